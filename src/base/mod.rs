@@ -1,0 +1,16 @@
+//! Small value types that everything else is written in.
+
+pub mod dist;
+pub mod limits;
+pub mod quantity;
+pub mod random;
+pub mod slab;
+pub mod text;
+pub mod time;
+
+/// Settings for a property test that tries the same cases on every run.
+#[cfg(test)]
+pub fn seeded(cases: u32) -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config { cases, rng_seed, failure_persistence: None, ..Default::default() }
+}

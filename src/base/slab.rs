@@ -1,0 +1,92 @@
+//! Storage with small reusable ids, so that memory follows what is alive and not the length of a run.
+
+use std::ops::{Index, IndexMut};
+
+/// A freed slot keeps its last value until it is reused, so a stale id can be checked but never panics.
+pub struct Slab<T> {
+    slots: Vec<T>,
+    free: Vec<u32>,
+}
+
+impl<T> Default for Slab<T> {
+    fn default() -> Self {
+        Self { slots: Vec::new(), free: Vec::new() }
+    }
+}
+
+impl<T> Slab<T> {
+    #[inline]
+    pub fn insert(&mut self, value: T) -> u32 {
+        if let Some(id) = self.free.pop() {
+            self.slots[id as usize] = value;
+            return id;
+        }
+        self.slots.push(value);
+        self.slots.len() as u32 - 1
+    }
+
+    #[inline]
+    pub fn free(&mut self, id: u32) {
+        self.free.push(id);
+    }
+
+    pub fn live(&self) -> usize {
+        self.slots.len() - self.free.len()
+    }
+
+    /// Every id handed out so far, freed ones too.
+    pub fn ids(&self) -> std::ops::Range<u32> {
+        0..self.slots.len() as u32
+    }
+}
+
+impl<T> Index<u32> for Slab<T> {
+    type Output = T;
+
+    #[inline]
+    fn index(&self, id: u32) -> &T {
+        &self.slots[id as usize]
+    }
+}
+
+impl<T> IndexMut<u32> for Slab<T> {
+    #[inline]
+    fn index_mut(&mut self, id: u32) -> &mut T {
+        &mut self.slots[id as usize]
+    }
+}
+
+/// Data kept beside a [`Slab`] by someone else, under the same ids. Writing to an id makes room for it.
+pub struct Beside<T>(Vec<T>);
+
+impl<T> Default for Beside<T> {
+    fn default() -> Self {
+        Self(Vec::new())
+    }
+}
+
+impl<T> Beside<T> {
+    #[inline]
+    pub fn get(&self, id: u32) -> Option<&T> {
+        self.0.get(id as usize)
+    }
+}
+
+impl<T> Index<u32> for Beside<T> {
+    type Output = T;
+
+    #[inline]
+    fn index(&self, id: u32) -> &T {
+        &self.0[id as usize]
+    }
+}
+
+impl<T: Default> IndexMut<u32> for Beside<T> {
+    #[inline]
+    fn index_mut(&mut self, id: u32) -> &mut T {
+        if id as usize >= self.0.len() {
+            self.0.resize_with(id as usize + 1, T::default);
+        }
+        &mut self.0[id as usize]
+    }
+}

@@ -1,0 +1,77 @@
+//! Writes a tree as YAML that reads back alike.
+
+use super::node::{Node, Value};
+
+/// A collection is written on one line if it fits in this many characters.
+const INLINE: usize = 80;
+
+pub fn to_yaml(node: &Node) -> String {
+    let mut text = String::new();
+    block(node, 0, &mut text);
+    text
+}
+
+/// A string as a YAML scalar: bare where no reader could take it for anything else.
+pub fn scalar_text(text: &str) -> String {
+    let words = ["y", "n", "yes", "no", "on", "off", "true", "false", "null", "inf", "nan", "infinity"];
+    let looks_typed = words.iter().any(|word| text.eq_ignore_ascii_case(word)) || text.parse::<f64>().is_ok();
+    if is_bare(text) && !looks_typed && !text.starts_with("0x") && !text.starts_with(['.', '-']) {
+        return text.into();
+    }
+    let escape = |c: char| match c {
+        '"' | '\\' => format!("\\{c}"),
+        '\n' => "\\n".into(),
+        c if c.is_control() || matches!(c, '\u{2028}' | '\u{2029}' | '\u{feff}') => format!("\\u{:04x}", c as u32),
+        c => c.into(),
+    };
+    format!("\"{}\"", text.chars().map(escape).collect::<String>())
+}
+
+fn is_bare(text: &str) -> bool {
+    text.chars().all(|c| c.is_ascii_alphanumeric() || "._/+-".contains(c)) && text.chars().any(|c| c.is_alphanumeric())
+}
+
+/// The node on one line, unless it is a collection that needs more than `room` characters.
+fn inline(node: &Node, room: usize) -> Option<String> {
+    let joined = |parts: &mut dyn Iterator<Item = (String, &Node)>| {
+        let mut text = String::new();
+        for (label, node) in parts {
+            text += if text.is_empty() { "" } else { ", " };
+            text += &label;
+            text += &inline(node, room.checked_sub(text.len() + 2)?)?;
+        }
+        (text.len() <= room).then_some(text)
+    };
+    Some(match &node.value {
+        Value::Null => "null".into(),
+        Value::Plain(text) if is_bare(text) && !text.starts_with("--") => text.to_string(),
+        Value::Plain(text) | Value::Quoted(text) | Value::Block(text) => scalar_text(text),
+        Value::List(items) => format!("[{}]", joined(&mut items.iter().map(|item| (String::new(), item)))?),
+        Value::Map(entries) => {
+            format!("{{{}}}", joined(&mut entries.iter().map(|e| (scalar_text(&e.key) + ": ", &e.node)))?)
+        }
+    })
+}
+
+/// Writes from the current position, which is at column `indent`.
+fn block(node: &Node, indent: usize, text: &mut String) {
+    let entries = node.entries().iter().map(|entry| (scalar_text(&entry.key) + ":", &entry.node));
+    let items = node.items().iter().map(|item| ("-".to_string(), item));
+    let start = text.len();
+    for (label, child) in entries.chain(items) {
+        if text.len() > start {
+            *text += &" ".repeat(indent);
+        }
+        *text += &label;
+        match inline(child, INLINE) {
+            Some(line) => *text += &format!(" {line}\n"),
+            None => {
+                *text += &if node.is_list() { " ".into() } else { format!("\n{}", " ".repeat(indent + 2)) };
+                block(child, indent + 2, text);
+            }
+        }
+    }
+    if text.len() == start {
+        *text += &(inline(node, INLINE).unwrap_or_default() + "\n");
+    }
+}

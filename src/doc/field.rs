@@ -1,0 +1,365 @@
+//! The cursor that reads a tree. It never stops at a problem: it notes it and goes on with a stand-in value, so
+//! that the user sees every problem at once.
+
+use super::format::{Format, Text};
+use super::keys::{KeyInfo, KeyKind, KeyPath, Step};
+use super::node::{Entry, Node, Source};
+use super::objects::kind_of;
+use super::problem::{Error, Problem, ProblemKind, Warning};
+use crate::base::text::{nearest, quoted, suggest};
+use rustc_hash::FxHashMap;
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+/// Collects what one reading of a tree finds.
+#[derive(Default)]
+pub struct Reader {
+    problems: RefCell<Vec<Problem>>,
+    warnings: RefCell<Vec<Warning>>,
+    keys: RefCell<(Vec<KeyInfo>, FxHashMap<KeyPath, usize>)>,
+}
+
+pub struct Reading {
+    pub problems: Vec<Problem>,
+    pub warnings: Vec<Warning>,
+    pub keys: Vec<KeyInfo>,
+}
+
+impl Reader {
+    /// A cursor that reads `node` without recording its keys.
+    pub fn read<'a>(&'a self, node: &'a Node) -> Field<'a> {
+        let (source, line) = (&*node.place.source, node.place.line);
+        let mode = Mode { record: false, dormant: false, ignore_case: false };
+        Field { reader: self, node: Some(node), source, line, trail: None, mode }
+    }
+
+    /// A cursor that also lists each key that is asked for.
+    pub fn record<'a>(&'a self, node: &'a Node) -> Field<'a> {
+        let mut field = self.read(node);
+        field.mode.record = true;
+        field
+    }
+
+    pub fn has_problems(&self) -> bool {
+        !self.problems.borrow().is_empty()
+    }
+
+    pub fn warn(&self, code: &str, message: impl Into<String>) {
+        self.warnings.borrow_mut().push(Warning::new(code, message));
+    }
+
+    pub fn finish(self) -> Reading {
+        let mut problems = self.problems.into_inner();
+        problems.sort_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));
+        Reading { problems, warnings: Warning::distinct(self.warnings.into_inner()), keys: self.keys.into_inner().0 }
+    }
+
+    /// The warnings, or else the problems.
+    pub fn result(self) -> Result<Vec<Warning>, Error> {
+        let reading = self.finish();
+        Error::unless_empty(reading.problems).map(|()| reading.warnings)
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Mode {
+    record: bool,
+    /// Inside a section that is left out: its keys are listed, and nothing is reported.
+    dormant: bool,
+    ignore_case: bool,
+}
+
+enum Turn<'a> {
+    Key(&'a str),
+    Item(usize, Option<&'a str>),
+    /// An upstream object. Messages give the path from here.
+    Object(usize, Option<&'a str>),
+}
+
+struct Trail<'a> {
+    turn: Turn<'a>,
+    before: Option<Rc<Trail<'a>>>,
+}
+
+/// A position in a tree, whether or not anything is written there.
+#[derive(Clone)]
+pub struct Field<'a> {
+    reader: &'a Reader,
+    node: Option<&'a Node>,
+    source: &'a Source,
+    line: u32,
+    trail: Option<Rc<Trail<'a>>>,
+    mode: Mode,
+}
+
+/// Moving.
+impl<'a> Field<'a> {
+    fn step(&self, turn: Turn<'a>, node: Option<&'a Node>, line: Option<u32>) -> Self {
+        let source = node.map_or(self.source, |node| &node.place.source);
+        let trail = Some(Rc::new(Trail { turn, before: self.trail.clone() }));
+        let field = Self { node, source, line: line.unwrap_or(self.line), trail, ..*self };
+        field.note(KeyKind::Section, || None);
+        field
+    }
+
+    fn enter(&self, entry: &'a Entry) -> Self {
+        entry.ask();
+        self.step(Turn::Key(&entry.key), Some(&entry.node), Some(entry.line))
+    }
+
+    fn map(&self) -> &'a [Entry] {
+        if self.node().is_some_and(|node| !node.is_map()) {
+            self.invalid("should be a map of keys and values");
+        }
+        self.node.map_or(&[], Node::entries)
+    }
+
+    fn same_key(&self, written: &str, key: &str) -> bool {
+        written == key || (self.mode.ignore_case && written.eq_ignore_ascii_case(key))
+    }
+
+    pub fn get(&self, key: &'a str) -> Self {
+        match self.map().iter().find(|entry| self.same_key(&entry.key, key)) {
+            Some(entry) => self.enter(entry),
+            None => self.step(Turn::Key(key), None, None),
+        }
+    }
+
+    /// Follows a dotted path.
+    pub fn at(&self, path: &'a str) -> Self {
+        path.split('.').fold(self.clone(), |field, key| field.get(key))
+    }
+
+    /// The entries of a map whose keys are the user's own.
+    pub fn entries(&self) -> Vec<(&'a str, Self)> {
+        self.note(KeyKind::Open, || None);
+        self.map().iter().map(|entry| (&*entry.key, self.enter(entry))).collect()
+    }
+
+    pub fn items(&self) -> Vec<Self> {
+        if self.node().is_some_and(|node| !node.is_list()) {
+            self.invalid("should be a list; write it in [brackets]");
+        }
+        let items = self.node.map_or(&[][..], Node::items).iter().enumerate();
+        items.map(|(n, item)| self.step(Turn::Item(n, item.name()), Some(item), Some(item.place.line))).collect()
+    }
+
+    /// The upstream objects here whose kind is `wanted`. The others are passed over unread.
+    pub fn objects(&self, wanted: impl Fn(Option<&str>) -> bool) -> Vec<Self> {
+        self.note(KeyKind::Objects, || None);
+        let objects = self.node.map_or(&[][..], Node::items).iter().enumerate();
+        let objects = objects.filter(|(_, object)| !object.entries().is_empty() && wanted(kind_of(object)));
+        objects
+            .map(|(n, object)| self.step(Turn::Object(n, object.name()), Some(object), Some(object.place.line)))
+            .collect()
+    }
+
+    /// The configurations of `kind` here, which may leave their kind out. With none, one with nothing written.
+    pub fn configurations(&self, kind: &str) -> Vec<Self> {
+        let mut found = self.objects(|other| other == Some(kind));
+        if found.is_empty() {
+            found = self.objects(|other| other.is_none());
+        }
+        let given = self.node.map_or(&[][..], Node::items);
+        if found.is_empty() && given.iter().any(|object| !object.entries().is_empty()) {
+            self.invalid(format!("holds no {kind} configuration"));
+        }
+        if found.is_empty() { vec![self.step(Turn::Object(0, None), None, None)] } else { found }
+    }
+
+    /// Like [`Self::configurations`], where only one can be in force.
+    pub fn configuration(&self, kind: &str) -> Self {
+        let mut found = self.configurations(kind);
+        if let Some(second) = found.get(1) {
+            second.invalid(format!("is a second {kind} configuration; give one, and compare others as variants"));
+        }
+        found.swap_remove(0)
+    }
+
+    /// Reads a section that may be left out. Its keys are listed either way, so that `--set` can add it.
+    pub fn section<T>(&self, read: impl FnOnce(&Self) -> T) -> Option<T> {
+        if self.exists() {
+            return Some(read(self));
+        }
+        if self.mode.record {
+            read(&Self { mode: Mode { dormant: true, ..self.mode }, ..self.clone() });
+        }
+        None
+    }
+
+    /// Below here keys are not listed: for long dumps that nobody sets a value in.
+    pub fn unlisted(&self) -> Self {
+        Self { mode: Mode { record: false, ..self.mode }, ..self.clone() }
+    }
+
+    pub fn ignoring_case(&self) -> Self {
+        Self { mode: Mode { ignore_case: true, ..self.mode }, ..self.clone() }
+    }
+}
+
+/// Reading.
+impl<'a> Field<'a> {
+    /// What is written here, unless it is null.
+    pub fn node(&self) -> Option<&'a Node> {
+        self.node.filter(|node| !node.is_null())
+    }
+
+    pub fn exists(&self) -> bool {
+        self.node().is_some()
+    }
+
+    /// Whether the key is there, even with nothing after it.
+    pub fn is_written(&self) -> bool {
+        self.node.is_some()
+    }
+
+    /// The kind of the object here.
+    pub fn kind(&self) -> &'a str {
+        self.node.and_then(kind_of).unwrap_or_default()
+    }
+
+    pub fn opt<F: Format>(&self, format: F) -> Option<F::Value> {
+        self.parse(&format)
+    }
+
+    pub fn or<F: Format>(&self, format: F, default: F::Value) -> F::Value {
+        self.parse(&format).unwrap_or_else(|| {
+            self.note(format.kind(), || Some(format.show(&default)));
+            default
+        })
+    }
+
+    pub fn need<F: Format<Value: Default>>(&self, format: F) -> F::Value {
+        if !self.exists() {
+            self.missing("is required");
+        }
+        self.parse(&format).unwrap_or_default()
+    }
+
+    fn parse<F: Format>(&self, format: &F) -> Option<F::Value> {
+        self.note(format.kind(), || self.node?.text().map(String::from));
+        let node = self.node()?;
+        let Some(text) = node.text() else {
+            self.invalid("should be a single value, not a list or a map");
+            return None;
+        };
+        format.parse(text, node).map_err(|why| self.refuse(F::REFUSAL, format!("{} {why}", quoted(text)))).ok()
+    }
+
+    /// The text here, or none.
+    pub fn text(&self) -> String {
+        self.opt(Text).unwrap_or_default()
+    }
+
+    pub fn texts(&self) -> Vec<String> {
+        self.items().iter().map(Self::text).collect()
+    }
+
+    pub fn text_map(&self) -> BTreeMap<String, String> {
+        self.entries().into_iter().map(|(key, value)| (key.into(), value.text())).collect()
+    }
+
+    fn note(&self, kind: KeyKind, value: impl FnOnce() -> Option<String>) {
+        if !self.mode.record {
+            return;
+        }
+        let (path, value) = (self.path(), value());
+        let (keys, index) = &mut *self.reader.keys.borrow_mut();
+        let slot = *index.entry(path.clone()).or_insert(keys.len());
+        let in_effect = !self.mode.dormant && (self.exists() || value.is_some());
+        let info = KeyInfo { path, kind, value, in_effect };
+        if slot == keys.len() {
+            keys.push(info);
+        } else if kind != KeyKind::Section && (info.value.is_some() || keys[slot].value.is_none()) {
+            keys[slot] = info;
+        }
+    }
+}
+
+/// Reporting.
+impl<'a> Field<'a> {
+    fn turns(&self) -> impl Iterator<Item = &Turn<'a>> {
+        std::iter::successors(self.trail.as_deref(), |trail| trail.before.as_deref()).map(|trail| &trail.turn)
+    }
+
+    /// The full path from the top of the tree.
+    pub fn path(&self) -> KeyPath {
+        let steps = self.turns().map(|turn| match *turn {
+            Turn::Key(key) => Step::Key(key.into()),
+            Turn::Item(index, name) | Turn::Object(index, name) => Step::Item(index, name.map(String::from)),
+        });
+        let mut steps: Vec<Step> = steps.collect();
+        steps.reverse();
+        KeyPath(steps)
+    }
+
+    fn problem(&self, kind: ProblemKind, message: String) -> Problem {
+        let steps = self.turns().map_while(|turn| match turn {
+            Turn::Key(key) => Some(format!(".{key}")),
+            Turn::Item(index, _) => Some(format!("[{index}]")),
+            Turn::Object(..) => None,
+        });
+        let field = steps.fold(String::new(), |after, step| step + &after).trim_start_matches('.').into();
+        Problem { file: self.source.name.clone(), line: self.source.file_line(self.line), field, kind, message }
+    }
+
+    pub fn refuse(&self, kind: ProblemKind, message: impl Into<String>) {
+        if !self.mode.dormant {
+            self.reader.problems.borrow_mut().push(self.problem(kind, message.into()));
+        }
+    }
+
+    pub fn invalid(&self, message: impl Into<String>) {
+        self.refuse(ProblemKind::Invalid, message);
+    }
+
+    pub fn missing(&self, message: impl Into<String>) {
+        self.refuse(ProblemKind::Required, message);
+    }
+
+    /// Notes a problem that was found elsewhere, such as in a file that this key names.
+    pub fn pass_on(&self, error: Error) {
+        self.reader.problems.borrow_mut().extend(error.problems);
+    }
+
+    pub fn warn(&self, code: &str, message: impl Into<String>) {
+        if !self.mode.dormant {
+            self.reader.warn(code, self.problem(ProblemKind::Invalid, message.into()).to_string());
+        }
+    }
+
+    /// Warns if anything is written at a dotted path that bears on results and is not simulated.
+    /// The value is not read, so it is not stored with a result.
+    pub fn not_simulated(&self, path: &str, consequence: &str) {
+        let (mut field, mut keys) = (self.unlisted(), path.split('.'));
+        let found = keys
+            .all(|key| field.strangers(|written| !self.same_key(written, key)).pop().map(|f| field = f.1).is_some());
+        let written =
+            |node: &Node| node.text().map_or(node.entries().len() + node.items().len() > 0, |text| text != "false");
+        if found && field.node().is_some_and(written) {
+            field.warn("not-simulated", format!("is not simulated; {consequence}"));
+        }
+    }
+
+    /// The keys here that are not `known`, unread.
+    pub fn strangers(&self, known: impl Fn(&str) -> bool) -> Vec<(&'a str, Self)> {
+        let entries = self.node.map_or(&[][..], Node::entries).iter().filter(|entry| !known(&entry.key));
+        entries.map(|e| (&*e.key, self.unlisted().step(Turn::Key(&e.key), Some(&e.node), Some(e.line)))).collect()
+    }
+
+    /// Refuses every key here but the `known` ones.
+    pub fn only(&self, known: &[&str]) {
+        for (key, field) in self.strangers(|key| known.contains(&key)) {
+            field.refuse(ProblemKind::NotSupported, format!("unknown key; {}", suggest(key, known.iter().copied())));
+        }
+    }
+
+    /// Warns of every key here but the `known` ones, where upstream ignores what it does not know.
+    pub fn ignoring_others(&self, known: &[&str]) {
+        for (key, field) in self.strangers(|key| known.iter().any(|known| self.same_key(key, known))) {
+            let hint = nearest(key, known.iter().copied(), 1).pop().map(|close| format!("; did you mean {close}?"));
+            field.warn("unknown-key", format!("is not a known key here and has no effect{}", hint.unwrap_or_default()));
+        }
+    }
+}

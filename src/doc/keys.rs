@@ -1,0 +1,95 @@
+//! The keys that a reading asked for, and how a user's short spelling picks among them.
+
+/// One step down a tree. An item also answers to its name.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Step {
+    Key(String),
+    Item(usize, Option<String>),
+}
+
+/// A full path from the top of a scenario.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct KeyPath(pub Vec<Step>);
+
+impl std::fmt::Display for KeyPath {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let names = self.0.iter().map(|step| match step {
+            Step::Key(name) | Step::Item(_, Some(name)) => name.clone(),
+            Step::Item(index, None) => index.to_string(),
+        });
+        f.write_str(&names.collect::<Vec<_>>().join("."))
+    }
+}
+
+/// What a key holds.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum KeyKind {
+    /// Further keys, or a list.
+    Section,
+    /// A map whose keys are the user's own, such as labels.
+    Open,
+    /// Upstream objects, inline or by file name.
+    Objects,
+    Text,
+    Flag,
+    Choice(&'static [&'static str]),
+    /// With the least and the most that it may be.
+    Int(i64, i64),
+    Real(f64, f64),
+    /// In a scenario's spelling.
+    Duration,
+    /// In Go's spelling.
+    GoDuration,
+    Quantity,
+}
+
+#[derive(Clone, Debug)]
+pub struct KeyInfo {
+    pub path: KeyPath,
+    pub kind: KeyKind,
+    /// The value in effect, written or by default.
+    pub value: Option<String>,
+    /// Whether it is written or its default applies. The keys of a section that is left out are not.
+    pub in_effect: bool,
+}
+
+/// The keys that a spelling can mean.
+pub enum Lookup<'a> {
+    /// One key, or with `*.` every match.
+    Found(Vec<&'a KeyInfo>),
+    Ambiguous(Vec<&'a KeyInfo>),
+    Unknown,
+}
+
+/// Leading and middle steps may be left out. A full path wins; then keys in effect win over the rest.
+pub fn find_keys<'a>(keys: &'a [KeyInfo], spelling: &str) -> Lookup<'a> {
+    let (every, short) = spelling.strip_prefix("*.").map_or((false, spelling), |short| (true, short));
+    let mut found: Vec<&KeyInfo> = keys.iter().filter(|key| ends_with(&key.path.0, short)).collect();
+    if !every && found.iter().any(|key| key.path.to_string() == short) {
+        found.retain(|key| key.path.to_string() == short);
+    } else if found.iter().any(|key| key.in_effect) {
+        found.retain(|key| key.in_effect);
+    }
+    match found.len() {
+        0 => Lookup::Unknown,
+        2.. if !every => Lookup::Ambiguous(found),
+        _ => Lookup::Found(found),
+    }
+}
+
+/// Whether `spelling` ends with the last step, and the rest of it names earlier steps in order.
+fn ends_with(path: &[Step], spelling: &str) -> bool {
+    let Some((last, earlier)) = path.split_last() else { return false };
+    let by_name = |name: &str| match spelling.strip_suffix(name) {
+        Some("") => true,
+        Some(rest) => rest.strip_suffix('.').is_some_and(|rest| {
+            let rest = rest.strip_suffix(".*").unwrap_or(rest);
+            (1..=earlier.len()).any(|length| ends_with(&earlier[..length], rest))
+        }),
+        None => false,
+    };
+    match last {
+        Step::Key(name) => by_name(name),
+        Step::Item(index, name) => name.as_deref().is_some_and(by_name) || by_name(&index.to_string()),
+    }
+}

@@ -1,0 +1,302 @@
+//! The tree. It is immutable and shares its parts, so that a variant of a scenario is cheap.
+
+use super::keys::Step;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+/// A text that was parsed: a file, a flag, or YAML held in a string of another text.
+#[derive(Debug, Default)]
+pub struct Source {
+    /// What messages call it.
+    pub name: String,
+    /// The file, if it is one.
+    pub path: Option<PathBuf>,
+    /// The string that holds this text, as in a ConfigMap.
+    pub host: Option<Node>,
+}
+
+impl Source {
+    pub fn named(name: &str) -> Arc<Self> {
+        Arc::new(Self { name: name.into(), ..Self::default() })
+    }
+
+    pub fn file(path: &Path) -> Arc<Self> {
+        Arc::new(Self { name: path.display().to_string(), path: Some(path.into()), host: None })
+    }
+
+    /// The line of the outermost file that holds this text's `line`.
+    pub fn file_line(&self, line: u32) -> u32 {
+        match &self.host {
+            Some(host @ Node { value: Value::Block(_), .. }) => host.place.source.file_line(host.place.line + line),
+            Some(host) => host.place.source.file_line(host.place.line),
+            None => line,
+        }
+    }
+}
+
+/// Where a value starts in its source: line from 1 (0 for none), column in characters from 0.
+#[derive(Clone, Debug)]
+pub struct Place {
+    pub source: Arc<Source>,
+    pub line: u32,
+    pub column: u32,
+}
+
+#[derive(Clone, Debug)]
+pub struct Node {
+    pub value: Value,
+    pub place: Place,
+}
+
+/// Scalars keep their text, so that `0.50` and `1e3` are read by the rules of the key that holds them.
+#[derive(Clone, Debug)]
+pub enum Value {
+    Null,
+    Plain(Arc<str>),
+    Quoted(Arc<str>),
+    /// A `|` or `>` scalar.
+    Block(Arc<str>),
+    List(Arc<[Node]>),
+    Map(Arc<[Entry]>),
+}
+
+impl Value {
+    pub fn plain(text: Arc<str>) -> Self {
+        if matches!(&*text, "" | "~" | "null" | "Null" | "NULL") { Self::Null } else { Self::Plain(text) }
+    }
+}
+
+#[derive(Debug)]
+pub struct Entry {
+    pub key: Arc<str>,
+    /// The key's line.
+    pub line: u32,
+    pub node: Node,
+    asked: AtomicBool,
+}
+
+impl Entry {
+    pub fn new(key: Arc<str>, line: u32, node: Node) -> Self {
+        Self { key, line, node, asked: AtomicBool::new(false) }
+    }
+
+    /// Whether any reader has asked for this key.
+    pub fn was_asked(&self) -> bool {
+        self.asked.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn ask(&self) {
+        self.asked.store(true, Ordering::Relaxed);
+    }
+
+    fn holding(&self, node: Node) -> Self {
+        Self { key: self.key.clone(), line: self.line, node, asked: AtomicBool::new(self.was_asked()) }
+    }
+}
+
+impl Clone for Entry {
+    fn clone(&self) -> Self {
+        self.holding(self.node.clone())
+    }
+}
+
+impl Node {
+    /// Another value in this node's place.
+    pub fn holding(&self, value: Value) -> Self {
+        Self { value, place: self.place.clone() }
+    }
+
+    pub fn list(&self, items: impl IntoIterator<Item = Node>) -> Self {
+        self.holding(Value::List(items.into_iter().collect()))
+    }
+
+    pub fn map<'k>(&self, entries: impl IntoIterator<Item = (&'k str, Node)>) -> Self {
+        let entries = entries.into_iter().map(|(key, node)| Entry::new(key.into(), self.place.line, node));
+        self.holding(Value::Map(entries.collect()))
+    }
+
+    pub fn is_null(&self) -> bool {
+        matches!(self.value, Value::Null)
+    }
+
+    pub fn is_map(&self) -> bool {
+        matches!(self.value, Value::Map(_))
+    }
+
+    pub fn is_list(&self) -> bool {
+        matches!(self.value, Value::List(_))
+    }
+
+    pub fn text(&self) -> Option<&str> {
+        match &self.value {
+            Value::Plain(text) | Value::Quoted(text) | Value::Block(text) => Some(text),
+            _ => None,
+        }
+    }
+
+    /// The value, if it is written as a bare number.
+    pub fn number(&self) -> Option<f64> {
+        match &self.value {
+            Value::Plain(text) => text.parse().ok().filter(|number: &f64| number.is_finite()),
+            _ => None,
+        }
+    }
+
+    pub fn items(&self) -> &[Node] {
+        if let Value::List(items) = &self.value { items } else { &[] }
+    }
+
+    pub fn entries(&self) -> &[Entry] {
+        if let Value::Map(entries) = &self.value { entries } else { &[] }
+    }
+
+    /// Looks at a key without counting it as asked for.
+    pub fn peek(&self, key: &str) -> Option<&Node> {
+        self.entries().iter().find(|entry| &*entry.key == key).map(|entry| &entry.node)
+    }
+
+    pub fn peek_text(&self, key: &str) -> Option<&str> {
+        self.peek(key)?.text()
+    }
+
+    /// What a list item is called: its `name`, or an object's `metadata.name`.
+    pub fn name(&self) -> Option<&str> {
+        self.peek_text("name").or_else(|| self.peek("metadata")?.peek_text("name"))
+    }
+
+    pub fn at(&self, path: &[Step]) -> Option<&Node> {
+        path.iter().try_fold(self, |node, step| match step {
+            Step::Key(key) => node.peek(key),
+            Step::Item(index, _) => node.items().get(*index),
+        })
+    }
+
+    /// This tree with `value` at `path`. Missing parents are made.
+    pub fn with(&self, path: &[Step], value: Node) -> Self {
+        let Some((step, rest)) = path.split_first() else { return value };
+        let (blank, line) = (value.holding(Value::Null), value.place.line);
+        match step {
+            Step::Key(key) => {
+                let mut entries = self.entries().to_vec();
+                match entries.iter_mut().find(|entry| &*entry.key == key) {
+                    Some(entry) if rest.is_empty() => *entry = Entry::new(entry.key.clone(), line, value),
+                    Some(entry) => entry.node = entry.node.with(rest, value),
+                    None => entries.push(Entry::new(key.as_str().into(), line, blank.with(rest, value))),
+                }
+                self.holding(Value::Map(entries.into()))
+            }
+            Step::Item(index, _) => {
+                let mut items = self.items().to_vec();
+                items.resize(items.len().max(index + 1), blank);
+                items[*index] = items[*index].with(rest, value);
+                self.list(items)
+            }
+        }
+    }
+
+    /// This map with each value passed through `change`; `None` drops the key. Other nodes stay as they are.
+    pub fn changing(&self, mut change: impl FnMut(&Entry) -> Option<Node>) -> Self {
+        if !self.is_map() {
+            return self.clone();
+        }
+        self.holding(Value::Map(self.entries().iter().filter_map(|e| Some(e.holding(change(e)?))).collect()))
+    }
+
+    /// Only the keys that were asked for, and the names that identify what holds them.
+    pub fn asked_parts(&self) -> Self {
+        if self.is_list() {
+            return self.list(self.items().iter().map(Self::asked_parts));
+        }
+        let read = self.entries().iter().any(Entry::was_asked);
+        self.changing(|entry| {
+            let identifies =
+                read && entry.node.text().is_some() && matches!(&*entry.key, "apiVersion" | "kind" | "name");
+            (entry.was_asked() || identifies).then(|| entry.node.asked_parts())
+        })
+    }
+
+    /// Bare numbers and booleans become JSON's; all else is text.
+    pub fn to_json(&self) -> serde_json::Value {
+        use serde_json::Value as Json;
+        match &self.value {
+            Value::Null => Json::Null,
+            Value::Plain(text) => match (text.parse::<i64>(), self.number(), text.parse::<bool>()) {
+                (Ok(whole), ..) => whole.into(),
+                (_, Some(real), _) => real.into(),
+                (.., Ok(flag)) => flag.into(),
+                _ => Json::from(&**text),
+            },
+            Value::Quoted(text) | Value::Block(text) => Json::from(&**text),
+            Value::List(items) => items.iter().map(Self::to_json).collect(),
+            Value::Map(entries) => entries.iter().map(|e| (e.key.to_string(), e.node.to_json())).collect(),
+        }
+    }
+}
+
+/// What the two parsers share: one copy of each short text, and what to leave out of a large dump.
+pub(super) struct Builder {
+    texts: rustc_hash::FxHashSet<Arc<str>>,
+    large: bool,
+}
+
+impl Builder {
+    pub fn for_text(text: &str) -> Self {
+        Self { texts: Default::default(), large: text.len() > 16 << 20 }
+    }
+
+    pub fn text(&mut self, text: &str) -> Arc<str> {
+        if let Some(known) = self.texts.get(text) {
+            return known.clone();
+        }
+        let text: Arc<str> = text.into();
+        if text.len() <= 64 && self.texts.len() < 1 << 16 {
+            self.texts.insert(text.clone());
+        }
+        text
+    }
+
+    /// Bulky keys of Kubernetes objects that no reader asks for. They are half of a cluster dump.
+    pub fn drops(&self, key: &str) -> bool {
+        self.large
+            && matches!(
+                key,
+                "managedFields"
+                    | "env"
+                    | "envFrom"
+                    | "volumes"
+                    | "volumeMounts"
+                    | "args"
+                    | "command"
+                    | "securityContext"
+                    | "terminationMessagePath"
+                    | "terminationMessagePolicy"
+                    | "lastProbeTime"
+                    | "lastHeartbeatTime"
+                    | "resourceVersion"
+                    | "dnsPolicy"
+                    | "enableServiceLinks"
+                    | "serviceAccount"
+                    | "serviceAccountName"
+                    | "imageID"
+                    | "containerID"
+                    | "podIPs"
+                    | "hostIPs"
+                    | "blockOwnerDeletion"
+                    | "nodeInfo"
+            )
+    }
+}
+
+/// The second of two entries with one key, if there is one.
+pub(super) fn repeated_key(entries: &[Entry]) -> Option<&Entry> {
+    if entries.len() <= 16 {
+        return entries
+            .iter()
+            .enumerate()
+            .find(|(n, e)| entries[..*n].iter().any(|o| o.key == e.key))
+            .map(|pair| pair.1);
+    }
+    let mut seen = std::collections::HashSet::new();
+    entries.iter().find(|entry| !seen.insert(&entry.key))
+}

@@ -1,0 +1,1 @@
+//! Records of what a real cluster did.

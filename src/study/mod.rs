@@ -1,0 +1,5 @@
+//! The questions that can be put to a scenario, a module each.
+
+pub mod calibrate;
+pub mod compare;
+pub mod search;
