@@ -1,1 +1,62 @@
 //! Results as people and programs read them.
+//!
+//! A study describes its result as a [`Report`]: JSON and CSV for programs, and a [`Page`] of plain data for people.
+//! Each way to show a page is a file here, and each escapes all text itself, so that a study never has to.
+
+mod chart;
+mod draw;
+mod folder;
+mod html;
+mod journal;
+mod json;
+mod markdown;
+mod measured;
+mod page;
+mod png;
+mod rows;
+mod terminal;
+mod timeline;
+
+pub use chart::{Axis, Chart, Figure, Mark, Plot, Series};
+pub use folder::Folder;
+pub use journal::Journal;
+pub use json::{envelope, figure_json, json_text, metrics_json};
+pub use measured::{Measured, estimate, variants_json};
+pub use page::{Block, Cell, Page, Section, Table};
+pub use rows::{Rows, runs_csv, summary_csv};
+pub use timeline::{Lane, Span, Timeline};
+
+/// A finished result in every form.
+pub struct Report {
+    /// `result.json`, without the schema and the page's warnings, which are added to it.
+    pub json: serde_json::Value,
+    pub page: Page,
+    /// `summary.csv`.
+    pub summary: String,
+    /// Further files of the result folder, as path and content: `runs.csv`, `scenario.yaml`, `patched/job.yaml`.
+    pub files: Vec<(String, String)>,
+}
+
+impl Report {
+    pub fn json_text(&self) -> String {
+        json_text(&envelope(self.json.clone(), &self.page.warnings))
+    }
+}
+
+/// Lines of at most `width` columns, broken at spaces. A longer word has a line to itself.
+fn wrapped(text: &str, width: usize) -> Vec<String> {
+    use unicode_width::UnicodeWidthStr;
+    let mut lines: Vec<String> = Vec::new();
+    for word in text.split_whitespace().map(crate::base::text::printable) {
+        match lines.last_mut() {
+            Some(line) if line.width() + 1 + word.width() <= width => line.extend([" ", &word]),
+            _ => lines.push(word),
+        }
+    }
+    lines
+}
+
+/// The lines of a file or a command, with nothing in them that steers a terminal.
+fn code_lines(text: &str) -> impl Iterator<Item = String> {
+    text.lines().map(|line| crate::base::text::printable(&line.replace('\t', "    ")))
+}

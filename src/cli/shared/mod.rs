@@ -1,1 +1,11 @@
-//! What the subcommands share.
+//! What the subcommands share: groups of flags, the terminal, and the delivery of a result.
+
+mod flags;
+mod output;
+mod progress;
+mod streams;
+
+pub use flags::{Sampling, Study, command_line, key_and_value};
+pub use output::{Destination, Format, Output};
+pub use progress::{Progress, cancel_flag, exit_if_cancelled};
+pub use streams::{colour, note, print, print_with, warn};

@@ -1,0 +1,166 @@
+//! The kinds of chart, as plain data. Values are in their metric's own unit: seconds, or shares from 0 to 1.
+
+use super::timeline::Timeline;
+use crate::stats::{Estimate, Metric, Unit};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Chart {
+    /// The stem of its file. Only ASCII letters, digits, `-` and `_` are kept.
+    pub name: String,
+    pub title: String,
+    pub plot: Plot,
+}
+
+impl Chart {
+    pub fn new(name: impl Into<String>, title: impl Into<String>, plot: Plot) -> Self {
+        Self { name: name.into(), title: title.into(), plot }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Plot {
+    /// A row for each category, with a dot and its interval.
+    Intervals {
+        axis: Axis,
+        rows: Vec<(String, Figure)>,
+        marks: Vec<Mark>,
+    },
+    /// A row for each category, with a value for each part.
+    Stacked {
+        axis: Axis,
+        parts: Vec<String>,
+        rows: Vec<(String, Vec<Figure>)>,
+    },
+    /// Lines with bands. There are eight colours.
+    Lines {
+        x: Axis,
+        y: Axis,
+        series: Vec<Series>,
+        marks: Vec<Mark>,
+    },
+    /// Dots with vertical intervals.
+    Scatter {
+        x: Axis,
+        y: Axis,
+        series: Vec<Series>,
+        marks: Vec<Mark>,
+    },
+    /// A value for each pair of a row and a column. `x` and `y` say what the columns and the rows are.
+    Heat {
+        x: String,
+        y: String,
+        value: Axis,
+        columns: Vec<String>,
+        rows: Vec<(String, Vec<Figure>)>,
+    },
+    Timeline(Timeline),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Axis {
+    /// Without the unit, which is chosen to suit the values.
+    pub label: String,
+    #[serde(with = "StoredUnit")]
+    pub unit: Unit,
+    pub log: bool,
+}
+
+impl Axis {
+    pub fn new(label: impl Into<String>, unit: Unit) -> Self {
+        Self { label: label.into(), unit, log: false }
+    }
+
+    pub fn of(metric: Metric) -> Self {
+        Self::new(metric.label(), metric.unit())
+    }
+
+    /// Values of zero and less are drawn at its lower end.
+    pub fn logarithmic(self) -> Self {
+        Self { log: true, ..self }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Unit", rename_all = "snake_case")]
+enum StoredUnit {
+    Number,
+    Seconds,
+    Share,
+    Hours,
+    Money,
+}
+
+/// A dashed line across a chart, such as a target. Its value must be finite.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Mark {
+    X(f64, String),
+    Y(f64, String),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Series {
+    pub(super) name: String,
+    pub(super) points: Vec<(f64, Figure)>,
+}
+
+impl Series {
+    /// `y` is an `f64` or an `Estimate`. An undefined one breaks the line; an infinite one is marked at the top.
+    pub fn new(name: impl Into<String>, points: impl IntoIterator<Item = (f64, impl Into<Figure>)>) -> Self {
+        let points = points.into_iter().filter(|point| point.0.is_finite()).map(|(x, y)| (x, y.into()));
+        Self { name: name.into(), points: points.collect() }
+    }
+}
+
+/// A value and half the width of its interval. Either is NaN where it is not known.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(from = "StoredFigure", into = "StoredFigure")]
+pub struct Figure {
+    pub(super) mean: f64,
+    pub(super) margin: f64,
+}
+
+impl Figure {
+    /// The ends of the interval, or the value twice.
+    pub(super) fn ends(self) -> [f64; 2] {
+        let margin = if self.margin.is_finite() { self.margin } else { 0.0 };
+        [self.mean - margin, self.mean + margin]
+    }
+}
+
+impl From<f64> for Figure {
+    fn from(mean: f64) -> Self {
+        Self { mean, margin: f64::NAN }
+    }
+}
+
+impl From<Estimate> for Figure {
+    fn from(estimate: Estimate) -> Self {
+        Self { mean: estimate.mean, margin: estimate.half_width }
+    }
+}
+
+/// JSON has no number for infinity or NaN.
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+enum StoredFigure {
+    Finite(f64, Option<f64>),
+    Other(String),
+}
+
+impl From<Figure> for StoredFigure {
+    fn from(Figure { mean, margin }: Figure) -> Self {
+        if mean.is_finite() { Self::Finite(mean, Some(margin)) } else { Self::Other(mean.to_string()) }
+    }
+}
+
+impl From<StoredFigure> for Figure {
+    fn from(stored: StoredFigure) -> Self {
+        match stored {
+            StoredFigure::Finite(mean, margin) => Self { mean, margin: margin.unwrap_or(f64::NAN) },
+            StoredFigure::Other(text) => text.parse().unwrap_or(f64::NAN).into(),
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! A file of records that is appended to as work completes, and read back up to where a kill or a full disk cut it.
+//!
+//! A record is its length (4 bytes), its content, and a digest of the content (8 bytes), all little-endian.
+
+use super::folder::{Folder, unwritable};
+use crate::base::random::digest;
+use crate::doc::Error;
+use std::fs::File;
+use std::io::{Read, Write};
+use std::path::{Path, PathBuf};
+
+pub struct Journal {
+    file: File,
+    path: PathBuf,
+    /// Why nothing more can be appended: it would follow a torn record.
+    failure: Option<Error>,
+}
+
+impl Journal {
+    /// Opens or starts the journal, and hands each whole record to `found`.
+    pub fn open(folder: &mut Folder, name: &str, found: impl FnMut(&[u8])) -> Result<Self, Error> {
+        let ours = folder.holds(name);
+        let path = folder.reserve(name)?;
+        if !ours || path.is_symlink() {
+            let _ = std::fs::remove_file(&path);
+        }
+        let refuse = |error| unwritable(&path, &error);
+        let mut file = File::options().create(true).read(true).append(true).open(&path).map_err(refuse)?;
+        let mut bytes = Vec::new();
+        file.read_to_end(&mut bytes).map_err(refuse)?;
+        file.set_len(split(&bytes, found) as u64).map_err(refuse)?;
+        Ok(Self { file, path, failure: None })
+    }
+
+    /// Hands each whole record of a journal to `found`, and changes nothing.
+    pub fn read(path: &Path, found: impl FnMut(&[u8])) -> Result<(), Error> {
+        let bytes =
+            std::fs::read(path).map_err(|error| Error::at(path.display(), 0, format!("cannot be read: {error}")));
+        split(&bytes?, found);
+        Ok(())
+    }
+
+    pub fn append(&mut self, content: &[u8]) -> Result<(), Error> {
+        if self.failure.is_none() {
+            self.failure =
+                self.file.write_all(&Self::record(content)).err().map(|error| unwritable(&self.path, &error));
+        }
+        self.failure.clone().map_or(Ok(()), Err)
+    }
+
+    pub fn record(content: &[u8]) -> Vec<u8> {
+        [&(content.len() as u32).to_le_bytes(), content, &digest(content).to_le_bytes()].concat()
+    }
+}
+
+/// Returns the length of the whole records at the start.
+fn split(bytes: &[u8], mut found: impl FnMut(&[u8])) -> usize {
+    let mut rest = bytes;
+    while let Some((length, tail)) = rest.split_first_chunk()
+        && let Some((content, tail)) = tail.split_at_checked(u32::from_le_bytes(*length) as usize)
+        && let Some((sum, tail)) = tail.split_first_chunk()
+        && u64::from_le_bytes(*sum) == digest(content)
+    {
+        found(content);
+        rest = tail;
+    }
+    bytes.len() - rest.len()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cut_at_any_byte_loses_only_the_torn_record() {
+        let whole = [Journal::record(b"first"), Journal::record(b"second")].concat();
+        let root = tempfile::tempdir().unwrap();
+        let mut folder = Folder::claim(root.path(), "study", false).unwrap();
+        for cut in 0..=whole.len() {
+            folder.write("log", &whole[..cut]).unwrap();
+            Journal::open(&mut folder, "log", |_| ()).unwrap().append(b"third").unwrap();
+            let mut found = Vec::new();
+            Journal::read(&root.path().join("log"), |record| found.push(record.to_vec())).unwrap();
+            let kept = usize::from(cut >= 17) + usize::from(cut == whole.len());
+            assert_eq!(found, [&[&b"first"[..], b"second"][..kept], &[b"third"]].concat(), "{cut}");
+        }
+    }
+}

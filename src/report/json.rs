@@ -1,0 +1,47 @@
+//! The parts that every command's JSON shares.
+
+use super::measured::estimate;
+use crate::doc::Warning;
+use crate::stats::{Estimate, Metric, Values};
+use serde_json::{Map, Value, json};
+
+/// The fields of `body` between `schema` and `warnings`.
+pub fn envelope(body: Value, warnings: &[Warning]) -> Value {
+    let mut fields = Map::from_iter([("schema".into(), "requeue-sim/v1".into())]);
+    if let Value::Object(body) = body {
+        fields.extend(body);
+    }
+    fields.insert("warnings".into(), json!(warnings));
+    fields.into()
+}
+
+/// Indented, with a final newline. Characters that could steer a terminal are written as escapes.
+pub fn json_text(value: &Value) -> String {
+    let text = format!("{value:#}\n");
+    let steers = |c| matches!(c, '\u{7f}'..='\u{9f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    if !text.contains(steers) {
+        return text;
+    }
+    text.chars().map(|c| if steers(c) { format!("\\u{:04x}", c as u32) } else { c.into() }).collect()
+}
+
+/// `{"mean", "ci95"}`, with null for what is undefined and `"never": true` for what is infinite.
+pub fn figure_json(figure: Estimate) -> Value {
+    let interval = figure.half_width.is_finite().then(|| [figure.low(), figure.high()]);
+    let mut value = json!({"mean": figure.mean, "ci95": interval});
+    if figure.mean == f64::INFINITY {
+        value["never"] = true.into();
+    }
+    value
+}
+
+/// Every metric's mean and interval over these replications.
+pub fn metrics_json(runs: &[Values]) -> Value {
+    listed(runs).map(|metric| (metric.name(), figure_json(estimate(runs, metric)))).collect()
+}
+
+/// The metrics that output names: the common ones, and any other that is defined.
+pub(super) fn listed(runs: &[Values]) -> impl Iterator<Item = Metric> {
+    let defined = |metric: Metric| runs.iter().any(|values| !values[metric].is_nan());
+    Metric::ALL.iter().copied().filter(move |&metric| metric.always_listed() || defined(metric))
+}
