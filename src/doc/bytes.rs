@@ -25,11 +25,16 @@ pub fn open(path: &Path) -> Result<Box<dyn BufRead>, Error> {
     decode(file).map_err(refuse)
 }
 
-/// The whole of a stream from [`open`]. Bytes that are not UTF-8 are replaced, as they occur in comments.
+/// The whole of a stream from [`open`].
 pub fn read_all(mut stream: impl Read, name: &str) -> Result<String, Error> {
     let mut bytes = Vec::new();
     stream.read_to_end(&mut bytes).map_err(|error| Error::at(name, 0, format!("cannot be read: {error}")))?;
-    Ok(String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()))
+    Ok(text_of(bytes))
+}
+
+/// Bytes that are not UTF-8 are replaced, as they occur in comments.
+pub fn text_of(bytes: Vec<u8>) -> String {
+    String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
 }
 
 pub fn read_text(path: &Path) -> Result<String, Error> {
@@ -137,7 +142,7 @@ mod tests {
     use super::*;
     use std::io::Write;
 
-    fn text_of(bytes: Vec<u8>) -> Result<String, String> {
+    fn decoded(bytes: Vec<u8>) -> Result<String, String> {
         read_all(decode(Cursor::new(bytes)).map_err(|e| e.to_string())?, "f").map_err(|e| e.to_string())
     }
 
@@ -154,13 +159,13 @@ mod tests {
         let little: Vec<u8> = marked.encode_utf16().flat_map(u16::to_le_bytes).collect();
         let big = text.encode_utf16().flat_map(u16::to_be_bytes).collect();
         for bytes in [marked.clone().into_bytes(), gzip(&little), little, big] {
-            assert!(text_of(bytes).unwrap() == text);
+            assert!(decoded(bytes).unwrap() == text);
         }
     }
 
     #[test]
     fn a_decompression_bomb_is_refused_early() {
         let bomb = gzip(&vec![b' '; 1 << 22]).repeat(2000);
-        assert!(text_of(bomb).unwrap_err().contains("REQUEUE_SIM_MAX_EXPANSION"));
+        assert!(decoded(bomb).unwrap_err().contains("REQUEUE_SIM_MAX_EXPANSION"));
     }
 }

@@ -1,1 +1,143 @@
-//! Records of what a real cluster did.
+//! Records of what a cluster did: jobs, start-up histograms and node faults, in the formats that operators have.
+//!
+//! A file is recognised by its first megabyte and then streamed. Each format is a file of [`formats`].
+
+mod cells;
+mod columns;
+mod dates;
+mod formats;
+mod job;
+mod log;
+mod records;
+mod retries;
+mod rows;
+mod summary;
+mod table;
+#[cfg(test)]
+pub mod tests;
+
+pub use columns::Columns;
+pub use formats::alibaba_2023::{TraceNode, TracePod, trace_nodes, trace_pods};
+pub use formats::own::{JobRow, JobWriter};
+pub use job::{Job, Size, State};
+pub use log::{Cut, Fault, Histogram, History};
+pub use summary::Summary;
+
+use crate::doc::{self, Error, Node, Source, bytes};
+use formats::{FORMATS, Reads};
+use std::io::{BufRead, Cursor, Read};
+use std::path::Path;
+use table::Table;
+
+/// A file, of which the start has been looked at.
+struct Input {
+    name: String,
+    head: Vec<u8>,
+    rest: Box<dyn BufRead>,
+}
+
+impl Input {
+    fn new(name: String, rest: Box<dyn BufRead>) -> Result<Self, Error> {
+        let mut input = Self { name, head: Vec::new(), rest };
+        input.look_further()?;
+        Ok(input)
+    }
+
+    fn open(path: &Path) -> Result<Self, Error> {
+        Self::new(bytes::name_of(path), bytes::open(path)?)
+    }
+
+    /// Doubles the head, to the end of a line. Whether there was more.
+    fn look_further(&mut self) -> Result<bool, Error> {
+        let (before, refuse) = (self.head.len(), |error| unreadable(&self.name, &error));
+        self.rest.by_ref().take(before.max(1 << 20) as u64).read_to_end(&mut self.head).map_err(refuse)?;
+        self.rest.by_ref().take(1 << 16).read_until(b'\n', &mut self.head).map_err(refuse)?;
+        Ok(self.head.len() > before)
+    }
+
+    fn stream(self) -> Box<dyn BufRead> {
+        Box::new(Cursor::new(self.head).chain(self.rest))
+    }
+}
+
+fn unreadable(name: &str, error: &dyn std::fmt::Display) -> Error {
+    Error::at(name, 0, format!("cannot be read: {error}"))
+}
+
+/// What a file turned out to be. Standard input can be read only once, so the rest is handed back.
+pub enum Opened {
+    History(Box<History>),
+    /// YAML or JSON, in which [`of_objects`] may still find a history.
+    Text(String),
+}
+
+pub fn open(path: &Path, columns: &Columns) -> Result<Opened, Error> {
+    recognise(Input::open(path)?, columns)
+}
+
+/// Reads a file that must be a history.
+pub fn read(path: &Path, columns: &Columns) -> Result<History, Error> {
+    read_input(Input::open(path)?, columns)
+}
+
+fn read_input(input: Input, columns: &Columns) -> Result<History, Error> {
+    let name = input.name.clone();
+    let text = match recognise(input, columns)? {
+        Opened::History(history) => return Ok(*history),
+        Opened::Text(text) => text,
+    };
+    let mut objects = Vec::new();
+    for document in doc::parse(&text, &Source::named(&name)).map_err(|error| unknown(&name, &text).unwrap_or(error))? {
+        doc::open_objects(&document, &mut objects)?;
+    }
+    of_objects(&name, &objects)?.ok_or_else(|| {
+        let formats: Vec<&str> = FORMATS.iter().map(|format| format.name).collect();
+        let general = format!("is not a history in any of the formats {}", formats.join(", "));
+        unknown(&name, &text).unwrap_or_else(|| Error::at(&name, 0, general))
+    })
+}
+
+/// Why a text that looks like a table is not taken for a history.
+pub fn unknown(name: &str, text: &str) -> Option<Error> {
+    table::why_not(text).map(|why| Error::at(name, 0, why))
+}
+
+fn recognise(mut input: Input, columns: &Columns) -> Result<Opened, Error> {
+    let name = input.name.clone();
+    let finish = |history: History| history.finish().map(|history| Opened::History(history.into()));
+    if columns.maps_any() {
+        let mut history = History::new(&name, "csv");
+        formats::csv::read_mapped(input, columns, &mut history)?;
+        return finish(history);
+    }
+    let head = String::from_utf8_lossy(&input.head).into_owned();
+    let candidates = table::candidates(&head, columns.header());
+    for format in FORMATS {
+        let mut history = History::new(&name, format.name);
+        match format.reads {
+            Reads::Text { claims, read } if claims(&head) => read(input.stream(), &mut history)?,
+            Reads::Table { claims, read } => match candidates.iter().find(|found| claims(&found.header)) {
+                Some(found) => read(Table::new(input, found)?, &mut history)?,
+                None => continue,
+            },
+            _ => continue,
+        }
+        return finish(history);
+    }
+    input.rest.read_to_end(&mut input.head).map_err(|error| unreadable(&name, &error))?;
+    Ok(Opened::Text(bytes::text_of(input.head)))
+}
+
+/// The history in the opened objects of one file, if a cluster has run any of them.
+pub fn of_objects(name: &str, objects: &[Node]) -> Result<Option<History>, Error> {
+    for format in FORMATS {
+        let Reads::Objects { kind, read } = format.reads else { continue };
+        let listed: Vec<&Node> = objects.iter().filter(|object| doc::kind_of(object) == Some(kind)).collect();
+        if listed.iter().any(|object| formats::kubernetes::was_run(object)) {
+            let mut history = History::new(name, format.name);
+            read(&listed, &mut history)?;
+            return history.finish().map(Some);
+        }
+    }
+    Ok(None)
+}

@@ -1,0 +1,158 @@
+//! Which column of a table holds what, and the reading of a job by such a mapping.
+
+use super::job::{Job, Life, Size, State};
+use super::log::History;
+use super::rows::Skip;
+use super::table::{Column, Header, Row, Table};
+use super::{dates, retries};
+use crate::base::quantity::Quantity;
+use crate::base::random::digest;
+use crate::base::text::{quoted, suggest};
+use crate::base::time;
+use crate::doc::Error;
+
+/// The user's mapping. A value is a column's name, or `NAME in UNIT` for bare numbers: `mem in Mi`, `took in m`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Columns(Vec<(&'static str, String)>);
+
+impl Columns {
+    /// `header` is no column: it lists the names for a table that has no header.
+    pub const KEYS: &[&str] = &[
+        "submitted",
+        "started",
+        "ready",
+        "ended",
+        "wait",
+        "runtime",
+        "pods",
+        "cpu",
+        "memory",
+        "gpus",
+        "id",
+        "workload",
+        "state",
+        "header",
+    ];
+
+    pub fn set(&mut self, key: &str, value: &str) -> Result<(), String> {
+        let keys = Self::KEYS.iter().copied();
+        let unknown =
+            || format!("{} is not something that a column can hold; {}", quoted(key), suggest(key, keys.clone()));
+        let key = keys.clone().find(|&known| known == key).ok_or_else(unknown)?;
+        if key != "header" {
+            name_and_unit(key, value)?;
+        }
+        self.0.retain(|pair| pair.0 != key);
+        self.0.push((key, value.into()));
+        Ok(())
+    }
+
+    pub fn pairs(&self) -> impl Iterator<Item = (&'static str, &str)> {
+        self.0.iter().map(|(key, value)| (*key, value.as_str()))
+    }
+
+    pub(super) fn header(&self) -> Option<&str> {
+        self.pairs().find(|pair| pair.0 == "header").map(|pair| pair.1)
+    }
+
+    pub(super) fn maps_any(&self) -> bool {
+        self.pairs().any(|pair| pair.0 != "header")
+    }
+}
+
+pub fn name_and_unit<'a>(key: &str, value: &'a str) -> Result<(&'a str, Option<f64>), String> {
+    let Some((name, unit)) = value.rsplit_once(" in ") else { return Ok((value, None)) };
+    let (size, examples) = match key {
+        "cpu" | "memory" | "gpus" => {
+            (Quantity::parse(&format!("1{unit}")).ok().map(|one| one.milli() as f64 / 1000.0), "m, Mi, Gi or G")
+        }
+        _ => (time::parse(&format!("1{unit}")).ok().map(time::seconds), "ms, s, m, h or d"),
+    };
+    size.map(|size| (name, Some(size))).ok_or_else(|| format!("{} is not a unit; write {examples}", quoted(unit)))
+}
+
+#[derive(Clone, Copy, Default)]
+struct Place {
+    column: Column,
+    unit: Option<f64>,
+}
+
+/// A mapping applied to a header.
+pub struct Layout {
+    /// In the order of [`Columns::KEYS`].
+    places: [Place; 13],
+    /// Whether instants are dates, so that a number is a spreadsheet's way of writing one.
+    dated: bool,
+}
+
+impl Layout {
+    /// For each key, the first of its pairs whose column the header has.
+    pub fn new(header: &Header, mapping: &[(&str, &str)]) -> Self {
+        let place = |key: &str| {
+            let spellings = mapping.iter().filter(|pair| pair.0 == key);
+            let mut places = spellings.filter_map(|pair| name_and_unit(key, pair.1).ok());
+            places.find_map(|(name, unit)| Some(Place { column: Some(header.find(&[name])?), unit }))
+        };
+        Self { places: std::array::from_fn(|index| place(Columns::KEYS[index]).unwrap_or_default()), dated: false }
+    }
+
+    pub fn dated(self) -> Self {
+        Self { dated: true, ..self }
+    }
+
+    pub fn life(&self, row: &Row) -> Result<Life, Skip> {
+        let [submitted, started, ready, ended, wait, runtime, .., state] = self.places;
+        let instant = |place: Place| {
+            row.instant(place.column, |number| match place.unit {
+                Some(unit) => Some(number * unit),
+                None if self.dated => dates::from_serial(number),
+                None => Some(dates::from_number(number)),
+            })
+        };
+        let span = |place: Place| row.span(place.column, place.unit.unwrap_or(1.0));
+        let state = State::named(&row.text(state.column));
+        let (submitted, ready, ended) = (instant(submitted)?, instant(ready)?, instant(ended)?);
+        let tells_starts = started.column.or(wait.column).is_some();
+        let started = match started.column {
+            Some(_) => instant(started)?,
+            None => submitted.zip(span(wait)?).map(|(submitted, wait)| submitted + wait),
+        };
+        let run = match span(runtime)? {
+            Some(0.0) if started.is_none() && (tells_starts || state == Some(State::Waiting)) => None,
+            // A table that does not say when jobs started shows no waits.
+            None if !tells_starts && state != Some(State::Waiting) => {
+                Some(ended.zip(ready.or(submitted)).map_or(f64::NAN, |(to, from)| to - from))
+            }
+            run => run,
+        };
+        Ok(Life { submitted, started, ready, ended, run, state })
+    }
+
+    pub fn size(&self, row: &Row) -> Result<Size, Skip> {
+        let [.., pods, cpu, memory, gpus, _, _, _] = self.places;
+        let amount = |place: Place| Ok(row.amount(place.column, place.unit.unwrap_or(1.0))?.unwrap_or(0.0));
+        Size::new(amount(pods)?, amount(cpu)?, amount(memory)?, amount(gpus)?)
+    }
+
+    pub fn job(&self, row: &Row) -> Result<Job, Skip> {
+        Job::new(self.life(row)?, self.size(row)?)
+    }
+
+    /// Reads each row as `job` does, and joins the rows that share an id.
+    pub fn read(
+        &self,
+        table: Table,
+        history: &mut History,
+        job: impl Fn(&Self, &Row) -> Result<Job, Skip>,
+    ) -> Result<(), Error> {
+        let ([.., id, workload, _], mut ids) = (self.places, Vec::new());
+        table.each(history, |row, history| {
+            history.add(job(self, row)?, &row.text(workload.column));
+            let id = row.text(id.column);
+            ids.push(if id.is_empty() { 0 } else { digest(id.as_bytes()) });
+            Ok(())
+        })?;
+        retries::join(history, &ids);
+        Ok(())
+    }
+}

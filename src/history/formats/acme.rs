@@ -1,0 +1,20 @@
+//! The Seren and Kalos logs of InternLM/AcmeTrace. Kalos's `duration` includes the wait, so only instants are used.
+
+use super::{Done, Format, Reads, helios};
+use crate::history::{History, Job, Size, columns::Layout, table::Table};
+
+pub const FORMAT: Format = Format {
+    name: "acme",
+    reads: Reads::Table { claims: |header| header.has(&["type", "gpu_num", "node_num", "submit_time"]), read },
+};
+
+fn read(table: Table, history: &mut History) -> Done {
+    let per_pod = table.header.find(&["mem_per_pod_GB"]);
+    let layout = Layout::new(&table.header, &[helios::MAPPING, &[("workload", "type")]].concat()).dated();
+    layout.read(table, history, |layout, row| {
+        let size = layout.size(row)?;
+        let ([cpus, _, gpus], pods) = (size.amounts(), f64::from(size.pods));
+        let memory = row.number(per_pod)?.unwrap_or(0.0) * 1e9 * pods;
+        Job::new(layout.life(row)?, Size::new(pods, cpus, memory, gpus)?)
+    })
+}

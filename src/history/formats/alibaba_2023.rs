@@ -1,0 +1,110 @@
+//! The pod and node lists of alibaba/clusterdata, cluster-trace-gpu-v2023: as a history, and as things to pack.
+
+use super::{Done, Format, Reads};
+use crate::doc::Error;
+use crate::history::rows::Skip;
+use crate::history::table::{self, Column, Row, Table};
+use crate::history::{History, Input, Job, Size, State, columns::Layout};
+use std::path::Path;
+
+pub const FORMAT: Format = Format {
+    name: "alibaba-2023",
+    reads: Reads::Table { claims: |header| header.has(&["cpu_milli", "num_gpu", "gpu_milli", "creation_time"]), read },
+};
+
+const MAPPING: &[(&str, &str)] = &[
+    ("submitted", "creation_time"),
+    ("started", "scheduled_time"),
+    ("ended", "deletion_time"),
+    ("cpu", "cpu_milli in m"),
+    ("memory", "memory_mib in Mi"),
+    ("gpus", "num_gpu"),
+    ("state", "pod_phase"),
+];
+
+fn read(table: Table, history: &mut History) -> Done {
+    let share = table.header.find(&["gpu_milli"]);
+    Layout::new(&table.header, MAPPING).read(table, history, |layout, row| {
+        let [cpus, memory, gpus] = layout.size(row)?.amounts();
+        let size = Size::new(1.0, cpus, memory, gpus * row.number(share)?.unwrap_or(1000.0) / 1000.0)?;
+        Job::new(layout.life(row)?, size)
+    })?;
+    // A pod's phase is the one that it was deleted in, and those that outlived the trace are deleted at its end.
+    for job in history.jobs.iter_mut().filter(|job| job.state == State::Running) {
+        if job.started() + job.run < history.end {
+            job.state = State::Completed;
+        }
+    }
+    Ok(())
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct TraceNode {
+    pub name: String,
+    pub cpu_milli: i64,
+    pub memory_mib: i64,
+    pub gpus: i64,
+    /// Empty without GPUs.
+    pub model: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct TracePod {
+    pub name: String,
+    pub cpu_milli: i64,
+    pub memory_mib: i64,
+    pub num_gpu: i64,
+    /// Of each of those GPUs, up to 1000.
+    pub gpu_milli: i64,
+    /// The models that it accepts; empty for any.
+    pub gpu_spec: Vec<String>,
+}
+
+/// The nodes of a node list, or `None` if the file is something else.
+pub fn trace_nodes(path: &Path) -> Result<Option<Vec<TraceNode>>, Error> {
+    let names = ["cpu_milli", "memory_mib", "gpu", "sn", "model"];
+    list(Input::open(path)?, names, |row, [cpu, memory, gpus, name, model]| {
+        let (cpu_milli, memory_mib, gpus) = (whole(row, cpu, 1e9)?, whole(row, memory, 1e9)?, whole(row, gpus, 1e3)?);
+        Ok(TraceNode { name: row.text(name).into(), cpu_milli, memory_mib, gpus, model: row.text(model).into() })
+    })
+}
+
+/// The pods of a pod list, or `None` if the file is something else.
+pub fn trace_pods(path: &Path) -> Result<Option<Vec<TracePod>>, Error> {
+    let names = ["cpu_milli", "memory_mib", "num_gpu", "gpu_milli", "name", "gpu_spec"];
+    list(Input::open(path)?, names, |row, [cpu, memory, gpus, share, name, models]| {
+        let num_gpu = whole(row, gpus, 1e3)?;
+        Ok(TracePod {
+            name: row.text(name).into(),
+            cpu_milli: whole(row, cpu, 1e9)?,
+            memory_mib: whole(row, memory, 1e9)?,
+            num_gpu,
+            gpu_milli: if share.is_some() { whole(row, share, 1e3)? } else { num_gpu.min(1) * 1000 },
+            gpu_spec: row.text(models).split('|').filter(|model| !model.is_empty()).map(String::from).collect(),
+        })
+    })
+}
+
+fn whole(row: &Row, column: Column, most: f64) -> Result<i64, Skip> {
+    match row.number(column)?.unwrap_or(0.0) {
+        number if (0.0..=most).contains(&number) && number.fract() == 0.0 => Ok(number as i64),
+        number => Err(Skip::bad(format!("an amount is not a whole number from 0 to {most}"), number.to_string())),
+    }
+}
+
+/// The first three `names` mark the list. A damaged row is refused: the answer would be for another cluster.
+fn list<T, const N: usize>(
+    input: Input,
+    names: [&str; N],
+    item: impl Fn(&Row, [Column; N]) -> Result<T, Skip>,
+) -> Result<Option<Vec<T>>, Error> {
+    let candidates = table::candidates(&String::from_utf8_lossy(&input.head), None);
+    let Some(found) = candidates.iter().find(|found| found.header.has(&names[..3])) else { return Ok(None) };
+    let (mut history, mut items) = (History::new(&input.name, FORMAT.name), Vec::new());
+    let columns = names.map(|name| found.header.find(&[name]));
+    Table::new(input, found)?.each(&mut history, |row, _| item(row, columns).map(|item| items.push(item)))?;
+    match history.rows.dropped.iter().find(|dropped| dropped.bad) {
+        Some(dropped) => Err(Error::at(&history.file, dropped.first_line, dropped.cause())),
+        None => Ok(Some(items)),
+    }
+}

@@ -1,0 +1,66 @@
+//! Any table with a row per job: by the user's mapping, and by the names that such columns usually have.
+
+use super::{Done, Format, Reads};
+use crate::base::text::{quoted, suggest};
+use crate::doc::Error;
+use crate::history::columns::{Layout, name_and_unit};
+use crate::history::table::{self, Header, Table};
+use crate::history::{Columns, History, Input};
+
+pub const FORMAT: Format = Format { name: "csv", reads: Reads::Table { claims, read: |t, h| read(t, &[], h) } };
+
+const USUAL: &[(&str, &str)] = &[
+    ("submitted", "submitted,submitted_s,submit,submit_time,submitted_at,submitted_time,submission_time,arrival"),
+    ("submitted", "arrival_time,created,created_at,creation_time,timestamp"),
+    ("started", "started,started_s,start,start_time,started_at,scheduled,scheduled_time,bound_s"),
+    ("ready", "ready,ready_s,ready_time,ready_at"),
+    ("ended", "ended,ended_s,end,end_time,ended_at,finished,finish_time,finished_at,completion_time"),
+    ("wait", "wait,wait_s,wait_time,queue_time"),
+    ("runtime", "runtime,runtime_s,duration,duration_s,duration_seconds,elapsed"),
+    ("pods", "pods,nodes,num_nodes,node_num,replicas"),
+    ("cpu", "cpu,cpus,cores,num_cpus,cpu_num,cpu_milli in m"),
+    ("memory", "memory,memory_bytes,memory_mib in Mi,memory_gib in Gi,memory_mb in M,memory_gb in G,mem_gb in G"),
+    ("gpus", "gpus,gpu,num_gpus,num_gpu,gpu_num,gpu_count"),
+    ("id", "job_id,id"),
+    ("workload", "workload,class"),
+    ("state", "state,status,outcome"),
+];
+
+fn usual() -> impl Iterator<Item = (&'static str, &'static str)> {
+    USUAL.iter().flat_map(|&(key, names)| names.split(',').map(move |name| (key, name)))
+}
+
+fn claims(header: &Header) -> bool {
+    let found = |keys: &[&str]| usual().any(|(key, name)| keys.contains(&key) && header.has(&[name]));
+    found(&["submitted"]) || (found(&["started"]) && found(&["ended", "runtime"]))
+}
+
+fn read(table: Table, mapping: &[(&str, &str)], history: &mut History) -> Done {
+    // A column that the user gave one meaning does not keep its usual one, and a mapped end beats a guessed run time.
+    let has_key = |key: &str| mapping.iter().any(|pair| pair.0 == key);
+    let taken =
+        |name: &str| mapping.iter().any(|&(key, value)| table::plain(column_name(key, value)) == table::plain(name));
+    let outdone = |key: &str| (key == "runtime" && has_key("ended")) || (key == "started" && has_key("wait"));
+    let guesses = usual().filter(|&(key, name)| !taken(column_name(key, name)) && !outdone(key));
+    let mapping: Vec<_> = mapping.iter().copied().chain(guesses.map(|(key, name)| (key, name))).collect();
+    Layout::new(&table.header, &mapping).read(table, history, Layout::job)
+}
+
+fn column_name<'a>(key: &str, value: &'a str) -> &'a str {
+    name_and_unit(key, value).map_or(value, |pair| pair.0)
+}
+
+pub(in crate::history) fn read_mapped(input: Input, columns: &Columns, history: &mut History) -> Done {
+    let mapping: Vec<_> = columns.pairs().filter(|pair| pair.0 != "header").collect();
+    let names: Vec<&str> = mapping.iter().map(|(key, value)| column_name(key, value)).collect();
+    let candidates = table::candidates(&String::from_utf8_lossy(&input.head), columns.header());
+    let missing = |header: &Header| names.iter().filter(|name| !header.has(&[name])).copied().collect::<Vec<_>>();
+    let Some(found) = candidates.iter().min_by_key(|found| missing(&found.header).len()) else {
+        return Err(Error::at(&input.name, 0, "is not a table, so it has no columns to map"));
+    };
+    if let Some(name) = missing(&found.header).first() {
+        let hint = suggest(name, found.header.written.iter().map(String::as_str));
+        return Err(Error::at(&input.name, 0, format!("has no column {}; {hint}", quoted(name))));
+    }
+    read(Table::new(input, found)?, &mapping, history)
+}

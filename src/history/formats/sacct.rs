@@ -1,0 +1,174 @@
+//! Slurm's `sacct --parsable2`, with whichever columns were asked for.
+
+use super::{Done, Format, Reads};
+use crate::base::random::digest;
+use crate::base::text::quoted;
+use crate::history::cells::Unclear;
+use crate::history::rows::Skip;
+use crate::history::table::{Column, Header, Row, Table};
+use crate::history::{History, Job, Size, State, dates, job::Life, retries};
+
+pub const FORMAT: Format = Format { name: "sacct", reads: Reads::Table { claims, read } };
+
+/// One short row can stand for a whole array of waiting tasks. This many in a file are far beyond any real queue.
+const MOST_TASKS: u64 = 5_000_000;
+
+fn claims(header: &Header) -> bool {
+    let own = ["AllocTRES", "ReqTRES", "NCPUS", "AllocCPUS", "ReqCPUS", "NNodes", "ElapsedRaw", "JobIDRaw", "JobName"];
+    header.find(&own).is_some()
+        && header.find(&["Submit", "Start", "Eligible", "JobID"]).is_some()
+        && header.find(&["submit_time", "start_time"]).is_none()
+}
+
+struct Places {
+    id: Column,
+    state: Column,
+    submit: Column,
+    eligible: Column,
+    start: Column,
+    end: Column,
+    elapsed: Column,
+    /// What it got, then what it asked for.
+    tres: [Column; 2],
+    cpus: [Column; 2],
+    nodes: [Column; 2],
+    memory: Column,
+    gres: Column,
+}
+
+fn read(table: Table, history: &mut History) -> Done {
+    let find = |names: &[&str]| table.header.find(names);
+    let places = Places {
+        id: find(&["JobID", "JobIDRaw"]),
+        state: find(&["State"]),
+        submit: find(&["Submit"]),
+        eligible: find(&["Eligible"]),
+        start: find(&["Start"]),
+        end: find(&["End"]),
+        elapsed: find(&["ElapsedRaw", "Elapsed"]),
+        tres: [find(&["AllocTRES"]), find(&["ReqTRES"])],
+        cpus: [find(&["AllocCPUS", "NCPUS"]), find(&["ReqCPUS"])],
+        nodes: [find(&["NNodes", "AllocNodes"]), find(&["ReqNodes"])],
+        memory: find(&["ReqMem"]),
+        gres: find(&["AllocGRES", "ReqGRES"]),
+    };
+    if places.start.is_none() || places.end.or(places.elapsed).is_none() {
+        let why = "is from sacct, but lacks times; ask for -o JobID,State,Submit,Eligible,Start,End,ReqTRES,AllocTRES";
+        return Err(crate::doc::Error::at(&history.file, 0, why));
+    }
+    let (mut ids, mut tasks_left) = (Vec::new(), MOST_TASKS);
+    table.each(history, |row, history| {
+        let id = row.text(places.id);
+        if id.contains('.') {
+            return Err(Skip::Expected("job steps, which repeat their job's resources"));
+        }
+        let (job, tasks) = (Job::new(places.life(row)?, places.size(row)?)?, tasks(&id));
+        let too_many = || Skip::bad("an array with too many tasks", quoted(&id));
+        tasks_left = tasks_left.checked_sub(tasks - 1).ok_or_else(too_many)?;
+        for task in 0..tasks {
+            history.add(job, "");
+            ids.push(if id.is_empty() || task > 0 { 0 } else { digest(id.as_bytes()) });
+        }
+        Ok(())
+    })?;
+    retries::join(history, &ids);
+    Ok(())
+}
+
+/// How many jobs an id stands for: `123_[9-11,20%4]` is four.
+fn tasks(id: &str) -> u64 {
+    let Some((_, ranges)) = id.split_once('[') else { return 1 };
+    let count = |range: &str| {
+        let (range, step) = range.split_once(':').unwrap_or((range, "1"));
+        let (first, last) = range.split_once('-').unwrap_or((range, range));
+        let length = last.parse::<u32>().ok()?.checked_sub(first.parse().ok()?)?;
+        Some(u64::from(length.checked_div(step.parse().ok()?)?) + 1)
+    };
+    ranges.split(['%', ']']).next().unwrap_or_default().split(',').map(|range| count(range).unwrap_or(1)).sum()
+}
+
+impl Places {
+    fn life(&self, row: &Row) -> Result<Life, Skip> {
+        let instant = |column| row.instant(column, dates::from_serial);
+        let (submit, eligible, ended) = (instant(self.submit)?, instant(self.eligible)?, instant(self.end)?);
+        let state = State::named(&row.text(self.state));
+        let (mut started, run) = (instant(self.start)?, row.span(self.elapsed, 1.0)?);
+        // A waiting job shows its expected start, and older versions start a cancelled one when it ends.
+        if state == Some(State::Waiting) || (state == Some(State::Cancelled) && started == ended) {
+            started = None;
+        }
+        // Until it is eligible a job is held, or waits for another, and not for room.
+        let submitted = eligible.filter(|&eligible| started.is_some_and(|start| eligible <= start)).or(submit);
+        Ok(Life { submitted, started, ready: None, ended, run: run.filter(|_| started.is_some()), state })
+    }
+
+    fn size(&self, row: &Row) -> Result<Size, Skip> {
+        let tres = |column| row.value(column, "a list such as cpu=4,mem=8G", |_, text| Tres::parse(text));
+        let tres = tres(self.tres[0])?.map_or_else(|| tres(self.tres[1]), |tres| Ok(Some(tres)))?.unwrap_or_default();
+        let count = |known: f64, columns: [Column; 2]| {
+            columns.into_iter().try_fold(known, |known, column| match known {
+                0.0 => Ok(row.value(column, "a number", count)?.unwrap_or(0.0)),
+                known => Ok(known),
+            })
+        };
+        let (cpus, nodes) = (count(tres.cpus, self.cpus)?, count(tres.nodes, self.nodes)?);
+        let asked = |_: &_, text: &str| match (text.strip_suffix('n'), text.strip_suffix('c')) {
+            (Some(each), _) => Ok(bytes(each)? * nodes.max(1.0)),
+            (_, Some(each)) => Ok(bytes(each)? * cpus),
+            _ => bytes(text.trim_end_matches('?')),
+        };
+        let memory = match tres.memory {
+            0.0 => row.value(self.memory, "an amount of memory", asked)?.unwrap_or(0.0),
+            memory => memory,
+        };
+        let per_node = |gres: &str| gres.strip_prefix("gpu:")?.rsplit(':').next()?.parse::<f64>().ok();
+        let gpus = match tres.gpus {
+            0.0 => row.text(self.gres).split(',').filter_map(per_node).sum::<f64>() * nodes.max(1.0),
+            gpus => gpus,
+        };
+        Size::new(nodes, cpus, memory, gpus)
+    }
+}
+
+/// Without `--noconvert`, 2048 reads `2K`. A range of nodes counts as its least.
+fn count(style: &crate::history::cells::Style, text: &str) -> Result<f64, Unclear> {
+    let least = text.split_once('-').map_or(text, |range| range.0);
+    least.strip_suffix('K').map_or_else(|| style.number(least), |thousands| Ok(style.number(thousands)? * 1024.0))
+}
+
+/// Slurm's units are binary, and megabytes unless it says otherwise.
+fn bytes(text: &str) -> Result<f64, Unclear> {
+    let unit = text.bytes().last().and_then(|last| b"KMGTP".iter().position(|&unit| unit == last.to_ascii_uppercase()));
+    let number: f64 = text[..text.len() - usize::from(unit.is_some())].parse().or(Err(Unclear::Unreadable))?;
+    Ok(number * (1u64 << (10 * (unit.unwrap_or(1) + 1))) as f64)
+}
+
+/// Trackable resources: totals for the whole job.
+#[derive(Default)]
+struct Tres {
+    cpus: f64,
+    memory: f64,
+    nodes: f64,
+    gpus: f64,
+}
+
+impl Tres {
+    fn parse(text: &str) -> Result<Self, Unclear> {
+        let (mut tres, mut typed_gpus) = (Self::default(), 0.0);
+        for entry in text.split(',') {
+            let (name, value) = entry.split_once('=').ok_or(Unclear::Unreadable)?;
+            let (name, number) = (name.trim(), || count(&Default::default(), value));
+            let is = |word: &str| name.eq_ignore_ascii_case(word);
+            match name.get(..9) {
+                _ if is("cpu") => tres.cpus = number()?,
+                _ if is("mem") => tres.memory = bytes(value)?,
+                _ if is("node") => tres.nodes = number()?,
+                _ if is("gres/gpu") => tres.gpus = number()?,
+                Some(start) if start.eq_ignore_ascii_case("gres/gpu:") => typed_gpus += number()?,
+                _ => {}
+            }
+        }
+        // The typed entries are the same GPUs again.
+        Ok(Self { gpus: tres.gpus.max(typed_gpus), ..tres })
+    }
+}

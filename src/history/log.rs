@@ -1,0 +1,122 @@
+//! What was read from one file.
+
+use super::job::Job;
+use super::rows::Rows;
+use crate::doc::Error;
+use rustc_hash::FxHashMap;
+
+/// 1970-01-05, the first Monday of the Unix clock.
+const FIRST_MONDAY: f64 = 4.0 * 86_400.0;
+/// An instant above this is on the Unix clock, and one below counts from the start of its log.
+const UNIX_FROM: f64 = 3e8;
+/// Beyond this many names, a column names jobs and not kinds of job.
+const MOST_GROUPS: usize = 10_000;
+
+/// A start that was ended before the job was ready. It would have taken longer than this.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Cut {
+    /// An index into the history's `jobs`.
+    pub job: usize,
+    /// NaN where the history says only that it happened.
+    pub seconds: f64,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Histogram {
+    pub name: String,
+    /// Rising upper bounds, each with the count above the bound before it.
+    pub buckets: Vec<(f64, f64)>,
+}
+
+/// A time for which a node was out of service, in seconds.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Fault {
+    pub node: usize,
+    pub start: f64,
+    pub end: Option<f64>,
+}
+
+#[derive(Clone, Default)]
+pub struct History {
+    pub file: String,
+    pub format: &'static str,
+    pub rows: Rows,
+    /// In the file's order.
+    pub jobs: Vec<Job>,
+    /// The kinds of job that the history names. The first is the empty name.
+    pub groups: Vec<String>,
+    /// In the order of the jobs, then of their attempts.
+    pub cuts: Vec<Cut>,
+    pub histograms: Vec<Histogram>,
+    /// Starts that a timeout ended, and that the histograms therefore lack.
+    pub timed_out: f64,
+    pub faults: Vec<Fault>,
+    /// The CPUs of the whole machine, where the history states them.
+    pub cpus: Option<f64>,
+    /// The last instant that the history knows of.
+    pub end: f64,
+    group_numbers: FxHashMap<String, u32>,
+}
+
+impl History {
+    pub(super) fn new(file: &str, format: &'static str) -> Self {
+        Self { file: file.into(), format, groups: vec![String::new()], end: f64::MIN, ..Self::default() }
+    }
+
+    pub(super) fn add(&mut self, mut job: Job, group: &str) {
+        job.group = self.group_number(group);
+        self.end = self.end.max(job.started() + job.held());
+        self.jobs.push(job);
+    }
+
+    /// Notes a start of the job that was added last.
+    pub(super) fn add_cut(&mut self, seconds: f64) {
+        self.cuts.push(Cut { job: self.jobs.len() - 1, seconds });
+    }
+
+    fn group_number(&mut self, name: &str) -> u32 {
+        if name.is_empty() {
+            return 0;
+        }
+        if let Some(&number) = self.group_numbers.get(name) {
+            return number;
+        }
+        if self.groups.len() > MOST_GROUPS {
+            return 0;
+        }
+        self.group_numbers.insert(name.into(), self.groups.len() as u32);
+        self.groups.push(name.into());
+        self.groups.len() as u32 - 1
+    }
+
+    pub(super) fn finish(mut self) -> Result<Self, Error> {
+        self.rows.judge(&self.file)?;
+        self.jobs.iter_mut().for_each(|job| job.observe_until(self.end));
+        Ok(self)
+    }
+
+    /// The first and the last submission.
+    pub fn submissions(&self) -> Option<(f64, f64)> {
+        let instants = self.jobs.iter().map(|job| (job.submitted, job.submitted));
+        instants.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
+    }
+
+    /// Whether its instants are dates, as opposed to seconds from its own start.
+    pub fn is_dated(&self) -> bool {
+        self.end > UNIX_FROM
+    }
+
+    /// An instant that is a Monday at 00:00. A log without dates is taken to start on one, as a scenario does.
+    pub fn monday(&self) -> f64 {
+        if self.is_dated() { FIRST_MONDAY } else { 0.0 }
+    }
+
+    /// Adds what another file of the same cluster holds.
+    pub fn absorb(&mut self, other: Self) {
+        let first = self.jobs.len();
+        self.cuts.extend(other.cuts.iter().map(|cut| Cut { job: first + cut.job, ..*cut }));
+        let numbers: Vec<u32> = other.groups.iter().map(|name| self.group_number(name)).collect();
+        self.jobs.extend(other.jobs.iter().map(|job| Job { group: numbers[job.group as usize], ..*job }));
+        (self.end, self.cpus) = (self.end.max(other.end), self.cpus.or(other.cpus));
+    }
+}

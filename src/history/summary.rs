@@ -1,0 +1,88 @@
+//! What `explain` says about a history.
+
+use super::log::History;
+use super::rows::Rows;
+use crate::base::text::{counted, grouped, printable, rounded, span};
+use crate::doc::Warning;
+use serde::Serialize;
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Summary {
+    pub file: String,
+    pub format: &'static str,
+    /// Started or not.
+    pub jobs: usize,
+    /// Amounts held, times how long they were held.
+    pub cpu_hours: f64,
+    pub gpu_hours: f64,
+    /// From the first submission to the last.
+    pub span_s: Option<f64>,
+    pub jobs_never_started: usize,
+    pub jobs_still_running: usize,
+    pub starts_cut_off: usize,
+    pub histograms: Vec<String>,
+    pub node_faults: usize,
+    pub rows: Rows,
+}
+
+impl History {
+    pub fn summary(&self) -> Summary {
+        let jobs = self.jobs.iter().map(|job| (job.size, job.held()));
+        let held = jobs.chain(self.cuts.iter().map(|cut| (self.jobs[cut.job].size, cut.seconds.max(0.0))));
+        let (cpu, gpu) = held.fold((0.0, 0.0), |sum, (size, seconds)| {
+            let [cpus, _, gpus] = size.amounts();
+            (sum.0 + cpus * seconds, sum.1 + gpus * seconds)
+        });
+        let states = self.jobs.iter().map(|job| job.state);
+        Summary {
+            file: self.file.clone(),
+            format: self.format,
+            jobs: self.jobs.len(),
+            cpu_hours: cpu / 3600.0,
+            gpu_hours: gpu / 3600.0,
+            span_s: self.submissions().map(|(first, last)| last - first),
+            jobs_never_started: states.clone().filter(|state| !state.got_nodes()).count(),
+            jobs_still_running: states.filter(|state| state.got_nodes() && !state.has_ended()).count(),
+            starts_cut_off: self.cuts.len() + self.timed_out as usize,
+            histograms: self.histograms.iter().map(|histogram| histogram.name.clone()).collect(),
+            node_faults: self.faults.len(),
+            rows: self.rows.clone(),
+        }
+    }
+}
+
+impl Summary {
+    /// For people: a heading, then indented facts.
+    pub fn lines(&self) -> Vec<String> {
+        let mut facts = Vec::new();
+        if let Some(seconds) = self.span_s {
+            let (jobs, cpu, gpu) = (counted(self.jobs, "job"), rounded(self.cpu_hours), rounded(self.gpu_hours));
+            facts.push(format!("{jobs} submitted over {}: {cpu} CPU hours, {gpu} GPU hours", span(seconds)));
+        }
+        let counts = [
+            (self.jobs_never_started, "job", " never started"),
+            (self.jobs_still_running, "job", " still running"),
+            (self.starts_cut_off, "start", " cut off"),
+            (self.node_faults, "node fault", ""),
+        ];
+        facts.extend(counts.iter().filter(|count| count.0 > 0).map(|(n, noun, rest)| counted(*n, noun) + rest));
+        facts.extend(self.histograms.iter().map(|name| format!("histogram {name}")));
+        let Rows { read, kept, dropped } = &self.rows;
+        facts.push(format!("rows: {} read, {} kept, {} dropped", grouped(*read), grouped(*kept), grouped(read - kept)));
+        facts.extend(dropped.iter().map(|dropped| match dropped.bad {
+            true => format!("  {}: {}, first at line {}", grouped(dropped.rows), dropped.cause(), dropped.first_line),
+            false => format!("  {}: {}", grouped(dropped.rows), dropped.reason),
+        }));
+        let lines = facts.iter().map(|fact| format!("  {fact}"));
+        std::iter::once(format!("{} ({})", self.file, self.format)).chain(lines).map(|line| printable(&line)).collect()
+    }
+
+    /// One for each kind of damaged row.
+    pub fn warnings(&self) -> Vec<Warning> {
+        let warning = |dropped: &super::rows::Dropped| {
+            let (file, line, rows) = (&self.file, dropped.first_line, counted(dropped.rows as usize, "row"));
+            Warning::new("rows-dropped", printable(&format!("{file}:{line}: {rows} dropped: {}", dropped.cause())))
+        };
+        self.rows.dropped.iter().filter(|dropped| dropped.bad).map(warning).collect()
+    }
+}

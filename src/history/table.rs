@@ -1,0 +1,274 @@
+//! Tables as people save them: any separator, a title above the header, empty rows, another letter case.
+
+use super::cells::{Style, Unclear, is_blank};
+use super::log::History;
+use super::rows::Skip;
+use super::{Input, dates, unreadable};
+use crate::base::quantity::Quantity;
+use crate::base::text::{quoted, some_of};
+use crate::doc::Error;
+use csv::ByteRecord;
+use std::borrow::Cow;
+use std::io::{BufRead, Read};
+
+const SEPARATORS: [u8; 4] = *b",;\t|";
+/// How many lines of title may stand above the header.
+const MOST_TITLE: usize = 40;
+/// How much of a file is searched for a cell that settles the order of dates or the decimal mark.
+const MOST_SEARCHED: usize = 128 << 20;
+
+/// A name without what varies between spellings of it: `Job ID`, `job_id` and `JobID` are one.
+pub fn plain(name: &str) -> String {
+    name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+}
+
+/// A column's place, if the table has it.
+pub type Column = Option<usize>;
+
+#[derive(Clone)]
+pub struct Header {
+    pub written: Vec<String>,
+    names: Vec<String>,
+}
+
+impl Header {
+    fn new(written: Vec<String>) -> Self {
+        Self { names: written.iter().map(|name| plain(name)).collect(), written }
+    }
+
+    /// The column with the first of these names that there is.
+    pub fn find(&self, names: &[&str]) -> Column {
+        names.iter().map(|name| plain(name)).find_map(|name| self.names.iter().position(|other| *other == name))
+    }
+
+    pub fn has(&self, names: &[&str]) -> bool {
+        names.iter().all(|name| self.find(&[name]).is_some())
+    }
+}
+
+/// A line that may be the header, with one separator.
+pub struct Candidate {
+    pub header: Header,
+    separator: u8,
+    quoting: bool,
+    /// Lines above the header.
+    above: usize,
+    /// Whether the header is the user's and not the file's.
+    given: bool,
+}
+
+fn reader<R: Read>(stream: R, separator: u8, quoting: bool) -> csv::Reader<R> {
+    let mut builder = csv::ReaderBuilder::new();
+    builder.has_headers(false).flexible(true).delimiter(separator).quoting(quoting).buffer_capacity(1 << 16);
+    builder.from_reader(stream)
+}
+
+fn line_end(head: &[u8]) -> u8 {
+    if head.contains(&b'\n') { b'\n' } else { b'\r' }
+}
+
+/// The lines at the top that could be a header, those with most cells first. YAML and JSON have none.
+pub fn candidates(head: &str, given: Option<&str>) -> Vec<Candidate> {
+    let lines = head.split(char::from(line_end(head.as_bytes()))).take(MOST_TITLE).enumerate();
+    let lines = lines.filter(|(_, line)| !line.trim().is_empty() && line.len() < 1 << 16);
+    let is_yaml = |line: &str| line.starts_with("apiVersion:") || line.starts_with("kind:");
+    if head.trim_start().starts_with(['{', '[']) || head.lines().take(2000).any(is_yaml) {
+        return Vec::new();
+    }
+    let mut found = Vec::new();
+    for ((above, line), separator) in lines.flat_map(|line| SEPARATORS.map(|separator| (line, separator))) {
+        // Slurm never quotes, and a job's name may start with a quotation mark.
+        let quoting = separator != b'|' || line.starts_with('"');
+        let Some(Ok(record)) = reader(line.as_bytes(), separator, quoting).into_records().next() else { continue };
+        let mut cells: Vec<String> = record.iter().map(|cell| cell.trim().into()).collect();
+        let alone = above == 0 && separator == b',' && !line.contains([':', ' ', ';', '\t', '|']);
+        if cells.len() < 2 && !alone {
+            continue;
+        }
+        if let Some(given) = given {
+            let names: Vec<String> = given.split([',', '|']).map(|name| name.trim().into()).collect();
+            if cells.len() < names.len() {
+                continue;
+            }
+            cells = names;
+        }
+        found.push(Candidate { header: Header::new(cells), separator, quoting, above, given: given.is_some() });
+    }
+    found.sort_by_key(|found| std::cmp::Reverse(found.header.names.iter().filter(|name| !name.is_empty()).count()));
+    found
+}
+
+/// What to do about a text that looks like a table, and that no format claims.
+pub fn why_not(text: &str) -> Option<String> {
+    let mut top = text.lines().filter(|line| !line.trim().is_empty());
+    let first = top.next()?;
+    if first.contains("JobID") && top.next().is_some_and(|line| line.starts_with("---")) {
+        return Some("is sacct's table for people, which cuts values short; run sacct with --parsable2".into());
+    }
+    let found = candidates(text, None).into_iter().next().filter(|_| !first.contains(": ") && !first.ends_with(':'))?;
+    let names: Vec<String> = found.header.written.iter().map(|name| quoted(name)).collect();
+    Some(format!(
+        "is a table with no column that is known to hold the time of submission; it has {}. Name the column with \
+         `calibrate --column submitted=NAME`, or `columns: {{submitted: NAME}}` in a scenario; if the table has no \
+         header, give one as `header`",
+        some_of(&names, 12)
+    ))
+}
+
+pub struct Table {
+    pub header: Header,
+    reader: csv::Reader<Box<dyn BufRead>>,
+    style: Style,
+    above: u64,
+    /// The reader passes a line feed with the row that it ends, unless a carriage return stands before it.
+    passes_line_feeds: bool,
+}
+
+impl Table {
+    pub(super) fn new(mut input: Input, found: &Candidate) -> Result<Self, Error> {
+        let above = found.above + usize::from(!found.given);
+        let end = line_end(&input.head);
+        let top: usize = input.head.split_inclusive(|&byte| byte == end).take(above).map(<[u8]>::len).sum();
+        let passes_line_feeds = !input.head.contains(&b'\r');
+        input.head.drain(..top);
+        let (mut style, mut searched, mut in_doubt) = (Style::default(), 0, None);
+        loop {
+            for record in reader(&input.head[searched..], found.separator, found.quoting).byte_records().flatten() {
+                for cell in record.iter().filter_map(|cell| str::from_utf8(cell).ok()) {
+                    if style.learn(cell.trim()) {
+                        in_doubt = Some(cell.trim().to_string());
+                    }
+                }
+            }
+            searched = input.head.len();
+            let unsettled = in_doubt.as_ref().is_some_and(|cell| style.learn(cell));
+            if !unsettled || searched >= MOST_SEARCHED || !input.look_further()? {
+                break;
+            }
+        }
+        let reader = reader(input.stream(), found.separator, found.quoting);
+        Ok(Self { header: found.header.clone(), reader, style, above: above as u64, passes_line_feeds })
+    }
+
+    /// The line of the next row that holds anything.
+    fn next(&mut self, record: &mut ByteRecord, file: &str) -> Result<Option<u32>, Error> {
+        loop {
+            let before = self.reader.position().line();
+            if !self.reader.read_byte_record(record).map_err(|error| unreadable(file, &error))? {
+                return Ok(None);
+            }
+            let after = self.reader.position().line();
+            if after > before + 50 && record.as_slice().iter().filter(|&&byte| byte == b'\n').count() > 50 {
+                return Err(Error::at(file, (self.above + before) as u32, "a quotation mark here is never closed"));
+            }
+            if !record.as_slice().trim_ascii().is_empty() {
+                return Ok(Some((self.above + (after - u64::from(self.passes_line_feeds)).max(before)) as u32));
+            }
+        }
+    }
+
+    /// Hands each row to `keep`, and counts it.
+    pub fn each(
+        mut self,
+        history: &mut History,
+        mut keep: impl FnMut(&Row, &mut History) -> Result<(), Skip>,
+    ) -> Result<(), Error> {
+        let (mut record, mut following, file) = (ByteRecord::new(), ByteRecord::new(), history.file.clone());
+        let width = self.header.names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
+        let ends_in_free_text = self.header.find(&["JobName", "Comment"]).is_some_and(|place| place + 1 == width);
+        let (mut next, mut ragged) = (self.next(&mut record, &file)?, false);
+        while let Some(line) = next {
+            next = self.next(&mut following, &file)?;
+            let row = Row { record: &record, table: &self };
+            let spills = record.len() > width && record.iter().skip(width).any(|cell| !cell.trim_ascii().is_empty());
+            let result = if record.len() < width && next.is_none() && !ragged {
+                Err(Skip::bad("a last row that is cut short", ""))
+            } else if spills && !ends_in_free_text {
+                Err(Skip::bad("more cells than the header has", "a value may hold the separator"))
+            } else {
+                keep(&row, history)
+            };
+            let result = result.map_err(|skip| row.excuse().map_or(skip, Skip::Expected));
+            ragged |= record.len() < width;
+            history.rows.count(&file, line, result)?;
+            std::mem::swap(&mut record, &mut following);
+        }
+        Ok(())
+    }
+}
+
+pub struct Row<'a> {
+    record: &'a ByteRecord,
+    table: &'a Table,
+}
+
+impl Row<'_> {
+    /// What a row that is no job is instead.
+    fn excuse(&self) -> Option<&'static str> {
+        let mut cells = self.record.iter().zip(&self.table.header.written);
+        if cells.all(|(cell, name)| cell.trim_ascii().ends_with(name.as_bytes())) {
+            return Some("repeats of the header");
+        }
+        self.record.as_slice().starts_with(b"#").then_some("comments")
+    }
+
+    /// The cell, without the spaces around it.
+    pub fn text(&self, column: Column) -> Cow<'_, str> {
+        let cell = column.and_then(|place| self.record.get(place)).unwrap_or_default().trim_ascii();
+        match str::from_utf8(cell) {
+            Ok(text) => {
+                // A quotation mark after a space is not the reader's to remove.
+                let text = text.trim_matches(|c: char| c == '"' || c.is_whitespace());
+                Cow::Borrowed(text.strip_prefix('\'').unwrap_or(text))
+            }
+            Err(_) => cell.iter().copied().map(char::from).collect::<String>().trim().to_string().into(),
+        }
+    }
+
+    /// The cell as `parse` reads it, unless it is blank. `what` it should be goes into the reason if it is not.
+    pub fn value<T>(
+        &self,
+        column: Column,
+        what: &str,
+        parse: impl FnOnce(&Style, &str) -> Result<T, Unclear>,
+    ) -> Result<Option<T>, Skip> {
+        let Some(place) = column else { return Ok(None) };
+        let text = self.text(column);
+        if is_blank(&text) {
+            return Ok(None);
+        }
+        parse(&self.table.style, &text).map(Some).map_err(|unclear| {
+            let name = quoted(&self.table.header.written[place]);
+            match unclear {
+                Unclear::Unreadable => Skip::bad(format!("{name} is not {what}"), quoted(&text)),
+                Unclear::Ambiguous(why) => Skip::Fatal(format!("{} in {name} {why}", quoted(&text))),
+            }
+        })
+    }
+
+    pub fn number(&self, column: Column) -> Result<Option<f64>, Skip> {
+        self.value(column, "a number", Style::number)
+    }
+
+    /// A number of `unit`s, or a Kubernetes quantity.
+    pub fn amount(&self, column: Column, unit: f64) -> Result<Option<f64>, Skip> {
+        self.value(column, "a number or a quantity such as 16Gi", |style, text| match style.number(text) {
+            Err(Unclear::Unreadable) => {
+                Quantity::parse(text).map(|quantity| quantity.milli() as f64 / 1000.0).or(Err(Unclear::Unreadable))
+            }
+            number => number.map(|number| number * unit),
+        })
+    }
+
+    pub fn span(&self, column: Column, unit: f64) -> Result<Option<f64>, Skip> {
+        self.value(column, "a duration", |style, text| style.span(text, unit))
+    }
+
+    /// A date, or a number that `from_number` makes seconds of.
+    pub fn instant(&self, column: Column, from_number: impl Fn(f64) -> Option<f64>) -> Result<Option<f64>, Skip> {
+        self.value(column, "a date and time", |style, text| match dates::parse(text, style.order) {
+            Err(Unclear::Unreadable) => from_number(style.number(text)?).ok_or(Unclear::Unreadable),
+            date => date,
+        })
+    }
+}
