@@ -119,7 +119,8 @@ impl Cell {
             Unit::Share => 0.01,
             _ => 1.0,
         };
-        let known = estimate.half_width.is_finite() && estimate.half_width > 0.0;
+        let known =
+            (estimate.mean + estimate.half_width).is_finite() && estimate.half_width > 1e-9 * estimate.mean.abs();
         let margin = if known { format!("±{}", two_digits(estimate.half_width / per_unit)) } else { String::new() };
         Self { margin, ..Self::value(estimate.mean, unit) }
     }
