@@ -1,13 +1,14 @@
 //! A direct path for JSON. Cluster dumps run to a gigabyte, and a YAML parser is ten times slower on them.
 //! It reports no errors: whatever it cannot read goes to the YAML parser, which does.
 
-use super::node::{Builder, Entry, Node, Place, Source, Value, repeated_key};
+use super::builder::{Builder, repeated_key};
+use super::dump::{Batch, spaces};
+use super::node::{Entry, Node, Place, Source, Value};
 use crate::base::limits::NESTING;
 use std::sync::Arc;
 
 /// One document, or several in a row as `jq` and `kubectl --watch` write them.
-pub fn parse(text: &str, source: &Arc<Source>) -> Option<Vec<Node>> {
-    let builder = Builder::for_text(text);
+pub fn parse(text: &str, source: &Arc<Source>, builder: &mut Builder) -> Option<Vec<Node>> {
     let mut json = Json { text, at: 0, line: 1, column_zero: 0, source, builder, entries: Vec::new() };
     let mut documents = Vec::new();
     while let Some(first) = json.next() {
@@ -17,6 +18,19 @@ pub fn parse(text: &str, source: &Arc<Source>) -> Option<Vec<Node>> {
     Some(documents)
 }
 
+/// Reads objects of an array for as long as there are any.
+pub fn items<'a>(text: &'a str, batch: &mut Batch) -> Option<&'a str> {
+    let Batch { line, source, builder, items } = batch;
+    let (mut json, depth) =
+        (Json { text, at: 0, line: *line, column_zero: 0, source, builder, entries: Vec::new() }, NESTING.get());
+    while json.next() == Some(b'{') {
+        items.push(json.value(depth.checked_sub(2)?)?);
+        (json.take(b',') || json.next() == Some(b']')).then_some(())?;
+    }
+    *line = json.line;
+    Some(&text[json.at..])
+}
+
 struct Json<'a> {
     text: &'a str,
     at: usize,
@@ -24,7 +38,7 @@ struct Json<'a> {
     /// Where the line starts, moved on by the extra bytes of its wide characters.
     column_zero: usize,
     source: &'a Arc<Source>,
-    builder: Builder,
+    builder: &'a mut Builder,
     /// The entries of all maps that are open.
     entries: Vec<Entry>,
 }
@@ -35,8 +49,8 @@ impl Json<'_> {
         let bytes = self.text.as_bytes();
         loop {
             match *bytes.get(self.at)? {
-                b' ' if bytes.get(self.at..self.at + 4) == Some(b"    ") => self.at += 4,
-                b' ' | b'\t' | b'\r' => self.at += 1,
+                b' ' => self.at += spaces(&bytes[self.at..]),
+                b'\t' | b'\r' => self.at += 1,
                 b'\n' => (self.at, self.line, self.column_zero) = (self.at + 1, self.line + 1, self.at + 1),
                 byte => return Some(byte),
             }
@@ -57,7 +71,7 @@ impl Json<'_> {
             b'[' => {
                 let mut items = Vec::new();
                 self.members(b']', |json| json.value(depth.checked_sub(1)?).map(|item| items.push(item)))?;
-                Value::List(items.into())
+                self.builder.list(items)
             }
             b'"' => Value::Quoted(self.string()?),
             _ => {
@@ -86,18 +100,33 @@ impl Json<'_> {
             (json.next() == Some(b'"')).then_some(())?;
             let (line, key) = (json.line, json.string()?);
             json.take(b':').then_some(())?;
-            let node = json.value(depth)?;
-            if !json.builder.drops(&key) {
-                json.entries.push(Entry::new(key, line, node));
+            if json.builder.drops(&key) {
+                return json.skip();
             }
+            let node = json.value(depth)?;
+            json.entries.push(Entry::new(key, line, node));
             Some(())
         })?;
-        repeated_key(&self.entries[first..]).is_none().then(|| Value::Map(self.entries.drain(first..).collect()))
+        repeated_key(&self.entries[first..]).is_none().then(|| self.builder.map(&mut self.entries, first))
     }
 
-    fn string(&mut self) -> Option<Arc<str>> {
-        let (start, bytes) = (self.at, self.text.as_bytes());
-        let (mut end, mut escaped) = (start + 1, false);
+    /// Passes over a value without building it.
+    fn skip(&mut self) -> Option<()> {
+        let mut open = 0u32;
+        loop {
+            match self.next()? {
+                b',' | b'}' | b']' if open == 0 => return Some(()),
+                b'"' => _ = self.pass_string()?,
+                b'{' | b'[' => (open, self.at) = (open + 1, self.at + 1),
+                b'}' | b']' => (open, self.at) = (open - 1, self.at + 1),
+                _ => self.at += 1,
+            }
+        }
+    }
+
+    /// Whether it has escapes.
+    fn pass_string(&mut self) -> Option<bool> {
+        let (bytes, mut end, mut escaped) = (self.text.as_bytes(), self.at + 1, false);
         loop {
             match *bytes.get(end)? {
                 b'"' => break,
@@ -109,6 +138,11 @@ impl Json<'_> {
             end += 1;
         }
         self.at = end + 1;
+        Some(escaped)
+    }
+
+    fn string(&mut self) -> Option<Arc<str>> {
+        let (start, escaped, end) = (self.at, self.pass_string()?, self.at - 1);
         Some(match escaped {
             true => self.builder.text(&serde_json::from_str::<String>(&self.text[start..=end]).ok()?),
             false => self.builder.text(&self.text[start + 1..end]),

@@ -4,7 +4,10 @@
 //! records each key that is asked for, written or not. That record is what `--set` and `--param` choose from, and
 //! what decides which parts of an included file are stored with a result: a password is never asked for.
 
+mod block;
+mod builder;
 pub mod bytes;
+mod dump;
 mod emit;
 mod field;
 pub mod format;
@@ -15,6 +18,7 @@ mod objects;
 mod problem;
 mod yaml;
 
+pub use dump::read_dump;
 pub use emit::{scalar_text, to_yaml};
 pub use field::{Field, Reader, Reading};
 pub use keys::{KeyInfo, KeyKind, KeyPath, Lookup, Step, find_keys};
@@ -22,15 +26,28 @@ pub use node::{Entry, Node, Place, Source, Value};
 pub use objects::{kind_of, open_objects};
 pub use problem::{Error, Problem, ProblemKind, Warning};
 
+use std::path::Path;
 use std::sync::Arc;
 
 /// The documents of a YAML or JSON text, without the empty ones.
 pub fn parse(text: &str, source: &Arc<Source>) -> Result<Vec<Node>, Error> {
-    let documents = match json::parse(text, source) {
+    if let Some(list) = dump::of_text(text, source) {
+        return Ok(vec![list]);
+    }
+    let mut builder = builder::Builder::new(text.len() >= builder::LARGE);
+    let documents = match json::parse(text, source, &mut builder) {
         Some(documents) => documents,
-        None => yaml::parse(text, source)?,
+        None => yaml::parse(text, 0, source, &mut builder)?,
     };
     Ok(documents.into_iter().filter(|document| !document.is_null()).collect())
+}
+
+/// The documents of a file, or of standard input for `-`.
+pub fn read(path: &Path) -> Result<Vec<Node>, Error> {
+    if path == Path::new("-") {
+        return parse(&bytes::read_text(path)?, &Source::named(&bytes::name_of(path)));
+    }
+    read_dump(path).map_or_else(|| parse(&bytes::read_text(path)?, &Source::file(path)), |list| Ok(vec![list]))
 }
 
 /// A value from the command line: a YAML flow collection or quoted string, or else plain text.

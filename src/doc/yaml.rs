@@ -1,6 +1,7 @@
 //! Builds the tree from YAML events: anchors, merge keys, and the limits on nesting and aliases.
 
-use super::node::{Builder, Entry, Node, Place, Source, Value, repeated_key};
+use super::builder::{Builder, repeated_key};
+use super::node::{Entry, Node, Place, Source, Value};
 use super::problem::Error;
 use crate::base::limits::{ALIASED, NESTING};
 use crate::base::text::quoted;
@@ -23,18 +24,19 @@ struct Open {
     children: Vec<Node>,
 }
 
-pub fn parse(text: &str, source: &Arc<Source>) -> Result<Vec<Node>, Error> {
+/// `above` lines of the source stand before the text.
+pub fn parse(text: &str, above: u32, source: &Arc<Source>, builder: &mut Builder) -> Result<Vec<Node>, Error> {
     let refuse = |line: u32, message: String| Error::at(&source.name, source.file_line(line), message);
     let (most_depth, most_aliased) = (NESTING.get() as usize, ALIASED.get());
-    let mut builder = Builder::for_text(text);
     let (mut documents, mut open, mut anchors, mut aliased) = (Vec::new(), Vec::<Open>::new(), HashMap::new(), 0);
     let mut parser = Parser::new_from_str(text);
     while let Some(event) = parser.next_event() {
         let (event, span) = event.map_err(|error| {
             let line = error.marker().line();
-            refuse(line as u32, syntax_message(error.info(), text.lines().nth(line.saturating_sub(1))))
+            refuse(above + line as u32, syntax_message(error.info(), text.lines().nth(line.saturating_sub(1))))
         })?;
-        let place = Place { source: source.clone(), line: span.start.line() as u32, column: span.start.col() as u32 };
+        let place =
+            Place { source: source.clone(), line: above + span.start.line() as u32, column: span.start.col() as u32 };
         let line = place.line;
         let leaf = |value: Value| Built { node: Node { value, place }, size: 1, depth: 0 };
         let (built, anchor) = match event {
@@ -57,8 +59,8 @@ pub fn parse(text: &str, source: &Arc<Source>) -> Result<Vec<Node>, Error> {
             Event::SequenceEnd | Event::MappingEnd => {
                 let Some(Open { mut start, anchor, children }) = open.pop() else { continue };
                 start.node.value = match event {
-                    Event::SequenceEnd => Value::List(children.into()),
-                    _ => map(children, &builder).map_err(|(line, message)| refuse(line, message))?,
+                    Event::SequenceEnd => builder.list(children),
+                    _ => map(children, builder).map_err(|(line, message)| refuse(line, message))?,
                 };
                 (start, anchor)
             }
@@ -89,7 +91,7 @@ pub fn parse(text: &str, source: &Arc<Source>) -> Result<Vec<Node>, Error> {
     Ok(documents)
 }
 
-fn map(children: Vec<Node>, builder: &Builder) -> Result<Value, (u32, String)> {
+fn map(children: Vec<Node>, builder: &mut Builder) -> Result<Value, (u32, String)> {
     let (mut entries, mut merged) = (Vec::with_capacity(children.len() / 2), Vec::new());
     let mut children = children.into_iter();
     while let (Some(key), Some(node)) = (children.next(), children.next()) {
@@ -118,7 +120,7 @@ fn map(children: Vec<Node>, builder: &Builder) -> Result<Value, (u32, String)> {
         let mut taken: HashSet<Arc<str>> = entries.iter().map(|entry| entry.key.clone()).collect();
         entries.extend(merged.iter().flat_map(Node::entries).filter(|e| taken.insert(e.key.clone())).cloned());
     }
-    Ok(Value::Map(entries.into()))
+    Ok(builder.map(&mut entries, 0))
 }
 
 /// The parser's complaint, with the likely cause. The line itself is not shown: it may hold a secret.
@@ -138,7 +140,7 @@ fn syntax_message(complaint: &str, line: Option<&str>) -> String {
 }
 
 #[cfg(test)]
-mod tests {
+pub mod tests {
     use crate::doc::{Source, parse, to_yaml};
     use proptest::prelude::*;
     use serde_json::{Value as Json, json};
@@ -170,7 +172,7 @@ mod tests {
         }
     }
 
-    fn any_json() -> impl Strategy<Value = Json> {
+    pub fn any_json() -> impl Strategy<Value = Json> {
         let text = prop_oneof!["\\PC{0,8}", "[ -~\n\t\u{0}\u{85}\u{2028}]{0,8}", "(yes|no|~|null|1e3|<<|0x1|---)"];
         let leaf = prop_oneof![Just(Json::Null), any::<i64>().prop_map(Json::from), text.clone().prop_map(Json::from)];
         leaf.prop_recursive(4, 40, 5, move |inner| {

@@ -8,6 +8,7 @@ mod dates;
 mod formats;
 mod job;
 mod log;
+mod machine;
 mod records;
 mod retries;
 mod rows;
@@ -21,6 +22,7 @@ pub use formats::alibaba_2023::{TraceNode, TracePod, trace_nodes, trace_pods};
 pub use formats::own::{JobRow, JobWriter};
 pub use job::{Job, Size, State};
 pub use log::{Cut, Fault, Histogram, History};
+pub use machine::Nodes;
 pub use summary::Summary;
 
 use crate::doc::{self, Error, Node, Source, bytes};
@@ -104,25 +106,26 @@ pub fn unknown(name: &str, text: &str) -> Option<Error> {
 
 fn recognise(mut input: Input, columns: &Columns) -> Result<Opened, Error> {
     let name = input.name.clone();
-    let finish = |history: History| history.finish().map(|history| Opened::History(history.into()));
-    if columns.maps_any() {
-        let mut history = History::new(&name, "csv");
-        formats::csv::read_mapped(input, columns, &mut history)?;
-        return finish(history);
-    }
     let head = String::from_utf8_lossy(&input.head).into_owned();
+    let is_manifest = head.lines().take(2000).any(|line| line.starts_with("apiVersion:") || line.starts_with("kind:"));
     let candidates = table::candidates(&head, columns.header());
-    for format in FORMATS {
+    for format in FORMATS.iter().filter(|_| !is_manifest) {
         let mut history = History::new(&name, format.name);
         match format.reads {
             Reads::Text { claims, read } if claims(&head) => read(input.stream(), &mut history)?,
+            Reads::Table { .. } if columns.maps_any() => match format.name {
+                "csv" if !candidates.is_empty() => {
+                    formats::csv::read_mapped(input, &candidates, columns, &mut history)?
+                }
+                _ => continue,
+            },
             Reads::Table { claims, read } => match candidates.iter().find(|found| claims(&found.header)) {
                 Some(found) => read(Table::new(input, found)?, &mut history)?,
                 None => continue,
             },
             _ => continue,
         }
-        return finish(history);
+        return history.finish().map(|history| Opened::History(history.into()));
     }
     input.rest.read_to_end(&mut input.head).map_err(|error| unreadable(&name, &error))?;
     Ok(Opened::Text(bytes::text_of(input.head)))

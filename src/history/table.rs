@@ -67,12 +67,11 @@ fn line_end(head: &[u8]) -> u8 {
     if head.contains(&b'\n') { b'\n' } else { b'\r' }
 }
 
-/// The lines at the top that could be a header, those with most cells first. YAML and JSON have none.
+/// The lines at the top that could be a header, those with most cells first. JSON has none.
 pub fn candidates(head: &str, given: Option<&str>) -> Vec<Candidate> {
     let lines = head.split(char::from(line_end(head.as_bytes()))).take(MOST_TITLE).enumerate();
     let lines = lines.filter(|(_, line)| !line.trim().is_empty() && line.len() < 1 << 16);
-    let is_yaml = |line: &str| line.starts_with("apiVersion:") || line.starts_with("kind:");
-    if head.trim_start().starts_with(['{', '[']) || head.lines().take(2000).any(is_yaml) {
+    if head.trim_start().starts_with(['{', '[']) {
         return Vec::new();
     }
     let mut found = Vec::new();
@@ -100,12 +99,14 @@ pub fn candidates(head: &str, given: Option<&str>) -> Vec<Candidate> {
 
 /// What to do about a text that looks like a table, and that no format claims.
 pub fn why_not(text: &str) -> Option<String> {
+    let text = text.get(..text.split_inclusive('\n').take(MOST_TITLE).map(str::len).sum())?;
     let mut top = text.lines().filter(|line| !line.trim().is_empty());
     let first = top.next()?;
     if first.contains("JobID") && top.next().is_some_and(|line| line.starts_with("---")) {
         return Some("is sacct's table for people, which cuts values short; run sacct with --parsable2".into());
     }
-    let found = candidates(text, None).into_iter().next().filter(|_| !first.contains(": ") && !first.ends_with(':'))?;
+    let is_yaml = |line: &str| line.contains(": ") || line.starts_with(['#', '-']) || line.trim_end().ends_with(':');
+    let found = candidates(text, None).into_iter().next().filter(|_| !text.lines().any(is_yaml))?;
     let names: Vec<String> = found.header.written.iter().map(|name| quoted(name)).collect();
     Some(format!(
         "is a table with no column that is known to hold the time of submission; it has {}. Name the column with \

@@ -4,7 +4,7 @@ use super::{Done, Format, Reads};
 use crate::base::text::{quoted, suggest};
 use crate::doc::Error;
 use crate::history::columns::{Layout, name_and_unit};
-use crate::history::table::{self, Header, Table};
+use crate::history::table::{self, Candidate, Header, Table};
 use crate::history::{Columns, History, Input};
 
 pub const FORMAT: Format = Format { name: "csv", reads: Reads::Table { claims, read: |t, h| read(t, &[], h) } };
@@ -26,13 +26,14 @@ const USUAL: &[(&str, &str)] = &[
     ("state", "state,status,outcome"),
 ];
 
-fn usual() -> impl Iterator<Item = (&'static str, &'static str)> {
+fn usual<'a>() -> impl Iterator<Item = (&'a str, &'a str)> {
     USUAL.iter().flat_map(|&(key, names)| names.split(',').map(move |name| (key, name)))
 }
 
 fn claims(header: &Header) -> bool {
     let found = |keys: &[&str]| usual().any(|(key, name)| keys.contains(&key) && header.has(&[name]));
-    found(&["submitted"]) || (found(&["started"]) && found(&["ended", "runtime"]))
+    let is_yaml = header.written.iter().any(|cell| cell.contains(": "));
+    !is_yaml && (found(&["submitted"]) || (found(&["started"]) && found(&["ended", "runtime"])))
 }
 
 fn read(table: Table, mapping: &[(&str, &str)], history: &mut History) -> Done {
@@ -42,7 +43,7 @@ fn read(table: Table, mapping: &[(&str, &str)], history: &mut History) -> Done {
         |name: &str| mapping.iter().any(|&(key, value)| table::plain(column_name(key, value)) == table::plain(name));
     let outdone = |key: &str| (key == "runtime" && has_key("ended")) || (key == "started" && has_key("wait"));
     let guesses = usual().filter(|&(key, name)| !taken(column_name(key, name)) && !outdone(key));
-    let mapping: Vec<_> = mapping.iter().copied().chain(guesses.map(|(key, name)| (key, name))).collect();
+    let mapping: Vec<_> = mapping.iter().copied().chain(guesses).collect();
     Layout::new(&table.header, &mapping).read(table, history, Layout::job)
 }
 
@@ -50,14 +51,16 @@ fn column_name<'a>(key: &str, value: &'a str) -> &'a str {
     name_and_unit(key, value).map_or(value, |pair| pair.0)
 }
 
-pub(in crate::history) fn read_mapped(input: Input, columns: &Columns, history: &mut History) -> Done {
+pub(in crate::history) fn read_mapped(
+    input: Input,
+    candidates: &[Candidate],
+    columns: &Columns,
+    history: &mut History,
+) -> Done {
     let mapping: Vec<_> = columns.pairs().filter(|pair| pair.0 != "header").collect();
     let names: Vec<&str> = mapping.iter().map(|(key, value)| column_name(key, value)).collect();
-    let candidates = table::candidates(&String::from_utf8_lossy(&input.head), columns.header());
     let missing = |header: &Header| names.iter().filter(|name| !header.has(&[name])).copied().collect::<Vec<_>>();
-    let Some(found) = candidates.iter().min_by_key(|found| missing(&found.header).len()) else {
-        return Err(Error::at(&input.name, 0, "is not a table, so it has no columns to map"));
-    };
+    let found = candidates.iter().min_by_key(|found| missing(&found.header).len()).unwrap_or(&candidates[0]);
     if let Some(name) = missing(&found.header).first() {
         let hint = suggest(name, found.header.written.iter().map(String::as_str));
         return Err(Error::at(&input.name, 0, format!("has no column {}; {hint}", quoted(name))));

@@ -72,7 +72,18 @@ fn read(table: Table, history: &mut History) -> Done {
         Ok(())
     })?;
     retries::join(history, &ids);
+    mark_inherited(&mut history.jobs);
     Ok(())
+}
+
+/// sacct lists the jobs that were there at any time in a window, which opens about when the first of them ends.
+/// Of those submitted earlier, it shows only the long-lived. If that is most jobs, there is nothing better to go by.
+fn mark_inherited(jobs: &mut [Job]) {
+    let ended = jobs.iter().filter(|job| job.state.has_ended() && job.state.got_nodes());
+    let opening = ended.map(|job| job.started() + job.held()).fold(f64::MAX, f64::min);
+    if 2 * jobs.iter().filter(|job| job.submitted < opening).count() < jobs.len() {
+        jobs.iter_mut().for_each(|job| job.inherited = job.submitted < opening);
+    }
 }
 
 /// How many jobs an id stands for: `123_[9-11,20%4]` is four.
