@@ -3,13 +3,21 @@
 
 mod base;
 mod cli;
+mod cluster;
+mod controller;
 mod doc;
 mod engine;
 mod history;
+mod input;
+mod model;
+mod read;
 mod report;
+mod scheduler;
+mod sim;
 mod stats;
 mod study;
 
 #[doc(hidden)]
 pub use cli::main;
 pub use doc::{Error, Warning};
+pub use input::Scenario;

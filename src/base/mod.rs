@@ -14,3 +14,13 @@ pub fn seeded(cases: u32) -> proptest::test_runner::Config {
     let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
     proptest::test_runner::Config { cases, rng_seed, failure_persistence: None, ..Default::default() }
 }
+
+/// The names in a table of named things.
+pub const fn names<T, const N: usize>(table: &[(&'static str, T)]) -> [&'static str; N] {
+    let (mut names, mut index) = ([""; N], 0);
+    while index < N {
+        names[index] = table[index].0;
+        index += 1;
+    }
+    names
+}

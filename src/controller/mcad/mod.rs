@@ -1,0 +1,135 @@
+//! MCAD, the dispatcher of AppWrapper v1beta1, in three behaviors:
+//!
+//! - `documented`: the API as its comments describe it, with the pause and forced deletion of pull request 670;
+//! - `shipped`: project-codeflare/multi-cluster-app-dispatcher at d47de4a4;
+//! - `rewrite`: project-codeflare/mcad at a3a0f281.
+
+mod capacity;
+mod dispatcher;
+mod wrapper;
+
+use super::{Context, Controller, Setup, Timer, Watches, ladder};
+use crate::base::random::Key;
+use crate::base::time::{self, MINUTE, SECOND, Time};
+use crate::doc::format::{Choice, Duration};
+use crate::model::Model;
+use crate::read::is_mcad_wrapper;
+use wrapper::Wrapper;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Behavior {
+    Documented,
+    Shipped,
+    Rewrite,
+}
+
+struct Mcad {
+    behavior: Behavior,
+    check_interval: Time,
+    backoff: Time,
+    holding_time: Time,
+    /// By workload.
+    wrappers: Vec<Option<Wrapper>>,
+}
+
+pub fn read(context: &mut Context) -> Option<Box<dyn Setup>> {
+    let objects: Vec<_> =
+        context.workloads.iter().map(|source| source.objects.iter().find(|o| is_mcad_wrapper(o))).collect();
+    let keys = ["behavior", "checkInterval", "backoffTime", "headOfLineHoldingTime"];
+    let field = context.section("mcad", objects.iter().any(Option::is_some), &keys)?;
+    context.warn_if_idle(&field, &objects, "a manifest with an AppWrapper v1beta1");
+    let behavior = match field.get("behavior").or(Choice(&["documented", "shipped", "rewrite"]), "documented") {
+        "documented" => Behavior::Documented,
+        "shipped" => Behavior::Shipped,
+        _ => Behavior::Rewrite,
+    };
+    let holding_time = field.get("headOfLineHoldingTime").or(Duration, 0);
+    if holding_time > 0 && behavior != Behavior::Documented {
+        field.get("headOfLineHoldingTime").warn("ignored", "has no effect in this behavior");
+    }
+    if context.model.pools.iter().any(|pool| pool.autoscale.is_some()) {
+        field.warn("trap", "dispatches only what fits the nodes that exist, so its queue never makes a pool grow");
+    }
+    let read = |(workload, object): (usize, Option<_>)| Some(Wrapper::read(object?, behavior, context, workload));
+    Some(Box::new(Mcad {
+        behavior,
+        check_interval: field
+            .get("checkInterval")
+            .or(Duration, if behavior == Behavior::Documented { 0 } else { MINUTE }),
+        backoff: field.get("backoffTime").or(Duration, if behavior == Behavior::Rewrite { 0 } else { 20 * SECOND }),
+        holding_time: if behavior == Behavior::Documented { holding_time } else { 0 },
+        wrappers: objects.into_iter().enumerate().map(read).collect(),
+    }))
+}
+
+impl Setup for Mcad {
+    fn name(&self) -> &'static str {
+        "mcad"
+    }
+
+    fn governs(&self, workload: usize) -> bool {
+        self.wrappers[workload].is_some()
+    }
+
+    fn mends(&self, workload: usize) -> bool {
+        self.min_available(workload).is_some()
+    }
+
+    fn min_available(&self, workload: usize) -> Option<u32> {
+        self.wrappers[workload].as_ref().map(|wrapper| wrapper.min_available).filter(|&pods| pods > 0)
+    }
+
+    fn start<'a>(&'a self, _: &'a Model, _: Key) -> Option<Box<dyn Controller + 'a>> {
+        Some(Box::new(dispatcher::Dispatcher::new(self)))
+    }
+
+    fn timers(&self, _: &Model, workload: usize) -> Vec<Timer> {
+        let Some(wrapper) = &self.wrappers[workload] else { return Vec::new() };
+        let (late, mut timers) = (self.check_interval, Vec::new());
+        if wrapper.min_available > 0 {
+            let verb = if wrapper.gives_up(0) { "fails" } else { "is requeued" };
+            let then = format!("with fewer than {} pods Running, the job {verb}", wrapper.min_available);
+            timers.push(Timer {
+                key: "requeuing.timeInSeconds",
+                after: wrapper.wait(0),
+                late,
+                watches: Watches::Running,
+                then,
+            });
+        }
+        if let Some(after) = wrapper.limit {
+            let then = "the job fails".into();
+            timers.push(Timer { key: "dispatchDuration.limit", after, late, watches: Watches::Completed, then });
+        }
+        timers
+    }
+
+    fn describe(&self, _: &Model, workload: Option<usize>) -> Vec<String> {
+        let Some(wrapper) = workload.and_then(|workload| self.wrappers[workload].as_ref()) else { return Vec::new() };
+        let mut lines =
+            vec![format!("It is dispatched once {} are free, summed over all nodes.", wrapper.show_demand())];
+        if wrapper.min_available > 0 {
+            let attempts = (0..1000).find(|&requeues| wrapper.gives_up(requeues)).map(|requeues| requeues + 1);
+            let end = attempts
+                .map_or("it never gives up".into(), |attempts| format!("it gives up after {attempts} dispatches"));
+            let waits = ladder((0..attempts.unwrap_or(1000)).map(|requeues| wrapper.wait(requeues)));
+            lines.push(format!("Requeue ladder: {waits}; {end}."));
+            lines.push(format!(
+                "After a requeue it stays out of the queue for {}.",
+                time::format(self.time_out(wrapper))
+            ));
+        }
+        lines
+    }
+}
+
+impl Mcad {
+    /// From a requeue until the job is in the queue again. In the rewrite it counts from when the pods are gone.
+    fn time_out(&self, wrapper: &Wrapper) -> Time {
+        match self.behavior {
+            Behavior::Documented => self.backoff.max(wrapper.pause).max(wrapper.force_after),
+            Behavior::Shipped => 2 * self.backoff,
+            Behavior::Rewrite => self.backoff.max(wrapper.pause),
+        }
+    }
+}

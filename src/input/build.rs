@@ -1,0 +1,146 @@
+//! Reads a scenario from top to bottom.
+
+use super::{cluster, workload};
+use crate::base::limits::RUNS;
+use crate::base::text::{counted, some_of};
+use crate::base::time::{self, DAY};
+use crate::cluster::MOST_DEVICES;
+use crate::controller::{self, Context, Source};
+use crate::doc::format::{Choice, Duration, Int, Text};
+use crate::doc::{Field, Reader, Warning};
+use crate::model::{Class, GPU, Model, WHOLE_GPU};
+use crate::read::Surroundings;
+use crate::scheduler;
+use crate::sim::Simulation;
+
+pub struct Built {
+    pub simulation: Simulation,
+    pub warnings: Vec<Warning>,
+    pub description: String,
+    pub replications: u32,
+    pub seed: u64,
+}
+
+/// None if the reader has found problems.
+pub fn read(reader: &Reader, root: &Field) -> Option<Built> {
+    root.only(&[
+        "apiVersion",
+        "kind",
+        "description",
+        "assumed",
+        "horizon",
+        "warmup",
+        "overtime",
+        "replications",
+        "seed",
+        "cluster",
+        "scheduler",
+        "controllers",
+        "workloads",
+        "sweep",
+        "variants",
+    ]);
+    let (description, seed) = (root.get("description").text(), root.get("seed").or(Int(0, i64::MAX), 1) as u64);
+    let replications = root.get("replications").or(Int(1, i64::MAX), 32) as u64;
+    if replications > RUNS.get() {
+        root.get("replications").invalid(format!("{replications} is {}", RUNS.refusal()));
+    }
+    check_form(reader, &root.unlisted());
+    let (mut model, surroundings) = (times(root), Surroundings::read(&root.at("cluster.objects")));
+    let bottlenecks = cluster::read(&root.get("cluster"), &surroundings, &mut model);
+    let read = |(name, field)| workload::read(name, field, &surroundings, &bottlenecks, &mut model);
+    let workloads: Vec<Source> = root.get("workloads").entries().into_iter().map(read).collect();
+    let controllers = controller::read(&mut Context {
+        controllers: &root.get("controllers"),
+        workloads: &workloads,
+        model: &mut model,
+    });
+    if let Err(why) = model.index() {
+        root.get("workloads").invalid(why);
+        return None;
+    }
+    let scheduler = scheduler::read(&root.get("scheduler"), &model);
+    let simulation = Simulation { model, scheduler, controllers };
+    if simulation.tells_devices_apart()
+        && simulation.model.catalog.sizes.iter().any(|size| size[GPU] > MOST_DEVICES * WHOLE_GPU)
+    {
+        root.get("cluster")
+            .invalid(format!("has a node with more than {MOST_DEVICES} GPUs, too many to share or pack one by one"));
+    }
+    if reader.has_problems() {
+        return None;
+    }
+    if !simulation.model.pools.is_empty() && !root.at("scheduler.cubemaster").is_written() {
+        workloads
+            .iter()
+            .enumerate()
+            .for_each(|(workload, source)| warn_of_misfits(&simulation.model, workload, &source.field));
+    }
+    Some(Built { simulation, warnings: Vec::new(), description, replications: replications as u32, seed })
+}
+
+fn times(root: &Field) -> Model {
+    let (horizon, warmup) = (root.get("horizon").or(Duration, DAY), root.get("warmup").or(Duration, 0));
+    if horizon == 0 {
+        root.get("horizon").invalid("is zero, so nothing would be measured; write a time such as 7d");
+    } else if warmup >= horizon {
+        root.get("warmup")
+            .invalid(format!("leaves nothing to measure; write less than the horizon of {}", time::format(horizon)));
+    }
+    Model {
+        horizon,
+        warmup: warmup.min(horizon),
+        overtime: root.get("overtime").or(Duration, horizon),
+        ..Model::default()
+    }
+}
+
+/// The keys that say what the file is, and how it varies.
+fn check_form(reader: &Reader, root: &Field) {
+    root.get("apiVersion").opt(Choice(&["requeue-sim/v1"]));
+    root.get("kind").opt(Choice(&["Scenario"]));
+    let assumed: Vec<_> = root.get("assumed").items().iter().map(|figure| figure.need(Text)).collect();
+    if !assumed.is_empty() {
+        reader.warn("assumed", format!("the results rest on assumed figures: {}", some_of(&assumed, 12)));
+    }
+    for (_, axis) in root.get("sweep").entries() {
+        if axis.node().is_none_or(|node| node.items().is_empty()) {
+            axis.invalid("should be a list of values to try, such as [1, 2, 4]");
+        }
+    }
+    root.get("variants").entries().iter().for_each(|(_, variant)| _ = variant.entries());
+}
+
+fn warn_of_misfits(model: &Model, workload: usize, field: &Field) {
+    let classes = &model.classes[model.classes_of(workload)];
+    let misfit = |class: &Class| {
+        class.sets.iter().find_map(|set| {
+            let room = |shape| {
+                let (shape, mut room) = (model.shape(shape), 0);
+                let mut nodes = model.reach(shape).iter();
+                while let Some(node) = nodes.next().filter(|_| room < i64::from(set.count)) {
+                    room += model.idle_room(node, shape);
+                }
+                room
+            };
+            let (boosted, normal) =
+                set.shapes.iter().fold((0, 0), |most, shapes| (room(shapes.0).max(most.0), room(shapes.1).max(most.1)));
+            match boosted {
+                0 if normal > 0 => Some(format!("its pod `{}` fits no node while it is boosted", set.name)),
+                0 if set.shapes.iter().all(|shapes| model.reach(model.shape(shapes.0)).count() == 0) => {
+                    Some(format!("its pod `{}` fits no node, as selectors, taints or cordons rule out all", set.name))
+                }
+                0 => Some(format!("its pod `{}` fits no node, even an idle one", set.name)),
+                _ => (normal < set.count.into())
+                    .then(|| format!("only {normal} of its {} pods `{}` fit the idle cluster", set.count, set.name)),
+            }
+        })
+    };
+    let misfits: Vec<String> = classes.iter().filter_map(misfit).collect();
+    match (misfits.first(), classes.len()) {
+        (Some(why), 1) => field.warn("unschedulable", format!("can never start: {why}")),
+        (Some(why), _) => field
+            .warn("unschedulable", format!("has {} that can never start: {why}", counted(misfits.len(), "job size"))),
+        (None, _) => {}
+    }
+}

@@ -1,0 +1,256 @@
+//! A scenario's `cluster`.
+
+use crate::base::limits::NODES;
+use crate::base::quantity::Quantity;
+use crate::base::text::{counted, quoted, suggest};
+use crate::base::time::MINUTE;
+use crate::doc::Field;
+use crate::doc::format::{Duration, Flag, Int, Real, SHARE, Text, WEIGHT};
+use crate::model::{
+    Autoscale, Bottleneck, Failures, GPU_NAME, HOSTNAME, Model, NodeId, NodeSpec, NodeTraits, Outage, Pool, Resident,
+    ZONE,
+};
+use crate::read::{self, Surroundings, amounts, dist, gap, taints};
+use rustc_hash::FxHashMap;
+use std::sync::Arc;
+
+const ANY_COUNT: Int = Int(0, i64::MAX);
+/// The labels that name a node's pool at the common providers.
+const POOL_LABELS: [&str; 6] = [
+    "karpenter.sh/nodepool",
+    "eks.amazonaws.com/nodegroup",
+    "cloud.google.com/gke-nodepool",
+    "agentpool",
+    "node-pool",
+    "pool",
+];
+
+/// Gives the names of the bottlenecks.
+pub fn read(field: &Field, surroundings: &Surroundings, model: &mut Model) -> Vec<String> {
+    field.only(&["nodes", "running", "objects", "pools", "outages", "evictionDelay", "bottlenecks"]);
+    let (mut groups, written) = (exported_pools(&field.get("nodes")), field.get("pools"));
+    for (name, _) in written.entries() {
+        if !groups.iter().any(|group| group.0 == name) {
+            groups.push((name.into(), Vec::new()));
+        }
+    }
+    for (name, exported) in groups {
+        add_pool(&name, &written.get(&name), exported, model);
+    }
+    order_by_zone(model);
+    add_residents(&field.get("running"), surroundings, model);
+    for item in field.get("outages").items() {
+        model.outages.extend(outage(&item, model));
+    }
+    model.eviction_delay = field.get("evictionDelay").or(Duration, 5 * MINUTE);
+    let bottlenecks = field.get("bottlenecks").entries();
+    model.bottlenecks = bottlenecks.iter().map(|(_, field)| bottleneck(field)).collect();
+    bottlenecks.into_iter().map(|(name, _)| name.into()).collect()
+}
+
+/// The objects of one kind in what may be a long export. The key can be set; the keys inside cannot.
+fn dump<'a>(field: &Field<'a>, wanted: &str) -> Vec<Field<'a>> {
+    field.objects(|_| false);
+    field.unlisted().objects(|kind| kind == Some(wanted))
+}
+
+/// Like nodes of an export, under the name of their pool.
+fn exported_pools(field: &Field) -> Vec<(String, Vec<(String, NodeTraits)>)> {
+    let objects = dump(field, "Node");
+    if objects.is_empty() && field.exists() {
+        field.invalid("holds no Node; name the output of `kubectl get nodes -o yaml`");
+    }
+    let (mut groups, mut by_kind, mut names) = (Vec::new(), FxHashMap::default(), rustc_hash::FxHashSet::default());
+    for object in &objects {
+        let (name, traits) = read::node(object);
+        if !names.insert(name.clone()) {
+            object.at("metadata.name").invalid(format!("{} is the name of an earlier node", quoted(&name)));
+        }
+        let label = |key: &str| traits.labels.get(key).cloned();
+        let pool = POOL_LABELS.into_iter().find_map(label).or_else(|| label("node.kubernetes.io/instance-type"));
+        // Machines of one type differ by a few megabytes.
+        let size = |name, unit: i64| (traits.allocatable.get(name).unwrap_or(&0).saturating_add(unit / 2)) / unit;
+        let kind = (pool.clone(), size("cpu", 1000), size("memory", 1 << 30), size(GPU_NAME, 1000));
+        let group = *by_kind.entry(kind).or_insert_with(|| {
+            let stem = pool.unwrap_or_else(|| name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '-').into());
+            let stem = if stem.is_empty() { "nodes".into() } else { stem };
+            let numbered = (1..).map(|number| if number == 1 { stem.clone() } else { format!("{stem}-{number}") });
+            let mut free = numbered.filter(|name| !groups.iter().any(|group: &(String, _)| group.0 == *name));
+            let name = free.next().unwrap_or_default();
+            groups.push((name, Vec::new()));
+            groups.len() - 1
+        });
+        groups[group].1.push((name, traits));
+    }
+    groups
+}
+
+/// Adds a pool that is written in `field`, or `exported`, or both. Added nodes are like the exported ones.
+fn add_pool(name: &str, field: &Field, exported: Vec<(String, NodeTraits)>, model: &mut Model) {
+    field.only(&["count", "allocatable", "labels", "taints", "zones", "costPerHour", "failures", "autoscale"]);
+    if exported.is_empty() && !field.get("allocatable").exists() {
+        let known = suggest(name, model.pools.iter().map(|pool| &*pool.name));
+        let other = if model.pools.is_empty() { String::new() } else { format!("; or to amend another pool, {known}") };
+        field
+            .get("allocatable")
+            .missing(format!("is required; write a node's size, such as {{cpu: 64, memory: 256Gi}}{other}"));
+    }
+    let count = if exported.is_empty() {
+        field.get("count").need(ANY_COUNT)
+    } else {
+        field.get("count").or(ANY_COUNT, exported.len() as i64)
+    };
+    let autoscale = field.get("autoscale").section(|field| {
+        field.only(&["max", "provision", "idle"]);
+        let max = field.get("max").need(ANY_COUNT).min(u32::MAX.into());
+        if max < count && field.get("max").exists() {
+            field.get("max").invalid(format!("is below the pool's count; write {count} or more"));
+        }
+        Autoscale {
+            max: max as u32,
+            provision: dist(&field.get("provision")),
+            idle: field.get("idle").or(Duration, 10 * MINUTE),
+        }
+    });
+    let mut most = count.max(autoscale.as_ref().map_or(0, |autoscale| autoscale.max.into())) as usize;
+    if most.saturating_add(model.nodes.len()) as u64 > NODES.get() {
+        (if most as i64 == count { field.get("count") } else { field.at("autoscale.max") })
+            .invalid(format!("{most} makes {}", NODES.refusal()));
+        most = 0;
+    }
+    let (sizes, labels, more_taints) =
+        (amounts(&field.get("allocatable")), field.get("labels").text_map(), taints(&field.get("taints")));
+    if let Some((resource, _)) = sizes.iter().find(|size| *size.1 > 1 << 50) {
+        field
+            .get("allocatable")
+            .invalid(format!("has more {resource} than a node can; write at most {}", Quantity::from_units(1 << 50)));
+    }
+    let amended = |mut traits: NodeTraits| {
+        traits.allocatable.extend(sizes.clone());
+        traits.allocatable.values_mut().for_each(|size| *size = (*size).min(1 << 50));
+        traits.allocatable.entry("pods".into()).or_insert(110);
+        traits.labels.extend(labels.clone());
+        traits.taints.extend_from_slice(&more_taints);
+        Arc::new(traits)
+    };
+    let patterns: Vec<_> = patterns(&exported, field.get("zones").texts()).into_iter().map(amended).collect();
+    let kept = exported.into_iter().take(count as usize).map(|(name, traits)| (name, amended(traits)));
+    let kept: Vec<_> = kept.collect();
+    let taken: rustc_hash::FxHashSet<String> = kept.iter().map(|node| node.0.clone()).collect();
+    let names = (kept.len()..).map(|index| format!("{name}-{index}")).filter(|name| !taken.contains(name));
+    for (index, (name, traits)) in
+        kept.into_iter().chain(names.zip(patterns.iter().cloned().cycle())).take(most).enumerate()
+    {
+        model.nodes.push(NodeSpec { name, pool: model.pools.len(), traits, spare: index as i64 >= count });
+    }
+    model.pools.push(Pool {
+        name: name.into(),
+        count: count as u32,
+        cost_per_hour: field.get("costPerHour").or(WEIGHT, 0.0),
+        nodes: Vec::new(),
+        failures: field.get("failures").section(failures),
+        autoscale,
+    });
+}
+
+/// What a pool's new nodes are like, in turn: one for each zone.
+fn patterns(exported: &[(String, NodeTraits)], mut zones: Vec<String>) -> Vec<NodeTraits> {
+    let like = exported.iter().find(|node| !node.1.cordoned).or(exported.first());
+    let mut pattern =
+        NodeTraits { cordoned: false, images: Vec::new(), ..like.map(|node| node.1.clone()).unwrap_or_default() };
+    pattern.labels.remove(HOSTNAME);
+    pattern.taints.retain(|taint| !taint.key.starts_with("node.kubernetes.io/"));
+    if zones.is_empty() {
+        zones = exported.iter().filter_map(|node| node.1.labels.get(ZONE).cloned()).collect();
+        zones.sort();
+        zones.dedup();
+    }
+    let in_zone = |zone: String| {
+        let mut pattern = pattern.clone();
+        pattern.labels.insert(ZONE.into(), zone);
+        pattern
+    };
+    if zones.is_empty() { vec![pattern] } else { zones.into_iter().map(in_zone).collect() }
+}
+
+fn failures(field: &Field) -> Failures {
+    field.only(&["every", "repair", "bad"]);
+    let bad = field.get("bad").section(|bad| {
+        bad.only(&["share", "factor"]);
+        (bad.get("share").need(SHARE), bad.get("factor").need(Real(1.0, 1e6)))
+    });
+    let (bad_share, bad_factor) = bad.unwrap_or((0.0, 1.0));
+    Failures { every: gap(&field.get("every")), repair: dist(&field.get("repair")), bad_share, bad_factor }
+}
+
+/// Numbers the nodes as kube-scheduler visits them, one from each zone in turn. Each pool keeps its own order.
+fn order_by_zone(model: &mut Model) {
+    let mut zones = FxHashMap::<Option<&str>, (usize, usize)>::default();
+    let turns = model.nodes.iter().map(|node| {
+        let next = zones.len();
+        let (zone, visits) = zones.entry(node.label(ZONE)).or_insert((next, 0));
+        *visits += 1;
+        (*visits, *zone)
+    });
+    let turns: Vec<_> = turns.collect();
+    let mut nodes: Vec<_> = std::mem::take(&mut model.nodes).into_iter().enumerate().collect();
+    nodes.sort_by_key(|node| turns[node.0]);
+    let mut ids = vec![0; nodes.len()];
+    (0..).zip(&nodes).for_each(|(id, node)| ids[node.0] = id);
+    model.nodes = nodes.into_iter().map(|node| node.1).collect();
+    ids.into_iter().for_each(|id: NodeId| model.pools[model.nodes[id as usize].pool].nodes.push(id));
+}
+
+fn add_residents(field: &Field, surroundings: &Surroundings, model: &mut Model) {
+    let pods = dump(field, "Pod");
+    let named = model.node_ids().zip(&model.nodes).filter(|(_, node)| !pods.is_empty() && !node.spare);
+    let (ids, mut homeless): (FxHashMap<&str, NodeId>, _) = (named.map(|(id, node)| (&*node.name, id)).collect(), 0);
+    for pod in pods.iter().filter(|pod| !matches!(&*pod.at("status.phase").text(), "Succeeded" | "Failed")) {
+        let Some(name) = pod.at("spec.nodeName").opt(Text).filter(|name| !name.is_empty()) else { continue };
+        match ids.get(&*name) {
+            Some(&node) => model.residents.push(Resident { node, spec: Arc::new(read::resident(pod, surroundings)) }),
+            None => homeless += 1,
+        }
+    }
+    if homeless > 0 && !model.pools.is_empty() {
+        field.warn(
+            "unknown-node",
+            format!("has {} on nodes that are not in the cluster; they are left out", counted(homeless, "pod")),
+        );
+    }
+}
+
+fn outage(field: &Field, model: &Model) -> Option<Outage> {
+    field.only(&["at", "for", "pool", "count", "drain"]);
+    let (at, length, drain) =
+        (field.get("at").need(Duration), field.get("for").need(Duration), field.get("drain").or(Flag, false));
+    let (name, count) = (field.get("pool").opt(Text), field.get("count").opt(ANY_COUNT));
+    let pools: Vec<_> = model.pools.iter().filter(|pool| name.as_ref().is_none_or(|name| *name == pool.name)).collect();
+    if let Some(name) = name.filter(|_| pools.is_empty()) {
+        field.get("pool").invalid(format!(
+            "{} is no pool; {}",
+            quoted(&name),
+            suggest(&name, model.pools.iter().map(|pool| &*pool.name))
+        ));
+        return None;
+    }
+    // An outage takes the first nodes that no earlier one has at that time.
+    let busy = model
+        .outages
+        .iter()
+        .filter(|other| other.at < at.saturating_add(length) && at < other.at.saturating_add(other.length));
+    let busy: rustc_hash::FxHashSet<NodeId> = busy.flat_map(|other| other.nodes.iter().copied()).collect();
+    let mut nodes: Vec<NodeId> = pools.iter().flat_map(|pool| pool.nodes.iter().copied()).collect();
+    nodes.sort_by_key(|node| busy.contains(node));
+    nodes.truncate(count.map_or(usize::MAX, |count| count as usize));
+    Some(Outage { at, length, nodes, drain })
+}
+
+fn bottleneck(field: &Field) -> Bottleneck {
+    field.only(&["capacity", "contended"]);
+    let (capacity, contended) = (field.get("capacity").opt(Real(1e-6, 1e12)), field.get("contended").or(Flag, false));
+    if field.get("capacity").exists() == contended {
+        field.invalid("needs either a capacity (how many stages it serves at full speed) or `contended: true`");
+    }
+    capacity.map_or(Bottleneck::Contended, Bottleneck::Shared)
+}

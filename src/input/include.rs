@@ -1,0 +1,111 @@
+//! Puts the files that a scenario names into its tree. Doing so again changes nothing.
+
+use crate::base::text::quoted;
+use crate::doc::{self, Error, Node, Source, Value, bytes, open_objects};
+use std::path::{Path, PathBuf};
+
+/// Where an `OBJECT` stands. `*` is any key.
+const OBJECT_KEYS: &[&[&str]] = &[
+    &["cluster", "nodes"],
+    &["cluster", "running"],
+    &["cluster", "objects"],
+    &["scheduler", "*", "config"],
+    &["controllers", "*", "config"],
+    &["controllers", "*", "boosts"],
+    &["controllers", "*", "queues"],
+    &["workloads", "*", "manifest"],
+];
+
+pub fn holds_objects(path: &[&str]) -> bool {
+    let matches = |keys: &&[&str]| {
+        keys.len() == path.len() && keys.iter().zip(path).all(|(key, step)| key == step || *key == "*")
+    };
+    OBJECT_KEYS.iter().any(matches)
+}
+
+pub fn resolve(tree: &Node) -> Result<Node, Error> {
+    let mut includer = Includer::default();
+    let tree = includer.resolve(tree, &[]);
+    Error::unless_empty(includer.problems).map(|()| tree)
+}
+
+/// A file's name, taken from the folder of the file that it is written in.
+pub fn path_of(name: &Node) -> PathBuf {
+    let folder = name.place.source.path.as_deref().and_then(Path::parent).unwrap_or(Path::new(""));
+    folder.join(name.text().unwrap_or_default())
+}
+
+#[derive(Default)]
+struct Includer {
+    files: rustc_hash::FxHashMap<PathBuf, Vec<Node>>,
+    problems: Vec<doc::Problem>,
+}
+
+impl Includer {
+    fn resolve(&mut self, node: &Node, path: &[&str]) -> Node {
+        let result = match path {
+            ["sweep" | "variants"] => return node.clone(),
+            _ if holds_objects(path) && !node.is_null() => self.objects(node).map(|objects| node.list(objects)),
+            [_, _, .., "samples"] if node.text().is_some() && !path.contains(&"labels") => samples(node),
+            _ if node.is_list() => {
+                return node.list(node.items().iter().map(|item| self.resolve(item, &[path, &[""]].concat())));
+            }
+            _ => return node.changing(|entry| Some(self.resolve(&entry.node, &[path, &[&*entry.key]].concat()))),
+        };
+        result.unwrap_or_else(|error| {
+            // A file that cannot be opened has no line of its own to point to.
+            for problem in error.problems {
+                self.problems.push(match problem.line {
+                    0 => {
+                        let (file, message) = (node.place.source.name.clone(), problem.to_string());
+                        doc::Problem { file, line: node.place.line, field: path.join("."), message, ..problem }
+                    }
+                    _ => problem,
+                });
+            }
+            node.clone()
+        })
+    }
+
+    fn objects(&mut self, node: &Node) -> Result<Vec<Node>, Error> {
+        let mut objects = Vec::new();
+        if node.is_list() {
+            return Ok(Error::all(node.items().iter().map(|item| self.objects(item)))?.concat());
+        } else if node.text().is_none() {
+            return open_objects(node, &mut objects).map(|()| objects);
+        }
+        let path = path_of(node);
+        if !self.files.contains_key(&path) {
+            for document in doc::read(&path)? {
+                open_objects(&document, &mut objects)?;
+            }
+            // Text that is no object must not be taken for the name of another file.
+            if let Some(text) = objects.iter().find(|object| !object.is_map()) {
+                return Err(Error::at(path.display(), text.place.line, "holds text where an object should be"));
+            }
+            self.files.insert(path.clone(), objects);
+        }
+        Ok(self.files[&path].clone())
+    }
+}
+
+/// A file with a duration on each line, perhaps under a heading.
+fn samples(name: &Node) -> Result<Node, Error> {
+    let path = path_of(name);
+    let (text, source) = (bytes::read_text(&path)?, Source::file(&path));
+    let lines =
+        (1..).zip(text.lines()).map(|(line, text)| (line, text.trim().trim_end_matches([',', ';']).trim_matches('"')));
+    let lines = lines.filter(|(_, text)| !text.is_empty() && !text.starts_with('#'));
+    let mut values = Vec::new();
+    for (line, text) in lines.skip_while(|(_, text)| text.starts_with(char::is_alphabetic)) {
+        if let Err(why) = crate::base::time::parse(text) {
+            let hint = if text.contains([',', ';']) { "; write one value on a line, with a decimal point" } else { "" };
+            return Err(Error::at(path.display(), line, format!("{} {why}{hint}", quoted(text))));
+        }
+        values.push(Node {
+            value: Value::Plain(text.into()),
+            place: doc::Place { source: source.clone(), line, column: 0 },
+        });
+    }
+    Ok(name.list(values))
+}

@@ -1,0 +1,1 @@
+//! Loose files as a scenario.

@@ -1,0 +1,29 @@
+//! From what users write to a simulation.
+//!
+//! A [`Scenario`] is a tree with its included files in place. Setting a key makes another tree, and building reads
+//! one from top to bottom.
+
+mod build;
+mod cluster;
+mod include;
+pub mod init;
+mod replay;
+mod scenario;
+pub mod schema;
+mod stored;
+mod variants;
+mod workload;
+
+pub use crate::read::WORKLOAD_KINDS;
+pub use build::Built;
+pub use scenario::Scenario;
+pub use variants::Variant;
+
+macro_rules! built_ins {
+    ($($name:literal),* $(,)?) => {
+        /// The files of `scenarios/`, by name.
+        pub const BUILT_INS: &[(&str, &str)] = &[$(($name, include_str!(concat!("../../scenarios/", $name, ".yaml")))),*];
+    };
+}
+
+built_ins!["requeue-growth", "cpu-boost", "scheduler-scoring"];

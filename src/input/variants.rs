@@ -1,0 +1,81 @@
+//! The variants of a scenario: its `variants`, crossed with its `sweep` and with `--vary`.
+
+use super::Scenario;
+use crate::base::limits::RUNS;
+use crate::doc::{Error, Node, Step};
+
+pub struct Variant {
+    pub name: String,
+    /// With each key as the user wrote it.
+    pub params: Vec<(String, Node)>,
+    pub scenario: Scenario,
+}
+
+impl Variant {
+    fn with(&self, key: &str, value: &Node) -> Result<Self, Error> {
+        let params = [&self.params[..], &[(key.into(), value.clone())]].concat();
+        Ok(Self { name: self.name.clone(), params, scenario: self.scenario.with(key, value)? })
+    }
+}
+
+impl Scenario {
+    /// With these axes in its `sweep`. One takes the place of an axis for the same key.
+    pub(crate) fn with_vary(&self, vary: &[(String, Vec<Node>)]) -> Self {
+        let paths = |spelling: &str| {
+            self.find(spelling).map(|keys| keys.into_iter().map(|key| key.path).collect::<Vec<_>>()).ok()
+        };
+        let mut scenario = self.clone();
+        for (key, values) in vary {
+            let axes = scenario.tree.peek("sweep").map_or(&[][..], Node::entries).iter();
+            let others =
+                axes.filter(|axis| &*axis.key != key && (paths(&axis.key) != paths(key) || paths(key).is_none()));
+            let axes = others
+                .map(|axis| (&*axis.key, axis.node.clone()))
+                .chain([(&**key, self.tree.list(values.iter().cloned()))]);
+            scenario.tree = scenario.tree.with(&[Step::Key("sweep".into())], self.tree.map(axes));
+        }
+        scenario
+    }
+
+    /// At least one. The first is the baseline.
+    pub(crate) fn variants(&self, vary: &[(String, Vec<Node>)]) -> Result<Vec<Variant>, Error> {
+        let this = self.with_vary(vary);
+        let entries = |key| this.tree.peek(key).map_or(&[][..], Node::entries);
+        let sizes = entries("sweep").iter().map(|axis| axis.node.items().len() as u64);
+        if sizes.fold(entries("variants").len().max(1) as u64, u64::saturating_mul) > RUNS.get() {
+            return Err(Error::new(format!("the variants are {}", RUNS.refusal())));
+        }
+        let plain = |name: &str| Variant { name: name.into(), params: Vec::new(), scenario: this.clone() };
+        let named = entries("variants").iter().map(|variant| {
+            variant
+                .node
+                .entries()
+                .iter()
+                .try_fold(plain(&variant.key), |variant, set| variant.with(&set.key, &set.node))
+        });
+        let mut variants = if entries("variants").is_empty() { vec![plain("")] } else { Error::all(named)? };
+        for axis in entries("sweep").iter().filter(|axis| !axis.node.items().is_empty()) {
+            let crossed = variants
+                .iter()
+                .flat_map(|variant| axis.node.items().iter().enumerate().map(move |value| (variant, value)));
+            variants = Error::all(crossed.map(|(variant, (index, value))| {
+                let (gap, shown) = (if variant.name.is_empty() { "" } else { ", " }, show(value, index));
+                Ok(Variant {
+                    name: format!("{}{gap}{}={shown}", variant.name, axis.key),
+                    ..variant.with(&axis.key, value)?
+                })
+            }))?;
+        }
+        variants
+            .iter_mut()
+            .filter(|variant| variant.name.is_empty())
+            .for_each(|variant| variant.name = "baseline".into());
+        Ok(variants)
+    }
+}
+
+/// A long value goes by its position.
+fn show(value: &Node, index: usize) -> String {
+    let text = value.text().map_or_else(|| value.to_json().to_string().replace('"', ""), String::from);
+    if text.len() > 60 && value.text().is_none() { format!("#{}", index + 1) } else { text }
+}

@@ -1,0 +1,246 @@
+//! Gives each distinct resource, node size, pod shape, image and set of allowed nodes a number.
+
+use super::resources::{CPU, FIXED_NAMES, GPU, KINDS, MEMORY, PADDED_CPU, PADDED_MEMORY, PODS, Resources, WHOLE_GPU};
+use super::{Flavor, GPU_NAME, Life, Model, NodeId, NodeRules, NodeSpec, PodSpec, Probes, Selector};
+use crate::base::text::some_of;
+use crate::base::time;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use std::sync::Arc;
+
+pub type ShapeId = u32;
+
+/// An image whose size nothing gives is taken to be pulled at this many bytes a second.
+const PULL_RATE: f64 = 50e6;
+
+/// A bit for each node.
+#[derive(Clone, Debug, Default)]
+pub struct NodeSet(pub Vec<u64>);
+
+impl NodeSet {
+    pub fn of(members: impl ExactSizeIterator<Item = bool>) -> Self {
+        let mut words = vec![0; members.len().div_ceil(64)];
+        members.enumerate().for_each(|(node, member)| words[node / 64] |= u64::from(member) << (node % 64));
+        Self(words)
+    }
+
+    #[inline]
+    pub fn has(&self, node: NodeId) -> bool {
+        self.0[node as usize / 64] >> (node % 64) & 1 == 1
+    }
+
+    #[inline]
+    pub fn set(&mut self, node: NodeId, member: bool) {
+        let word = &mut self.0[node as usize / 64];
+        *word = *word & !(1 << (node % 64)) | u64::from(member) << (node % 64);
+    }
+
+    pub fn count(&self) -> u32 {
+        self.0.iter().map(|word| word.count_ones()).sum()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = NodeId> {
+        self.0.iter().enumerate().flat_map(|(block, &word)| Self::members(block, word))
+    }
+
+    /// The nodes of one word of a set.
+    #[inline]
+    pub fn members(block: usize, mut word: u64) -> impl Iterator<Item = NodeId> {
+        std::iter::from_fn(move || {
+            let bit = (word != 0).then(|| word.trailing_zeros())?;
+            word &= word - 1;
+            Some(block as NodeId * 64 + bit)
+        })
+    }
+}
+
+/// Pods that the scheduler and the kubelet cannot tell apart.
+#[derive(Clone, Debug)]
+pub struct Shape {
+    pub request: Resources,
+    /// The positions at which the request limits where it fits.
+    pub asked: SmallVec<[usize; 4]>,
+    pub reach: usize,
+    /// One for each container.
+    pub images: SmallVec<[u32; 2]>,
+    pub always_pulls: bool,
+    pub probes: Probes,
+    /// In cores.
+    pub cpu_limit: f64,
+    pub spec: Arc<PodSpec>,
+}
+
+impl Shape {
+    /// How many GPUs it needs, and how much of each.
+    #[inline]
+    pub fn gpu_parts(&self) -> (i64, i64) {
+        ((self.request[GPU] + WHOLE_GPU - 1) / WHOLE_GPU, self.request[GPU].min(WHOLE_GPU))
+    }
+
+    pub fn shares_gpu(&self) -> bool {
+        self.request[GPU] % WHOLE_GPU != 0
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Image {
+    pub bytes: i64,
+    /// Where it is at the start.
+    pub nodes: Vec<NodeId>,
+}
+
+#[derive(Default)]
+pub struct Catalog {
+    /// By position in [`Resources`].
+    pub resources: Vec<String>,
+    pub sizes: Vec<Resources>,
+    pub size_of: Vec<u32>,
+    pub shapes: Vec<Shape>,
+    pub reaches: Vec<NodeSet>,
+    pub images: Vec<Image>,
+    /// What residents hold on each node; empty if there are none.
+    resident_loads: Vec<Resources>,
+}
+
+impl Catalog {
+    pub fn position(&self, resource: &str) -> Option<usize> {
+        self.resources.iter().position(|name| name == resource && !name.is_empty())
+    }
+
+    pub fn resident_load(&self, node: NodeId) -> Resources {
+        self.resident_loads.get(node as usize).copied().unwrap_or_default()
+    }
+
+    fn request_of(&self, spec: &PodSpec) -> Resources {
+        let mut request = Resources::default();
+        self.resources.iter().enumerate().for_each(|(kind, name)| request[kind] = spec.request(name));
+        let [cpu, memory] = spec.padded_requests();
+        request[PADDED_CPU] = spec.own_request("cpu").unwrap_or(cpu);
+        request[PADDED_MEMORY] = spec.own_request("memory").unwrap_or(memory);
+        request[PODS] = 1;
+        // Far more than any node has, and little enough for sums not to overflow.
+        Resources(request.0.map(|amount| amount.min(1 << 50)))
+    }
+
+    fn add_sizes(&mut self, nodes: &[NodeSpec]) {
+        let (mut by_traits, mut by_size) = (FxHashMap::default(), FxHashMap::default());
+        for node in nodes {
+            let id = *by_traits.entry(Arc::as_ptr(&node.traits)).or_insert_with(|| {
+                let mut size = Resources::default();
+                for (kind, name) in self.resources.iter().enumerate() {
+                    size[kind] = node.traits.allocatable.get(name).copied().unwrap_or(0);
+                }
+                (size[PADDED_CPU], size[PADDED_MEMORY]) = (size[CPU], size[MEMORY]);
+                *by_size.entry(size).or_insert_with(|| push(&mut self.sizes, size) as u32)
+            });
+            self.size_of.push(id);
+        }
+    }
+}
+
+fn push<T>(list: &mut Vec<T>, item: T) -> usize {
+    list.push(item);
+    list.len() - 1
+}
+
+struct Interner<'m> {
+    nodes: &'m [NodeSpec],
+    catalog: Catalog,
+    shapes: FxHashMap<Arc<PodSpec>, ShapeId>,
+    reaches: FxHashMap<NodeRules, usize>,
+    images: FxHashMap<String, u32>,
+}
+
+impl Interner<'_> {
+    fn shape(&mut self, spec: PodSpec, life: &Life) -> ShapeId {
+        if let Some(&id) = self.shapes.get(&spec) {
+            return id;
+        }
+        let request = self.catalog.request_of(&spec);
+        let limits = |&kind: &usize| request[kind] > 0 && kind != PADDED_CPU && kind != PADDED_MEMORY;
+        let reach = *self.reaches.entry(spec.rules.clone()).or_insert_with(|| {
+            push(&mut self.catalog.reaches, NodeSet::of(self.nodes.iter().map(|node| spec.rules.allows(node))))
+        });
+        let containers = spec.all_containers().count().max(1) as i64;
+        let images = spec.all_containers().map(|container| self.image(&container.image, life, containers)).collect();
+        let always_pulls = spec.all_containers().any(|container| container.always_pull);
+        let shape = Shape {
+            request,
+            asked: (0..KINDS).filter(limits).collect(),
+            reach,
+            images,
+            always_pulls,
+            probes: spec.probes(),
+            cpu_limit: spec.cpu_limit().map_or(f64::INFINITY, |limit| limit as f64 / 1000.0),
+            spec: Arc::new(spec),
+        };
+        self.shapes.insert(shape.spec.clone(), self.catalog.shapes.len() as ShapeId);
+        push(&mut self.catalog.shapes, shape) as ShapeId
+    }
+
+    fn image(&mut self, name: &str, life: &Life, containers: i64) -> u32 {
+        *self.images.entry(name.into()).or_insert_with(|| {
+            let pulled = || life.pull.as_ref().map_or(0.0, |pull| time::seconds(pull.time.at(0.5)) * PULL_RATE) as i64;
+            let bytes = life.image_bytes.unwrap_or_else(pulled) / containers;
+            push(&mut self.catalog.images, Image { bytes, nodes: Vec::new() }) as u32
+        })
+    }
+
+    fn find_images(&mut self) {
+        for (id, node) in self.nodes.iter().enumerate() {
+            for (name, bytes) in &node.traits.images {
+                if let Some(&image) = self.images.get(name) {
+                    let image = &mut self.catalog.images[image as usize];
+                    image.bytes = *bytes;
+                    image.nodes.push(id as NodeId);
+                }
+            }
+        }
+    }
+}
+
+impl Model {
+    /// Fills in the catalog, and what refers to it.
+    pub fn index(&mut self) -> Result<(), String> {
+        let mut catalog = Catalog { resources: FIXED_NAMES.map(String::from).into(), ..Catalog::default() };
+        for name in self.classes.iter().flat_map(|class| &class.sets).flat_map(|set| set.spec.resource_names()) {
+            if catalog.position(name).is_none() {
+                catalog.resources.push(name.into());
+            }
+        }
+        if catalog.resources.len() > KINDS {
+            let (others, most) = (some_of(&catalog.resources[FIXED_NAMES.len()..], 12), KINDS - FIXED_NAMES.len());
+            return Err(format!(
+                "pods ask for more than {most} extended resources ({others}); drop those that never run out"
+            ));
+        }
+        catalog.add_sizes(&self.nodes);
+        for resident in &self.residents {
+            let request = catalog.request_of(&resident.spec);
+            catalog.resident_loads.resize(self.nodes.len(), Resources::default());
+            catalog.resident_loads[resident.node as usize] += &request;
+        }
+        let (shapes, reaches, images) = Default::default();
+        let mut interner = Interner { nodes: &self.nodes, catalog, shapes, reaches, images };
+        for class in &mut self.classes {
+            let life = &self.lives[class.workload];
+            class.pods = class.sets.iter().map(|set| set.count).sum();
+            class.gpus = class.request(GPU_NAME) as f64 / WHOLE_GPU as f64;
+            for set in &mut class.sets {
+                let plain = [Flavor::default()];
+                for flavor in if set.flavors.is_empty() { &plain } else { &set.flavors[..] } {
+                    let mut spec = set.spec.clone();
+                    spec.rules.selector.0.extend(Selector::of(&flavor.labels).0);
+                    spec.rules.tolerations.extend_from_slice(&flavor.tolerations);
+                    let boosted =
+                        set.boost.as_ref().map(|b| PodSpec { containers: b.containers.clone(), ..spec.clone() });
+                    let normal = interner.shape(spec, life);
+                    set.shapes.push((boosted.map_or(normal, |spec| interner.shape(spec, life)), normal));
+                }
+            }
+        }
+        interner.find_images();
+        self.catalog = interner.catalog;
+        Ok(())
+    }
+}

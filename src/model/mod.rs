@@ -1,0 +1,112 @@
+//! A scenario as numbers and ids: what is simulated, with no YAML and nothing that changes during a run.
+
+mod catalog;
+mod labels;
+mod node;
+mod pod;
+mod resources;
+mod workload;
+
+pub use catalog::{Catalog, Image, NodeSet, Shape, ShapeId};
+pub use labels::{HOSTNAME, Labels, NodeRules, NodeTerm, Operator, Requirement, Selector, Taint, Toleration, ZONE};
+pub use node::{Autoscale, Bottleneck, Failures, NodeId, NodeSpec, NodeTraits, Outage, Pool, Resident};
+pub use pod::{Container, PodSpec, PodTerm, Probe, Probes, Restart, Spread};
+pub use resources::{
+    Amounts, CPU, GPU, GPU_NAME, KINDS, MEMORY, PADDED_CPU, PADDED_MEMORY, PODS, Resources, STORAGE, WHOLE_GPU,
+    in_thousandths,
+};
+pub use workload::{
+    Arrivals, Boost, Checkpoint, Class, Clique, Condition, Flavor, Life, Owner, Per, PodSet, Replay, Replayed,
+    ScalingGroup, Stage,
+};
+
+use crate::base::time::{Time, hours};
+
+/// Readers fill it in and controllers amend it. [`Model::index`] then completes it for running.
+#[derive(Default)]
+pub struct Model {
+    pub horizon: Time,
+    pub warmup: Time,
+    pub overtime: Time,
+    pub pools: Vec<Pool>,
+    /// In the order in which kube-scheduler visits them.
+    pub nodes: Vec<NodeSpec>,
+    pub residents: Vec<Resident>,
+    pub outages: Vec<Outage>,
+    pub bottlenecks: Vec<Bottleneck>,
+    /// How long a pod that does not say tolerates a node that is known to be lost.
+    pub eviction_delay: Time,
+    /// The workloads' names.
+    pub workloads: Vec<String>,
+    /// One for each workload.
+    pub lives: Vec<Life>,
+    pub classes: Vec<Class>,
+    pub catalog: Catalog,
+}
+
+impl Model {
+    /// The latest instant of a run.
+    pub fn end(&self) -> Time {
+        self.horizon + self.overtime
+    }
+
+    /// How much of `from..to` is measured.
+    #[inline]
+    pub fn measured(&self, from: Time, to: Time) -> Time {
+        to.min(self.horizon).saturating_sub(from.max(self.warmup))
+    }
+
+    #[inline]
+    pub fn shape(&self, id: ShapeId) -> &Shape {
+        &self.catalog.shapes[id as usize]
+    }
+
+    #[inline]
+    pub fn allocatable(&self, node: NodeId) -> &Resources {
+        &self.catalog.sizes[self.catalog.size_of[node as usize] as usize]
+    }
+
+    /// The nodes that a shape's selectors and tolerations allow.
+    #[inline]
+    pub fn reach(&self, shape: &Shape) -> &NodeSet {
+        &self.catalog.reaches[shape.reach]
+    }
+
+    /// Whether nodes ever fail or are drained.
+    pub fn has_faults(&self) -> bool {
+        !self.outages.is_empty() || self.pools.iter().any(|pool| pool.failures.is_some())
+    }
+
+    pub fn node_ids(&self) -> std::ops::Range<NodeId> {
+        0..self.nodes.len() as NodeId
+    }
+
+    /// The ids of a workload's classes. They are side by side.
+    pub fn classes_of(&self, workload: usize) -> std::ops::Range<usize> {
+        let first_of = |workload| self.classes.partition_point(|class| class.workload < workload);
+        first_of(workload)..first_of(workload + 1)
+    }
+
+    /// About how many jobs of each class are submitted before the horizon.
+    pub fn jobs_by_class(&self) -> Vec<f64> {
+        let mut jobs = vec![0.0; self.classes.len()];
+        for (workload, life) in self.lives.iter().enumerate() {
+            match (&life.arrivals, &mut jobs[self.classes_of(workload)]) {
+                (Arrivals::Replay(replay), own) => {
+                    replay.jobs.iter().for_each(|job| own[job.class as usize] += replay.scale)
+                }
+                (Arrivals::Poisson { per_hour, .. }, own) => own.fill(per_hour * hours(self.horizon)),
+                (Arrivals::Every(gap), own) => own.fill(self.horizon.div_ceil(*gap) as f64),
+                (Arrivals::At(times), own) => own.fill(times.len() as f64),
+            }
+        }
+        jobs
+    }
+
+    /// How many pods of this shape fit beside a node's residents.
+    pub fn idle_room(&self, node: NodeId, shape: &Shape) -> i64 {
+        let (size, held) = (self.allocatable(node), self.catalog.resident_load(node));
+        let asked = shape.asked.iter().map(|&kind| (size[kind] - held[kind]).max(0) / shape.request[kind]);
+        asked.min().unwrap_or(0)
+    }
+}

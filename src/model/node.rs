@@ -1,0 +1,94 @@
+//! Nodes, the pools that they belong to, and what can happen to them.
+
+use super::labels::{HOSTNAME, Labels, Taint};
+use super::pod::PodSpec;
+use super::resources::Amounts;
+use crate::base::dist::Dist;
+use crate::base::time::Time;
+use std::sync::Arc;
+
+pub type NodeId = u32;
+
+/// What the nodes of a pool share.
+#[derive(Clone, Debug, Default)]
+pub struct NodeTraits {
+    pub allocatable: Amounts,
+    pub labels: Labels,
+    pub taints: Vec<Taint>,
+    pub cordoned: bool,
+    /// The images there at the start, with their sizes in bytes.
+    pub images: Vec<(String, i64)>,
+}
+
+#[derive(Clone, Debug)]
+pub struct NodeSpec {
+    pub name: String,
+    pub pool: usize,
+    pub traits: Arc<NodeTraits>,
+    /// Absent until the autoscaler adds it.
+    pub spare: bool,
+}
+
+impl NodeSpec {
+    pub fn label(&self, key: &str) -> Option<&str> {
+        let own = || matches!(key, HOSTNAME | "metadata.name").then_some(self.name.as_str());
+        self.traits.labels.get(key).map(String::as_str).or_else(own)
+    }
+
+    pub fn gpu_model(&self) -> Option<&str> {
+        self.label("nvidia.com/gpu.product")
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Pool {
+    pub name: String,
+    /// The nodes at the start, which is also the least that the autoscaler keeps.
+    pub count: u32,
+    pub cost_per_hour: f64,
+    /// Spare ones too.
+    pub nodes: Vec<NodeId>,
+    pub failures: Option<Failures>,
+    pub autoscale: Option<Autoscale>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Failures {
+    pub every: Dist,
+    pub repair: Dist,
+    /// This share of the nodes fails `bad_factor` times as often.
+    pub bad_share: f64,
+    pub bad_factor: f64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Autoscale {
+    pub max: u32,
+    pub provision: Dist,
+    pub idle: Time,
+}
+
+#[derive(Clone, Debug)]
+pub struct Outage {
+    pub at: Time,
+    pub length: Time,
+    pub nodes: Vec<NodeId>,
+    /// The nodes are cordoned and their pods evicted at once. Otherwise they fall silent.
+    pub drain: bool,
+}
+
+/// Something that start-up stages on all nodes draw on.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Bottleneck {
+    /// This many stages go at full speed; more share it evenly.
+    Shared(f64),
+    /// A stage reads and then writes one record, and fails if another wrote in between.
+    Contended,
+}
+
+/// A pod that was running before the simulation, and holds its node throughout.
+#[derive(Clone, Debug)]
+pub struct Resident {
+    pub node: NodeId,
+    pub spec: Arc<PodSpec>,
+}

@@ -1,0 +1,204 @@
+//! Workloads: when their jobs come, what pods they have, and how those start and run.
+
+use super::catalog::ShapeId;
+use super::labels::{Labels, Toleration};
+use super::pod::{Container, PodSpec};
+use crate::base::dist::Dist;
+use crate::base::time::Time;
+
+#[derive(Clone, Debug)]
+pub enum Arrivals {
+    /// `swing` has a weight for each hour of the week, with a mean of 1, or is empty. `burst` is at least 1.
+    Poisson {
+        per_hour: f64,
+        swing: Vec<f64>,
+        burst: f64,
+    },
+    Every(Time),
+    /// Sorted.
+    At(Vec<Time>),
+    Replay(Replay),
+}
+
+impl Default for Arrivals {
+    fn default() -> Self {
+        Self::At(vec![0])
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Replay {
+    /// Sorted by time.
+    pub jobs: std::sync::Arc<[Replayed]>,
+    /// Each job is submitted this many times on average.
+    pub scale: f64,
+    /// Each simulated day replays a day drawn from the history.
+    pub resample: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Replayed {
+    pub at: Time,
+    /// Among the workload's classes.
+    pub class: u32,
+    pub runtime: Time,
+}
+
+/// Who shares one draw of a stage.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Per {
+    Pod,
+    Attempt,
+    Job,
+}
+
+#[derive(Clone, Debug)]
+pub struct Stage {
+    pub time: Dist,
+    pub cpu_time: Option<Dist>,
+    /// The most cores that the CPU work can use.
+    pub parallelism: f64,
+    pub hang: f64,
+    pub fail: f64,
+    pub per: Per,
+    /// An index into the model's bottlenecks.
+    pub uses: Option<usize>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Checkpoint {
+    pub every: Time,
+    pub cost: Time,
+    pub restore: Time,
+}
+
+/// What all jobs of a workload share.
+#[derive(Clone, Debug, Default)]
+pub struct Life {
+    pub arrivals: Arrivals,
+    /// With none, and no history to take it from, the jobs are services.
+    pub runtime: Option<Dist>,
+    pub pull: Option<Stage>,
+    /// Of a pod's images together.
+    pub image_bytes: Option<i64>,
+    pub mount: Option<Stage>,
+    pub init: Option<Stage>,
+    pub boot: Option<Stage>,
+    /// Stands in for `boot` when a controller has the model cached or a snapshot to restore.
+    pub warm_boot: Option<Stage>,
+    pub teardown: Dist,
+    pub crashes: Option<Dist>,
+    pub exit_code: i64,
+    pub checkpoint: Option<Checkpoint>,
+    /// The share of its CPU request that a pod uses once it has booted.
+    pub cpu_use: f64,
+}
+
+impl Life {
+    pub fn is_service(&self) -> bool {
+        self.runtime.is_none() && !matches!(self.arrivals, Arrivals::Replay(_))
+    }
+
+    pub fn stages(&self) -> impl Iterator<Item = &Stage> {
+        [&self.pull, &self.mount, &self.init, &self.boot, &self.warm_boot].into_iter().flatten()
+    }
+}
+
+/// What replaces a pod that is gone.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Owner {
+    /// A Deployment or the like: at once.
+    #[default]
+    Replicas,
+    /// A StatefulSet or the like: once the old pod's object is gone.
+    Identity,
+    /// A Job: after a backoff, until it has had more failures than this.
+    Job { backoff_limit: u32 },
+    /// Nothing does.
+    Nobody,
+}
+
+/// Where a Kueue flavor sends a pod.
+#[derive(Clone, Debug, Default)]
+pub struct Flavor {
+    pub labels: Labels,
+    pub tolerations: Vec<Toleration>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Condition {
+    Scheduled,
+    Initialized,
+    Ready,
+}
+
+/// A start-up CPU boost as it applies to one pod set.
+#[derive(Clone, Debug)]
+pub struct Boost {
+    /// The pod's containers while it lasts.
+    pub containers: Vec<Container>,
+    /// How many of them count as boosted.
+    pub counted: u32,
+    /// From binding.
+    pub duration: Option<Time>,
+    pub check_interval: Time,
+    pub until: Option<Condition>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ScalingGroup {
+    pub id: u32,
+    pub replica: u32,
+    pub min_available: u32,
+}
+
+/// A pod set's place in a Grove PodCliqueSet.
+#[derive(Clone, Debug)]
+pub struct Clique {
+    /// Of the PodCliqueSet.
+    pub replica: u32,
+    pub group: Option<ScalingGroup>,
+    pub min_available: u32,
+    /// The sets whose `min_available` pods must be Ready before this one's containers start.
+    pub starts_after: Vec<usize>,
+}
+
+impl Clique {
+    /// The first `min_available` pods of the cliques with one value of this are placed together or not at all.
+    pub fn gang(&self) -> (u32, Option<ScalingGroup>) {
+        (self.replica, self.group.filter(|group| group.replica >= group.min_available))
+    }
+}
+
+/// Like pods of a job.
+#[derive(Clone, Debug, Default)]
+pub struct PodSet {
+    pub name: String,
+    pub count: u32,
+    pub spec: PodSpec,
+    pub owner: Owner,
+    pub clique: Option<Clique>,
+    /// A controller may pick one of these for each attempt.
+    pub flavors: Vec<Flavor>,
+    pub boost: Option<Boost>,
+    /// For each flavor, or just one: the shape as created, and after any boost. [`super::Model::index`] sets it.
+    pub shapes: Vec<(ShapeId, ShapeId)>,
+}
+
+/// Jobs of one size. A workload has one class, or one for each size in its history.
+#[derive(Clone, Debug, Default)]
+pub struct Class {
+    pub workload: usize,
+    pub sets: Vec<PodSet>,
+    /// [`super::Model::index`] sets these two.
+    pub pods: u32,
+    pub gpus: f64,
+}
+
+impl Class {
+    /// Of all pods, before any boost.
+    pub fn request(&self, resource: &str) -> i64 {
+        let sets = self.sets.iter().map(|set| set.spec.request(resource).saturating_mul(set.count.into()));
+        sets.fold(0, i64::saturating_add)
+    }
+}

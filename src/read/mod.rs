@@ -1,0 +1,13 @@
+//! Readers of the pieces that scenarios and Kubernetes objects are made of. Each turns a field into part of a model.
+
+mod dist;
+mod labels;
+mod node;
+mod pod;
+mod workload;
+
+pub use dist::{dist, gap, optional_dist};
+pub use labels::{node_terms, selector, taints, tolerations};
+pub use node::node;
+pub use pod::{Surroundings, amounts, bare_pod, pod, requests_and_limits, resident, spread};
+pub use workload::{WORKLOAD_KINDS, is_mcad_wrapper, pod_sets};

@@ -1,0 +1,112 @@
+//! Places pods by a scorer, over the score cache.
+
+use super::Gpu;
+use super::scorer::{Candidate, Notes, Request};
+use crate::base::random::{Key, Stream};
+use crate::cluster::{Nodes, Spot};
+use crate::model::{GPU, Model, NodeId, Shape, ShapeId};
+use crate::scheduler::rows::{Rater, Rows, UNFIT};
+use crate::scheduler::ties::Ties;
+use crate::scheduler::verdict::refusal;
+use crate::scheduler::{Placer, TieRule, Verdict};
+
+pub struct GpuPlacer<'a> {
+    gpu: &'a Gpu,
+    model: &'a Model,
+    notes: Vec<Notes>,
+    rows: Rows,
+    ties: Ties,
+    devices: Stream,
+    tied: Vec<(u32, u64)>,
+}
+
+struct Scoring<'a> {
+    gpu: &'a Gpu,
+    notes: &'a [Notes],
+    shape: &'a Shape,
+}
+
+impl Scoring<'_> {
+    fn candidate<'n>(&'n self, nodes: &'n Nodes, id: NodeId) -> Candidate<'n> {
+        Candidate { nodes, typical: &self.gpu.typical, notes: &self.notes[id as usize], id }
+    }
+
+    fn score(&self, nodes: &Nodes, node: NodeId) -> u16 {
+        self.gpu.scorer.score(&self.candidate(nodes, node), &Request::of(self.shape))
+    }
+
+    fn spot(&self, nodes: &Nodes, node: NodeId, draws: &mut Stream) -> Spot {
+        if !self.shape.shares_gpu() {
+            return nodes.spot(node, self.shape);
+        }
+        let holds = |&device: &usize| i64::from(nodes.devices(node)[device]) >= self.shape.request[GPU];
+        let mut roomy = (0..nodes.devices(node).len()).filter(holds);
+        let chosen = match self.gpu.scorer.device(&self.candidate(nodes, node), &Request::of(self.shape)) {
+            None if self.gpu.scorer.is_random() => roomy.nth(draws.below(roomy.clone().count())),
+            chosen => roomy.find(|&device| Some(device) == chosen),
+        };
+        chosen.map_or_else(|| nodes.spot(node, self.shape), |device| Spot { node, devices: 1 << device })
+    }
+}
+
+impl Rater for Scoring<'_> {
+    fn rate(&mut self, nodes: &Nodes, which: &[NodeId], scores: &mut [i32]) {
+        for (&node, score) in which.iter().zip(scores) {
+            *score = if nodes.has_room(node, self.shape) { self.score(nodes, node).into() } else { UNFIT };
+        }
+    }
+}
+
+impl<'a> GpuPlacer<'a> {
+    pub fn new(gpu: &'a Gpu, model: &'a Model, key: Key) -> Self {
+        let (count, rule) = (model.nodes.len(), if gpu.scorer.is_random() { TieRule::Random } else { gpu.ties });
+        Self {
+            gpu,
+            model,
+            notes: model.nodes.iter().map(|_| Notes::default()).collect(),
+            rows: Rows::new(model.catalog.shapes.len(), count),
+            ties: Ties::new(rule, count, key),
+            devices: key.named("devices").stream(),
+            tied: Vec::new(),
+        }
+    }
+}
+
+impl Placer for GpuPlacer<'_> {
+    fn pick(&mut self, nodes: &Nodes, shape: ShapeId) -> Option<Spot> {
+        let mut scoring = Scoring { gpu: self.gpu, notes: &self.notes, shape: self.model.shape(shape) };
+        let row = self.rows.of(nodes, shape);
+        row.catch_up(nodes, 0, self.notes.len(), &mut scoring);
+        row.best_of_all(nodes, &mut scoring, &mut self.tied);
+        Some(scoring.spot(nodes, self.ties.choose(&self.tied)?, &mut self.devices))
+    }
+
+    fn scan(&mut self, nodes: &Nodes, shape: ShapeId) -> Verdict {
+        let scoring = Scoring { gpu: self.gpu, notes: &self.notes, shape: self.model.shape(shape) };
+        let mut verdict = Verdict::default();
+        for node in self.model.node_ids() {
+            match refusal(nodes, node, scoring.shape) {
+                Some(why) => verdict.rejected.push((node, why)),
+                None => verdict.feasible.push(node),
+            }
+        }
+        verdict.totals = verdict.feasible.iter().map(|&node| scoring.score(nodes, node).into()).collect();
+        verdict.scores.push((self.gpu.name.clone(), verdict.totals.clone()));
+        let chosen = self.ties.choose_best(&verdict.feasible, &verdict.totals);
+        verdict.spot = chosen.map(|node| scoring.spot(nodes, node, &mut self.devices));
+        verdict
+    }
+
+    fn counts_pods(&self) -> bool {
+        true
+    }
+
+    fn count(&mut self, shape: ShapeId, node: NodeId, change: i32) {
+        let (pod, notes) = (Request::of(self.model.shape(shape)), &mut self.notes[node as usize]);
+        notes.fragmentation.set(None);
+        if pod.gpu_milli > 0 {
+            notes.pods_by_gpus.resize(notes.pods_by_gpus.len().max(pod.whole_gpus() + 1), 0);
+            notes.pods_by_gpus[pod.whole_gpus()] += change;
+        }
+    }
+}

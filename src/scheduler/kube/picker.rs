@@ -1,0 +1,190 @@
+//! One decision: sample, filter, score, break the tie. It is written twice, over the cache and as a plain scan,
+//! and a property test holds the two to the same choices.
+
+use super::local::{Local, Scoring};
+use super::{Kube, Plugin};
+use crate::base::random::Key;
+use crate::cluster::{Nodes, Spot};
+use crate::model::{Model, NodeId, NodeSet, ShapeId};
+use crate::scheduler::rows::Rows;
+use crate::scheduler::ties::Ties;
+use crate::scheduler::verdict::refusal;
+use crate::scheduler::{Placer, Verdict};
+use smallvec::SmallVec;
+
+/// What a shape needs of its profile.
+struct Plan<'a> {
+    scoring: Scoring<'a>,
+    /// Indexes of plugins.
+    filters: SmallVec<[usize; 2]>,
+    rankers: SmallVec<[usize; 2]>,
+    /// How many nodes its rules allow, and the first of them.
+    reach: (u32, NodeId),
+}
+
+pub struct Picker<'a> {
+    kube: &'a Kube,
+    plans: Vec<Plan<'a>>,
+    /// By profile.
+    plugins: Vec<Vec<Box<dyn Plugin>>>,
+    rows: Rows,
+    ties: Ties,
+    /// Where the next search for feasible nodes begins.
+    start: NodeId,
+    found: Vec<(u32, u64)>,
+    feasible: Vec<NodeId>,
+    totals: Vec<i32>,
+    scores: Vec<i32>,
+}
+
+impl<'a> Picker<'a> {
+    pub fn new(kube: &'a Kube, model: &'a Model, key: Key) -> Self {
+        let reaches: Vec<_> =
+            model.catalog.reaches.iter().map(|set| (set.count(), set.iter().next().unwrap_or(0))).collect();
+        let plans = (0..).zip(&model.catalog.shapes).map(|(id, shape)| {
+            let profile = kube.profile(id);
+            let all = || profile.plugins.iter().enumerate();
+            Plan {
+                scoring: profile.local.for_shape(shape),
+                filters: all().filter(|(_, on)| on.filters && on.plugin.filters(id)).map(|pair| pair.0).collect(),
+                rankers: all().filter(|(_, on)| on.weight > 0 && on.plugin.ranks(id)).map(|pair| pair.0).collect(),
+                reach: reaches[shape.reach],
+            }
+        });
+        Self {
+            kube,
+            plans: plans.collect(),
+            plugins: kube
+                .profiles
+                .iter()
+                .map(|profile| profile.plugins.iter().map(|on| on.plugin.fork()).collect())
+                .collect(),
+            rows: Rows::new(model.catalog.shapes.len(), model.nodes.len()),
+            ties: Ties::new(kube.ties, model.nodes.len(), key),
+            start: 0,
+            found: Vec::new(),
+            feasible: Vec::new(),
+            totals: Vec::new(),
+            scores: Vec::new(),
+        }
+    }
+
+    /// The first plugin that refuses a node. The plugins are prepared.
+    fn objector(&self, shape: ShapeId, node: NodeId) -> Option<usize> {
+        let plugins = &self.plugins[self.kube.profile_of[shape as usize]];
+        let refuses = |&index: &usize| plugins[index].admit(shape, node as usize / 64, 1 << (node % 64)) == 0;
+        self.plans[shape as usize].filters.iter().copied().find(refuses)
+    }
+
+    fn prepare(&mut self, shape: ShapeId) {
+        let plugins = &mut self.plugins[self.kube.profile_of[shape as usize]];
+        self.plans[shape as usize].filters.iter().for_each(|&index| plugins[index].prepare(shape));
+    }
+}
+
+#[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2+popcnt+lzcnt"))]
+fn pick_cached(picker: &mut Picker, nodes: &Nodes, shape: ShapeId) -> Option<NodeId> {
+    let Picker { kube, plans, plugins, rows, ties, start, found, feasible, totals, scores } = picker;
+    let (plan, profile) = (&mut plans[shape as usize], kube.profile(shape));
+    let plugins = &mut plugins[kube.profile_of[shape as usize]];
+    let (row, want) = (rows.of(nodes, shape), profile.want(nodes.present));
+    let basis = plan.scoring.survey_images(nodes);
+    row.catch_up(nodes, basis, (want.min(4 * plan.reach.0) / 2).max(16) as usize, &mut plan.scoring);
+    if want == nodes.present && plan.filters.is_empty() && plan.rankers.is_empty() {
+        row.best_of_all(nodes, &mut plan.scoring, found);
+        return ties.choose(found);
+    }
+    let admit = |block, word| plan.filters.iter().fold(word, |word, &index| plugins[index].admit(shape, block, word));
+    let from = if want == nodes.present { 0 } else { *start };
+    *start = row.window(nodes, &mut plan.scoring, (from, want), admit, found).unwrap_or(*start);
+    if plan.rankers.is_empty() {
+        row.keep_best(found);
+        return ties.choose(found);
+    }
+    feasible.clear();
+    for &(block, word) in found.iter() {
+        match word {
+            u64::MAX => feasible.extend(block * 64..block * 64 + 64),
+            _ => feasible.extend(NodeSet::members(block as usize, word)),
+        }
+    }
+    totals.clear();
+    totals.extend(feasible.iter().map(|&node| row.score(node)));
+    scores.resize(feasible.len(), 0);
+    for &index in &plan.rankers {
+        if plugins[index].score(shape, feasible, scores) {
+            let weight = profile.plugins[index].weight;
+            totals.iter_mut().zip(scores.iter()).for_each(|(total, score)| *total += weight * score);
+        }
+    }
+    ties.choose_best(feasible, totals)
+}
+
+impl Placer for Picker<'_> {
+    fn pick(&mut self, nodes: &Nodes, id: ShapeId) -> Option<Spot> {
+        let (plan, shape) = (&self.plans[id as usize], nodes.model.shape(id));
+        let node = match plan.reach {
+            (0, _) => None,
+            // With one candidate there is nothing to score.
+            (1, node) if plan.filters.is_empty() => nodes.fits(node, shape).then_some(node),
+            _ => {
+                self.prepare(id);
+                pick_cached(self, nodes, id)
+            }
+        };
+        node.map(|node| nodes.spot(node, shape))
+    }
+
+    fn scan(&mut self, nodes: &Nodes, id: ShapeId) -> Verdict {
+        let (profile, shape, mut verdict) = (self.kube.profile(id), nodes.model.shape(id), Verdict::default());
+        let (count, want) = (nodes.model.nodes.len() as NodeId, profile.want(nodes.present));
+        let (from, mut next) = (if want == nodes.present { 0 } else { self.start }, None);
+        self.prepare(id);
+        for node in (from..count).chain(0..from) {
+            let objection = || Some(format!("refused by {}", profile.plugins[self.objector(id, node)?].name));
+            match refusal(nodes, node, shape).or_else(objection) {
+                Some(why) => verdict.rejected.push((node, why)),
+                None if verdict.feasible.len() < want as usize => verdict.feasible.push(node),
+                None => {
+                    next = next.or(Some(node));
+                    verdict.rejected.push((node, format!("not looked at, as {want} feasible nodes were enough")));
+                }
+            }
+        }
+        self.start = next.unwrap_or(self.start);
+        let (scoring, feasible) = (&mut self.plans[id as usize].scoring, &verdict.feasible);
+        scoring.survey_images(nodes);
+        for (plugin, name) in Local::NAMES.into_iter().enumerate() {
+            let scores = feasible.iter().map(|&node| scoring.each(nodes, node)[plugin].map(f64::from));
+            verdict.scores.extend(scores.collect::<Option<_>>().map(|scores| (name.into(), scores)));
+        }
+        for (on, plugin) in profile.plugins.iter().zip(&mut self.plugins[self.kube.profile_of[id as usize]]) {
+            let mut scores = vec![0; feasible.len()];
+            if on.weight > 0 && plugin.score(id, feasible, &mut scores) {
+                verdict
+                    .scores
+                    .push((on.name.into(), scores.iter().map(|score| f64::from(score * on.weight)).collect()));
+            }
+        }
+        verdict.totals = (0..feasible.len()).map(|index| verdict.scores.iter().map(|of| of.1[index]).sum()).collect();
+        verdict.spot = self.ties.choose_best(feasible, &verdict.totals).map(|node| nodes.spot(node, shape));
+        verdict
+    }
+
+    fn counts_pods(&self) -> bool {
+        self.plugins.iter().flatten().any(|plugin| plugin.counts_pods())
+    }
+
+    fn count(&mut self, shape: ShapeId, node: NodeId, change: i32) {
+        self.plugins.iter_mut().flatten().for_each(|plugin| plugin.count(shape, node, change));
+    }
+
+    fn is_relational(&self, shape: ShapeId) -> bool {
+        !self.plans[shape as usize].filters.is_empty()
+    }
+
+    fn keep_admitted(&mut self, shape: ShapeId, candidates: &mut Vec<NodeId>) {
+        self.prepare(shape);
+        candidates.retain(|&node| self.objector(shape, node).is_none());
+    }
+}

@@ -1,0 +1,190 @@
+//! PodTopologySpread: required constraints filter, and the others score.
+
+use super::Plugin;
+use super::census::{Census, Counters, keep};
+use crate::doc::Field;
+use crate::doc::format::Choice;
+use crate::model::{HOSTNAME, Labels, Model, NodeId, NodeSpec, PodSpec, Shape, ShapeId, Spread, ZONE};
+use std::sync::Arc;
+
+#[derive(Clone)]
+struct Constraint {
+    counter: usize,
+    max_skew: i32,
+    /// 1 if the pod is one of those counted.
+    own: i32,
+    /// The domains that the least count is taken over; none if they are too few, and it is 0.
+    domains: Arc<[u32]>,
+    /// Each node is a domain.
+    by_node: bool,
+    /// The most pods that a domain may hold now, and still take this one.
+    room: i32,
+}
+
+#[derive(Clone, Default)]
+struct Constraints {
+    required: Vec<Constraint>,
+    preferred: Vec<Constraint>,
+    /// A node without one of the keys is still scored on the others.
+    lenient: bool,
+}
+
+#[derive(Clone)]
+struct Spreading {
+    of_shape: Vec<Constraints>,
+    census: Census,
+    sums: Vec<f64>,
+    seen: Vec<bool>,
+}
+
+pub fn read(args: &Field, model: &Model) -> Box<dyn Plugin> {
+    args.ignoring_others(&["apiVersion", "kind", "defaultingType", "defaultConstraints"]);
+    let system = args.get("defaultingType").or(Choice(&["System", "List"]), "System") == "System";
+    let listed = args.get("defaultConstraints");
+    let mut defaults: Vec<_> = listed.items().iter().map(|item| crate::read::spread(item, &Labels::new())).collect();
+    if system && !defaults.is_empty() {
+        listed.invalid("must be empty unless defaultingType is List");
+    } else if system {
+        let default =
+            |(key, max_skew): (&str, i64)| Spread { key: key.into(), max_skew, min_domains: 1, ..Spread::default() };
+        defaults = [(HOSTNAME, 3), (ZONE, 5)].map(default).into();
+    }
+    let (mut counters, mut domains) = (Counters::new(model), Vec::new());
+    let of_shape = model.catalog.shapes.iter().map(|shape| {
+        let mut all = shape.spec.spreads.clone();
+        let lenient = all.is_empty() && system;
+        if let Some(siblings) = shape.spec.siblings.as_ref().filter(|_| all.is_empty()) {
+            all.extend(defaults.iter().map(|default| Spread { selector: siblings.clone(), ..default.clone() }));
+        }
+        let [required, preferred] = [true, false].map(|required| {
+            let alike: Vec<_> = all.iter().filter(|spread| spread.required == required).collect();
+            let keys: Vec<_> = alike.iter().filter(|_| !lenient).map(|spread| spread.key.clone()).collect();
+            alike.iter().map(|spread| constraint(model, shape, spread, &keys, &mut counters, &mut domains)).collect()
+        });
+        Constraints { required, preferred, lenient }
+    });
+    Box::new(Spreading { of_shape: of_shape.collect(), census: counters.census, sums: Vec::new(), seen: Vec::new() })
+}
+
+/// Pods are counted on the nodes that have all of `keys` and that the constraint's policies take in.
+fn constraint(
+    model: &Model,
+    shape: &Shape,
+    spread: &Spread,
+    keys: &[String],
+    counters: &mut Counters<(Spread, Option<String>, usize, Vec<String>)>,
+    domains_by_counter: &mut Vec<Arc<[u32]>>,
+) -> Constraint {
+    let (spec, rules) = (&shape.spec, &shape.spec.rules);
+    let counted = |node: &NodeSpec| {
+        keys.iter().all(|key| node.label(key).is_some())
+            && (spread.ignores_affinity || rules.selects(node))
+            && !(spread.honors_taints && rules.forbidding_taint(&node.traits.taints).is_some())
+    };
+    let member = |pod: &PodSpec| {
+        pod.in_namespace(spec.namespace.as_deref())
+            && !spread.selector.0.is_empty()
+            && spread.selector.matches(&pod.labels)
+    };
+    let id = (spread.clone(), spec.namespace.clone(), shape.reach, keys.to_vec());
+    let counter = counters.of(id, &spread.key, Some(&counted), member);
+    if counter == domains_by_counter.len() {
+        let of_nodes = model.nodes.iter().zip(counters.census.counters[counter].domain_of.iter());
+        let mut domains: Vec<u32> =
+            of_nodes.filter(|(node, _)| !node.spare && counted(node)).map(|pair| *pair.1).collect();
+        domains.sort_unstable();
+        domains.dedup();
+        domains_by_counter.push(if (domains.len() as i64) < spread.min_domains {
+            Arc::default()
+        } else {
+            domains.into()
+        });
+    }
+    let (own, domains) = (spread.selector.matches(&spec.labels).into(), domains_by_counter[counter].clone());
+    Constraint {
+        counter,
+        max_skew: spread.max_skew.min(1 << 24) as i32,
+        own,
+        domains,
+        by_node: spread.key == HOSTNAME,
+        room: 0,
+    }
+}
+
+impl Plugin for Spreading {
+    fn fork(&self) -> Box<dyn Plugin> {
+        Box::new(self.clone())
+    }
+
+    fn counts_pods(&self) -> bool {
+        !self.census.counters.is_empty()
+    }
+
+    fn count(&mut self, shape: ShapeId, node: NodeId, change: i32) {
+        self.census.count(shape, node, change);
+    }
+
+    fn filters(&self, shape: ShapeId) -> bool {
+        !self.of_shape[shape as usize].required.is_empty()
+    }
+
+    fn prepare(&mut self, shape: ShapeId) {
+        for constraint in &mut self.of_shape[shape as usize].required {
+            let counts = &self.census.counters[constraint.counter].counts;
+            let least = match constraint.domains.len() == counts.len() {
+                true => counts.iter().copied().min(),
+                false => constraint.domains.iter().map(|&domain| counts[domain as usize]).min(),
+            };
+            constraint.room = least.unwrap_or(0) + constraint.max_skew - constraint.own;
+        }
+    }
+
+    fn admit(&self, shape: ShapeId, block: usize, nodes: u64) -> u64 {
+        self.of_shape[shape as usize].required.iter().fold(nodes, |nodes, constraint| {
+            let counter = &self.census.counters[constraint.counter];
+            keep(block, nodes, |node| counter.around(node).unwrap_or(i32::MAX) <= constraint.room)
+        })
+    }
+
+    fn ranks(&self, shape: ShapeId) -> bool {
+        !self.of_shape[shape as usize].preferred.is_empty()
+    }
+
+    fn score(&mut self, shape: ShapeId, feasible: &[NodeId], scores: &mut [i32]) -> bool {
+        let Constraints { preferred, lenient, .. } = &self.of_shape[shape as usize];
+        let counter = |constraint: &Constraint| &self.census.counters[constraint.counter];
+        // A node that is left out has NaN.
+        self.sums.clear();
+        self.sums.resize(feasible.len(), 0.0);
+        for counter in preferred.iter().map(counter).filter(|_| !lenient) {
+            let lacking = self.sums.iter_mut().zip(feasible).filter(|pair| counter.around(*pair.1).is_none());
+            lacking.for_each(|(sum, _)| *sum = f64::NAN);
+        }
+        for (constraint, counter) in preferred.iter().map(|constraint| (constraint, counter(constraint))) {
+            let scored = feasible.iter().zip(&self.sums).filter(|pair| !pair.1.is_nan()).map(|pair| *pair.0 as usize);
+            let domains = if constraint.by_node {
+                scored.count()
+            } else {
+                self.seen.clear();
+                self.seen.resize(counter.counts.len() + 1, false);
+                scored.for_each(|node| self.seen[(counter.domain_of[node] as usize).min(counter.counts.len())] = true);
+                self.seen.iter().filter(|&&seen| seen).count()
+            };
+            let (weight, offset) = (libm::log(domains as f64 + 2.0), f64::from(constraint.max_skew - 1));
+            for (sum, &node) in self.sums.iter_mut().zip(feasible) {
+                *sum += counter.around(node).map_or(0.0, |count| f64::from(count) * weight + offset);
+            }
+        }
+        let (mut least, mut most) = (i32::MAX, 0);
+        for (score, sum) in scores.iter_mut().zip(&self.sums) {
+            *score = if sum.is_nan() { -1 } else { (sum + 0.5) as i32 };
+            (least, most) = (least.min(if *score < 0 { i32::MAX } else { *score }), most.max(*score));
+        }
+        let (ends, most) = (f64::from(most) + f64::from(least), f64::from(most));
+        for score in scores {
+            let scaled = if most == 0.0 { 100 } else { (100.0 * (ends - f64::from(*score)) / most) as i32 };
+            *score = if *score < 0 { 0 } else { scaled };
+        }
+        !preferred.is_empty()
+    }
+}

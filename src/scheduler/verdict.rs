@@ -1,0 +1,46 @@
+//! One decision with its working shown.
+
+use crate::base::quantity::Quantity;
+use crate::cluster::{Nodes, Spot};
+use crate::model::{NodeId, PODS, Shape, in_thousandths};
+
+#[derive(Default)]
+pub struct Verdict {
+    pub spot: Option<Spot>,
+    /// The nodes that passed the filters.
+    pub feasible: Vec<NodeId>,
+    /// By plugin, the weighted score of each feasible node.
+    pub scores: Vec<(String, Vec<f64>)>,
+    /// For each feasible node; empty if nothing was scored.
+    pub totals: Vec<f64>,
+    pub rejected: Vec<(NodeId, String)>,
+}
+
+/// Why a node's state, labels, taints or resources refuse a shape, in kube-scheduler's order.
+pub fn refusal(nodes: &Nodes, node: NodeId, shape: &Shape) -> Option<String> {
+    let (spec, rules) = (&nodes.model.nodes[node as usize], &shape.spec.rules);
+    let lack = |&kind: &usize| {
+        let (name, free) = (&nodes.model.catalog.resources[kind], nodes.free(node, kind));
+        let show = |amount: i64| {
+            if in_thousandths(name) { Quantity::from_milli(amount) } else { Quantity::from_units(amount) }
+        };
+        (shape.request[kind] > free).then(|| match kind {
+            PODS => "too many pods".into(),
+            _ => format!("insufficient {name} (wants {}, {} free)", show(shape.request[kind]), show(free.max(0))),
+        })
+    };
+    let lacks: Vec<String> = shape.asked.iter().filter_map(lack).collect();
+    if !nodes.open().has(node) {
+        Some("not available".into())
+    } else if spec.traits.cordoned && !rules.passes_cordon() {
+        Some("cordoned".into())
+    } else if let Some(taint) = rules.forbidding_taint(&spec.traits.taints) {
+        Some(format!("untolerated taint {}={}:{}", taint.key, taint.value, taint.effect))
+    } else if !rules.selects(spec) {
+        Some("does not match the node selector or affinity".into())
+    } else if !lacks.is_empty() {
+        Some(lacks.join("; "))
+    } else {
+        (!nodes.has_devices(node, shape)).then(|| "no single GPU has that much free".into())
+    }
+}

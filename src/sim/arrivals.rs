@@ -1,0 +1,137 @@
+//! When each workload's next job comes.
+
+use super::run::Run;
+use crate::base::random::{Key, Stream};
+use crate::base::time::{self, DAY, HOUR, NEVER, Time};
+use crate::engine::Event;
+use crate::model::{Arrivals, Replay};
+
+/// One workload's place in its arrivals.
+pub struct Source {
+    key: Key,
+    stream: Stream,
+    first_class: u32,
+    /// Jobs so far.
+    count: u64,
+    time: Time,
+    /// More jobs come at the same instant.
+    repeats: u64,
+    /// In a history: the next job, the end of the part being replayed, and the simulated day after that part.
+    cursor: usize,
+    end: usize,
+    day: u64,
+}
+
+impl Source {
+    /// Moves on to the next job.
+    #[inline]
+    fn advance(&mut self, arrivals: &Arrivals, last: Time) {
+        if self.repeats > 0 {
+            self.repeats -= 1;
+            return;
+        }
+        self.time = match arrivals {
+            Arrivals::Poisson { per_hour, swing, burst } => {
+                let gap = -libm::log(self.stream.unit()) * burst * 3600.0 / per_hour;
+                if *burst > 1.0 {
+                    self.repeats = (libm::log(self.stream.unit()) / libm::log(1.0 - 1.0 / burst)) as u64;
+                }
+                if swing.is_empty() {
+                    self.time.saturating_add(time::from_seconds(gap))
+                } else {
+                    swung(self.time, gap, swing)
+                }
+            }
+            Arrivals::Every(gap) => gap.saturating_mul(self.count),
+            Arrivals::At(times) => times.get(self.count as usize).copied().unwrap_or(NEVER),
+            Arrivals::Replay(replay) => self.next_replayed(replay, last),
+        };
+    }
+
+    fn next_replayed(&mut self, replay: &Replay, last: Time) -> Time {
+        loop {
+            while self.cursor == self.end {
+                if (self.day > 0 && !replay.resample) || self.day * DAY > last || replay.jobs.is_empty() {
+                    return NEVER;
+                }
+                (self.cursor, self.end) = if replay.resample { self.draw_day(replay) } else { (0, replay.jobs.len()) };
+                self.day += 1;
+            }
+            let at = replay.jobs[self.cursor].at;
+            self.cursor += 1;
+            if let Some(more) = ((replay.scale + self.stream.unit()) as u64).checked_sub(1) {
+                self.repeats = more;
+                return if replay.resample { (self.day - 1) * DAY + at % DAY } else { at };
+            }
+        }
+    }
+
+    /// The jobs of one day of the history: of the same day of the week, if the history has two of each.
+    fn draw_day(&self, replay: &Replay) -> (usize, usize) {
+        let days = replay.jobs.last().map_or(0, |job| job.at / DAY) + 1;
+        let (first, step) = if days >= 14 { (self.day % 7, 7) } else { (0, 1) };
+        let day = first + step * self.key.named("day").with(self.day).below((days - first).div_ceil(step));
+        let start = |day: u64| replay.jobs.partition_point(|job| job.at < day * DAY);
+        (start(day), start(day + 1))
+    }
+}
+
+/// When `gap` seconds at the mean rate have passed since `from`, with each hour of the week at its own rate.
+fn swung(mut from: Time, mut gap: f64, swing: &[f64]) -> Time {
+    let week = 3600.0 * swing.len() as f64;
+    from = from.saturating_add(time::from_seconds((gap / week).floor() * week));
+    gap %= week;
+    while from < NEVER - HOUR {
+        let (weight, hour_end) = (swing[(from / HOUR) as usize % swing.len()], from - from % HOUR + HOUR);
+        let worth = weight * time::seconds(hour_end - from);
+        if gap < worth {
+            return from + time::from_seconds(gap / weight);
+        }
+        (from, gap) = (hour_end, gap - worth);
+    }
+    NEVER
+}
+
+impl Run<'_, '_> {
+    pub fn plan_arrivals(&mut self) {
+        for (workload, name) in self.model.workloads.iter().enumerate() {
+            let (key, first_class) =
+                (self.key.named("workloads").named(name), self.model.classes_of(workload).start as u32);
+            let stream = key.named("arrivals").stream();
+            self.sources.push(Source {
+                key,
+                stream,
+                first_class,
+                count: 0,
+                time: 0,
+                repeats: 0,
+                cursor: 0,
+                end: 0,
+                day: 0,
+            });
+            self.plan_arrival(workload as u32);
+        }
+    }
+
+    #[inline]
+    fn plan_arrival(&mut self, workload: u32) {
+        let source = &mut self.sources[workload as usize];
+        source.advance(&self.model.lives[workload as usize].arrivals, self.model.end());
+        self.arrivals.push(Event::new(source.time, 0, 0, workload));
+    }
+
+    #[inline]
+    pub fn arrive(&mut self, workload: u32) {
+        let (source, life) = (&mut self.sources[workload as usize], &self.model.lives[workload as usize]);
+        let (number, key) = (source.count, source.key.with(source.count));
+        let (class, work) = match &life.arrivals {
+            Arrivals::Replay(replay) => (replay.jobs[source.cursor - 1].class, replay.jobs[source.cursor - 1].runtime),
+            _ => (0, NEVER),
+        };
+        let work = life.runtime.as_ref().map_or(work, |runtime| runtime.draw(key.named("runtime")).min(NEVER - 1));
+        let class = source.first_class + class;
+        source.count += 1;
+        self.plan_arrival(workload);
+        self.submit(workload, class, number, key, work);
+    }
+}

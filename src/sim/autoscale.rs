@@ -1,0 +1,145 @@
+//! Pools that grow when pods fit nowhere and shrink when nodes are empty, as under the Cluster Autoscaler.
+
+use super::run::{Kind, Run};
+use crate::base::time::{NEVER, SECOND, Time, next_tick};
+use crate::cluster::{PodId, Room};
+use crate::model::{Model, NodeId};
+
+const SCAN: Time = 10 * SECOND;
+
+/// With the time since which the node has been paid for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Presence {
+    Absent,
+    Provisioning(Time),
+    Present(Time),
+}
+
+pub struct Autoscaler {
+    on: bool,
+    /// Pods or nodes have changed since the last scan.
+    demand: bool,
+    scan_planned: bool,
+    /// By pool, the nodes that are present.
+    sizes: Vec<u32>,
+}
+
+impl Autoscaler {
+    pub fn new(model: &Model) -> Self {
+        let on = model.pools.iter().any(|pool| pool.autoscale.is_some());
+        Self { on, demand: false, scan_planned: false, sizes: model.pools.iter().map(|pool| pool.count).collect() }
+    }
+
+    #[inline]
+    pub fn note_demand(&mut self) {
+        self.demand = self.on;
+    }
+
+    #[inline]
+    pub fn is_curious(&self) -> bool {
+        self.demand && !self.scan_planned
+    }
+}
+
+impl Run<'_, '_> {
+    pub fn plan_scan(&mut self) {
+        if self.placing.pending.has_parked() {
+            self.autoscaler.scan_planned = true;
+            self.plan(next_tick(0, SCAN, self.world.now), Kind::Scan, 0, 0);
+        }
+    }
+
+    /// Packs the parked pods onto the nodes that are on their way, and then onto new ones of the cheapest pool.
+    pub fn scan_for_nodes(&mut self) {
+        (self.autoscaler.demand, self.autoscaler.scan_planned) = (false, false);
+        let (model, now) = (self.model, self.world.now);
+        let mut pools: Vec<_> = model.pools.iter().filter(|pool| pool.autoscale.is_some()).collect();
+        pools.sort_by(|a, b| a.cost_per_hour.total_cmp(&b.cost_per_hour));
+        let presence = |node: NodeId| self.health[node as usize].presence;
+        let all = pools.iter().flat_map(|pool| pool.nodes.iter().copied());
+        let mut nodes: Vec<NodeId> = all.filter(|&node| !matches!(presence(node), Presence::Present(_))).collect();
+        nodes.sort_by_key(|&node| presence(node) == Presence::Absent);
+        let mut rooms: Vec<Option<Room>> = nodes.iter().map(|_| None).collect();
+        for (id, mut waiting) in self.placing.pending.parked().collect::<Vec<_>>() {
+            let (shape, mut admitted) = (model.shape(id), nodes.clone());
+            self.placing.placer.keep_admitted(id, &mut admitted);
+            let mut admitted = admitted.into_iter().peekable();
+            for (&node, slot) in nodes.iter().zip(&mut rooms) {
+                if admitted.next_if_eq(&node).is_none() || waiting == 0 || !model.reach(shape).has(node) {
+                    continue;
+                }
+                let mut room = slot.clone().unwrap_or_else(|| self.world.nodes.room(node));
+                while waiting > 0 && room.holds(shape) {
+                    room.give_back((0, shape), -1);
+                    waiting -= 1;
+                    *slot = Some(room.clone());
+                }
+            }
+        }
+        for (node, _) in nodes.into_iter().zip(rooms).filter(|pair| pair.1.is_some()) {
+            let (health, pool) = (&mut self.health[node as usize], &model.pools[model.nodes[node as usize].pool]);
+            if let Some(autoscale) = pool.autoscale.as_ref().filter(|_| health.presence == Presence::Absent) {
+                health.presence = Presence::Provisioning(now);
+                let delay = autoscale.provision.draw(self.node_key(node).named("provision").with(now));
+                self.plan(self.after(delay), Kind::NodeJoin, 0, node);
+            }
+        }
+    }
+
+    pub fn join(&mut self, node: NodeId) {
+        if let Presence::Provisioning(since) = self.health[node as usize].presence {
+            self.books.node_time(self.model, node, since, self.world.now, false);
+            self.set_presence(node, Presence::Present(self.world.now), 1);
+            self.trace_node("node_up", node, "added by the autoscaler");
+            self.plan_retirement(node);
+        }
+    }
+
+    fn set_presence(&mut self, node: NodeId, presence: Presence, change: i32) {
+        let size = &mut self.autoscaler.sizes[self.model.nodes[node as usize].pool];
+        *size = size.saturating_add_signed(change);
+        self.world.nodes.present = self.world.nodes.present.saturating_add_signed(change);
+        self.world.nodes.offer(node, if self.is_drained(node) { 0 } else { change.into() });
+        self.health[node as usize].presence = presence;
+        self.reopen(node);
+    }
+
+    pub fn note_tenant(&mut self, node: NodeId, pod: PodId) {
+        self.pods_on[node as usize].push(pod);
+        if self.autoscaler.on {
+            self.health[node as usize].idle_due = NEVER;
+        }
+    }
+
+    pub fn forget_tenant(&mut self, node: NodeId, pod: PodId) {
+        self.pods_on[node as usize].retain(|other| *other != pod);
+        if self.pods_on[node as usize].is_empty() {
+            self.plan_retirement(node);
+        }
+    }
+
+    fn plan_retirement(&mut self, node: NodeId) {
+        if let Some(autoscale) = &self.model.pools[self.model.nodes[node as usize].pool].autoscale {
+            let due = self.after(autoscale.idle.max(SCAN));
+            self.health[node as usize].idle_due = due;
+            self.plan(due, Kind::NodeIdle, 0, node);
+        }
+    }
+
+    /// The node has been empty for long enough.
+    pub fn retire(&mut self, node: NodeId) {
+        let pool = self.model.nodes[node as usize].pool;
+        self.health[node as usize].idle_due = NEVER;
+        let Presence::Present(since) = self.health[node as usize].presence else { return };
+        let lived_in =
+            self.model.catalog.resident_load(node) != Default::default() && !self.model.nodes[node as usize].spare;
+        if self.autoscaler.sizes[pool] > self.model.pools[pool].count && !lived_in {
+            self.books.node_time(self.model, node, since, self.world.now, true);
+            self.set_presence(node, Presence::Absent, -1);
+            self.drop_pulls(node);
+            (0..self.model.catalog.images.len() as u32)
+                .for_each(|image| self.world.nodes.set_image(image, node, false));
+            self.trace_node("node_down", node, "removed by the autoscaler");
+        }
+    }
+}

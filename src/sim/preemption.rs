@@ -1,0 +1,95 @@
+//! kube-scheduler's default preemption. The preemptor's room is set aside while its victims go.
+
+use super::run::Run;
+use crate::cluster::{PodId, Spot, Step};
+use crate::controller::Loss;
+use crate::model::{NodeId, Shape};
+use std::cmp::Reverse;
+
+impl Run<'_, '_> {
+    fn priority(&self, pod: PodId) -> i64 {
+        self.model.shape(self.world.pods[pod].shape).spec.priority
+    }
+
+    /// Gives true if the pod was nominated for a node.
+    pub fn preempt_for(&mut self, id: PodId) -> bool {
+        let (shape_id, key) = (self.world.pods[id].shape, self.world.pods[id].key);
+        let shape = self.model.shape(shape_id);
+        let mut nodes: Vec<NodeId> =
+            self.model.reach(shape).iter().filter(|&node| self.world.nodes.open().has(node)).collect();
+        self.placing.placer.keep_admitted(shape_id, &mut nodes);
+        let offset = key.named("preemption").below(nodes.len() as u64) as usize;
+        nodes.rotate_left(offset);
+        let (wanted, mut candidates) = (self.placing.habits[shape_id as usize].candidates, Vec::new());
+        for node in nodes {
+            if candidates.len() < wanted {
+                candidates.extend(self.victims(node, shape).map(|victims| (node, victims)));
+            }
+        }
+        let harm = |(_, victims): &(NodeId, Vec<PodId>)| {
+            let sum: i64 = victims.iter().map(|&pod| self.priority(pod) + (1 << 31)).sum();
+            (self.priority(victims[0]), sum, victims.len(), Reverse(self.world.pods[victims[0]].launched))
+        };
+        let Some((node, victims)) = candidates.into_iter().min_by_key(harm) else { return false };
+        self.dequeue(id);
+        (self.world.pods[id].step, self.world.pods[id].node) = (Step::Nominated, node);
+        self.hold(Spot { node, devices: 0 }, shape_id);
+        self.placing.nominees.push(id);
+        self.placing.note_freed(node);
+        for victim in victims {
+            if self.world.pods[victim].step.is_live() {
+                self.books.preempted(&self.world.jobs[self.world.pods[victim].job]);
+                self.lose_pod(victim, Loss::Evicted, "preempted");
+            }
+        }
+        true
+    }
+
+    /// The fewest and least important pods whose going makes room on a node, the most important first.
+    fn victims(&self, node: NodeId, shape: &Shape) -> Option<Vec<PodId>> {
+        let is_lower = |&pod: &PodId| self.world.pods[pod].step.is_bound() && self.priority(pod) < shape.spec.priority;
+        let mut lower: Vec<PodId> = self.pods_on[node as usize].iter().copied().filter(is_lower).collect();
+        lower.sort_by_key(|&pod| {
+            (Reverse(self.priority(pod)), self.world.pods[pod].launched, self.world.pods[pod].ticket)
+        });
+        let (mut room, model) = (self.world.nodes.room(node), self.model);
+        let holding = |pod: PodId| (self.world.pods[pod].devices, model.shape(self.world.pods[pod].shape));
+        lower.iter().for_each(|&pod| room.give_back(holding(pod), 1));
+        if !room.holds(shape) {
+            return None;
+        }
+        lower.retain(|&pod| {
+            room.give_back(holding(pod), -1);
+            let in_the_way = !room.holds(shape);
+            room.give_back(holding(pod), in_the_way.into());
+            in_the_way
+        });
+        (!lower.is_empty()).then_some(lower)
+    }
+
+    /// Binds the nominees whose room is now free, and sends back those that can no longer hope for it.
+    pub fn seat_nominees(&mut self) {
+        for id in self.placing.nominees.clone() {
+            let (node, shape) = (self.world.pods[id].node, self.world.pods[id].shape);
+            self.unhold(Spot { node, devices: 0 }, shape);
+            let fits = self.world.nodes.fits(node, self.model.shape(shape));
+            let hopeful = self.pods_on[node as usize].iter().any(|&pod| self.world.pods[pod].step == Step::Terminating);
+            let spot =
+                if fits { self.world.nodes.spot(node, self.model.shape(shape)) } else { Spot { node, devices: 0 } };
+            self.hold(spot, shape);
+            if fits {
+                self.placing.nominees.retain(|&other| other != id);
+                self.bind(id, spot);
+            } else if !hopeful {
+                self.end_nomination(id);
+                self.world.pods[id].step = Step::Unbound;
+                self.enqueue(id, true);
+            }
+        }
+    }
+
+    pub fn end_nomination(&mut self, id: PodId) {
+        self.placing.nominees.retain(|&other| other != id);
+        self.release(Spot { node: self.world.pods[id].node, devices: 0 }, self.world.pods[id].shape);
+    }
+}
