@@ -1,11 +1,32 @@
 //! `requeue-sim merge`.
 
 use super::Answer;
+use super::shared::Output;
 use crate::doc::Error;
+use crate::study::compare::{Results, merge};
+use std::path::PathBuf;
 
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "Example:
+  requeue-sim run requeue-growth --shard 0/2 --out part0
+  requeue-sim run requeue-growth --shard 1/2 --out part1
+  requeue-sim merge part0 part1 --out growth")]
+pub struct Args {
+    /// The folders of all the shards, in any order
+    #[arg(required = true, value_name = "DIR")]
+    shards: Vec<PathBuf>,
+    #[command(flatten)]
+    output: Output,
+}
 
-pub fn main(_: Args) -> Result<Answer, Error> {
-    Err(Error::new("this command is not built yet"))
+pub fn main(args: Args) -> Result<Answer, Error> {
+    let merged = merge(&args.shards)?;
+    let mut folder = args.output.destination.claim(|| merged.label.study.clone())?;
+    let scenario = folder.is_some().then_some(merged.scenario);
+    super::run::deliver(
+        &Results::new(merged.label.design, merged.replications),
+        scenario,
+        &args.output,
+        folder.as_mut(),
+    )
 }

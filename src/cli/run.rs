@@ -1,11 +1,171 @@
 //! `requeue-sim run`.
 
 use super::Answer;
-use crate::doc::Error;
+use super::shared::{self, Format, Output, Progress, cancel_flag, exit_if_cancelled, key_and_value, note};
+use crate::base::text::{counted, grouped, printable, quoted};
+use crate::doc::{Error, Node, Warning, parse_value};
+use crate::report::{Folder, envelope, json_text};
+use crate::study::compare::{
+    Portable, Replication, Requirement, Results, SCENARIO, Saved, Shard, ShardLabel, Study, Task, on_threads,
+};
+use serde_json::{Value, json};
+
+const EXAMPLES: &str = "Examples:
+  requeue-sim run requeue-growth --out growth
+  requeue-sim run requeue-growth --vary timeInSeconds=120,300,900 --require 'failed_share<=1%'";
 
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(flatten)]
+    study: shared::Study,
+    /// Compare these values of a key; several make a grid
+    #[arg(long, value_name = "KEY=A,B,C", value_parser = key_and_value)]
+    vary: Vec<(String, String)>,
+    /// A target such as 'wait_p95_s<=10m'; repeatable. The exit status is 1 if no variant meets them all
+    #[arg(long, value_name = "TARGET")]
+    require: Vec<Requirement>,
+    #[command(flatten)]
+    output: Output,
+    /// Also write jobs.csv, with a row for each job of the first replication (jobs-N.csv for variant N)
+    #[arg(long, requires = "out", conflicts_with = "shard")]
+    jobs: bool,
+    /// Run only part I of N, from 0, for `merge` to join
+    #[arg(long, value_name = "I/N", requires = "out")]
+    shard: Option<Shard>,
+    /// Check the study and say how many runs it takes, but run none
+    #[arg(long, conflicts_with = "out")]
+    dry_run: bool,
+}
 
-pub fn main(_: Args) -> Result<Answer, Error> {
-    Err(Error::new("this command is not built yet"))
+pub fn main(args: Args) -> Result<Answer, Error> {
+    on_threads(args.study.sampling.threads, || run(&args))?
+}
+
+fn run(args: &Args) -> Result<Answer, Error> {
+    let vary = Error::all(args.vary.iter().map(|(key, list)| Ok((key.clone(), values(key, list)?))))?;
+    let mut study = Study::new(&args.study.open()?, &vary, args.require.clone(), shared::command_line())?;
+    args.study.set.iter().for_each(|(key, _)| study.warn_if_overridden(key));
+    if args.dry_run {
+        return describe(&study, args.output.format);
+    }
+    let Some(path) = &args.output.destination.out else {
+        let replications = replicate(&study, Shard::WHOLE, None)?;
+        return deliver(&Results::new(study.design, replications), None, &args.output, None);
+    };
+    let Portable { stored, identity, .. } = Portable::of(&study)?;
+    let part = args.shard.map_or(String::new(), |shard| format!(" {shard}"));
+    let mut folder = Folder::claim(path, &format!("{identity}{part}"), args.output.destination.force)?;
+    // At once, since --force may just have removed the file that it was read from.
+    folder.write(SCENARIO, stored.as_bytes())?;
+    let replications = replicate(&study, args.shard.unwrap_or(Shard::WHOLE), Some(&mut folder))?;
+    if let Some(shard) = args.shard {
+        let (runs, warnings) = (replications.len(), study.design.warnings.clone());
+        ShardLabel::new(identity, shard, study.design).store(&mut folder, &replications)?;
+        let words = format!("Wrote shard {shard} ({}) to {}", counted(runs, "run"), path.display());
+        return tell(args.output.format, &words, json!({"shard": shard.to_string(), "runs": runs}), &warnings);
+    }
+    if args.jobs {
+        write_jobs(&study, &mut folder)?;
+    }
+    let answer = deliver(&Results::new(study.design, replications), Some(stored), &args.output, Some(&mut folder))?;
+    Saved::discard(&mut folder).map(|()| answer)
+}
+
+/// Prints what is not a result, and so has no table.
+fn tell(format: Format, words: &str, json: Value, warnings: &[Warning]) -> Result<Answer, Error> {
+    shared::warn(warnings);
+    let text = if format == Format::Json { json_text(&envelope(json, warnings)) } else { printable(words) + "\n" };
+    shared::print(&text).map(|()| Answer::Yes)
+}
+
+pub(super) fn deliver(
+    results: &Results,
+    scenario: Option<String>,
+    output: &Output,
+    folder: Option<&mut Folder>,
+) -> Result<Answer, Error> {
+    output.deliver(folder, &results.report(scenario))?;
+    Ok(if results.requirements_met() { Answer::Yes } else { Answer::No })
+}
+
+/// The shard's replications, in order: those that the folder holds already, and the rest, saved as they complete.
+fn replicate(study: &Study, shard: Shard, folder: Option<&mut Folder>) -> Result<Vec<Replication>, Error> {
+    let (saved, mut done) = match folder {
+        Some(folder) => Saved::open(folder, &study.design).map(|(saved, done)| (Some(saved), done))?,
+        None => (None, Default::default()),
+    };
+    let tasks: Vec<Task> = shard.tasks(&study.design).filter(|task| !done.contains_key(task)).collect();
+    if !done.is_empty() {
+        note(&format!(
+            "Going on from {} saved of {}",
+            grouped(done.len() as u64),
+            counted(done.len() + tasks.len(), "run")
+        ));
+    }
+    let bar = Progress::new("runs", Some(tasks.len() as u64));
+    let fresh = study.replicate(&tasks, Some(cancel_flag()), |replication| {
+        bar.advance(1);
+        saved.as_ref().map_or(Ok(()), |saved| saved.add(replication))
+    });
+    drop(bar);
+    exit_if_cancelled(if saved.is_some() {
+        RESUME
+    } else {
+        "With --out, finished replications would have been saved."
+    });
+    done.extend(fresh?.into_iter().map(|replication| (replication.task, replication)));
+    Ok(done.into_values().collect())
+}
+
+const RESUME: &str = "Finished replications are saved; the same command goes on from there.";
+
+fn write_jobs(study: &Study, folder: &mut Folder) -> Result<(), Error> {
+    (0..study.design.variants.len() as u32).try_for_each(|variant| {
+        let name = if variant == 0 { "jobs.csv".into() } else { format!("jobs-{variant}.csv") };
+        let written = folder.write_with(&name, |file| study.write_jobs(variant, cancel_flag(), file));
+        exit_if_cancelled(RESUME);
+        written
+    })
+}
+
+/// As JSON, it has what another machine needs to run a shard.
+fn describe(study: &Study, format: Format) -> Result<Answer, Error> {
+    let (design, runs, portable) = (&study.design, study.design.tasks().count(), Portable::of(study)?);
+    let json = json!({"runs": runs, "study": portable.identity, "design": design, "scenario": portable.stored,
+        "portable": portable.text, "files": portable.files});
+    let words = format!("{}, {}", counted(design.variants.len(), "variant"), counted(runs, "run"));
+    tell(format, &words, json, &design.warnings)
+}
+
+/// The values of a `--vary`, split at the commas that are in no brackets or quotes.
+fn values(key: &str, list: &str) -> Result<Vec<Node>, Error> {
+    let (mut depth, mut quote) = (0usize, None);
+    let parts = list.split(|c| {
+        match (c, quote) {
+            ('"' | '\'', None) => quote = Some(c),
+            (_, Some(open)) if c == open => quote = None,
+            ('[' | '{', None) => depth += 1,
+            (']' | '}', None) => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        c == ',' && depth == 0 && quote.is_none()
+    });
+    let value = |part: &str| match part.trim() {
+        "" => Err(Error::new(format!("--vary {key}: {} has an empty value; write A,B,C", quoted(list)))),
+        part => parse_value(part, "--vary"),
+    };
+    parts.map(value).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn commas_inside_a_value_do_not_split_it() {
+        let found: Vec<_> = values("k", "5, {a: [1, 2]},'x,y'").unwrap().iter().map(Node::to_json).collect();
+        assert_eq!(found, [json!(5), json!({"a": [1, 2]}), json!("x,y")]);
+        assert!(values("k", "1,,2").is_err());
+    }
 }

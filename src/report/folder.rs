@@ -82,7 +82,7 @@ impl Folder {
         &self.path
     }
 
-    pub fn holds(&self, name: &str) -> bool {
+    fn holds(&self, name: &str) -> bool {
         self.label.files.contains(name) && self.path.join(name).is_file()
     }
 
@@ -148,6 +148,7 @@ impl Folder {
     pub(super) fn reserve(&mut self, name: &str) -> Result<PathBuf, Error> {
         let target = self.inside(name).ok_or_else(|| refusal(&self.path.join(name), "leads out of the folder"))?;
         if self.label.files.insert(name.into()) {
+            set_aside(&target).map_err(|error| unwritable(&target, &error))?;
             self.write_label()?;
         }
         fs::create_dir_all(target.parent().unwrap_or(&self.path)).map_err(|error| unwritable(&target, &error))?;
@@ -207,6 +208,20 @@ fn refusal(path: &Path, message: &str) -> Error {
 
 pub(super) fn unwritable(path: &Path, error: &io::Error) -> Error {
     refusal(path, &format!("cannot be written: {error}"))
+}
+
+/// A file that is in the way and no part of the result may be the user's own scenario. It is kept as `NAME.1`.
+fn set_aside(path: &Path) -> io::Result<()> {
+    let taken = |path: &Path| path.symlink_metadata().is_ok();
+    let numbered = |number: u32| {
+        let mut name = path.as_os_str().to_owned();
+        name.push(format!(".{number}"));
+        PathBuf::from(name)
+    };
+    match (1..).map(numbered).find(|spare| !taken(spare)) {
+        Some(spare) if taken(path) => fs::rename(path, spare),
+        _ => Ok(()),
+    }
 }
 
 fn is_vacant(path: &Path) -> bool {

@@ -19,9 +19,8 @@ pub struct Journal {
 impl Journal {
     /// Opens or starts the journal, and hands each whole record to `found`.
     pub fn open(folder: &mut Folder, name: &str, found: impl FnMut(&[u8])) -> Result<Self, Error> {
-        let ours = folder.holds(name);
         let path = folder.reserve(name)?;
-        if !ours || path.is_symlink() {
+        if path.is_symlink() {
             let _ = std::fs::remove_file(&path);
         }
         let refuse = |error| unwritable(&path, &error);

@@ -28,7 +28,7 @@ pub use timeline::{Lane, Span, Timeline};
 
 /// A finished result in every form.
 pub struct Report {
-    /// `result.json`, without the schema and the page's warnings, which are added to it.
+    /// `result.json`, without the schema and the page's warnings and finding, which are added to it.
     pub json: serde_json::Value,
     pub page: Page,
     /// `summary.csv`.
@@ -39,7 +39,9 @@ pub struct Report {
 
 impl Report {
     pub fn json_text(&self) -> String {
-        json_text(&envelope(self.json.clone(), &self.page.warnings))
+        let mut json = envelope(self.json.clone(), &self.page.warnings);
+        json["finding"] = self.page.answer.as_str().into();
+        json_text(&json)
     }
 }
 

@@ -2,9 +2,23 @@
 #![allow(dead_code, reason = "each test file uses its own part of this")]
 
 use serde_json::Value;
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
+
+/// An M/M/c queue: eight servers, five of them busy on average.
+pub const QUEUE: &str = "apiVersion: requeue-sim/v1
+kind: Scenario
+horizon: 2d
+replications: 4
+cluster: {pools: {workers: {count: 8, allocatable: {cpu: 1, memory: 4Gi}, costPerHour: 1}}}
+workloads:
+  batch:
+    pods: {count: 1, requests: {cpu: 1}}
+    arrivals: {perHour: 30}
+    runtime: {exponential: {mean: 10m}}
+";
 
 pub struct Sandbox(tempfile::TempDir);
 
@@ -32,6 +46,21 @@ impl Sandbox {
 
     pub fn read(&self, name: &str) -> String {
         fs::read_to_string(self.path(name)).unwrap_or_else(|error| panic!("{name}: {error}"))
+    }
+
+    /// Every file under a folder, by its path from there.
+    pub fn files(&self, folder: &str) -> BTreeMap<String, Vec<u8>> {
+        let mut files = BTreeMap::new();
+        for entry in fs::read_dir(self.path(folder)).unwrap().map(Result::unwrap) {
+            let name = entry.file_name().into_string().unwrap();
+            if entry.path().is_dir() {
+                let inner = self.files(entry.path().to_str().unwrap());
+                files.extend(inner.into_iter().map(|(path, bytes)| (format!("{name}/{path}"), bytes)));
+            } else {
+                files.insert(name, fs::read(entry.path()).unwrap());
+            }
+        }
+        files
     }
 
     /// The command with the words of `line`, which is split at spaces.

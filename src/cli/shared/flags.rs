@@ -1,6 +1,8 @@
 //! Flags that mean the same in every command.
 
 use crate::base::text::quoted;
+use crate::doc::Error;
+use crate::input::Scenario;
 use clap::builder::RangedU64ValueParser;
 use std::path::PathBuf;
 
@@ -14,6 +16,20 @@ pub struct Study {
     pub set: Vec<(String, String)>,
     #[command(flatten)]
     pub sampling: Sampling,
+}
+
+impl Study {
+    pub fn open(&self) -> Result<Scenario, Error> {
+        self.apply(Scenario::open(&self.scenario)?)
+    }
+
+    /// Makes the changes of `--set`, `--replications` and `--seed`.
+    pub fn apply(&self, scenario: Scenario) -> Result<Scenario, Error> {
+        let numbers = [("replications", self.sampling.replications.map(u64::from)), ("seed", self.sampling.seed)];
+        let numbers = numbers.into_iter().filter_map(|(key, number)| Some((key.into(), number?.to_string())));
+        let mut changes = self.set.iter().cloned().chain(numbers);
+        changes.try_fold(scenario, |scenario, (key, value)| scenario.set(&key, &value))
+    }
 }
 
 #[derive(clap::Args)]

@@ -1,7 +1,7 @@
 //! Named replications side by side: which may win, in what order they stand, and their tables and charts.
 
 use super::requirement::Requirement;
-use crate::report::{Axis, Block, Cell, Chart, Mark, Measured, Plot, Section, Table, estimate};
+use crate::report::{Axis, Block, Cell, Chart, Mark, Measured, Plot, Section, Table};
 use crate::stats::{Better, Estimate, Metric, Values};
 
 /// How many variants the terminal and a chart of rows show; the page's table has them all.
@@ -45,13 +45,9 @@ pub(super) fn loses_more(variant: &Measured, other: &Measured) -> bool {
     more.mean > NOTABLE_LOSS || more.low() > 0.0
 }
 
-pub(super) fn figure_for(requirement: &Requirement, variant: &Measured) -> Estimate {
-    estimate(variant.runs(requirement.workload.as_deref()), requirement.metric)
-}
-
 impl Comparison<'_> {
     pub fn meets_requirements(&self, variant: &Measured) -> bool {
-        self.requirements.iter().all(|requirement| requirement.is_met(figure_for(requirement, variant).mean))
+        self.requirements.iter().all(|requirement| requirement.is_met(requirement.figure(variant).mean))
     }
 
     /// The goal's mean, turned so that less is better. What is undefined is worst.
@@ -174,7 +170,7 @@ impl Comparison<'_> {
 }
 
 fn verdict(requirement: &Requirement, variant: &Measured) -> Cell {
-    let figure = figure_for(requirement, variant);
+    let figure = requirement.figure(variant);
     let met = requirement.is_met(figure.mean);
     let word = if met { "met" } else { "missed" };
     let close = if is_close(requirement, figure) { ", within the noise" } else { "" };

@@ -1,6 +1,6 @@
 //! The comparison in a few sentences. They claim no more than the replications show.
 
-use super::comparison::{Comparison, Ranking, capitalised, figure_for, is_close, loses_more, lost_share};
+use super::comparison::{Comparison, Ranking, capitalised, is_close, loses_more, lost_share};
 use crate::base::dist::normal_quantile;
 use crate::base::text::{grouped, rounded, some_of};
 use crate::report::{Cell, Measured};
@@ -175,7 +175,7 @@ impl Comparison<'_> {
         };
         let looks_better = self.badness(other) < self.badness(best);
         let how = if looks_better { format!("shows {}, but", level(other, self.goal)) } else { "is out:".into() };
-        let missed = self.requirements.iter().find(|r| !r.is_met(figure_for(r, other).mean));
+        let missed = self.requirements.iter().find(|r| !r.is_met(r.figure(other).mean));
         match missed.filter(|_| self.meets_requirements(best)) {
             Some(_) if !looks_better => String::new(),
             Some(requirement) => format!("{} {how} it misses {requirement}.", named(other)),
@@ -191,7 +191,7 @@ impl Comparison<'_> {
         if self.variants.len() > 1 {
             return format!("No {} meets {}.", self.noun, all.join(" and "));
         }
-        let missed = self.requirements.iter().filter(|r| !r.is_met(figure_for(r, best).mean));
+        let missed = self.requirements.iter().filter(|r| !r.is_met(r.figure(best).mean));
         format!("It misses {}.", missed.map(ToString::to_string).collect::<Vec<_>>().join(" and "))
     }
 
@@ -200,7 +200,7 @@ impl Comparison<'_> {
             return String::new();
         }
         let who = if self.variants.len() > 1 { named(best) } else { "It".into() };
-        match self.requirements.iter().find(|r| is_close(r, figure_for(r, best))) {
+        match self.requirements.iter().find(|r| is_close(r, r.figure(best))) {
             Some(close) => format!("{who} meets what is required, though {close} only within the noise."),
             None => format!("{who} meets what is required."),
         }

@@ -1,10 +1,26 @@
 //! Runs a scenario's variants on the same jobs, and says how they differ.
+//!
+//! A [`Study`] gives replications, in one process or in shards; [`Results`] turns them into a report.
+//! [`Comparison`] is the part of that which needs only named replications, whatever was simulated.
 
 mod comparison;
+mod design;
 mod finding;
+mod focus;
+mod portable;
+mod replicate;
 mod requirement;
+mod results;
+mod sections;
+mod store;
+mod sweep;
 mod threads;
 
 pub use comparison::Comparison;
+pub use design::{Study, Task};
+pub use portable::Portable;
+pub use replicate::Replication;
 pub use requirement::Requirement;
+pub use results::{Interval, Results, run};
+pub use store::{SCENARIO, Saved, Shard, ShardLabel, merge};
 pub use threads::on_threads;

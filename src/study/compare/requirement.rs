@@ -3,11 +3,14 @@
 use crate::base::text::{quoted, suggest};
 use crate::base::time;
 use crate::doc::Error;
-use crate::stats::{Metric, Unit};
+use crate::report::{Measured, estimate};
+use crate::stats::{Estimate, Metric, Unit};
+use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::str::FromStr;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
 pub struct Requirement {
     /// `None` for the whole cluster.
     pub workload: Option<String>,
@@ -25,6 +28,11 @@ impl Requirement {
     pub fn is_met(&self, value: f64) -> bool {
         let room = if self.at_most { self.limit - value } else { value - self.limit };
         value.is_finite() && (room > 0.0 || (room == 0.0 && !self.strict))
+    }
+
+    /// What it is judged on.
+    pub fn figure(&self, variant: &Measured) -> Estimate {
+        estimate(variant.runs(self.workload.as_deref()), self.metric)
     }
 
     /// Refuses a workload that is not among these.
@@ -68,6 +76,20 @@ fn limit(text: &str, unit: Unit) -> Result<f64, String> {
 impl fmt::Display for Requirement {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(&self.text)
+    }
+}
+
+impl From<Requirement> for String {
+    fn from(requirement: Requirement) -> Self {
+        requirement.text
+    }
+}
+
+impl TryFrom<String> for Requirement {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
     }
 }
 
