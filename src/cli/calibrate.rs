@@ -1,11 +1,45 @@
 //! `requeue-sim calibrate`.
 
-use super::Answer;
+use super::{Answer, shared};
 use crate::doc::Error;
+use crate::history::Columns;
+use crate::input::init::Loose;
+use crate::study::calibrate::Calibration;
+use crate::study::compare::on_threads;
+use std::path::PathBuf;
 
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "Example:
+  requeue-sim calibrate jobs.psv nodes.yaml --out check > fitted.yaml
+  requeue-sim calibrate jobs.csv --column submitted=queued_at --column 'runtime=took in m' > fitted.yaml")]
+pub struct Args {
+    /// Histories, and the cluster that they are from: a node list and configurations, or a scenario
+    #[arg(required = true, value_name = "HISTORY")]
+    files: Vec<PathBuf>,
+    /// Which column of a table holds what: submitted, started, ready, ended, wait, runtime, pods, cpu, memory, gpus,
+    /// id, workload or state. header=A,B,C names the columns of a table that has no header. Repeatable
+    #[arg(long, value_name = "KEY=NAME", value_parser = shared::key_and_value)]
+    column: Vec<(String, String)>,
+    #[command(flatten)]
+    sampling: shared::Sampling,
+    #[command(flatten)]
+    destination: shared::Destination,
+}
 
-pub fn main(_: Args) -> Result<Answer, Error> {
-    Err(Error::new("this command is not built yet"))
+pub fn main(args: Args) -> Result<Answer, Error> {
+    let mut columns = Columns::default();
+    for (key, name) in &args.column {
+        columns.set(key, name).map_err(|why| Error::at("--column", 0, why))?;
+    }
+    let calibration = Calibration::fit(Loose::with_columns(&args.files, &columns)?)?;
+    let mut folder = args.destination.claim(|| calibration.study() + &shared::command_line())?;
+    let (cancel, shared::Sampling { replications, seed, threads }) = (shared::cancel_flag(), args.sampling);
+    let (scenario, mut report) = on_threads(threads, || calibration.test(replications, seed.unwrap_or(1), cancel))??;
+    shared::exit_if_cancelled("");
+    report.page.command = shared::command_line();
+    shared::warn(&report.page.warnings);
+    shared::note(&report.page.answer);
+    let printed = shared::print(&scenario);
+    args.destination.store(folder.as_mut(), &report).and(printed)?;
+    Ok(Answer::Yes)
 }

@@ -1,11 +1,16 @@
 //! `requeue-sim schema`.
 
-use super::Answer;
+use super::{Answer, shared};
 use crate::doc::Error;
 
 #[derive(clap::Args)]
+#[command(after_help = "Example:
+  requeue-sim schema > scenario.schema.json
+and, as the first line of a scenario:
+  # yaml-language-server: $schema=scenario.schema.json")]
 pub struct Args {}
 
 pub fn main(_: Args) -> Result<Answer, Error> {
-    Err(Error::new("this command is not built yet"))
+    shared::print(&format!("{:#}\n", crate::input::schema::schema()?))?;
+    Ok(Answer::Yes)
 }

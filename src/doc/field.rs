@@ -18,12 +18,15 @@ pub struct Reader {
     problems: RefCell<Vec<Problem>>,
     warnings: RefCell<Vec<Warning>>,
     keys: RefCell<(Vec<KeyInfo>, FxHashMap<KeyPath, usize>)>,
+    closed: RefCell<Vec<(KeyPath, Vec<String>)>>,
 }
 
 pub struct Reading {
     pub problems: Vec<Problem>,
     pub warnings: Vec<Warning>,
     pub keys: Vec<KeyInfo>,
+    /// The maps that refuse unknown keys, each with the keys that it knows.
+    pub closed: Vec<(KeyPath, Vec<String>)>,
 }
 
 impl Reader {
@@ -52,7 +55,8 @@ impl Reader {
     pub fn finish(self) -> Reading {
         let mut problems = self.problems.into_inner();
         problems.sort_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));
-        Reading { problems, warnings: Warning::distinct(self.warnings.into_inner()), keys: self.keys.into_inner().0 }
+        let warnings = Warning::distinct(self.warnings.into_inner());
+        Reading { problems, warnings, keys: self.keys.into_inner().0, closed: self.closed.into_inner() }
     }
 
     /// The warnings, or else the problems.
@@ -79,6 +83,8 @@ enum Turn<'a> {
 
 struct Trail<'a> {
     turn: Turn<'a>,
+    /// What the turn was taken from.
+    holder: Option<&'a Node>,
     before: Option<Rc<Trail<'a>>>,
 }
 
@@ -97,7 +103,7 @@ pub struct Field<'a> {
 impl<'a> Field<'a> {
     fn step(&self, turn: Turn<'a>, node: Option<&'a Node>, line: Option<u32>) -> Self {
         let source = node.map_or(self.source, |node| &node.place.source);
-        let trail = Some(Rc::new(Trail { turn, before: self.trail.clone() }));
+        let trail = Some(Rc::new(Trail { turn, holder: self.node, before: self.trail.clone() }));
         let field = Self { node, source, line: line.unwrap_or(self.line), trail, ..*self };
         field.note(KeyKind::Section, || None);
         field
@@ -212,6 +218,11 @@ impl<'a> Field<'a> {
     /// Whether the key is there, even with nothing after it.
     pub fn is_written(&self) -> bool {
         self.node.is_some()
+    }
+
+    /// Whether the map that holds this key has `key` too.
+    pub fn has_beside(&self, key: &str) -> bool {
+        self.trail.as_ref().and_then(|trail| trail.holder?.peek(key)).is_some_and(|node| !node.is_null())
     }
 
     /// The kind of the object here.
@@ -350,6 +361,9 @@ impl<'a> Field<'a> {
 
     /// Refuses every key here but the `known` ones.
     pub fn only(&self, known: &[&str]) {
+        if self.mode.record {
+            self.reader.closed.borrow_mut().push((self.path(), known.iter().map(|key| key.to_string()).collect()));
+        }
         for (key, field) in self.strangers(|key| known.contains(&key)) {
             field.refuse(ProblemKind::NotSupported, format!("unknown key; {}", suggest(key, known.iter().copied())));
         }

@@ -101,6 +101,12 @@ impl History {
         instants.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
     }
 
+    /// For each job with starts that were cut off, how long these held its nodes.
+    pub fn time_cut_off(&self) -> FxHashMap<usize, f64> {
+        let total = |cuts: &[Cut]| (cuts[0].job, cuts.iter().map(|cut| cut.seconds.max(0.0)).sum());
+        self.cuts.chunk_by(|a, b| a.job == b.job).map(total).collect()
+    }
+
     /// Whether its instants are dates, as opposed to seconds from its own start.
     pub fn is_dated(&self) -> bool {
         self.end > UNIX_FROM

@@ -1,7 +1,7 @@
 //! The count of rows read, kept and dropped, with the reasons.
 
-use crate::base::text::grouped;
-use crate::doc::Error;
+use crate::base::text::{counted, grouped, printable};
+use crate::doc::{Error, Warning};
 use serde::Serialize;
 use std::borrow::Cow;
 
@@ -68,6 +68,15 @@ impl Rows {
             Some(dropped) => dropped.rows += 1,
             None => self.dropped.push(Dropped { reason: reason.into(), rows: 1, first_line, example, bad }),
         }
+    }
+
+    /// One for each kind of damaged row.
+    pub fn warnings(&self, file: &str) -> Vec<Warning> {
+        let warning = |dropped: &Dropped| {
+            let (line, rows) = (dropped.first_line, counted(dropped.rows as usize, "row"));
+            Warning::new("rows-dropped", printable(&format!("{file}:{line}: {rows} dropped: {}", dropped.cause())))
+        };
+        self.dropped.iter().filter(|dropped| dropped.bad).map(warning).collect()
     }
 
     /// Refuses a file of which so much is damaged that the rest would mislead.

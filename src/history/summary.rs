@@ -77,12 +77,7 @@ impl Summary {
         std::iter::once(format!("{} ({})", self.file, self.format)).chain(lines).map(|line| printable(&line)).collect()
     }
 
-    /// One for each kind of damaged row.
     pub fn warnings(&self) -> Vec<Warning> {
-        let warning = |dropped: &super::rows::Dropped| {
-            let (file, line, rows) = (&self.file, dropped.first_line, counted(dropped.rows as usize, "row"));
-            Warning::new("rows-dropped", printable(&format!("{file}:{line}: {rows} dropped: {}", dropped.cause())))
-        };
-        self.rows.dropped.iter().filter(|dropped| dropped.bad).map(warning).collect()
+        self.rows.warnings(&self.file)
     }
 }

@@ -1,0 +1,153 @@
+//! A workload for each manifest and each history, and the figures that manifests do not hold.
+
+use super::draft::{Draft, Given, duration_text};
+use super::files::File;
+use super::sections::{is_bound, kind};
+use crate::doc::{Error, Node, scalar_text};
+use crate::history::History;
+use crate::input::WORKLOAD_KINDS;
+use std::collections::{HashMap, HashSet};
+
+/// The kinds that run until they are deleted.
+const SERVICES: &[&str] = &[
+    "Deployment",
+    "StatefulSet",
+    "ReplicaSet",
+    "LeaderWorkerSet",
+    "RayCluster",
+    "PodCliqueSet",
+    "DynamoGraphDeployment",
+];
+
+fn objects(files: &[File]) -> impl Iterator<Item = (&File, &Node)> {
+    files.iter().flat_map(|file| file.objects.iter().map(move |object| (file, object)))
+}
+
+/// Whether one pod is the only workload there is, whatever state it is in.
+pub fn has_lone_pod(files: &[File]) -> bool {
+    let mut kinds = objects(files).map(|(_, object)| kind(object)).filter(|kind| WORKLOAD_KINDS.contains(kind));
+    kinds.next() == Some("Pod") && kinds.next().is_none()
+}
+
+/// The objects that are workloads, each with a name of its own. What another object made is that one's part.
+fn manifests(files: &[File]) -> Vec<(String, &File, &Node)> {
+    let present: HashSet<_> = objects(files).map(|(_, object)| (kind(object), object.name())).collect();
+    let lone = has_lone_pod(files);
+    let is_workload = |object: &Node| {
+        let owners = object.peek("metadata").and_then(|metadata| metadata.peek("ownerReferences"));
+        let mut owners = owners.map_or(&[][..], Node::items).iter().map(|owner| (kind(owner), owner.name()));
+        match kind(object) {
+            "Pod" => lone || (!is_bound(object) && owners.len() == 0),
+            kind => {
+                let simulated = |owner: &(&str, _)| WORKLOAD_KINDS.contains(&owner.0) && present.contains(owner);
+                WORKLOAD_KINDS.contains(&kind) && !owners.any(|owner| simulated(&owner))
+            }
+        }
+    };
+    let mut taken = HashSet::new();
+    let named = objects(files).filter(|pair| is_workload(pair.1)).map(|(file, object)| {
+        let generated = || Some(object.peek("metadata")?.peek_text("generateName")?.trim_end_matches('-'));
+        let name = object.name().or_else(generated).filter(|name| !name.is_empty());
+        let name = name.map_or_else(|| kind(object).to_lowercase(), String::from);
+        (unused(&name, |name| taken.insert(name.to_string())), file, object)
+    });
+    named.collect()
+}
+
+/// `name`, or the first of `name-2`, `name-3` and so on that `takes` accepts.
+fn unused(name: &str, mut takes: impl FnMut(&str) -> bool) -> String {
+    let numbered = (2..).map(|number| format!("{name}-{number}"));
+    std::iter::once(name.to_string()).chain(numbered).find(|name| takes(name)).unwrap_or_default()
+}
+
+pub fn write_manifests(files: &[File], draft: &mut Draft) {
+    let (mut in_file, mut namesakes) = (HashMap::new(), HashMap::new());
+    for (file, object) in objects(files).filter(|pair| WORKLOAD_KINDS.contains(&kind(pair.1))) {
+        *in_file.entry(&file.name).or_insert(0) += 1;
+        *namesakes.entry((&file.name, kind(object), object.name())).or_insert(0) += 1;
+    }
+    for (name, file, object) in manifests(files) {
+        let alone = in_file[&file.name] == 1;
+        let selector = object.name().filter(|_| namesakes[&(&file.name, kind(object), object.name())] == 1);
+        let path = file.path.clone().filter(|_| alone || selector.is_some());
+        draft.include(
+            &["workloads", &name, "manifest"],
+            vec![Given { path: path.clone(), objects: vec![object.clone()] }],
+        );
+        if let Some(selector) = selector.filter(|_| !alone && path.is_some()) {
+            draft.set(&["workloads", &name, "select"], scalar_text(&format!("{}/{selector}", kind(object))));
+        }
+    }
+}
+
+pub fn assume_lives(files: &[File], draft: &mut Draft) {
+    let mut lives: Vec<_> =
+        manifests(files).into_iter().map(|(name, _, object)| (name, SERVICES.contains(&kind(object)))).collect();
+    if lives.is_empty() && !files.iter().any(|file| replayable(file).is_some()) {
+        draft.assume(&["workloads", "example", "pods"], "{count: 1, requests: {cpu: 1, memory: 1Gi}}");
+        lives.push(("example".into(), false));
+    }
+    let boot = match draft.has(&["controllers", "cpuBoost"]) {
+        true => "{cpuTime: {lognormal: {p50: 15s, p95: 30s}}, parallelism: 2}",
+        false => "{time: {lognormal: {p50: 10s, p95: 20s}}}",
+    };
+    for (name, is_service) in &lives {
+        if *is_service {
+            draft.set(&["workloads", name, "arrivals"], "{at: [0s]}");
+            draft.explain(&["workloads", name], "A service: deployed once, and with no runtime it stays to the end.");
+        } else {
+            draft.assume(&["workloads", name, "arrivals"], "{perHour: 1}");
+            draft.assume(&["workloads", name, "runtime"], "{lognormal: {p50: 10m, p95: 1h}}");
+        }
+        draft.assume(&["workloads", name, "startup", "imagePull"], "{time: {lognormal: {p50: 30s, p95: 3m}}}");
+        draft.assume(&["workloads", name, "startup", "boot"], boot);
+    }
+    let names: Vec<&str> = lives.iter().map(|life| life.0.as_str()).collect();
+    let jobs: Vec<&str> = lives.iter().filter(|life| !life.1).map(|life| life.0.as_str()).collect();
+    for (names, what) in [(jobs, "How often jobs arrive and how long they run"), (names, "How long pods take to start")]
+    {
+        if !names.is_empty() {
+            draft.admit(format!("{what} is a guess, for {}.", crate::base::text::some_of(&names, 5)));
+        }
+    }
+}
+
+/// A list of pods shows what is running now, and is too short a history to replay.
+fn replayable(file: &File) -> Option<&History> {
+    file.history.as_ref().filter(|history| history.format != "pods" && !history.jobs.is_empty())
+}
+
+/// The histories that it replays.
+pub fn write_replays<'a>(files: &'a [File], draft: &mut Draft) -> Result<Vec<&'a History>, Error> {
+    let mut replayed = Vec::new();
+    for file in files {
+        let Some(history) = replayable(file) else {
+            if file.history.is_some() {
+                draft.heading(&format!("`requeue-sim calibrate` can fit figures to {}.", file.name));
+            }
+            continue;
+        };
+        let piped = || Error::at(&file.name, 0, "is a history, which a scenario replays from a file; save it first");
+        let path = scalar_text(file.path.as_ref().ok_or_else(piped)?);
+        let name = unused("history", |name| !draft.has(&["workloads", name]));
+        draft.set(&["workloads", &name, "arrivals"], format!("{{history: {path}}}"));
+        if !history.jobs.iter().any(|job| job.size.is_known()) {
+            draft.assume(&["workloads", &name, "pods"], "{count: 1, requests: {cpu: 1}}");
+            draft.admit(format!("{} gives no sizes, so each job is one pod of one CPU.", file.name));
+        }
+        if history.jobs.iter().all(|job| job.held() == 0.0) {
+            draft.assume(&["workloads", &name, "runtime"], "1m");
+            draft.admit(format!("{} gives no run times, so each job runs for a minute.", file.name));
+        }
+        if history.jobs.iter().any(|job| job.size.pods != 1) {
+            draft.queue_whole_jobs();
+        }
+        replayed.push(history);
+    }
+    let spans = replayed.iter().filter_map(|history| history.submissions()).map(|(first, last)| last - first);
+    if let Some(longest) = spans.reduce(f64::max) {
+        draft.set(&["horizon"], duration_text((longest / 3600.0 + 1.0).floor() * 3600.0));
+        draft.set(&["replications"], "4");
+    }
+    Ok(replayed)
+}

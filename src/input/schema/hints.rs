@@ -1,0 +1,92 @@
+//! What the schema says beyond what reading a skeleton shows: descriptions, lists, and the shared kinds of value.
+
+use serde_json::{Value as Json, json};
+
+const DESCRIPTIONS: &[(&str, &str)] = &[
+    ("description", "The question that the scenario asks. It heads the report."),
+    ("assumed", "Figures that are guesses. Every result repeats them."),
+    ("horizon", "Jobs submitted from warmup until horizon are measured."),
+    ("warmup", "Simulated before measuring starts."),
+    ("overtime", "How long the run may go on for the measured jobs to end. The default is the horizon."),
+    ("replications", "Independent runs. Each figure is their mean, with a 95% interval."),
+    ("cluster.nodes", "The output of kubectl get nodes. Like nodes become a pool."),
+    ("cluster.running", "The output of kubectl get pods -A. Bound pods hold their nodes throughout."),
+    ("cluster.objects", "PriorityClass, RuntimeClass and Service objects."),
+    ("cluster.pools", "Pools of like nodes, by name. The name of an exported pool amends it."),
+    ("cluster.pools.*.failures", "Of each node."),
+    ("scheduler", "One scheduler. The default is kube with its default configuration."),
+    ("controllers", "Each is on when it is listed, or when a workload's manifest needs it."),
+    ("workloads", "Kinds of job, by name."),
+    ("workloads.*.manifest", "The objects of one job."),
+    ("workloads.*.select", "KIND/NAME: one object of the manifest."),
+    ("workloads.*.pods", "Bare pods, in place of a manifest."),
+    ("workloads.*.arrivals", "One of perHour (Poisson), every, at and history."),
+    ("workloads.*.arrivals.burst", "The mean number of jobs that arrive together."),
+    ("workloads.*.arrivals.resample", "Each simulated day replays a day drawn from the history."),
+    ("workloads.*.runtime", "From ready to completed. Without it, the jobs are services."),
+    ("workloads.*.startup", "The stages from binding to Ready."),
+    ("workloads.*.teardown", "How long a deleted pod keeps its node."),
+    ("workloads.*.crashes", "Of each running pod."),
+    ("workloads.*.retry", "A timeout from dispatch to ready, and the pauses between attempts."),
+    ("sweep", "Keys, each with a list of values. Every combination is a variant."),
+    ("variants", "Named sets of keys and values. The first is the baseline."),
+];
+
+/// By dotted path.
+pub fn hints() -> impl Iterator<Item = (&'static str, Json)> {
+    let weights = |count: u32| json!({"type": "array", "items": {"type": "number", "minimum": 0}, "minItems": count, "maxItems": count});
+    let forms = [
+        ("apiVersion", json!({"enum": ["requeue-sim/v1"]})),
+        ("kind", json!({"enum": ["Scenario"]})),
+        ("assumed", json!({"type": "array"})),
+        ("cluster.outages", json!({"type": "array"})),
+        ("workloads.*.arrivals.at", json!({"type": "array", "items": {"$ref": "#/definitions/duration"}})),
+        ("workloads.*.arrivals.daily", weights(24)),
+        ("workloads.*.arrivals.weekly", weights(7)),
+        ("sweep", json!({"type": ["object", "null"], "additionalProperties": {"type": "array", "minItems": 1}})),
+        ("variants", json!({"type": ["object", "null"], "additionalProperties": {"type": ["object", "null"]}})),
+    ];
+    forms.into_iter().chain(DESCRIPTIONS.iter().map(|&(path, text)| (path, json!({"description": text}))))
+}
+
+pub fn definitions() -> Json {
+    let (duration, number) = (json!({"$ref": "#/definitions/duration"}), json!({"type": "number", "minimum": 0}));
+    let of = |keys: [&str; 2]| {
+        let keys: Vec<&str> = keys.into_iter().filter(|key| !key.is_empty()).collect();
+        let kind = |key: &str| match key {
+            "shape" | "weight" => number.clone(),
+            "of" => json!({"$ref": "#/definitions/distribution"}),
+            _ => duration.clone(),
+        };
+        let properties: Json = keys.iter().map(|key| (*key, kind(key))).collect();
+        json!({"type": "object", "properties": properties, "required": keys, "additionalProperties": false})
+    };
+    let families = json!({
+        "exponential": of(["mean", ""]),
+        "lognormal": of(["p50", "p95"]),
+        "normal": of(["mean", "sd"]),
+        "uniform": of(["min", "max"]),
+        "weibull": of(["shape", "scale"]),
+        "pareto": of(["shape", "min"]),
+        "quantiles": {"type": "object", "patternProperties": {"^(p[0-9.]+|min|max)$": duration}, "additionalProperties": false},
+        "samples": {"type": ["string", "array"]},
+        "mixture": {"type": "array", "items": of(["weight", "of"])},
+    });
+    json!({
+        "duration": {
+            "description": "Such as 90s, 1h30m or 7d. A bare number is seconds.",
+            "type": ["string", "number"],
+            "minimum": 0,
+            "pattern": "^\\+?(([0-9.]+(ns|us|µs|μs|ms|s|m|h|d))+|[0-9.]+([eE][-+]?[0-9]+)?)$",
+        },
+        "distribution": {"anyOf": [
+            duration,
+            {"type": "null"},
+            {"type": "object", "properties": families, "additionalProperties": false, "minProperties": 1, "maxProperties": 1},
+        ]},
+        "objects": {
+            "description": "A file's path, the object itself, or a list of either.",
+            "type": ["string", "object", "array", "null"],
+        },
+    })
+}
