@@ -1,1 +1,36 @@
-//! Search.
+//! Searches for settings (`tune`) and for node counts (`plan`).
+//!
+//! The methods see only numbered values and a [`lab::Subject`] that runs them, so that they can be tested on
+//! formulas. [`subject`] makes a scenario into one.
+
+mod axis;
+#[cfg(test)]
+mod formula;
+mod lab;
+mod ladder;
+mod objective;
+mod patch;
+mod plan;
+mod span;
+mod subject;
+mod tune;
+
+pub use lab::Meter;
+pub use plan::{Plan, PlanRequest};
+pub use span::Span;
+pub use tune::{LEAST_BUDGET, Tune, TuneRequest};
+
+use crate::doc::{Node, Place, Source, Value};
+use crate::report::Report;
+
+/// What a search found.
+pub struct Answered {
+    /// Its page has no command yet.
+    pub report: Report,
+    pub requirements_met: bool,
+}
+
+/// A value as if it stood on the command line.
+fn plain(text: &str) -> Node {
+    Node { value: Value::plain(text.into()), place: Place { source: Source::named("--param"), line: 0, column: 0 } }
+}

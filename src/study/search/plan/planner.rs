@@ -1,0 +1,167 @@
+//! Decides whether a cluster is enough for a load. A quick look narrows the search; fresh replications decide.
+//!
+//! A point is the count of each pool, and then the load in thousandths of today's.
+
+use super::cheapest::Costs;
+use crate::doc::Error;
+use crate::stats::{Estimate, Metric};
+use crate::study::search::lab::{Caps, Lab, Meter, Point, Subject};
+use crate::study::search::objective::{Limit, Measure, Objective, overloaded};
+use serde::Serialize;
+use std::slice::from_ref;
+
+pub const TODAY: usize = 1000;
+/// A close call is looked at again with these multiples of the replications. The looks share the 5%.
+const LOOKS: [usize; 3] = [1, 3, 9];
+const CONFIDENCE: f64 = 1.0 - 2.0 * 0.05 / LOOKS.len() as f64;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Grade {
+    Meets,
+    /// It meets every requirement on the mean, and not clear of the noise.
+    Unsure,
+    Misses,
+    /// The queue only grows.
+    Overloaded,
+    Invalid,
+}
+
+pub struct Planner<'a> {
+    pub search: Lab<'a>,
+    pub fresh: Lab<'a>,
+    /// Every limit.
+    pub objective: Objective,
+    /// The limits that more nodes help to meet. The search follows these alone.
+    helped: Objective,
+    pub replications: usize,
+}
+
+pub struct Found {
+    /// The nearest miss, if none is enough.
+    pub point: Point,
+    /// Whether every cheaper point was ruled out.
+    pub proved: bool,
+}
+
+impl<'a> Planner<'a> {
+    pub fn new(subject: &'a dyn Subject, meter: &'a Meter<'a>, limits: Vec<Limit>, today: Point, count: usize) -> Self {
+        let objective = Objective { goals: Vec::new(), limits, anchor: today, must_keep_up: true };
+        let mut helped = objective.clone();
+        helped.limits.retain(|limit| !hurt_by_nodes(limit));
+        let (search, fresh) = (Lab::for_search(subject, meter), Lab::fresh(subject, meter));
+        Self { search, fresh, objective, helped, replications: count }
+    }
+
+    /// The cheapest point that is enough. `point_of` turns steps of `costs` into a point.
+    pub fn find(&mut self, costs: &Costs, point_of: &dyn Fn(&[usize]) -> Point) -> Result<Found, Error> {
+        let top = point_of(&costs.top());
+        self.start_from(&top)?;
+        let (guess, proved) = match self.looks_enough(&top) {
+            true => costs.cheapest(|steps| self.looks_enough(&point_of(steps))),
+            false => (costs.top(), true),
+        };
+        let helped = self.helped.clone();
+        let settled = costs.settle(&guess, |steps| self.grade_by(&helped, &point_of(steps)) == Grade::Meets);
+        let steps = settled.unwrap_or_else(|| if self.fresh.meter.cancelled() { guess } else { costs.top() });
+        Ok(Found { point: point_of(&steps), proved })
+    }
+
+    /// Learns from the roomiest point what a healthy replication takes.
+    fn start_from(&mut self, top: &Point) -> Result<(), Error> {
+        self.search.caps = Caps::default();
+        self.search.run(from_ref(top), 2);
+        self.search.valid(top)?;
+        let mut required =
+            self.objective.limits.iter().filter(|limit| limit.bound.is_some()).map(|limit| &limit.measure);
+        let (runs, optional) = (self.search.runs(top), |measure: &Measure| !measure.metric.always_listed());
+        if let Some(measure) = required.find(|m| optional(m) && !runs.is_empty() && m.estimate(runs).mean.is_nan()) {
+            return Err(Error::new(format!("this scenario gives no {}; leave that --require out", measure.name())));
+        }
+        let keeps_up = !overloaded(self.search.runs(top));
+        let mut caps = Caps::beyond(self.search.runs(top));
+        let today = self.objective.anchor.clone();
+        self.search.caps = Caps { backlog: None, ..caps.times(4 * (TODAY / top[top.len() - 1].max(1)).max(1) as u64) };
+        self.search.run(from_ref(&today), 2);
+        // A light load says little about the events of a heavy one.
+        caps.events = caps.events.max(Caps::beyond(self.search.runs(&today)).events).map(|events| 4 * events);
+        let anchor = if self.search.runs(&today).is_empty() { top.clone() } else { today };
+        for objective in [&mut self.objective, &mut self.helped] {
+            (objective.anchor, objective.must_keep_up) = (anchor.clone(), keeps_up);
+        }
+        // Only the quick look goes by the backlog. A target may allow a long queue, and then the fresh
+        // replications carry on below the guess.
+        (self.search.caps, self.fresh.caps) = (caps, Caps { backlog: None, ..caps.times(2) });
+        Ok(())
+    }
+
+    fn looks_enough(&mut self, point: &Point) -> bool {
+        let mut enough = false;
+        for count in [2, 4, 8] {
+            if !self.helped.run(&mut self.search, from_ref(point), count) {
+                return false;
+            }
+            enough = self.helped.meets(&self.search, point, count);
+            let gaps = self.helped.gaps(&self.search, point, count).into_iter().map(|gap| gap.with_confidence(0.8));
+            let open = |gap: &Estimate| gap.low() < 0.0 && gap.high() > 0.0;
+            if gaps.clone().any(|gap| gap.low() > 0.0) || !gaps.clone().any(|gap| open(&gap)) {
+                break;
+            }
+        }
+        enough
+    }
+
+    /// Whether a point has figures worth drawing. One that seems overloaded gets no further replications.
+    pub fn keeps_up(&mut self, point: &Point) -> bool {
+        let drawn =
+            |lab: &Lab| !lab.runs(point).is_empty() && !(self.objective.must_keep_up && overloaded(lab.runs(point)));
+        let lab = &mut self.fresh;
+        lab.run(from_ref(point), 2) && drawn(lab) && lab.run(from_ref(point), self.replications) && drawn(lab)
+    }
+
+    /// Judges a point by every limit, on as many fresh replications as that takes.
+    pub fn grade(&mut self, point: &Point) -> Grade {
+        self.grade_by(&self.objective.clone(), point)
+    }
+
+    fn grade_by(&mut self, objective: &Objective, point: &Point) -> Grade {
+        let lab = &mut self.fresh;
+        // Two replications are enough to see that the queue only grows and a target is far off.
+        lab.run(from_ref(point), 2);
+        let mut required = objective.limits.iter().filter(|limit| limit.bound.is_some());
+        let far_off = required.any(|limit| limit.excess(limit.gap(lab.first(point, 2), &[]).mean) > 1.0);
+        if far_off && overloaded(lab.first(point, 2)) {
+            return Grade::Overloaded;
+        }
+        let mut grade = Grade::Unsure;
+        for count in LOOKS.map(|times| times * self.replications) {
+            if !objective.run(lab, from_ref(point), count) {
+                break;
+            } else if lab.valid(point).is_err() {
+                return Grade::Invalid;
+            } else if lab.runs(point).is_empty() || (objective.must_keep_up && overloaded(lab.first(point, count))) {
+                return Grade::Overloaded;
+            }
+            let gaps = objective.gaps(lab, point, count).into_iter().map(|gap| gap.with_confidence(CONFIDENCE));
+            let clear =
+                |(limit, gap): (&Limit, Estimate)| gap.mean <= 0.0 && (limit.bound.is_none() || gap.high() <= 0.0);
+            if objective.limits.iter().zip(gaps.clone()).all(clear) {
+                return Grade::Meets;
+            } else if gaps.clone().any(|gap| gap.low() > 0.0) {
+                return Grade::Misses;
+            }
+            grade = if objective.meets(lab, point, count) { Grade::Unsure } else { Grade::Misses };
+        }
+        grade
+    }
+}
+
+/// Whether a larger cluster, or a lighter load, makes it harder to meet.
+fn hurt_by_nodes(limit: &Limit) -> bool {
+    use Metric::*;
+    match limit.measure.metric {
+        CpuAllocation | MemoryAllocation | GpuAllocation | GpuGoodput => limit.at_least,
+        Cost | NodesMean | IdleGpuHours => !limit.at_least,
+        _ => false,
+    }
+}

@@ -1,0 +1,118 @@
+//! A scenario as the subject of a search, and the parts of a result that `tune` and `plan` share.
+
+use super::lab::{Caps, Run, Runner, Subject};
+use super::objective::{Limit, Measure, overloaded};
+use crate::base::random::Key;
+use crate::doc::{Error, KeyInfo, Node, Warning};
+use crate::input::Scenario;
+use crate::report::Measured;
+use crate::sim::{Outcome, Watch};
+use crate::stats::{Metric, Unit};
+use serde_json::{Map, Value as Json};
+
+/// Full paths, and what to set them to.
+pub type Changes = Vec<(String, Node)>;
+
+/// A scenario, and how a point changes it.
+pub struct Candidates<'a> {
+    pub scenario: &'a Scenario,
+    pub changes: &'a (dyn Fn(&[usize]) -> Changes + Sync),
+}
+
+impl Candidates<'_> {
+    pub fn at(&self, point: &[usize]) -> Result<Scenario, Error> {
+        changed(self.scenario, &(self.changes)(point))
+    }
+
+    /// What there is to say about the scenario as it is at these points.
+    pub fn warnings(&self, points: &[&[usize]]) -> Vec<Warning> {
+        let built = points.iter().filter_map(|point| self.at(point).ok()?.build().ok());
+        let written = |key: &&str| self.scenario.tree().peek(key).is_some_and(|node| !node.entries().is_empty());
+        let unused = ["sweep", "variants"].into_iter().filter(written).map(|key| {
+            Warning::new(
+                "variants-ignored",
+                format!("`{key}` is for `run`; a search starts from the scenario without it"),
+            )
+        });
+        Warning::distinct(built.flat_map(|built| built.warnings).chain(unused))
+    }
+}
+
+pub fn changed(scenario: &Scenario, changes: &Changes) -> Result<Scenario, Error> {
+    changes.iter().try_fold(scenario.clone(), |scenario, (key, value)| scenario.with(key, value))
+}
+
+impl Subject for Candidates<'_> {
+    fn prepare(&self, point: &[usize]) -> Result<Runner<'_>, Error> {
+        let built = self.at(point)?.build()?;
+        Ok(Box::new(move |replication, caps: Caps, cancel| {
+            let watch = Watch {
+                cancel: Some(cancel),
+                most_events: caps.events,
+                most_backlog: caps.backlog,
+                ..Watch::default()
+            };
+            let Outcome { cluster, workloads, pools, overloaded, events, peak_backlog, .. } =
+                built.simulation.run(Key::of_replication(built.seed, replication), watch)?;
+            Ok(Run { cluster, workloads, pools, overloaded, events, peak_backlog })
+        }))
+    }
+}
+
+/// The steps of a key's path, as text.
+pub fn steps(key: &KeyInfo) -> Vec<String> {
+    key.path.0.iter().map(|step| crate::doc::KeyPath(vec![step.clone()]).to_string()).collect()
+}
+
+/// What multiplies the arrivals of every workload that has a rate by `factor`.
+pub fn more_arrivals(scenario: &Scenario, factor: f64) -> Changes {
+    let scale = |key: &KeyInfo| {
+        let (steps, (_, parents)) = (steps(key), key.path.0.split_last()?);
+        let timetable = scenario.tree().at(parents)?.peek("at").is_some();
+        (steps.len() == 4 && steps[0] == "workloads" && steps[2..] == ["arrivals", "scale"] && !timetable)
+            .then_some(())?;
+        let now = key.value.as_ref().and_then(|text| text.parse().ok()).unwrap_or(1.0);
+        Some((key.path.to_string(), super::plain(&(now * factor).to_string())))
+    };
+    scenario.keys().iter().filter_map(scale).collect()
+}
+
+pub fn measured(name: &str, params: Map<String, Json>, runs: &[Run], workloads: &[String]) -> Measured {
+    let of_workload =
+        |(n, name): (usize, &String)| (name.clone(), runs.iter().map(|run| run.workloads[n].clone()).collect());
+    Measured {
+        name: name.into(),
+        params,
+        cluster: runs.iter().map(|run| run.cluster.clone()).collect(),
+        workloads: workloads.iter().enumerate().map(of_workload).collect(),
+    }
+}
+
+/// What makes the figures of an answer look better than they are.
+pub fn flattery(runs: &[Run], answer: &str) -> Vec<Warning> {
+    let share = |metric| Measure::of_cluster(metric).estimate(runs).mean;
+    let lost = share(Metric::FailedShare) + share(Metric::UnfinishedShare);
+    let lost = (lost >= 0.001).then(|| {
+        let share = Unit::Share.show(lost);
+        let message = format!(
+            "with {answer}, {share} of the jobs fail or do not finish; a mean covers only those that got there"
+        );
+        Warning::new("jobs-lost", message)
+    });
+    let growing = overloaded(runs).then(|| {
+        Warning::new("overloaded", format!("with {answer} the queue is still growing, so waits depend on the horizon"))
+    });
+    lost.into_iter().chain(growing).collect()
+}
+
+/// A sentence on how to lift a guard, if one is among these limits.
+pub fn about_guards(missed: &[&Limit]) -> String {
+    let guard = missed.iter().find(|limit| limit.bound.is_none());
+    guard.map_or_else(String::new, |guard| {
+        format!(" To allow more, say how much: --require '{}<=1%'.", guard.measure.name())
+    })
+}
+
+pub fn texts(limits: &[&Limit]) -> String {
+    limits.iter().map(|limit| limit.text.as_str()).collect::<Vec<_>>().join(" and ")
+}

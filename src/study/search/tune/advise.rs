@@ -1,0 +1,153 @@
+//! The stages of a tuning, and how the budget is shared among them.
+
+use super::confirm::{Advice, Verdict, confirm};
+use super::descend::{opening, optimise, refine};
+use super::{front, polish};
+use crate::doc::Error;
+use crate::stats::Metric;
+use crate::study::search::axis::{Axis, home};
+use crate::study::search::lab::{Caps, Lab, Meter, Point, Subject};
+use crate::study::search::objective::{Goal, Limit, Measure, Objective, overloaded};
+
+pub struct Brief {
+    pub axes: Vec<Axis>,
+    pub goals: Vec<Goal>,
+    pub limits: Vec<Limit>,
+    /// Simulations for the search, the test of its winner and the ranges.
+    pub budget: usize,
+    /// Fresh replications, before any are added for a close call.
+    pub replications: usize,
+}
+
+pub struct Finding<'a> {
+    pub verdict: Verdict,
+    pub objective: Objective,
+    /// See [`polish::ranges`].
+    pub ranges: Vec<Vec<usize>>,
+    /// The best point before it was rounded.
+    pub summit: Point,
+    /// With two goals, and the replications that its points have.
+    pub front: (Vec<Point>, usize),
+    pub search: Lab<'a>,
+    fresh: Lab<'a>,
+}
+
+impl Finding<'_> {
+    /// The replications to report.
+    pub fn figures(&self) -> &Lab<'_> {
+        if self.verdict.advice == Advice::Unconfirmed { &self.search } else { &self.fresh }
+    }
+}
+
+pub fn advise<'a>(subject: &'a dyn Subject, meter: &'a Meter<'a>, brief: &Brief) -> Result<Finding<'a>, Error> {
+    let (Brief { axes, budget, .. }, baseline) = (brief, home(&brief.axes));
+    let (mut search, mut fresh) = (Lab::for_search(subject, meter), Lab::fresh(subject, meter));
+    let two_goals = brief.goals.len() == 2;
+    let reported = if two_goals { 24 } else { 14 };
+    let count = brief.replications.min(budget / reported).max(2);
+    let (for_test, for_ranges) = ((reported * count).min(budget * 3 / 10).max(4 * count), budget / 7);
+    let for_search = budget.saturating_sub(for_test + for_ranges);
+
+    search.until = for_search * 7 / 8;
+    let opening = opening(axes, search.left());
+    let objective = settle_in(&mut search, brief, &opening)?;
+    let (summit, mut found) = match two_goals {
+        true => {
+            let (found, count) = front::trace(&mut search, axes, &objective, &opening);
+            let unbeaten = front::unbeaten(&search, &objective, &found, count);
+            objective.run(&mut search, std::slice::from_ref(&baseline), count);
+            (front::balance(&search, &objective, &unbeaten, &baseline, count), unbeaten)
+        }
+        false => (climb(&mut search, axes, &objective, &opening), Vec::new()),
+    };
+    usable(&search, &objective, &baseline)?;
+    search.until = for_search;
+    let winner = polish::rounded(&mut search, axes, &objective, &summit);
+
+    (fresh.caps, fresh.until) = (search.caps.times(4), budget - for_ranges);
+    let verdict = confirm(&search, &mut fresh, axes, &objective, winner.clone(), count);
+    fresh.valid(&baseline)?;
+    let verdict = verdict.unwrap_or_else(|| {
+        let best = objective.rank(&search, &[winner, baseline], usize::MAX).swap_remove(0);
+        Verdict { advice: Advice::Unconfirmed, count: search.runs(&best).len(), best, challenger: None }
+    });
+
+    let mut front = (Vec::new(), verdict.count);
+    if two_goals && verdict.advice != Advice::Unconfirmed {
+        found.retain(|point| *point != summit);
+        found.push(verdict.best.clone());
+        fresh.until = budget - for_ranges / 2;
+        front.1 = [verdict.count, count, 2].into_iter().find(|&n| objective.run(&mut fresh, &found, n)).unwrap_or(2);
+        front.0 = front::unbeaten(&fresh, &objective, &found, front.1);
+    }
+    search.until = *budget;
+    let ranges = match verdict.advice {
+        Advice::Change | Advice::Keep => polish::ranges(&mut search, axes, &objective, &verdict.best),
+        Advice::None | Advice::Unconfirmed => vec![Vec::new(); axes.len()],
+    };
+    Ok(Finding { verdict, objective, ranges, summit, front, search, fresh })
+}
+
+/// Learns what a healthy replication costs, so that hopeless ones can be abandoned, and what the guards compare
+/// with. The baseline may be hopeless itself, so the cap on events grows until something gets to the end.
+fn settle_in(lab: &mut Lab, brief: &Brief, opening: &[Point]) -> Result<Objective, Error> {
+    let baseline = home(&brief.axes);
+    let others = &opening[..opening.len().min(5)];
+    lab.caps = Caps { events: Some(2_000_000), backlog: None };
+    let mut anchor = baseline.clone();
+    while lab.run(std::slice::from_ref(&baseline), 2) && lab.runs(&baseline).is_empty() {
+        lab.valid(&baseline)?;
+        lab.run(others, 1);
+        if let Some(healthy) = fewest_lost(lab, others) {
+            lab.caps = Caps::beyond(lab.runs(&healthy));
+            if lab.run(std::slice::from_ref(&baseline), 2) && lab.runs(&baseline).is_empty() {
+                lab.run(opening, 1);
+                anchor = fewest_lost(lab, opening).unwrap_or(healthy);
+            }
+            break;
+        }
+        lab.caps = lab.caps.times(8);
+    }
+    if anchor == baseline {
+        lab.caps = Caps::beyond(lab.runs(&baseline));
+    }
+    let must_keep_up = !overloaded(lab.runs(&anchor));
+    Ok(Objective { goals: brief.goals.clone(), limits: brief.limits.clone(), anchor, must_keep_up })
+}
+
+/// Refuses a search that has nothing to choose from, or nothing to choose by.
+fn usable(lab: &Lab, objective: &Objective, baseline: &Point) -> Result<(), Error> {
+    let others = || lab.tried().filter(|point| *point != baseline);
+    if others().all(|point| lab.valid(point).is_err()) {
+        others().try_for_each(|point| lab.valid(point))?;
+    }
+    let undefined = |measure: &&Measure| lab.tried().all(|point| measure.estimate(lab.runs(point)).mean.is_nan());
+    match objective.goals.iter().map(|goal| &goal.measure).find(undefined).filter(|_| !lab.meter.cancelled()) {
+        Some(measure) => Err(Error::new(format!("this scenario gives no {}; choose another goal", measure.name()))),
+        None => Ok(()),
+    }
+}
+
+/// Among the points that ran to the end, the one with the fewest failed and unfinished jobs.
+fn fewest_lost(lab: &Lab, points: &[Point]) -> Option<Point> {
+    let share = |point: &Point, metric| Measure::of_cluster(metric).estimate(lab.runs(point)).mean;
+    let lost = |point: &Point| share(point, Metric::FailedShare) + share(point, Metric::UnfinishedShare);
+    points.iter().filter(|point| !lab.runs(point).is_empty()).min_by(|a, b| lost(a).total_cmp(&lost(b))).cloned()
+}
+
+/// Optimises. If the winner comes near the caps, better ones may have been abandoned: they are raised, and the
+/// search goes on.
+fn climb(lab: &mut Lab, axes: &[Axis], objective: &Objective, opening: &[Point]) -> Point {
+    let until = lab.until;
+    lab.until -= lab.left() / 8;
+    let mut best = optimise(lab, axes, objective, opening);
+    lab.until = until;
+    loop {
+        let (wanted, caps) = (Caps::beyond(lab.runs(&best)), lab.caps);
+        if wanted.events <= caps.times(2).events && wanted.backlog <= caps.times(2).backlog {
+            return best;
+        }
+        lab.caps = Caps { events: wanted.events.max(caps.events), backlog: wanted.backlog.max(caps.backlog) };
+        best = refine(lab, axes, objective, best, lab.left() / 2);
+    }
+}

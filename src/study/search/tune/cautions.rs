@@ -1,0 +1,79 @@
+//! Reasons to doubt the advice.
+
+use super::confirm::Advice;
+use super::guesses::more_hangs;
+use super::result::Tuned;
+use crate::base::text::counted;
+use crate::doc::Warning;
+use crate::stats::Metric;
+use crate::study::search::lab::Run;
+use crate::study::search::subject::{flattery, steps};
+
+/// A key is a timeout if its name holds one of these, in lower case.
+const TIMEOUTS: [&str; 5] = ["timeout", "timeinseconds", "graceperiod", "threshold", "terminationdelay"];
+/// And none of these.
+const OTHER_TIMES: [&str; 3] = ["pause", "deletion", "failurethreshold"];
+
+impl Tuned<'_> {
+    pub fn cautions(&self) -> Vec<Warning> {
+        let (lab, best) = (self.finding.figures(), &self.finding.verdict.best);
+        let stopped =
+            lab.meter.cancelled().then(|| Warning::new("interrupted", "the search was stopped before its end"));
+        let hopeless = lab.fault(&self.baseline).map(|_| {
+            let message = "under the current settings requeues or the queue grow without end, so they have no figures";
+            Warning::new("baseline-abandoned", message)
+        });
+        let skipped = self.invalid();
+        let skipped = skipped.first().map(|first| {
+            let count = counted(skipped.len(), "candidate");
+            Warning::new(
+                "invalid-candidates",
+                format!("skipped {count} with invalid values, such as: {}", first.problems[0]),
+            )
+        });
+        let own = [stopped, hopeless, skipped, self.nothing_stuck()].into_iter().flatten().chain(self.edges());
+        let flattering = flattery(self.runs(best), "the best settings");
+        own.chain(flattering).chain(self.patch.warnings.clone()).chain(self.warnings.clone()).collect()
+    }
+
+    /// Rounding may have stepped back from the edge, and a setting that makes no difference may land there by chance.
+    fn edges(&self) -> Vec<Warning> {
+        let (best, summit) = (&self.finding.verdict.best, &self.finding.summit);
+        let mut warnings = Vec::new();
+        for (n, param) in self.tune.params.iter().enumerate() {
+            let as_good = &self.finding.ranges[n];
+            let stayed = self.finding.verdict.advice == Advice::Change && best[n] == param.axis.home;
+            let at_edge = param.is_open_end(best[n]) || (param.is_open_end(summit[n]) && as_good.contains(&summit[n]));
+            if at_edge && *as_good != param.searched() && (!stayed || param.is_open_end(best[n])) {
+                let range = param.spell(&param.searched());
+                let message =
+                    format!("the best {} is at the edge of {range}; a wider range may hold a better one", param.name);
+                warnings.push(Warning::new("edge-of-range", message));
+            }
+        }
+        warnings
+    }
+
+    /// A timeout pays only by cutting off what would never have got ready.
+    fn nothing_stuck(&self) -> Option<Warning> {
+        let is_timeout = |name: String| {
+            TIMEOUTS.iter().any(|word| name.contains(word)) && !OTHER_TIMES.iter().any(|word| name.contains(word))
+        };
+        let mut params = self.tune.params.iter();
+        let timeout =
+            params.find(|param| steps(&param.keys[0]).pop().is_some_and(|name| is_timeout(name.to_lowercase())))?;
+        let model = &self.tune.built.simulation.model;
+        let faults =
+            model.lives.iter().any(|life| life.crashes.is_some() || life.stages().any(|stage| stage.fail > 0.0))
+                || model.pools.iter().any(|pool| pool.failures.is_some())
+                || !model.outages.is_empty()
+                || !more_hangs(self.tune.request.scenario, 1.0).is_empty();
+        // Gangs can also block each other with no fault at all.
+        let rescued = |run: &Run| run.cluster[Metric::RequeuesPerJob] > run.cluster[Metric::FalseRequeuesPerJob];
+        (!faults && !self.runs(&self.finding.verdict.best).iter().any(rescued)).then(|| {
+            let why = "nothing ever gets stuck in this scenario, so waiting longer costs nothing";
+            let remedy = "give a start-up stage its real `hang` share before you trust the advice for";
+            Warning::new("nothing-stuck", format!("{why}; {remedy} {}", timeout.name))
+        })
+    }
+}
