@@ -76,10 +76,19 @@ fn the_status_says_whether_any_variant_meets_the_requirements() {
     let sandbox = queue();
     let result = sandbox.json("run queue.yaml --vary workers.count=6,12 --require batch.wait_mean_s<=10s");
     assert_eq!([0, 1].map(|n| result["variants"][n]["requirements_met"].as_bool()), [Some(false), Some(true)]);
+    let shown = sandbox.ok("run queue.yaml --vary workers.count=6,12,20 --require wait_mean_s<=10s --format markdown");
+    assert!(shown.contains("The cheapest that does is \"workers.count=12\", at 576."), "{shown}");
     let missed = sandbox.run("run queue.yaml --vary workers.count=6,7 --require wait_mean_s<=10s");
     assert!(missed.status == Some(1) && missed.out.contains("No variant meets wait_mean_s<=10s"), "{}", missed.out);
     assert!(sandbox.refusal("run queue.yaml --require bach.wait_mean_s<=1").contains("did you mean batch?"));
     assert!(sandbox.refusal("run queue.yaml --require wait_maen_s<=1").contains("did you mean wait_mean_s"));
+}
+
+#[test]
+fn a_set_that_variants_override_and_a_doubled_value_are_not_passed_over() {
+    let result = queue().json("run queue.yaml --vary workers.count=7,8 --set pools.workers.count=9");
+    assert_eq!(result["warnings"][0]["code"], "overridden");
+    assert!(queue().refusal("run queue.yaml --vary workers.count=7,7").contains("twice"));
 }
 
 #[test]

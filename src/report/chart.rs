@@ -76,6 +76,14 @@ impl Axis {
         Self::new(metric.label(), metric.unit())
     }
 
+    /// Logarithmic, if a plain axis would crowd most of these values at its low end.
+    pub fn suiting(self, values: impl IntoIterator<Item = f64>) -> Self {
+        let mut positive: Vec<f64> = values.into_iter().filter(|value| value.is_finite() && *value > 1e-9).collect();
+        positive.sort_by(f64::total_cmp);
+        let crowded = positive.len() > 2 && positive[positive.len() - 1] > 15.0 * positive[(positive.len() - 1) / 2];
+        Self { log: crowded && self.unit != Unit::Share, ..self }
+    }
+
     /// Values of zero and less are drawn at its lower end.
     pub fn logarithmic(self) -> Self {
         Self { log: true, ..self }

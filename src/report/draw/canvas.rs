@@ -5,7 +5,7 @@ use crate::report::wrapped;
 use plotters::coord::Shift;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
-use unicode_width::UnicodeWidthStr;
+use unicode_width::UnicodeWidthChar;
 
 // page.css replaces these three, and white, in dark mode.
 pub const INK: RGBColor = RGBColor(0x1f, 0x23, 0x28);
@@ -14,8 +14,8 @@ pub const RULE: RGBColor = RGBColor(0xdd, 0xe1, 0xe6);
 
 pub const EDGE: i32 = 10;
 pub const LINE: i32 = 18;
-/// The width of a letter, on the generous side: the reader's font is not known.
-const LETTER: i32 = 7;
+/// The width of an average letter of a title.
+const TITLE_LETTER: i32 = 8;
 
 pub type Point = (i32, i32);
 
@@ -26,8 +26,17 @@ pub fn colour(index: usize) -> RGBColor {
     RGBColor(red, green, blue)
 }
 
+/// About the width in DejaVu Sans, which is wider than most fonts that a reader may have.
 pub fn width_of(text: &str) -> i32 {
-    text.width().min(10_000) as i32 * LETTER
+    let width = |letter: char| match letter {
+        'i' | 'j' | 'l' | ' ' | '.' | ',' | ':' | '\'' => 4,
+        'f' | 'r' | 't' | '-' | '/' | '(' | ')' => 5,
+        'm' | 'M' | 'W' | '%' | '@' | '…' => 12,
+        'w' | 'A'..='Z' | '=' | '+' | '±' | '<' | '>' | '&' | '#' => 10,
+        _ if letter.width() == Some(2) => 14,
+        _ => 8,
+    };
+    text.chars().take(10_000).map(width).sum()
 }
 
 /// The text, without its middle if it is wider than `room`: names tend to differ at their ends.
@@ -51,7 +60,7 @@ pub struct Sheet {
 
 impl Sheet {
     pub fn new(title: &str, width: i32) -> Self {
-        let title = wrapped(title, ((width - 2 * EDGE) / (LETTER + 1)) as usize);
+        let title = wrapped(title, ((width - 2 * EDGE) / TITLE_LETTER) as usize);
         Self { width, top: EDGE + title.len() as i32 * LINE + 8, title, legend: Vec::new() }
     }
 
@@ -86,8 +95,19 @@ impl Sheet {
         body(&canvas);
         drop(canvas);
         // These are SVG's defaults, and a fifth of the file.
-        svg.replace(" opacity=\"1\"", "").replace(" stroke=\"none\"", "")
+        dashed(svg.replace(" opacity=\"1\"", "").replace(" stroke=\"none\"", ""))
     }
+}
+
+/// Gives each line after the first its own dashes, so that one shows through another.
+/// Plotters would write every dash as an element.
+fn dashed(svg: String) -> String {
+    let patterns = (1..8).zip(["8 3", "3 3", "10 3 2 3", "5 5"].into_iter().cycle());
+    patterns.fold(svg, |svg, (index, pattern)| {
+        let RGBColor(red, green, blue) = colour(index);
+        let line = format!("stroke=\"#{red:02X}{green:02X}{blue:02X}\" stroke-width=\"2\"");
+        svg.replace(&line, &format!("{line} stroke-dasharray=\"{pattern}\""))
+    })
 }
 
 fn font(size: f64, colour: RGBColor, anchor: HPos) -> TextStyle<'static> {

@@ -63,8 +63,8 @@ pub fn intervals(sheet: Sheet, axis: &Axis, rows: &[(String, Figure)], marks: &[
     };
     let texts: Vec<String> = rows.iter().map(|row| shown(row.1)).collect();
     let right = sheet.width - EDGE - 14 - texts.iter().map(|text| width_of(text)).max().unwrap_or(0);
-    let values = rows.iter().flat_map(|row| row.1.ends()).chain(marks.iter().map(|mark| mark.0));
-    let scale = Scale::new(axis, values, [layout.left, right]).padded();
+    let figures: Vec<Figure> = rows.iter().map(|row| row.1).collect();
+    let scale = Scale::of_figures(axis, &figures, marks.iter().map(|mark| mark.0), [layout.left, right]);
     sheet.draw(layout.bottom() + AXIS_HEIGHT, |canvas| {
         scale.draw_below(canvas, [layout.top, layout.bottom()], sheet.width);
         for &(value, label) in &marks {
@@ -91,13 +91,16 @@ pub fn stacked(sheet: Sheet, axis: &Axis, parts: &[String], rows: &[(String, Vec
     let legend = parts.iter().enumerate().filter(|part| used(part.0)).map(|(part, name)| (colour(part), name));
     let sheet = sheet.with_legend(legend);
     let layout = Layout::new(&sheet, rows.iter().map(|row| &row.0), 24);
-    let totals = rows.iter().map(|row| row.1.iter().map(size).sum());
-    let scale = Scale::new(axis, totals.chain([0.0]), [layout.left, sheet.width - 2 * EDGE]);
+    let totals = || rows.iter().map(|row| row.1.iter().map(size).sum());
+    let texts: Vec<String> = totals().map(|total| axis.unit.show(total)).collect();
+    let right = sheet.width - EDGE - 14 - texts.iter().map(|text| width_of(text)).max().unwrap_or(0);
+    let scale = Scale::new(axis, totals().chain([0.0]), [layout.left, right]);
     sheet.draw(layout.bottom() + AXIS_HEIGHT, |canvas| {
         scale.draw_below(canvas, [layout.top, layout.bottom()], sheet.width);
         layout.draw_names(canvas);
         for (row, (_, figures)) in rows.iter().enumerate() {
             let (y, mut sum) = (layout.middle(row), 0.0);
+            canvas.text(&texts[row], (sheet.width - EDGE, y), HPos::Right, INK);
             for (part, figure) in figures.iter().enumerate() {
                 let from = scale.at(sum);
                 sum += size(figure);

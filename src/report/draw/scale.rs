@@ -2,7 +2,7 @@
 
 use super::canvas::{Canvas, EDGE, FAINT, INK, LINE, RULE, fitted, width_of};
 use crate::base::text::{grouped, time_unit};
-use crate::report::chart::Axis;
+use crate::report::chart::{Axis, Figure};
 use crate::stats::Unit;
 use plotters::coord::ranged1d::Ranged;
 use plotters::coord::types::RangedCoordf64;
@@ -27,6 +27,7 @@ impl<'a> Scale<'a> {
         let (low, high) = if low > high { (1.0, 1.0) } else { (low, high) };
         let size = low.abs().max(high.abs());
         let (low, high) = match high - low {
+            _ if !axis.log && low > 0.0 && low < high / 10.0 && high > 1e-9 => (0.0, high),
             range if range > 1e-6 * size && range > 1e-9 => (low, high),
             _ if size < 1e-9 => (0.0, 1.0),
             _ => (low - size / 10.0, high + size / 10.0),
@@ -34,11 +35,29 @@ impl<'a> Scale<'a> {
         Self { axis, low, high, pixels }
     }
 
+    /// A scale with room for the figures and their intervals, and for `others`.
+    pub fn of_figures(axis: &'a Axis, figures: &[Figure], others: impl Iterator<Item = f64>, pixels: [i32; 2]) -> Self {
+        // An interval that reaches below zero does not make a wait or a share negative.
+        let floor = if figures.iter().any(|figure| figure.mean < 0.0) { f64::MIN } else { 0.0 };
+        let least = |figure: &Figure| if axis.log { figure.mean / 2.0 } else { floor };
+        let finite = figures.iter().filter(|figure| figure.mean.is_finite());
+        let ends = finite.flat_map(|figure| figure.ends().map(|end| end.max(least(figure))));
+        Self::new(axis, ends.chain(others), pixels).padded()
+    }
+
     /// With a little room beyond the values, except beyond zero.
-    pub fn padded(self) -> Self {
-        let room = if self.axis.log { 0.0 } else { (self.high - self.low) / 25.0 };
+    fn padded(self) -> Self {
+        if self.axis.log {
+            return Self { low: self.low / 1.5, high: self.high * 1.2, ..self };
+        }
+        let room = (self.high - self.low) / 25.0;
         let low = if self.low >= 0.0 { (self.low - room).max(0.0) } else { self.low - room };
         Self { low, high: self.high + room, ..self }
+    }
+
+    /// Whether a value of zero is drawn at the end of a logarithmic scale.
+    pub fn hides_zero(&self, figures: &[Figure]) -> bool {
+        self.axis.log && figures.iter().any(|figure| figure.mean <= 0.0)
     }
 
     /// How far along the scale the value is, from 0 to 1.

@@ -49,17 +49,16 @@ pub fn plot(sheet: Sheet, [x, y]: [&Axis; 2], series: &[Series], marks: &[Mark],
     };
     let top = sheet.top + LINE + 8;
     let bottom = top + (sheet.width / 3).max(190);
-    // An interval that reaches below zero does not make a wait or a share negative.
-    let floor = if points().any(|point| point.1.mean < 0.0) { f64::MIN } else { 0.0 };
-    let heights = points().filter(|point| point.1.mean.is_finite()).flat_map(|point| point.1.ends());
-    let y = Scale::new(y, heights.map(|end| end.max(floor)).chain(marked(false)), [bottom, top]).padded();
+    let figures: Vec<Figure> = points().map(|point| point.1).collect();
+    let y = Scale::of_figures(y, &figures, marked(false), [bottom, top]);
     let ticks = y.ticks(36);
     let left = EDGE + 8 + ticks.iter().map(|tick| width_of(&tick.1)).max().unwrap_or(0);
     let right = sheet.width - 2 * EDGE;
     let x = Scale::new(x, points().map(|point| point.0).chain(marked(true)), [left + 6, right]);
-    let never = if points().any(|point| point.1.mean == f64::INFINITY) { "; ▲ never" } else { "" };
+    let never = if figures.iter().any(|figure| figure.mean == f64::INFINITY) { "; ▲ never" } else { "" };
+    let zero = if y.hides_zero(&figures) { "; 0 is on the axis" } else { "" };
     sheet.draw(bottom + AXIS_HEIGHT, |canvas| {
-        canvas.text(&fitted(&(y.label() + never), right), (EDGE, sheet.top + 8), HPos::Left, INK);
+        canvas.text(&fitted(&(y.label() + never + zero), right), (EDGE, sheet.top + 8), HPos::Left, INK);
         for (height, text) in &ticks {
             canvas.path([(left, *height), (right, *height)], RULE, 1);
             canvas.text(text, (left - 5, *height), HPos::Right, FAINT);

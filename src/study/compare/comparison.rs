@@ -96,6 +96,17 @@ impl Comparison<'_> {
         std::iter::once(self.goal).chain(self.shown.iter().copied().filter(|&metric| metric != self.goal))
     }
 
+    pub(super) fn axis(&self, metric: Metric) -> Axis {
+        Axis::of(metric).suiting(self.variants.iter().map(|variant| variant.estimate(metric).mean))
+    }
+
+    /// The key of a sweep that has no other, with its `=`; or nothing. A table says it once, in its heading.
+    fn common_key(&self) -> &str {
+        let key = self.variants[0].name.split_inclusive('=').next().filter(|key| key.ends_with('=')).unwrap_or("");
+        let alone = |variant: &Measured| variant.params.len() == 1 && variant.name.starts_with(key);
+        if self.variants.iter().all(alone) { key } else { "" }
+    }
+
     /// The leading metrics with their intervals, and the goal's paired difference from the baseline.
     pub fn charts(&self) -> Vec<Block> {
         let selection = self.selection(MOST_ROWS);
@@ -103,8 +114,8 @@ impl Comparison<'_> {
             let limits = self.requirements.iter().filter(|r| r.metric == metric && r.workload.is_none());
             let marks = limits.map(|requirement| Mark::X(requirement.limit, "required".into())).collect();
             let rows = self.featured_rows(|variant| variant.estimate(metric).into());
-            let title = format!("{} by {}, with 95% intervals{selection}", capitalised(metric.label()), self.noun);
-            Chart::new(metric.name(), title, Plot::Intervals { axis: Axis::of(metric), rows, marks })
+            let title = format!("{}, with 95% intervals{selection}", titled(metric));
+            Chart::new(metric.name(), title, Plot::Intervals { axis: self.axis(metric), rows, marks })
         };
         let most = if self.variants.len() > 1 { 3 } else { 1 };
         let mut charts: Vec<Chart> = self.metrics().take(most).map(chart).collect();
@@ -142,13 +153,14 @@ impl Comparison<'_> {
     }
 
     fn table(&self, rows: &[usize], metrics: &[Metric]) -> Block {
-        let mut columns = vec![self.noun.to_string()];
+        let key = self.common_key();
+        let mut columns = vec![key.strip_suffix('=').unwrap_or(self.noun).to_string()];
         columns.extend(metrics.iter().map(|metric| metric.label().to_string()));
         columns.insert(2, "versus baseline".into());
         columns.extend(self.requirements.iter().map(Requirement::to_string));
         let row = |&index: &usize| {
             let variant = &self.variants[index];
-            let mut cells = vec![Cell::text(&variant.name)];
+            let mut cells = vec![Cell::text(&variant.name[key.len()..])];
             cells.extend(metrics.iter().map(|&metric| Cell::estimate(variant.estimate(metric), metric.unit())));
             cells.insert(2, self.change(index));
             cells.extend(self.requirements.iter().map(|requirement| verdict(requirement, variant)));
@@ -180,6 +192,15 @@ fn verdict(requirement: &Requirement, variant: &Measured) -> Cell {
 /// Whether the interval holds the limit.
 pub(super) fn is_close(requirement: &Requirement, figure: Estimate) -> bool {
     requirement.is_met(figure.low()) != requirement.is_met(figure.high())
+}
+
+/// A metric's label as the start of a title.
+pub(super) fn titled(metric: Metric) -> String {
+    match metric {
+        Metric::FailedShare | Metric::UnfinishedShare | Metric::NeverReadyShare => format!("Jobs {}", metric.label()),
+        _ if metric.label().starts_with("p9") => metric.label().into(),
+        _ => capitalised(metric.label()),
+    }
 }
 
 pub(super) fn capitalised(text: &str) -> String {

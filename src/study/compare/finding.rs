@@ -11,6 +11,9 @@ const MOST_REPLICATIONS: f64 = 10_000.0;
 /// The chance that the advised number of replications shows a difference of the size that was seen.
 const POWER: f64 = 0.8;
 
+/// A change in a share that is not worth a sentence. Lost jobs get one of their own.
+const SLIGHT_SHARE: f64 = 0.005;
+
 fn named(variant: &Measured) -> String {
     format!("\"{}\"", variant.name)
 }
@@ -48,7 +51,7 @@ impl Comparison<'_> {
             sentences.extend(self.on_ranking(&ranking));
             sentences.extend([self.on_price(best), self.on_passed_over(&ranking)]);
         }
-        sentences.push(self.on_met_requirements(best));
+        sentences.extend([self.on_met_requirements(best), self.on_cheapest(&ranking)]);
         if lost_share(best).mean > 0.0 {
             let whose = if self.variants.len() > 1 { format!("With {}, ", named(best)) } else { String::new() };
             sentences.push(format!("{whose}{} of jobs fail or are stranded.", losses(best)));
@@ -73,7 +76,10 @@ impl Comparison<'_> {
             return format!("No job got far enough to give a {}.", self.goal.label());
         }
         let caution = if only.cluster.len() == 1 { ", in a single replication, which gives no interval" } else { "" };
-        format!("{} is {}{caution}.", capitalised(self.goal.label()), level(only, self.goal))
+        let next =
+            self.metrics().nth(1).filter(|&next| next.unit() == Unit::Seconds && only.estimate(next).mean.is_finite());
+        let next = next.map_or(String::new(), |next| format!(", and {} is {}", next.label(), level(only, next)));
+        format!("{} is {}{next}{caution}.", capitalised(self.goal.label()), level(only, self.goal))
     }
 
     fn on_ranking(&self, ranking: &Ranking) -> [String; 2] {
@@ -97,7 +103,7 @@ impl Comparison<'_> {
         let leaders = |others: &[&Measured]| listed(&[&[best], &same[..], others].concat());
         let opening = match (same.len(), tied.first()) {
             (_, Some(rival)) => format!(
-                "{} cannot be told apart yet on {label}: the first leads with {value}, and {}.",
+                "{} cannot be told apart yet on {label}; {}. The first leads, with {value}.",
                 leaders(&tied),
                 self.what_would_tell(best, rival)
             ),
@@ -129,7 +135,7 @@ impl Comparison<'_> {
         let others = beats_baseline.then_some(("the baseline ", baseline)).into_iter().chain(next);
         match others.map(margin).collect::<Vec<_>>().join(", and ") {
             margins if margins.is_empty() => margins,
-            margins => format!("On the same jobs, {} gives {margins}.", named(best)),
+            margins => format!("On the same jobs that is {margins}."),
         }
     }
 
@@ -142,9 +148,11 @@ impl Comparison<'_> {
         if needed > MOST_REPLICATIONS {
             let bound = Estimate { mean: difference.mean.abs() + difference.half_width, half_width: 0.0, count: 0 };
             let (bound, most) = (amount(bound, self.goal.unit()), grouped(MOST_REPLICATIONS as u64));
-            return format!("the next is within {bound}, a gap that even {most} replications may not tell");
+            return format!(
+                "the first and the next are within {bound}, a gap that even {most} replications may not tell"
+            );
         }
-        format!("about {} replications would tell it from {}", grouped(needed as u64), named(rival))
+        format!("about {} replications would tell the first from {}", grouped(needed as u64), named(rival))
     }
 
     /// What the best gives up against the baseline.
@@ -159,7 +167,8 @@ impl Comparison<'_> {
         };
         let price = |metric: Metric| {
             let [ours, theirs] = [best, baseline].map(|variant| metric.unit().show(variant.estimate(metric).mean));
-            (ours != theirs).then(|| format!("{} ({ours} against {theirs})", metric.label()))
+            let slight = metric.unit() == Unit::Share && best.versus(baseline, metric).mean.abs() < SLIGHT_SHARE;
+            (ours != theirs && !slight).then(|| format!("{} ({ours} against {theirs})", metric.label()))
         };
         match self.metrics().skip(1).filter(worse).filter_map(price).collect::<Vec<_>>() {
             prices if prices.is_empty() => String::new(),
@@ -193,6 +202,19 @@ impl Comparison<'_> {
         }
         let missed = self.requirements.iter().filter(|r| !r.is_met(r.figure(best).mean));
         format!("It misses {}.", missed.map(ToString::to_string).collect::<Vec<_>>().join(" and "))
+    }
+
+    /// Where there are targets, more than meeting them may not be worth paying for.
+    fn on_cheapest(&self, ranking: &Ranking) -> String {
+        let cost = |variant: &Measured| variant.estimate(Metric::Cost).mean;
+        let (best, meeting) = (&self.variants[ranking.order[0]], ranking.order[..ranking.contenders].iter());
+        let meeting = meeting.map(|&index| &self.variants[index]).filter(|variant| self.meets_requirements(variant));
+        match meeting.min_by(|a, b| cost(a).total_cmp(&cost(b))) {
+            Some(cheapest) if !self.requirements.is_empty() && cost(cheapest) < 0.99 * cost(best) => {
+                format!("The cheapest that does is {}, at {}.", named(cheapest), level(cheapest, Metric::Cost))
+            }
+            _ => String::new(),
+        }
     }
 
     fn on_met_requirements(&self, best: &Measured) -> String {
@@ -244,7 +266,7 @@ mod tests {
     fn a_clear_winner_is_named_with_its_margin() {
         let variants = [variant("a", [100.0, 110.0, 90.0], 0.0), variant("b", [80.0, 91.0, 69.0], 0.0)];
         let expected = "\"b\" is best, with a mean time to ready of 80 s ±27. \
-            On the same jobs, \"b\" gives 20 s ±2.5 (20%) less than the baseline \"a\".";
+            On the same jobs that is 20 s ±2.5 (20%) less than the baseline \"a\".";
         assert_eq!(answer(&variants, &[]), expected);
     }
 

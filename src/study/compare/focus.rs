@@ -56,10 +56,14 @@ pub fn shown(variants: &[Measured], goal: Metric) -> Vec<Metric> {
             [NeverReadyShare, FailedShare, UnfinishedShare].map(|m| variant.estimate(m).mean);
         never > failed + unfinished + 1e-9
     };
-    let mut shown = vec![if goal == TurnaroundMean { TurnaroundP95 } else { TimeToReadyP95 }];
+    let adds_to_goal = |&metric: &Metric| {
+        metric != goal && variants.iter().any(|variant| variant.estimate(metric).mean != variant.estimate(goal).mean)
+    };
+    let tails = if goal == TurnaroundMean { [TurnaroundP95, TurnaroundP99] } else { [TimeToReadyP95, TimeToReadyP99] };
+    let mut shown = Vec::from_iter(tails.into_iter().find(happens));
     shown.extend([FailedShare, UnfinishedShare].into_iter().filter(happens));
     shown.extend(variants.iter().any(unexplained).then_some(NeverReadyShare));
-    let mut rest: Vec<Metric> = CANDIDATES.iter().copied().filter(happens).filter(|&metric| metric != goal).collect();
+    let mut rest: Vec<Metric> = CANDIDATES.iter().copied().filter(happens).filter(adds_to_goal).collect();
     rest.sort_by_cached_key(|&metric| spread(variants, metric) == 0.0);
     shown.extend(rest);
     shown.truncate(MOST_SHOWN);

@@ -1,6 +1,6 @@
 //! The parts of report.html that only a simulated run has: curves, workloads, and where time and GPU hours went.
 
-use super::comparison::Comparison;
+use super::comparison::{Comparison, capitalised};
 use super::replicate::{Curve, WITH_CURVES};
 use super::results::Results;
 use crate::base::time;
@@ -55,16 +55,14 @@ impl Results {
         };
         let lines: Vec<_> = comparison.featured(MOST_CURVES).into_iter().map(|v| (v, points(v))).collect();
         let (name, title, x) = if by_share {
-            let means = || lines.iter().flat_map(|line| &line.1).map(|point| point.1.mean).filter(|m| m.is_finite());
-            let (least, most) = (means().fold(f64::MAX, f64::min), means().fold(0.0, f64::max));
-            y.log = least > 0.0 && most > 20.0 * least;
+            y = y.suiting(lines.iter().flat_map(|line| &line.1).map(|point| point.1.mean));
             (
                 name.to_string(),
                 "The distribution of time to ready".to_string(),
                 Axis::new("percentile of jobs", Unit::Share),
             )
         } else {
-            let title = format!("{} over time", super::comparison::capitalised(&y.label));
+            let title = format!("{} over time", capitalised(&y.label));
             (format!("{name}-over-time"), title, Axis::new("simulated time", Unit::Seconds))
         };
         let label = |variant: usize| if self.measured.len() > 1 { self.measured[variant].name.as_str() } else { "" };
@@ -77,10 +75,15 @@ impl Results {
 
     pub(super) fn details(&self, comparison: &Comparison) -> Vec<Section> {
         let time = [
-            stacked(comparison, "time-until-running", "A job's mean time, apart from running", &TIME[..5]),
-            stacked(comparison, "time", "A job's mean time, in all", &TIME),
+            stacked(comparison, "time-shares", Axis::new("share of a job's time", Unit::Share), &TIME),
+            stacked(
+                comparison,
+                "time-not-running",
+                Axis::new("a job's mean time not running", Unit::Seconds),
+                &TIME[..5],
+            ),
         ];
-        let gpus = stacked(comparison, "gpu-hours", "GPU hours of the measured time", &GPU_HOURS);
+        let gpus = stacked(comparison, "gpu-hours", Axis::new("GPU hours", Unit::Hours), &GPU_HOURS);
         vec![
             Section::new("Each workload", self.workloads(comparison)),
             Section::new("Where jobs' time went", time.into_iter().flatten().chain(breakdown(comparison, &TIME))),
@@ -114,11 +117,15 @@ fn present(comparison: &Comparison, parts: &[Metric]) -> Vec<Metric> {
     parts.iter().copied().filter(happens).collect()
 }
 
-fn stacked(comparison: &Comparison, name: &str, title: &str, parts: &[Metric]) -> Option<Block> {
-    let unit = present(comparison, parts).first()?.unit();
-    let rows = comparison.featured_rows(|variant| parts.iter().map(|&part| variant.estimate(part).into()).collect());
-    let title = format!("{title}{}", comparison.selection(rows.len()));
-    let axis = Axis::new(if unit == Unit::Seconds { "time per job" } else { "GPU hours" }, unit);
+/// On an axis of shares, each part is drawn as its share of them all.
+fn stacked(comparison: &Comparison, name: &str, axis: Axis, parts: &[Metric]) -> Option<Block> {
+    present(comparison, parts).first()?;
+    let rows = comparison.featured_rows(|variant| {
+        let means = || parts.iter().map(|&part| variant.estimate(part).mean);
+        let whole = if axis.unit == Unit::Share { means().sum() } else { 1.0 };
+        means().map(|mean| (mean / whole).into()).collect()
+    });
+    let title = format!("{}{}", capitalised(&axis.label), comparison.selection(rows.len()));
     let parts = parts.iter().map(|part| part.label().into()).collect();
     Some(Block::Chart(Chart::new(name, title, Plot::Stacked { axis, parts, rows })))
 }

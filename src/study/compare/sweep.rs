@@ -1,6 +1,6 @@
 //! Charts of a metric against what was swept: lines for a number, and a heat map for two keys.
 
-use super::comparison::{Comparison, capitalised};
+use super::comparison::{Comparison, titled};
 use crate::base::quantity::Quantity;
 use crate::base::time;
 use crate::report::{Axis, Chart, Figure, Mark, Measured, Plot, Series};
@@ -70,9 +70,9 @@ impl Comparison<'_> {
         for variant in self.variants {
             grid[rows.index_of(variant)].1[columns.index_of(variant)] = variant.estimate(metric).into();
         }
-        let title = format!("{} by {} and {}", capitalised(metric.label()), rows.key, columns.key);
+        let title = format!("{} by {} and {}", titled(metric), rows.key, columns.key);
         let (x, y, columns) = (columns.key.into(), rows.key.into(), columns.values.iter().map(|v| text(v)).collect());
-        let plot = Plot::Heat { x, y, value: Axis::of(metric), columns, rows: grid };
+        let plot = Plot::Heat { x, y, value: self.axis(metric), columns, rows: grid };
         Some(Chart::new(format!("grid-{}", metric.name()), title, plot))
     }
 
@@ -109,8 +109,8 @@ impl Comparison<'_> {
         let limits = self.requirements.iter().filter(|r| r.metric == metric && r.workload.is_none());
         let marks = limits.map(|requirement| Mark::Y(requirement.limit, "required".into())).collect();
         let x = Axis { log: is_geometric(&positions), ..Axis::new(swept.key, unit) };
-        let plot = Plot::Lines { x, y: Axis::of(metric), series: firsts.iter().map(series).collect(), marks };
-        let title = format!("{} against {}, with 95% intervals{cut}", capitalised(metric.label()), swept.key);
+        let plot = Plot::Lines { x, y: self.axis(metric), series: firsts.iter().map(series).collect(), marks };
+        let title = format!("{} against {}, with 95% intervals{cut}", titled(metric), swept.key);
         Some(Chart::new(format!("sweep-{}", metric.name()), title, plot))
     }
 }
