@@ -1,5 +1,7 @@
 //! What each node holds. This is the only code that moves resources.
 
+use crate::base::slab::Beside;
+use crate::base::time::Time;
 use crate::model::{CPU, GPU, MEMORY, Model, NodeId, NodeSet, Resources, Shape, WHOLE_GPU};
 
 /// The most GPUs of a node that can be told apart.
@@ -53,6 +55,7 @@ pub struct Nodes<'m> {
     images: Vec<(NodeSet, u32)>,
     /// The nodes that are down, whether or not the scheduler knows yet.
     pub down: NodeSet,
+    pub down_since: Beside<Time>,
     /// How many nodes exist now.
     pub present: u32,
     /// CPU, memory and GPUs that simulated pods hold.
@@ -70,6 +73,7 @@ impl<'m> Nodes<'m> {
             used: model.node_ids().map(|node| model.catalog.resident_load(node)).collect(),
             open: NodeSet::of(model.nodes.iter().map(|node| !node.spare)),
             down: NodeSet::of(model.nodes.iter().map(|_| false)),
+            down_since: Beside::default(),
             devices: Vec::new(),
             images: vec![Default::default(); model.catalog.images.len()],
             present: model.nodes.iter().filter(|node| !node.spare).count() as u32,

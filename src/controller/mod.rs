@@ -5,9 +5,14 @@
 //! again, and the layers inside hear that it was withdrawn. A controller has no clock, queue or file: it hears
 //! [`News`], reads the [`World`], and gives [`Order`]s.
 
+mod appwrapper;
 mod boost;
+mod dynamo;
+mod grove;
+mod kueue;
 mod line;
 mod mcad;
+mod nvca;
 mod owner;
 mod protocol;
 mod retry;
@@ -22,8 +27,17 @@ use crate::model::{Model, PodSet};
 type Read = fn(&mut Context) -> Option<Box<dyn Setup>>;
 
 /// Outermost first: the key under a scenario's `controllers`, if it has one, and the reader.
-const CONTROLLERS: &[(&str, Read)] =
-    &[("mcad", mcad::read), ("", retry::read), ("", owner::read), ("cpuBoost", boost::read)];
+const CONTROLLERS: &[(&str, Read)] = &[
+    ("nvca", nvca::read),
+    ("kueue", kueue::read),
+    ("mcad", mcad::read),
+    ("appwrapper", appwrapper::read),
+    ("dynamo", dynamo::read),
+    ("", grove::read),
+    ("", retry::read),
+    ("", owner::read),
+    ("cpuBoost", boost::read),
+];
 
 /// A controller's settings, shared by all replications.
 pub trait Setup: Send + Sync {

@@ -1,5 +1,6 @@
 //! Schedulers: each chooses a node for a pod. Which pod comes next is `sim`'s business.
 
+pub mod cube;
 pub mod gpu;
 mod kube;
 mod rows;
@@ -20,7 +21,7 @@ use crate::stats::Values;
 type Read = fn(&Field, &Model) -> Box<dyn Scheduler>;
 
 /// By key under a scenario's `scheduler`. The first is the default.
-const SCHEDULERS: &[(&str, Read)] = &[("kube", kube::read), ("gpu", gpu::read)];
+const SCHEDULERS: &[(&str, Read)] = &[("kube", kube::read), ("cubemaster", cube::read), ("gpu", gpu::read)];
 
 /// A scheduler's settings, shared by all replications.
 pub trait Scheduler: Send + Sync {

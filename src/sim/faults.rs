@@ -139,6 +139,7 @@ impl Run<'_, '_> {
         health.notice_due = due;
         self.plan(due, Kind::Notice, 0, node);
         self.world.nodes.down.set(node, true);
+        self.world.nodes.down_since[node] = self.world.now;
         self.trace_node("node_down", node, "failed");
         self.drop_pulls(node);
         self.each_tenant(node, |run, pod| match run.world.pods[pod].step {

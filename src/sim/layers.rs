@@ -211,7 +211,7 @@ impl Run<'_, '_> {
     fn settle_once(&mut self) {
         while let Some(job) = self.layers.changed.pop() {
             self.world.jobs[job].changed = false;
-            if self.world.jobs[job].phase.is_dispatched() {
+            if self.world.jobs[job].phase != Phase::Ended {
                 self.tell(job, News::Changed);
                 self.obey();
             }

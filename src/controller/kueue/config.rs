@@ -1,0 +1,94 @@
+//! What Kueue's Configuration means for a simulation.
+
+use crate::base::time::{MINUTE, NEVER, SECOND, Time, doubled};
+use crate::doc::Field;
+use crate::doc::format::{COUNT, Choice, Flag, GoDuration};
+use crate::model::Selector;
+use crate::read::selector;
+
+const VERSIONS: &[&str] = &["config.kueue.x-k8s.io/v1beta2", "config.kueue.x-k8s.io/v1beta1"];
+
+pub struct Config {
+    pub wait: Option<Wait>,
+    pub manages_unlabelled: bool,
+    pub namespaces: Selector,
+    pub excluded_prefixes: Vec<String>,
+    pub ignores_uncovered: bool,
+}
+
+pub struct Wait {
+    pub timeout: Time,
+    pub recovery: Time,
+    pub blocks: bool,
+    /// An evicted job keeps its place by creation.
+    pub keeps_place: bool,
+    pub most_backoffs: u32,
+    base: Time,
+    most: Time,
+}
+
+impl Wait {
+    /// After this many timeouts, from 1.
+    pub fn backoff(&self, evictions: u32) -> Time {
+        if evictions == 1 { self.base } else { doubled(self.base, evictions - 1, self.most) }
+    }
+}
+
+impl Config {
+    pub fn read(config: &Field) -> Self {
+        let old = config.get("apiVersion").unlisted().or(Choice(VERSIONS), VERSIONS[0]) == VERSIONS[1];
+        super::rules::check(&config.unlisted(), old);
+        for (path, consequence) in [
+            (if old { "fairSharing.enable" } else { "fairSharing" }, "cohorts share and preempt by the classic rules"),
+            ("admissionFairSharing", "queues keep their order"),
+            ("resources.transformations", "quota counts the pods' own requests"),
+        ] {
+            config.not_simulated(path, consequence);
+        }
+        let block = config.get("waitForPodsReady");
+        let on = if old {
+            block.get("enable").or(Flag, false)
+        } else {
+            !config.at("featureGates.DisableWaitForPodsReady").or(Flag, false)
+        };
+        if !on && block.get("timeout").unlisted().exists() {
+            block.warn(
+                "ignored",
+                if old {
+                    "has no effect without `enable: true`"
+                } else {
+                    "has no effect, as a feature gate turns it off"
+                },
+            );
+        }
+        Self {
+            wait: on.then(|| wait(&block, old)),
+            manages_unlabelled: config.get("manageJobsWithoutQueueName").or(Flag, false),
+            namespaces: selector(&config.get("managedJobsNamespaceSelector").unlisted()),
+            excluded_prefixes: config.at("resources.excludeResourcePrefixes").texts(),
+            ignores_uncovered: config.at("resources.quotaCheckStrategy").text() == "IgnoreUndeclared",
+        }
+    }
+}
+
+fn wait(block: &Field, old: bool) -> Wait {
+    let span = |key, default: Time| {
+        let nanos = block.get(key).or(GoDuration, default as i64);
+        if nanos < 0 {
+            block.get(key).invalid("is negative; write 0s or more");
+        }
+        nanos.max(0) as Time
+    };
+    let default = if old { 5 * MINUTE } else { 30 * MINUTE };
+    let timeout = Some(span("timeout", default)).filter(|&span| span > 0).unwrap_or(default);
+    let (strategy, or_never) = (block.get("requeuingStrategy"), |span: Time| if span == 0 { NEVER } else { span });
+    Wait {
+        timeout,
+        recovery: or_never(span("recoveryTimeout", timeout)),
+        blocks: block.get("blockAdmission").or(Flag, old),
+        keeps_place: strategy.get("timestamp").or(Choice(&["Eviction", "Creation"]), "Eviction") == "Creation",
+        most_backoffs: strategy.get("backoffLimitCount").opt(COUNT).map_or(u32::MAX, |count| count as u32),
+        base: strategy.get("backoffBaseSeconds").or(COUNT, 60) as Time * SECOND,
+        most: or_never(strategy.get("backoffMaxSeconds").or(COUNT, 3600) as Time * SECOND),
+    }
+}

@@ -1,0 +1,112 @@
+//! Kueue (kubernetes-sigs/kueue at ff69552e79, after v0.19.2): quota, order, preemption and `waitForPodsReady`.
+
+mod admission;
+mod config;
+mod members;
+mod preemption;
+mod queues;
+mod quota;
+mod rules;
+
+use super::{Context, Controller, Setup, Timer, Watches, ladder};
+use crate::base::random::Key;
+use crate::base::time::{self, NEVER};
+use crate::model::Model;
+use config::{Config, Wait};
+use members::{Member, Plan};
+use queues::Queues;
+
+const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
+
+struct Kueue {
+    wait: Option<Wait>,
+    queues: Queues,
+    /// By workload.
+    members: Vec<Option<Member>>,
+    /// By class.
+    plans: Vec<Plan>,
+}
+
+pub fn read(context: &mut Context) -> Option<Box<dyn Setup>> {
+    let needed = context.workloads.iter().any(|source| members::queue_name(source).is_some());
+    let field = context.section("kueue", needed, &["config", "queues"])?;
+    let config = Config::read(&field.get("config").configuration("Configuration"));
+    let queues = Queues::read(&field.get("queues"), context.model);
+    let read = |workload| Member::read(context, workload, &queues, &config, field.is_written());
+    let members: Vec<_> = (0..context.workloads.len()).map(read).collect();
+    context.warn_if_idle(&field, &members, "workloads that name a queue");
+    let plans = (0..context.model.classes.len())
+        .map(|class| members::plan(context, class, &members, &queues, &config))
+        .collect();
+    Some(Box::new(Kueue { wait: config.wait, queues, members, plans }))
+}
+
+impl Setup for Kueue {
+    fn name(&self) -> &'static str {
+        "kueue"
+    }
+
+    fn governs(&self, workload: usize) -> bool {
+        self.members[workload].is_some()
+    }
+
+    fn start<'a>(&'a self, _: &'a Model, _: Key) -> Option<Box<dyn Controller + 'a>> {
+        Some(Box::new(admission::Admission::new(self)))
+    }
+
+    fn timers(&self, _: &Model, workload: usize) -> Vec<Timer> {
+        let Some(member) = &self.members[workload] else { return Vec::new() };
+        let evicted = match self.wait.as_ref().map(|wait| wait.most_backoffs) {
+            Some(0) => "the workload is deactivated",
+            _ => "the workload is evicted, gives back its quota and backs off",
+        };
+        let started = if member.counts_running { Watches::Running } else { Watches::Ready };
+        let all = [
+            ("waitForPodsReady.timeout", self.wait.as_ref().map_or(NEVER, |wait| wait.timeout), started, evicted),
+            (
+                "waitForPodsReady.recoveryTimeout",
+                self.wait.as_ref().map_or(NEVER, |wait| wait.recovery),
+                Watches::Recovery,
+                evicted,
+            ),
+            ("max-exec-time-seconds", member.most_admitted, Watches::Completed, "the workload is deactivated"),
+        ];
+        let timers = all.into_iter().filter(|timer| timer.1 != NEVER);
+        timers.map(|(key, after, watches, then)| Timer { key, after, late: 0, watches, then: then.into() }).collect()
+    }
+
+    fn describe(&self, _: &Model, workload: Option<usize>) -> Vec<String> {
+        if let Some(workload) = workload {
+            let queue =
+                self.members[workload].as_ref().and_then(|member| Some((member, &self.queues.all[member.queue?])));
+            let order = |strict| if strict { "StrictFIFO" } else { "BestEffortFIFO" };
+            let line = |(member, queue): (&Member, &queues::Queue)| {
+                format!("It waits in {} ({}) with priority {}.", queue.name, order(queue.strict), member.priority)
+            };
+            return queue.map(line).into_iter().collect();
+        }
+        let mut lines = self.queues.describe();
+        let Some(wait) = &self.wait else {
+            lines.push("waitForPodsReady is off: an admitted job keeps its quota however long its pods take.".into());
+            return lines;
+        };
+        let end = match wait.most_backoffs {
+            u32::MAX => "it never gives up".into(),
+            most => format!("it gives up after {} admissions", most + 1),
+        };
+        let backoffs = ladder((1..=wait.most_backoffs).map(|evictions| wait.backoff(evictions)));
+        let timeout = time::format(wait.timeout);
+        lines.push(format!("The timeout is {timeout} at every admission and never grows, so a job that always needs longer never starts."));
+        lines.push(format!("Backoffs: {}; {end}.", if backoffs.is_empty() { "none" } else { &backoffs }));
+        lines.extend(
+            wait.blocks
+                .then(|| "blockAdmission is on: while one job is not ready, no other is admitted anywhere.".into()),
+        );
+        lines
+    }
+
+    fn settings(&self) -> serde_json::Value {
+        let of = |pick: fn(&Wait) -> u64| self.wait.as_ref().map(pick).filter(|&span| span != NEVER).map(time::seconds);
+        serde_json::json!({"timeouts_s": {"timeout": of(|wait| wait.timeout), "recoveryTimeout": of(|wait| wait.recovery)}})
+    }
+}

@@ -1,0 +1,128 @@
+//! The NVIDIA Cluster Agent (NVIDIA/nvcf at fadc0f81). It takes requests by GPU count, and kills instances that are
+//! stuck. It never requeues one, though its control plane may ask again.
+
+mod agent;
+mod cache;
+mod config;
+mod sizes;
+
+use super::{Context, Controller, Setup, Timer, Watches};
+use crate::base::dist::Dist;
+use crate::base::random::Key;
+use crate::base::text::{quoted, suggest};
+use crate::base::time::{self, seconds};
+use crate::doc::format::Flag;
+use crate::model::Model;
+use crate::read::optional_dist;
+use cache::Caching;
+use config::{Config, SPANS, Span};
+use sizes::Capacity;
+
+struct Nvca {
+    config: Config,
+    /// How long the control plane takes to ask again for an instance that was killed, if it does.
+    request_again: Option<Dist>,
+    capacity: Capacity,
+    /// By workload.
+    functions: Vec<Function>,
+}
+
+#[derive(Default)]
+struct Function {
+    helm: bool,
+    caching: Option<Caching>,
+}
+
+pub fn read(context: &mut Context) -> Option<Box<dyn Setup>> {
+    let field = context.section("nvca", false, &["config", "requestAgain", "workloads"])?;
+    let (config, mut functions) = (Config::read(&field.get("config")), Vec::new());
+    functions.resize_with(context.workloads.len(), Function::default);
+    for (name, entry) in field.get("workloads").entries() {
+        entry.only(&["helm", "modelCache"]);
+        let function = Function {
+            helm: entry.get("helm").or(Flag, false),
+            caching: entry.get("modelCache").section(Caching::read),
+        };
+        let Some(workload) = context.model.workloads.iter().position(|known| known == name) else {
+            entry.invalid(format!(
+                "{} is no workload; {}",
+                quoted(name),
+                suggest(name, context.model.workloads.iter().map(String::as_str))
+            ));
+            continue;
+        };
+        let warm_boot = context.workloads[workload].field.at("startup.warmBoot");
+        if function.caching.is_some() && !warm_boot.exists() {
+            warm_boot.warn("missing-section", "is missing, so the model cache makes no start faster");
+        }
+        functions[workload] = function;
+    }
+    let capacity = Capacity::of(context, &config);
+    Some(Box::new(Nvca { config, request_again: optional_dist(&field.get("requestAgain")), capacity, functions }))
+}
+
+impl Setup for Nvca {
+    fn name(&self) -> &'static str {
+        "nvca"
+    }
+
+    fn governs(&self, _: usize) -> bool {
+        true
+    }
+
+    fn mends(&self, _: usize) -> bool {
+        true
+    }
+
+    fn start<'a>(&'a self, _: &'a Model, key: Key) -> Option<Box<dyn Controller + 'a>> {
+        Some(Box::new(agent::Agent::new(self, key)))
+    }
+
+    fn timers(&self, _: &Model, _: usize) -> Vec<Timer> {
+        let killed = if self.request_again.is_some() {
+            "the instance is killed, and asked for again"
+        } else {
+            "the instance is killed for good"
+        };
+        let all = [
+            (Span::Scheduled, Watches::Scheduled, ""),
+            (Span::PullError, Watches::Running, "if its image pull has failed, "),
+            (Span::RestartLoop, Watches::Ready, "if it has restarted three times, "),
+            (Span::InitStuck, Watches::Running, ""),
+            (Span::Startup, Watches::Ready, ""),
+            (Span::Pending, Watches::Running, ""),
+            (Span::Degradation, Watches::Recovery, ""),
+        ];
+        let on = all
+            .into_iter()
+            .filter(|timer| self.config.purges_degraded || !matches!(timer.0, Span::Startup | Span::Degradation));
+        let late = self.config[Span::Sync];
+        on.map(|(span, watches, when)| Timer {
+            key: SPANS[span as usize].1,
+            after: self.config[span],
+            late,
+            watches,
+            then: format!("{when}{killed}"),
+        })
+        .collect()
+    }
+
+    fn describe(&self, _: &Model, workload: Option<usize>) -> Vec<String> {
+        if workload.is_some() {
+            return vec![
+                "The image pull and init containers count towards workerStartupTimeout. No timeout caps the run time."
+                    .into(),
+            ];
+        }
+        let spans = SPANS.iter().zip(&self.config.spans).map(|(&(_, key, default), &span)| {
+            format!("{key}: {}{}", time::format(span), if span == default { " (default)" } else { "" })
+        });
+        spans.chain(self.capacity.sizes.iter().cloned()).collect()
+    }
+
+    fn settings(&self) -> serde_json::Value {
+        let timeouts: serde_json::Map<_, _> =
+            SPANS.iter().zip(&self.config.spans).map(|(known, &span)| (known.1.into(), seconds(span).into())).collect();
+        serde_json::json!({"timeouts_s": timeouts, "overhead": {"cpu_milli": self.config.overhead[0], "memory_bytes": self.config.overhead[1]}})
+    }
+}
