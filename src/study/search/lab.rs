@@ -96,6 +96,8 @@ pub struct Lab<'a> {
     first_replication: u64,
     /// A candidate that was abandoned under other caps gets another chance.
     pub caps: Caps,
+    /// A point that is known to be healthy. One unlucky replication should not rule it out, so its caps are far wider.
+    pub spared: Option<Point>,
     /// The reading of the meter that this lab will not go beyond.
     pub until: usize,
     trials: BTreeMap<Point, Trial>,
@@ -104,7 +106,15 @@ pub struct Lab<'a> {
 impl<'a> Lab<'a> {
     /// For figures to report: the replications that `run` uses, which no search has seen.
     pub fn fresh(subject: &'a dyn Subject, meter: &'a Meter<'a>) -> Self {
-        Self { subject, meter, first_replication: 0, caps: Caps::default(), until: usize::MAX, trials: BTreeMap::new() }
+        Self {
+            subject,
+            meter,
+            first_replication: 0,
+            caps: Caps::default(),
+            spared: None,
+            until: usize::MAX,
+            trials: BTreeMap::new(),
+        }
     }
 
     /// For choosing: replications far beyond any that are reported.
@@ -176,8 +186,9 @@ impl<'a> Lab<'a> {
             Ok(runner) => runner,
             Err(error) => return Trial { runs: Vec::new(), fault: Some(Fault::Invalid(error)) },
         };
+        let caps = self.caps.times(if self.spared.as_deref() == Some(point) { 32 } else { 1 });
         let replicate = |number: usize| {
-            let result = runner(self.first_replication + number as u64, self.caps, self.meter.cancel);
+            let result = runner(self.first_replication + number as u64, caps, self.meter.cancel);
             if !matches!(result, Err(Stop::Cancelled)) {
                 self.meter.used.fetch_add(1, Ordering::Relaxed);
                 (self.meter.tick)();

@@ -2,6 +2,7 @@
 
 use super::confirm::{Advice, Verdict, confirm};
 use super::descend::{opening, optimise, refine};
+use super::fallback::Fallback;
 use super::{front, polish};
 use crate::doc::Error;
 use crate::stats::Metric;
@@ -56,7 +57,10 @@ pub fn advise<'a>(subject: &'a dyn Subject, meter: &'a Meter<'a>, brief: &Brief)
             let (found, count) = front::trace(&mut search, axes, &objective, &opening);
             let unbeaten = front::unbeaten(&search, &objective, &found, count);
             objective.run(&mut search, std::slice::from_ref(&baseline), count);
-            (front::balance(&search, &objective, &unbeaten, &baseline, count), unbeaten)
+            // A trade is advised only if it is no worse than the baseline on either goal.
+            let usable = objective.meets(&search, &baseline, count);
+            let gain = |point: &Point| !usable || objective.as_good(&search, point, &baseline, count, 0.0);
+            (front::most_even(&search, &objective, &unbeaten, count, gain).unwrap_or(&baseline).clone(), unbeaten)
         }
         false => (climb(&mut search, axes, &objective, &opening), Vec::new()),
     };
@@ -65,7 +69,10 @@ pub fn advise<'a>(subject: &'a dyn Subject, meter: &'a Meter<'a>, brief: &Brief)
     let winner = polish::rounded(&mut search, axes, &objective, &summit);
 
     (fresh.caps, fresh.until) = (search.caps.times(4), budget - for_ranges);
-    let verdict = confirm(&search, &mut fresh, axes, &objective, winner.clone(), count);
+    fresh.spared = search.spared.clone();
+    let mut fallback = Fallback { search: &mut search, axes, aim: objective.clone() };
+    let verdict = confirm(&mut fallback, &mut fresh, &objective, winner.clone(), count);
+    let aim = fallback.aim;
     fresh.valid(&baseline)?;
     let verdict = verdict.unwrap_or_else(|| {
         let best = objective.rank(&search, &[winner, baseline], usize::MAX).swap_remove(0);
@@ -82,7 +89,8 @@ pub fn advise<'a>(subject: &'a dyn Subject, meter: &'a Meter<'a>, brief: &Brief)
     }
     search.until = *budget;
     let ranges = match verdict.advice {
-        Advice::Change | Advice::Keep => polish::ranges(&mut search, axes, &objective, &verdict.best),
+        Advice::Change => polish::ranges(&mut search, axes, &aim, &verdict.best),
+        Advice::Keep => polish::ranges(&mut search, axes, &objective, &verdict.best),
         Advice::None | Advice::Unconfirmed => vec![Vec::new(); axes.len()],
     };
     Ok(Finding { verdict, objective, ranges, summit, front, search, fresh })
@@ -111,6 +119,7 @@ fn settle_in(lab: &mut Lab, brief: &Brief, opening: &[Point]) -> Result<Objectiv
     if anchor == baseline {
         lab.caps = Caps::beyond(lab.runs(&baseline));
     }
+    lab.spared = Some(anchor.clone());
     let must_keep_up = !overloaded(lab.runs(&anchor));
     Ok(Objective { goals: brief.goals.clone(), limits: brief.limits.clone(), anchor, must_keep_up })
 }

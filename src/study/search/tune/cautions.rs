@@ -1,6 +1,5 @@
 //! Reasons to doubt the advice.
 
-use super::confirm::Advice;
 use super::guesses::more_hangs;
 use super::result::Tuned;
 use crate::base::text::counted;
@@ -17,8 +16,10 @@ const OTHER_TIMES: [&str; 3] = ["pause", "deletion", "failurethreshold"];
 impl Tuned<'_> {
     pub fn cautions(&self) -> Vec<Warning> {
         let (lab, best) = (self.finding.figures(), &self.finding.verdict.best);
-        let stopped =
-            lab.meter.cancelled().then(|| Warning::new("interrupted", "the search was stopped before its end"));
+        let stopped = lab
+            .meter
+            .cancelled()
+            .then(|| Warning::new("interrupted", "this was stopped early, so parts of the result are missing"));
         let hopeless = lab.fault(&self.baseline).map(|_| {
             let message = "under the current settings requeues or the queue grow without end, so they have no figures";
             Warning::new("baseline-abandoned", message)
@@ -42,9 +43,14 @@ impl Tuned<'_> {
         let mut warnings = Vec::new();
         for (n, param) in self.tune.params.iter().enumerate() {
             let as_good = &self.finding.ranges[n];
-            let stayed = self.finding.verdict.advice == Advice::Change && best[n] == param.axis.home;
-            let at_edge = param.is_open_end(best[n]) || (param.is_open_end(summit[n]) && as_good.contains(&summit[n]));
-            if at_edge && *as_good != param.searched() && (!stayed || param.is_open_end(best[n])) {
+            let at_edge = match best[n] == param.axis.home {
+                // Nobody chose a usual range, so one that ends at the current value is no news.
+                true => param.is_open_end(best[n]) && !param.axis.may_stay,
+                false => [best[n], summit[n]]
+                    .iter()
+                    .any(|&step| param.is_open_end(step) && (step == best[n] || as_good.contains(&step))),
+            };
+            if at_edge && *as_good != param.searched() {
                 let range = param.spell(&param.searched());
                 let message =
                     format!("the best {} is at the edge of {range}; a wider range may hold a better one", param.name);

@@ -1,8 +1,8 @@
 //! Puts the winner of a search to the test on fresh replications. Whatever won among many noisy candidates looks
 //! better there than it is.
 
-use super::descend::distance;
-use crate::study::search::axis::{Axis, home};
+use super::fallback::Fallback;
+use crate::study::search::axis::home;
 use crate::study::search::lab::{Lab, Point};
 use crate::study::search::objective::Objective;
 use serde::Serialize;
@@ -36,14 +36,13 @@ pub struct Verdict {
 
 /// None if the budget or the user stopped it before anything was known.
 pub fn confirm(
-    search: &Lab,
+    fallback: &mut Fallback,
     fresh: &mut Lab,
-    axes: &[Axis],
     objective: &Objective,
     winner: Point,
     mut count: usize,
 ) -> Option<Verdict> {
-    let (baseline, most) = (home(axes), CLOSE_CALL * count);
+    let (baseline, most) = (home(fallback.axes), CLOSE_CALL * count);
     let (mut next, mut missed) = (Some(winner), Vec::new());
     while let Some(candidate) = next {
         let pair = [candidate.clone(), baseline.clone()];
@@ -63,7 +62,7 @@ pub fn confirm(
             return Some(Verdict { advice: Advice::Keep, best: baseline, challenger, count });
         }
         missed.push(candidate);
-        next = safer(search, fresh, axes, objective, &missed, count).filter(|_| missed.len() < CANDIDATES);
+        next = if missed.len() < CANDIDATES { fallback.next(fresh, objective, &missed, count) } else { None };
     }
     if missed.is_empty() || fresh.meter.cancelled() {
         return None;
@@ -93,34 +92,4 @@ fn is_close(lab: &Lab, objective: &Objective, [candidate, baseline]: &[Point; 2]
     !gaps.iter().any(|gap| gap.low() > 0.0)
         && (gaps.iter().copied().chain(gains).any(|by| by.low() < 0.0 && by.high() > 0.0)
             || blurred.into_iter().any(|goal| goal.half_width > 0.02 * goal.mean.abs()))
-}
-
-/// The best candidate of the search that should meet what the last of `missed` did not. Each is judged by how it
-/// differed from that one in pairs. If the search saw nothing of the miss, it is the best that lies well away.
-fn safer(
-    search: &Lab,
-    fresh: &Lab,
-    axes: &[Axis],
-    objective: &Objective,
-    missed: &[Point],
-    count: usize,
-) -> Option<Point> {
-    let last = missed.last()?;
-    let (fresh_gaps, away) = (objective.gaps(fresh, last, count), 0.02 * (1 << missed.len()) as f64);
-    let mut ranked = Vec::new();
-    for point in search.tried().filter(|point| !missed.contains(point)) {
-        let shared = search.runs(point).len().min(search.runs(last).len());
-        let pairs = objective.gaps(search, point, shared).into_iter().zip(objective.gaps(search, last, shared));
-        let clears = pairs.zip(&fresh_gaps).all(|((own, its), gap)| match gap.mean > 0.0 {
-            true => own.mean - its.mean + gap.mean + gap.half_width / 2.0 <= 0.0,
-            false => own.mean <= 0.0,
-        });
-        let apart = missed.iter().all(|other| distance(axes, point, other) >= away);
-        if shared > 0 && (clears || (apart && objective.meets(search, point, shared))) {
-            let behind = objective.goals[0].worse_by(search.first(point, shared), search.first(last, shared));
-            let doubt = if shared > 1 { behind.with_confidence(0.7).half_width } else { behind.mean.abs() };
-            ranked.push((!clears, behind.mean + doubt, point));
-        }
-    }
-    ranked.into_iter().min_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1))).map(|found| found.2.clone())
 }

@@ -8,6 +8,7 @@ use crate::study::search::lab::{Lab, Point};
 use crate::study::search::objective::Objective;
 
 const FIRST_STEP: f64 = 0.2;
+const LAST_STEP: f64 = 0.004;
 const STARTS: usize = 3;
 
 /// `count` points that cover the ranges evenly.
@@ -50,7 +51,12 @@ pub fn optimise(lab: &mut Lab, axes: &[Axis], objective: &Objective, opening: &[
 
 /// Improves on `start` with about `spend` simulations.
 pub fn refine(lab: &mut Lab, axes: &[Axis], objective: &Objective, start: Point, spend: usize) -> Point {
-    Descent { axes, objective, first_step: FIRST_STEP, last_step: 0.004, choose: true }.from(lab, start, spend)
+    Descent { axes, objective, first_step: FIRST_STEP, last_step: LAST_STEP, choose: true }.from(lab, start, spend)
+}
+
+/// Like [`refine`], for a start that is nearly right.
+pub fn adjust(lab: &mut Lab, axes: &[Axis], objective: &Objective, start: Point, spend: usize) -> Point {
+    Descent { axes, objective, first_step: 0.02, last_step: LAST_STEP, choose: false }.from(lab, start, spend)
 }
 
 /// The largest difference in place on any axis; 1 between different choices.

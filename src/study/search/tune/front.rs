@@ -1,12 +1,14 @@
-//! The trade-off between two goals: the best for each, and between them the best for the first at evenly spaced
-//! levels of the second.
+//! The trade-off between two goals: the best for each, and between them the best for one at set levels of the other.
 
 use super::descend::{optimise, refine};
+use super::polish::rounded;
 use crate::study::search::axis::{Axis, home};
 use crate::study::search::lab::{Lab, Point, distinct};
 use crate::study::search::objective::{Goal, Limit, Objective};
 
-const LEVELS: usize = 6;
+/// The goal that is held, and how far from its best towards its value at the other end. A front mostly bends
+/// sharply, so the levels crowd near each best.
+const LEVELS: [(usize, f64); 6] = [(0, 0.5), (1, 0.5), (0, 0.25), (1, 0.25), (0, 0.1), (1, 0.1)];
 
 /// Points on the front, and the replications that they all have.
 pub fn trace(lab: &mut Lab, axes: &[Axis], objective: &Objective, opening: &[Point]) -> (Vec<Point>, usize) {
@@ -14,23 +16,26 @@ pub fn trace(lab: &mut Lab, axes: &[Axis], objective: &Objective, opening: &[Poi
     let alone = |goal: &Goal| Objective { goals: vec![goal.clone()], ..objective.clone() };
     let mut found = Vec::new();
     for goal in &objective.goals {
-        lab.until = lab.meter.used() + share;
-        found.push(optimise(lab, axes, &alone(goal), opening));
+        let (aim, start) = (alone(goal), lab.meter.used());
+        lab.until = start + share * 4 / 5;
+        let best = optimise(lab, axes, &aim, opening);
+        lab.until = start + share;
+        found.push(rounded(lab, axes, &aim, &best));
     }
-    lab.until = until;
-    let second = &objective.goals[1];
-    let [from, to] = [0, 1].map(|end| second.measure.estimate(lab.runs(&found[end])).mean);
-    // The last level is nearly the best for the second goal, which often costs the first much less than the very best.
-    let levels = (1..LEVELS).map(|level| level as f64 / LEVELS as f64).chain([0.97]);
-    for (done, part) in levels.enumerate().filter(|_| (to - from).is_normal()) {
-        let mut bounded = alone(&objective.goals[0]);
-        let (measure, bound) = (second.measure.clone(), Some(from + part * (to - from)));
-        bounded.limits.push(Limit { text: String::new(), measure, at_least: second.maximize, strict: false, bound });
+    for (done, (held, part)) in LEVELS.into_iter().enumerate() {
+        let (Goal { measure, maximize }, mut aim) = (objective.goals[held].clone(), alone(&objective.goals[1 - held]));
+        let [best, worst] = [held, 1 - held].map(|end| measure.estimate(lab.runs(&found[end])).mean);
+        let bound = Some(best + part * (worst - best));
+        aim.limits.push(Limit { text: String::new(), measure, at_least: maximize, strict: false, bound });
         let tried: Vec<Point> = lab.tried().filter(|point| **point != home(axes)).cloned().collect();
-        if let Some(start) = bounded.rank(lab, &tried, 2).into_iter().next() {
-            found.push(refine(lab, axes, &bounded, start, lab.left() / (LEVELS + 1 - done)));
+        let share = until.saturating_sub(lab.meter.used()) / (LEVELS.len() + 1 - done);
+        lab.until = lab.meter.used() + share;
+        if let Some(start) = aim.rank(lab, &tried, 2).into_iter().next().filter(|_| (worst - best).is_normal()) {
+            let best = refine(lab, axes, &aim, start, share * 2 / 3);
+            found.push(rounded(lab, axes, &aim, &best));
         }
     }
+    lab.until = until;
     let count = [16, 8, 4, 2].into_iter().find(|&count| objective.run(lab, &found, count)).unwrap_or(1);
     (found, count)
 }
@@ -44,10 +49,14 @@ pub fn unbeaten(lab: &Lab, objective: &Objective, points: &[Point], count: usize
     scored.into_iter().map(|(_, point)| point.clone()).collect()
 }
 
-/// The point to advise: the one nearest to having the best of both goals, among those that are no worse than the
-/// baseline on either. If there is none, the baseline is itself a fair trade.
-pub fn balance(lab: &Lab, objective: &Objective, front: &[Point], baseline: &Point, count: usize) -> Point {
-    let usable = objective.meets(lab, baseline, count);
+/// Among the `allowed` points of a front, the nearest to having the best of both goals.
+pub fn most_even<'p>(
+    lab: &Lab,
+    objective: &Objective,
+    front: &'p [Point],
+    count: usize,
+    allowed: impl Fn(&Point) -> bool,
+) -> Option<&'p Point> {
     let all: Vec<[f64; 2]> = front.iter().map(|point| losses(lab, objective, point, count)).collect();
     let shortfall = |own: &[f64; 2]| -> f64 {
         let share = |goal: usize| {
@@ -57,9 +66,8 @@ pub fn balance(lab: &Lab, objective: &Objective, front: &[Point], baseline: &Poi
         };
         share(0) * share(0) + share(1) * share(1)
     };
-    let gains =
-        front.iter().zip(&all).filter(|(point, _)| !usable || objective.as_good(lab, point, baseline, count, 0.0));
-    gains.min_by(|a, b| shortfall(a.1).total_cmp(&shortfall(b.1))).map_or(baseline, |best| best.0).clone()
+    let allowed = front.iter().zip(&all).filter(|(point, _)| allowed(point));
+    allowed.min_by(|a, b| shortfall(a.1).total_cmp(&shortfall(b.1))).map(|best| best.0)
 }
 
 fn losses(lab: &Lab, objective: &Objective, point: &[usize], count: usize) -> [f64; 2] {

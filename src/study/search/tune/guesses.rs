@@ -46,6 +46,8 @@ pub struct Trust {
     pub holds: [f64; 2],
     /// Where it was first seen not to, on either side.
     pub stops: Vec<Stop>,
+    /// The first factor on either side that neither holds nor stops, for noise or for want of budget.
+    pub unsettled: Vec<f64>,
 }
 
 #[derive(Serialize)]
@@ -77,23 +79,26 @@ impl Trial<'_> {
         let guesses: Vec<&Guess> = GUESSES.iter().filter(|guess| !(guess.times)(scenario, 2.0).is_empty()).collect();
         let worlds: usize = guesses.iter().flat_map(|guess| guess.factors).map(<[f64]>::len).sum();
         let count = (until.saturating_sub(meter.used()) / (worlds * (1 + self.rivals.len())).max(1)).clamp(3, 16);
-        let trust = |guess: &Guess| {
-            let mut trust = Trust { input: guess.name, label: guess.label, holds: [1.0; 2], stops: Vec::new() };
-            for (side, factors) in guess.factors.into_iter().enumerate() {
-                for &factor in factors {
-                    match self.in_world(&(guess.times)(scenario, factor), meter, until, count) {
-                        Some(Holds::Yes) => trust.holds[side] = factor,
-                        Some(Holds::No(reason)) => trust.stops.push(Stop { factor, reason }),
-                        Some(Holds::Unclear) | None => continue,
-                    }
-                    if trust.holds[side] != factor {
+        guesses.into_iter().map(|guess| self.vary(guess, meter, until, count)).collect()
+    }
+
+    fn vary(&self, guess: &Guess, meter: &Meter, until: usize, count: usize) -> Trust {
+        let (mut holds, mut stops, mut unsettled) = ([1.0; 2], Vec::new(), Vec::new());
+        for (side, factors) in guess.factors.into_iter().enumerate() {
+            let mut open = None;
+            for &factor in factors {
+                match self.in_world(&(guess.times)(self.candidates.scenario, factor), meter, until, count) {
+                    Some(Holds::Yes) => (holds[side], open) = (factor, None),
+                    Some(Holds::Unclear) | None => open = open.or(Some(factor)),
+                    Some(Holds::No(reason)) => {
+                        stops.push(Stop { factor, reason });
                         break;
                     }
                 }
             }
-            trust
-        };
-        guesses.into_iter().map(trust).collect()
+            unsettled.extend(open);
+        }
+        Trust { input: guess.name, label: guess.label, holds, stops, unsettled }
     }
 
     fn in_world(&self, world: &Changes, meter: &Meter, until: usize, count: usize) -> Option<Holds> {

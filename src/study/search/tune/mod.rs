@@ -7,6 +7,7 @@ mod amount;
 mod cautions;
 mod confirm;
 mod descend;
+mod fallback;
 mod front;
 mod guesses;
 mod knobs;
@@ -101,7 +102,7 @@ impl<'a> Tune<'a> {
             caps: search.caps.times(4),
         };
         let advised = matches!(verdict.advice, Advice::Change | Advice::Keep);
-        let trust = if advised { trial.run(meter, self.budget) } else { Vec::new() };
+        let trust = if advised && !meter.cancelled() { trial.run(meter, self.budget) } else { Vec::new() };
         Ok(Some(result::Tuned::new(self, &candidates, &finding, trust).answered()))
     }
 

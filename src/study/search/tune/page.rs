@@ -1,6 +1,7 @@
 //! A finished tuning, for people.
 
 use super::confirm::Advice;
+use super::front::most_even;
 use super::guesses::Trust;
 use super::param::Param;
 use super::result::Tuned;
@@ -73,6 +74,7 @@ impl Tuned<'_> {
                 missed if missed.is_empty() || self.runs(&self.baseline).is_empty() => format!("Set {best}: {effect}."),
                 missed => format!("Set {best}: {effect}. The current settings miss {}.", texts(&missed)),
             },
+            (Advice::Keep, _) if objective.goals.len() == 2 => self.no_free_gain(),
             (Advice::Keep, None) => "Keep the current settings: nothing that was tried is clearly better.".into(),
             (Advice::Keep, Some(other)) => {
                 let (name, missed) = (self.changes(other), missed(other));
@@ -102,6 +104,14 @@ impl Tuned<'_> {
         }
     }
 
+    fn no_free_gain(&self) -> String {
+        let (lab, (front, count)) = (self.finding.figures(), &self.finding.front);
+        let even =
+            most_even(lab, &self.finding.objective, front, *count, |_| true).filter(|even| **even != self.baseline);
+        let trade = even.map(|even| format!(" The most even trade is {}: {}.", self.changes(even), self.gains(even)));
+        format!("Nothing surely beats the current settings on both goals.{}", trade.unwrap_or_default())
+    }
+
     /// What differs from the current settings.
     fn changes(&self, point: &Point) -> String {
         let changed = self.tune.params.iter().zip(point).filter(|(param, step)| **step != param.axis.home);
@@ -112,7 +122,9 @@ impl Tuned<'_> {
 
     fn gains(&self, point: &Point) -> String {
         let gain = |Goal { measure, .. }: &Goal| {
-            let [before, after] = [&self.baseline, point].map(|point| measure.estimate(self.runs(point)).mean);
+            let shared = Some(self.runs(point).len().min(self.runs(&self.baseline).len())).filter(|&count| count > 0);
+            let runs = |point| self.finding.figures().first(point, shared.unwrap_or(self.finding.verdict.count));
+            let [before, after] = [&self.baseline, point].map(|point| measure.estimate(runs(point)).mean);
             let ([from, to], label) = ([before, after].map(|mean| measure.metric.unit().show(mean)), measure.label());
             let change = 100.0 * (after / before - 1.0);
             match (before.is_nan() || *point == self.baseline, change.is_finite() && before.is_finite()) {
@@ -194,16 +206,18 @@ impl Tuned<'_> {
         let names = self.tune.params.iter().map(|param| param.name.clone());
         let columns = names.chain(goals.iter().map(|goal| goal.measure.label())).chain([String::new()]);
         let table = Block::Table(Table::new(columns, front.iter().map(row)));
-        (!front.is_empty()).then(|| Section::new("The trade-off", [table]).everywhere())
+        (!front.is_empty()).then(|| {
+            Section::new(format!("The trade-off, on {}", counted(*count, "replication")), [table]).everywhere()
+        })
     }
 
     fn holds(&self) -> Option<Section> {
         let times = |factor: f64| format!("×{}", rounded(factor));
         let row = |trust: &Trust| {
             let stops = trust.stops.iter().map(|stop| format!("at {} {}", times(stop.factor), stop.reason));
+            let stops = trust.unsettled.iter().map(|&factor| format!("unclear at {}", times(factor))).chain(stops);
             let holds = match trust.holds {
-                [1.0, 1.0] if trust.stops.is_empty() => "not shown".into(),
-                [1.0, 1.0] => "only as given".into(),
+                [1.0, 1.0] => "as given".into(),
                 [low, high] => format!("{} to {}", times(low), times(high)),
             };
             vec![Cell::text(trust.label), Cell::text(holds), Cell::text(stops.collect::<Vec<_>>().join("; "))]
@@ -241,11 +255,12 @@ impl Tuned<'_> {
     fn trade_off(&self, y: &Measure, x: &Measure) -> Chart {
         let (lab, (front, count)) = (self.finding.figures(), &self.finding.front);
         let dot = |point: &Point| (x.estimate(lab.first(point, *count)).mean, y.estimate(lab.first(point, *count)));
-        let series = vec![
-            Series::new("the front", front.iter().filter(|point| **point != self.finding.verdict.best).map(dot)),
-            Series::new(self.best_heading(), [dot(&self.finding.verdict.best)]),
+        let best = &self.finding.verdict.best;
+        let mut series = vec![
+            Series::new("the front", front.iter().filter(|point| *point != best).map(dot)),
             Series::new("now", [dot(&self.baseline)]),
         ];
+        series.extend((*best != self.baseline).then(|| Series::new(self.best_heading(), [dot(best)])));
         Chart::new("trade-off", "The trade-off", Plot::Scatter { x: axis(x), y: axis(y), series, marks: Vec::new() })
     }
 

@@ -1,7 +1,7 @@
 //! A key to tune, with the values to try for it.
 
 use super::amount::Amount;
-use crate::base::text::quoted;
+use crate::base::text::{quoted, some_of};
 use crate::doc::format::{self, Format};
 use crate::doc::{Error, KeyInfo, KeyKind, Node};
 use crate::input::Scenario;
@@ -74,7 +74,7 @@ impl Param {
     pub fn spell(&self, steps: &[usize]) -> String {
         let mut texts: Vec<String> = steps.iter().map(|&step| self.text(step)).collect();
         texts.dedup();
-        texts.join(if self.axis.ordered { ".." } else { ", " })
+        if self.axis.ordered { texts.join("..") } else { some_of(&texts, 6) }
     }
 
     /// Whether a range could go on beyond `step`.

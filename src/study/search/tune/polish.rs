@@ -11,7 +11,7 @@ pub const AS_GOOD: f64 = 0.02;
 
 /// The replications for each try, if `tries` for each axis have to fit in what is left.
 fn replications(lab: &Lab, axes: &[Axis], tries: usize) -> usize {
-    (lab.left() / (tries * axes.len())).clamp(1, 32)
+    (lab.left() / (tries * axes.len())).clamp(2, 32)
 }
 
 /// Moves each value to the current setting, or else to the roundest one near it, that costs next to nothing.
@@ -19,11 +19,10 @@ pub fn rounded(lab: &mut Lab, axes: &[Axis], objective: &Objective, winner: &Poi
     let (count, mut best) = (replications(lab, axes, 6), winner.clone());
     // A first look at the goal alone spares the other replications where a value is far off.
     let goals_alone = Objective { limits: Vec::new(), ..objective.clone() };
-    let looks = [(&goals_alone, count.min(2), 0.1), (objective, count, FOR_ROUNDNESS)];
     let mut good = |point: &Point| {
-        looks.iter().all(|&(judge, count, share)| {
-            judge.run(lab, &[point.clone(), winner.clone()], count) && judge.as_good(lab, point, winner, count, share)
-        })
+        let pair = [point.clone(), winner.clone()];
+        (lab.run(&pair, 2) && goals_alone.as_good(lab, point, winner, 2, 0.1) && objective.run(lab, &pair, count))
+            && objective.as_good(lab, point, winner, count, tolerance(lab, objective, &pair, count))
     };
     for (n, axis) in axes.iter().enumerate() {
         let stay = (axis.home < axis.size() || axis.may_stay).then_some(axis.home);
@@ -33,6 +32,14 @@ pub fn rounded(lab: &mut Lab, axes: &[Axis], objective: &Objective, winner: &Poi
         }
     }
     best
+}
+
+/// The winner was picked for looking good on these very replications, so a lead within the noise counts for less.
+fn tolerance(lab: &Lab, objective: &Objective, [point, winner]: &[Point; 2], count: usize) -> f64 {
+    let (goal, winning) = (&objective.goals[0], lab.first(winner, count));
+    let noise =
+        goal.worse_by(lab.first(point, count), winning).with_confidence(0.7).half_width / goal.loss(winning).abs();
+    if noise > FOR_ROUNDNESS { noise.min(AS_GOOD / 2.0) } else { FOR_ROUNDNESS }
 }
 
 /// On each side of `from`, the values that are rounder than any nearer one; the roundest first.

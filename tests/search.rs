@@ -1,0 +1,281 @@
+//! `tune` and `plan` from the outside: against closed-form results, on users' files, and as the docs show them.
+
+mod common;
+
+use common::Sandbox;
+use serde_json::{Value, json};
+
+const GOAL: &str = "--minimize time_to_ready_mean_s";
+const HEAD: &str = "apiVersion: requeue-sim/v1\nkind: Scenario\n";
+
+/// Jobs of one pod whose start is slow, and stuck with this chance. `rest` goes on at the workload's indent.
+fn slow_starts(hang: f64, rest: &str) -> String {
+    format!(
+        "{HEAD}horizon: 20h\ncluster: {{pools: {{cpu: {{count: 8, allocatable: {{cpu: 64, memory: 1Ti}}}}}}}}\nworkloads:\n  \
+         job:\n    arrivals: {{perHour: 20}}\n    runtime: 5m\n    \
+         startup: {{init: {{time: {{lognormal: {{p50: 2m, p95: 6m}}}}, hang: {hang}}}}}\n    {rest}\n"
+    )
+}
+
+const RETRY: &str = "pods: {count: 1, requests: {cpu: 1}}\n    retry: {timeout: 1h, maxAttempts: 1000}";
+const WRAPPER: &str = "\
+# Ours since 2023.
+apiVersion: workload.codeflare.dev/v1beta1
+kind: AppWrapper
+metadata: {name: job}
+spec:
+  schedulingSpec:
+    minAvailable: 1
+    requeuing:
+      timeInSeconds: 3600   # be patient
+  resources:
+    GenericItems:
+    - completionstatus: Complete
+      generictemplate:
+        apiVersion: v1
+        kind: Pod
+        metadata: {name: job, labels: {appwrapper.mcad.ibm.com: job}}
+        spec: {containers: [{name: app, image: app, resources: {requests: {cpu: 1}}}]}
+";
+
+fn sandbox(scenario: &str) -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write("s.yaml", scenario);
+    sandbox
+}
+
+fn mean(entry: &Value, metric: &str) -> f64 {
+    entry["metrics"][metric]["mean"].as_f64().unwrap()
+}
+
+fn warns(result: &Value, code: &str) -> bool {
+    result["warnings"].as_array().unwrap().iter().any(|warning| warning["code"] == code)
+}
+
+#[test]
+fn the_checkpoint_interval_is_within_two_percent_of_dalys_best() {
+    let (work, cost, restore, between_crashes) = (360_000.0, 300.0, 600.0, 18_000.0);
+    let daly = |every: f64| {
+        work / every
+            * between_crashes
+            * libm::exp(restore / between_crashes)
+            * libm::expm1((every + cost) / between_crashes)
+    };
+    let scenario = format!(
+        "{HEAD}horizon: 4h\novertime: 100d\ncluster: {{pools: {{cpu: {{count: 1, allocatable: {{cpu: 64, memory: 1Ti}}}}}}}}\n\
+         workloads:\n  job:\n    pods: {{count: 1, requests: {{cpu: 1}}}}\n    arrivals: {{at: [0s, 1h, 2h, 3h]}}\n    \
+         runtime: {work}\n    crashes: {{every: {{exponential: {{mean: {between_crashes}}}}}}}\n    \
+         checkpoint: {{every: 5h, cost: {cost}, restore: {restore}}}\n    \
+         retry: {{timeout: 1h, maxAttempts: 100000, backoff: {{initial: 1s, factor: 1}}}}\n"
+    );
+    let list = (1..=60).map(|step| (step * 300).to_string()).collect::<Vec<_>>().join(",");
+    let line = format!("tune s.yaml --param checkpoint.every={list} --minimize turnaround_mean_s");
+    let best = &sandbox(&scenario).json(&line)["best"];
+    let (truth, optimum) = (
+        daly(best["params"]["checkpoint.every"].as_f64().unwrap()),
+        (300..18_000).map(|every| daly(every.into())).fold(f64::MAX, f64::min),
+    );
+    assert!(
+        truth < 1.02 * optimum && (mean(best, "turnaround_mean_s") / truth - 1.0).abs() < 0.02,
+        "{}",
+        best["params"]
+    );
+}
+
+#[test]
+fn the_patched_files_give_the_reported_figures_and_the_originals_stay() {
+    let kueue = "pods: {count: 1, requests: {cpu: 1}}\ncontrollers:\n  kueue:";
+    let config_map =
+        r#"{"kind": "ConfigMap", "data": {"c": "apiVersion: config.kueue.x-k8s.io/v1beta2\nkind: Configuration\n"}}"#;
+    let windows = format!("\u{feff}{}", WRAPPER.replace('\n', "\r\n"));
+    for (rest, file, params) in [
+        ("manifest: job.yaml", WRAPPER, "timeInSeconds=30..3600 --param growthType=none,linear"),
+        ("manifest: job.yaml", &windows, "timeInSeconds=30s..1h"),
+        (&format!("{kueue} {{config: job.yaml}}"), config_map, "waitForPodsReady.timeout=1m..1h"),
+        (&format!("{kueue} {{}}"), "", "waitForPodsReady.timeout=1m..1h"),
+        (RETRY, "", "retry.timeout --param backoff.initial=1s..1m"),
+    ] {
+        let scenario = slow_starts(0.1, rest);
+        let sandbox = sandbox(&scenario);
+        let tuned = sandbox
+            .write("job.yaml", file)
+            .json(&format!("tune s.yaml --param {params} {GOAL} --budget 150 --out out"));
+        assert_eq!([sandbox.read("s.yaml"), sandbox.read("job.yaml")], [&scenario, file]);
+        let [Value::String(patched)] = &tuned["patched"].as_array().unwrap()[..] else {
+            panic!("{}", tuned["warnings"])
+        };
+        let (name, text) = (patched.strip_prefix("patched/").unwrap(), sandbox.read(&format!("out/{patched}")));
+        let kept = |mark: &str| sandbox.read(name).contains(mark) == text.contains(mark);
+        assert!(["# be patient", "# Ours", "\u{feff}", "\r\n"].into_iter().all(kept), "{text}");
+        let run = sandbox.write(name, text).json(&format!("run s.yaml --replications {}", tuned["replications"]));
+        assert_eq!(run["variants"][0]["metrics"], tuned["best"]["metrics"], "{params}");
+    }
+}
+
+#[test]
+fn a_file_that_two_workloads_share_is_not_patched_for_one() {
+    let sandbox = sandbox(&slow_starts(
+        0.1,
+        "manifest: job.yaml\n  other: {manifest: job.yaml, arrivals: {perHour: 1}, runtime: 1m}",
+    ));
+    sandbox.write("job.yaml", WRAPPER);
+    let tune = |key: &str| sandbox.json(&format!("tune s.yaml --param {key}=30..3600 {GOAL} --budget 60"));
+    let one = tune("job.manifest.timeInSeconds");
+    assert!(warns(&one, "not-patched") && one["patched"] == json!([]));
+    assert_eq!(tune("*.timeInSeconds")["patched"], json!(["patched/job.yaml"]));
+}
+
+#[test]
+fn patched_files_are_not_tuned_into_their_own_folder() {
+    let sandbox = sandbox(&slow_starts(0.1, RETRY));
+    sandbox.ok(&format!("tune s.yaml {GOAL} --budget 60 --out out"));
+    let before = sandbox.read("out/patched/s.yaml");
+    assert!(sandbox.refusal(&format!("tune out/patched/s.yaml {GOAL} --out out --force")).contains("another folder"));
+    assert_eq!(sandbox.read("out/patched/s.yaml"), before);
+}
+
+#[test]
+fn threads_change_nothing() {
+    let sandbox = sandbox(&slow_starts(0.1, RETRY));
+    for line in [
+        format!("tune s.yaml --param retry.timeout=5s..1h {GOAL} --minimize job.false_requeues_per_job --budget 200"),
+        "plan s.yaml --set allocatable.cpu=1 --require wait_p95_s<=1m".into(),
+    ] {
+        let [one, many] = [1, 5].map(|threads| sandbox.ok(&format!("{line} --threads {threads} --format json")));
+        assert!(one == many, "{line}");
+    }
+}
+
+#[test]
+fn doubtful_advice_is_flagged() {
+    let tune = |hang, range: &str| {
+        sandbox(&slow_starts(hang, RETRY))
+            .json(&format!("tune s.yaml --param retry.timeout={range} {GOAL} --budget 200"))
+    };
+    let (sound, narrow, calm) = (tune(0.1, "30s..1h"), tune(0.1, "20m..1h"), tune(0.0, "20m..2h"));
+    assert_eq!(sound["warnings"], json!([]));
+    assert!(warns(&narrow, "edge-of-range") && narrow["best"]["params"]["retry.timeout"] == "20m");
+    assert!(warns(&calm, "nothing-stuck") && calm["advice"] == "keep");
+}
+
+#[test]
+fn advice_that_just_meets_a_requirement_stops_holding_with_a_longer_tail() {
+    let line = format!("tune s.yaml --param retry.timeout=30s..1h {GOAL} --require false_requeues_per_job<=0.02");
+    let result = sandbox(&slow_starts(0.1, RETRY)).json(&line);
+    let tail = result["sensitivity"].as_array().unwrap().iter().find(|guess| guess["input"] == "startup_tail").unwrap();
+    assert_eq!(tail["stops"], json!([{"factor": 1.25, "reason": "it misses false_requeues_per_job<=0.02"}]));
+}
+
+#[test]
+fn candidates_that_are_invalid_together_are_skipped_and_counted() {
+    let line = format!("tune s.yaml --param p50=1m..10m --param p95=2m..10m {GOAL} --budget 150");
+    let result = sandbox(&slow_starts(0.1, RETRY)).json(&line);
+    assert!(result["candidates"]["invalid"].as_u64() > Some(0) && warns(&result, "invalid-candidates"));
+    assert_eq!(result["best"]["params"]["p50"], "1m");
+}
+
+#[test]
+fn bad_requests_are_refused_with_the_remedy() {
+    let sandbox = sandbox(&slow_starts(0.1, RETRY));
+    for (line, words) in [
+        ("tune s.yaml --param retry.timeuot=1m..1h --minimize cost", "timeout"),
+        ("tune s.yaml --param retry.timeout=1h..1m --minimize cost", "write 1m..1h"),
+        ("tune s.yaml --param retry.timeout=1x..1m --minimize cost", "durations"),
+        ("tune s.yaml --param jitter=ful,none --minimize cost", "did you mean full"),
+        ("tune s.yaml --param init.hang=0..2 --minimize cost", "from 0 to 1"),
+        ("tune s.yaml --param retry.timeout --param job.retry.timeout --minimize cost", "keep one"),
+        ("tune s.yaml --minimize wait_p59_s", "wait_p95_s"),
+        ("tune s.yaml --minimize jbo.cost", "job"),
+        ("tune s.yaml --minimize failovers --budget 40", "gives no failovers"),
+        ("tune s.yaml --minimize cost --require cost=3", "<="),
+        ("tune s.yaml", "--minimize"),
+        ("plan s.yaml --param retry.timeout=1..2 --require cost<=1", "cpu.count"),
+        ("plan s.yaml --param cpu.count=9..2 --require cost<=1", "write 2..9"),
+        ("plan s.yaml --param cpu.count=1..99999999999 --require cost<=1", "REQUEUE_SIM_MAX_NODES"),
+        ("plan s.yaml --growth 30 --require cost<=1", "30%"),
+        ("plan s.yaml --require failovers<=1", "gives no failovers"),
+    ] {
+        let refusal = sandbox.refusal(line);
+        assert!(refusal.contains(words), "{line}: {refusal}");
+    }
+}
+
+/// The mean wait of an M/M/c queue, in mean run times.
+fn erlang_c(servers: u32, offered: f64) -> f64 {
+    let blocked = (1..=servers).fold(1.0, |blocked, n| offered * blocked / (f64::from(n) + offered * blocked));
+    let spare = f64::from(servers) - offered;
+    if spare > 0.0 { blocked / (1.0 - offered / f64::from(servers) * (1.0 - blocked)) / spare } else { f64::INFINITY }
+}
+
+/// Three jobs an hour, each of which takes a core for an hour.
+fn queue(pools: &str) -> Sandbox {
+    sandbox(&format!(
+        "{HEAD}horizon: 100d\nwarmup: 2d\ncluster: {{pools: {{{pools}}}}}\nworkloads:\n  job:\n    \
+         pods: {{count: 1, requests: {{cpu: 1}}}}\n    arrivals: {{perHour: 3}}\n    runtime: {{exponential: {{mean: 1h}}}}\n"
+    ))
+}
+
+const SMALL: &str = "small: {count: 6, allocatable: {cpu: 1, memory: 4Gi}, costPerHour: 2}";
+
+#[test]
+fn the_count_for_each_level_of_demand_is_erlangs() {
+    let result = queue(SMALL).json("plan s.yaml --require wait_mean_s<=5m --growth 0%,50%,100%");
+    for (level, offered) in result["levels"].as_array().unwrap().iter().zip([3.0, 4.5, 6.0]) {
+        let servers = (1..).find(|&servers| erlang_c(servers, offered) <= 5.0 / 60.0).unwrap();
+        assert_eq!(level["best"]["params"]["small.count"], servers);
+        assert_eq!(level["best"]["cost_per_month"], f64::from(servers) * 2.0 * 730.0);
+        assert_eq!(level["best"]["limiting"]["small"]["resource"], "cpu");
+        let one_more = mean(&level["neighbours"][1], "wait_mean_s") / 3600.0;
+        assert!((one_more / erlang_c(servers + 1, offered) - 1.0).abs() < 0.25);
+    }
+}
+
+#[test]
+fn the_most_load_is_just_below_erlangs() {
+    let load = queue(SMALL).json("plan s.yaml --require wait_mean_s<=5m --most-load")["best"]["load"].as_f64().unwrap();
+    assert!(erlang_c(6, 3.0 * load) <= 5.0 / 60.0 && erlang_c(6, 3.0 * load * 1.06) > 5.0 / 60.0, "{load}");
+}
+
+#[test]
+fn two_pools_are_mixed_for_the_least_cost() {
+    let sandbox = queue(&format!("{SMALL}, large: {{count: 1, allocatable: {{cpu: 4, memory: 4Gi}}, costPerHour: 5}}"));
+    // Five cores give 7 minutes and four give 31.
+    let result = sandbox.json("plan s.yaml --require wait_mean_s<=12m");
+    assert_eq!(result["best"]["params"], json!({"small.count": 1, "large.count": 1}));
+}
+
+#[test]
+fn a_range_that_is_too_small_gives_its_nearest_miss_and_status_one() {
+    for (flags, words) in [
+        ("--param small.count=1..4", "The nearest miss is small.count=4: it misses wait_mean_s<=5m"),
+        ("--param small.count=1..2", "its queue only grows"),
+        ("--require cpu_allocation>=70%", "misses cpu_allocation>=70%"),
+    ] {
+        let ended = queue(SMALL).run(&format!("plan s.yaml --require wait_mean_s<=5m {flags}"));
+        assert!(ended.status == Some(1) && ended.out.replace('\n', " ").contains(words), "{}", ended.out);
+    }
+}
+
+/// A `yaml` block that starts with `# NAME` is a file, and a `console` block is a command with its output.
+/// With `UPDATE_DOCS=1` the outputs are written into the page instead.
+#[test]
+fn the_walk_throughs_show_what_the_commands_print() {
+    for page in ["tune", "plan"].map(|name| format!("{}/docs/{name}.md", env!("CARGO_MANIFEST_DIR"))) {
+        let (sandbox, text) = (Sandbox::new(), std::fs::read_to_string(&page).unwrap());
+        let replay = |block: &str| {
+            if let Some((name, file)) = block.strip_prefix("yaml\n# ").and_then(|rest| rest.split_once('\n')) {
+                sandbox.write(name, file);
+            }
+            let Some(rest) = block.strip_prefix("console\n$ requeue-sim ") else { return block.to_string() };
+            let line = rest.lines().next().unwrap();
+            format!("console\n$ requeue-sim {line}\n{}", sandbox.ok(&line.replace('\'', "")))
+        };
+        let now = text.split("```").map(replay).collect::<Vec<_>>().join("```");
+        assert!(now.contains("$ requeue-sim"));
+        if std::env::var_os("UPDATE_DOCS").is_some() {
+            std::fs::write(&page, &now).unwrap();
+        } else {
+            assert!(now == text, "{page} is out of date; run this test with UPDATE_DOCS=1. It would read:\n{now}");
+        }
+    }
+}
