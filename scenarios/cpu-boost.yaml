@@ -59,7 +59,7 @@ workloads:
       init: {time: {lognormal: {p50: 8s, p95: 25s}}}  # waits for its database
       boot: {cpuTime: {lognormal: {p50: 36s, p95: 50s}}, parallelism: 2}
 variants:
-  no boost: {cpuBoost: null}
+  no boost: {boosts: []}
   +100% until Ready: {}
   +300% until Ready: {percentageIncrease.value: 300}
   +300% for 20 s: {percentageIncrease.value: 300, durationPolicy: {fixedDuration: {unit: Seconds, value: 20}}}

@@ -21,3 +21,6 @@ mod study;
 pub use cli::main;
 pub use doc::{Error, Warning};
 pub use input::Scenario;
+pub use scheduler::gpu::{Candidate, Request, Scorer};
+pub use study::compare::{Interval, Results, run};
+pub use study::pack::{Packed, Packing};

@@ -10,6 +10,7 @@ mod merge;
 mod pack;
 mod place;
 mod plan;
+mod reading;
 mod report;
 mod run;
 mod schema;

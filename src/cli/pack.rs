@@ -1,11 +1,47 @@
 //! `requeue-sim pack`.
 
 use super::Answer;
+use super::shared::{Output, Sampling, command_line};
 use crate::doc::Error;
+use crate::scheduler::TieRule;
+use crate::study::compare::on_threads;
+use crate::study::pack::{POLICIES, Packing};
+use std::path::PathBuf;
+
+const EXAMPLE: &str = "Example:
+  requeue-sim pack nodes.json pods.json --policy least-allocated,fgd,my-scheduler.yaml --out packing";
 
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = EXAMPLE)]
+pub struct Args {
+    /// `kubectl get nodes` as YAML or JSON, or a node list of Alibaba's 2023 GPU trace
+    nodes: PathBuf,
+    /// `kubectl get pods -A` as YAML or JSON, or a pod list of that trace
+    pods: PathBuf,
+    /// Built-in policies, or configuration files of kube-scheduler or CubeMaster; the first is the baseline
+    #[arg(long, value_name = "P,Q", value_delimiter = ',', default_values_t = POLICIES.concat().into_iter().map(String::from))]
+    policy: Vec<String>,
+    /// What the pods ask for in all, as a multiple of the GPUs (of the CPU, with no GPUs)
+    #[arg(long, default_value_t = 1.3)]
+    demand: f64,
+    /// Break ties in one order for a whole run, or afresh for each pod [default: fixed for the GPU policies, else random]
+    #[arg(long, value_parser = ["fixed", "random"])]
+    ties: Option<String>,
+    #[command(flatten)]
+    sampling: Sampling,
+    #[command(flatten)]
+    output: Output,
+}
 
-pub fn main(_: Args) -> Result<Answer, Error> {
-    Err(Error::new("this command is not built yet"))
+pub fn main(args: Args) -> Result<Answer, Error> {
+    let mut packing =
+        args.policy.iter().fold(Packing::open(&args.nodes, &args.pods)?, |packing, policy| packing.policy(policy));
+    packing = packing
+        .demand(args.demand)
+        .replications(args.sampling.replications.unwrap_or(10))
+        .seed(args.sampling.seed.unwrap_or(1));
+    packing.ties = args.ties.map(|ties| if ties == "fixed" { TieRule::Fixed } else { TieRule::Random });
+    let report = on_threads(args.sampling.threads, || packing.run())??.report(command_line());
+    let mut folder = args.output.destination.claim(|| report.json_text())?;
+    args.output.deliver(folder.as_mut(), &report).map(|()| Answer::Yes)
 }

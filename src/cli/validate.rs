@@ -1,11 +1,57 @@
 //! `requeue-sim validate`.
 
 use super::Answer;
-use crate::doc::Error;
+use super::shared::{print, warn};
+use crate::base::text::counted;
+use crate::doc::{Error, Warning};
+use crate::input::Scenario;
+use crate::input::init::Loose;
+use crate::report::{envelope, json_text};
+use std::path::PathBuf;
+
+const EXAMPLE: &str = "Example:
+  helm template dynamo ./chart | requeue-sim validate -";
 
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = EXAMPLE)]
+pub struct Args {
+    /// Manifests, configurations, histories, scenarios or folders of them; - for standard input
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// The form of standard output
+    #[arg(long, default_value = "table", value_parser = ["table", "json"])]
+    format: String,
+}
 
-pub fn main(_: Args) -> Result<Answer, Error> {
-    Err(Error::new("this command is not built yet"))
+pub fn main(args: Args) -> Result<Answer, Error> {
+    let (loose, mut errors) = (Loose::open(&args.files)?, Vec::new());
+    let mut warnings: Vec<Warning> = loose.histories.iter().flat_map(|history| history.warnings()).collect();
+    match loose.scenarios() {
+        Ok(scenarios) => scenarios.iter().for_each(|scenario| match check(scenario) {
+            Ok(found) => warnings.extend(found),
+            Err(error) => errors.extend(error.problems),
+        }),
+        Err(error) => errors = error.problems,
+    }
+    let warnings = Warning::distinct(warnings);
+    warn(&warnings);
+    if args.format == "json" {
+        print(&json_text(&envelope(serde_json::json!({"errors": errors}), &warnings)))?;
+    } else {
+        let lines = errors.iter().map(|error| format!("{error} [{:?}]\n", error.kind));
+        print(&format!(
+            "{}{}, {}\n",
+            lines.collect::<String>(),
+            counted(errors.len(), "error"),
+            counted(warnings.len(), "warning")
+        ))?;
+    }
+    Ok(if errors.is_empty() { Answer::Yes } else { Answer::No })
+}
+
+/// The warnings of a scenario and of all its variants.
+fn check(scenario: &Scenario) -> Result<Vec<Warning>, Error> {
+    let own = scenario.build()?.warnings;
+    let variants = scenario.variants(&[])?.into_iter().filter(|variant| !variant.params.is_empty());
+    Ok([own, Error::all(variants.map(|variant| Ok(variant.scenario.build()?.warnings)))?.concat()].concat())
 }

@@ -67,7 +67,8 @@ pub fn read(context: &mut Context) -> Option<Box<dyn Setup>> {
     for (rule, _) in rules.iter().zip(used).filter(|pair| !pair.1 && !context.workloads.is_empty()) {
         rule.object.get("selector").warn("unused", "matches no workload's pods in the boost's namespace");
     }
-    if rules.is_empty() {
+    let is_none_on_purpose = field.get("boosts").node().is_some_and(|boosts| boosts.items().is_empty());
+    if rules.is_empty() && !is_none_on_purpose {
         field.get("boosts").warn("unused", "holds no StartupCPUBoost, so no pod is boosted");
     }
     Some(Box::new(Boosts))

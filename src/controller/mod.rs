@@ -88,12 +88,15 @@ pub struct Timer {
 /// What must happen before a timer ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Watches {
-    /// From dispatch, pods must be bound.
+    /// From dispatch, pods must be bound, in the phase Running, Ready, or really up.
     Scheduled,
-    /// From dispatch or binding, pods must be in the phase Running.
     Running,
-    /// From dispatch or binding, pods must be Ready.
     Ready,
+    Up,
+    /// From binding, a pod must be in the phase Running; or once it is, Ready; or else free of errors.
+    Initialized,
+    Started,
+    Errors,
     /// From a container's start, its application must be up.
     Boot,
     /// From binding; it ends whatever the pod does.

@@ -90,7 +90,7 @@ impl Setup for Policies {
                 key: "retry.timeout",
                 after: policy.timeout,
                 late: 0,
-                watches: Watches::Ready,
+                watches: Watches::Up,
                 then: then(),
             })
             .collect()

@@ -2,7 +2,7 @@
 
 use super::{cluster, workload};
 use crate::base::limits::RUNS;
-use crate::base::text::{counted, some_of};
+use crate::base::text::counted;
 use crate::base::time::{self, DAY};
 use crate::cluster::MOST_DEVICES;
 use crate::controller::{self, Context, Source};
@@ -45,6 +45,8 @@ pub fn read(reader: &Reader, root: &Field) -> Option<Built> {
     if replications > RUNS.get() {
         root.get("replications").invalid(format!("{replications} is {}", RUNS.refusal()));
     }
+    // These two can be set, to null for instance; what they hold cannot.
+    ["sweep", "variants"].into_iter().for_each(|key| _ = root.get(key));
     check_form(reader, &root.unlisted());
     let (mut model, surroundings) = (times(root), Surroundings::read(&root.at("cluster.objects")));
     let bottlenecks = cluster::read(&root.get("cluster"), &surroundings, &mut model);
@@ -99,10 +101,7 @@ fn times(root: &Field) -> Model {
 fn check_form(reader: &Reader, root: &Field) {
     root.get("apiVersion").opt(Choice(&["requeue-sim/v1"]));
     root.get("kind").opt(Choice(&["Scenario"]));
-    let assumed: Vec<_> = root.get("assumed").items().iter().map(|figure| figure.need(Text)).collect();
-    if !assumed.is_empty() {
-        reader.warn("assumed", format!("the results rest on assumed figures: {}", some_of(&assumed, 12)));
-    }
+    root.get("assumed").items().iter().for_each(|figure| reader.warn("assumed", figure.need(Text)));
     for (_, axis) in root.get("sweep").entries() {
         if axis.node().is_none_or(|node| node.items().is_empty()) {
             axis.invalid("should be a list of values to try, such as [1, 2, 4]");

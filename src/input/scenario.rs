@@ -71,9 +71,9 @@ impl Scenario {
         Ok(Self { tree: include::resolve(&tree)?, text: "".into(), keys: Arc::default(), like: None })
     }
 
-    /// The scenario with a key set, as `--set key=value` does it.
+    /// The scenario with a key set, as `--set key=value` does it. The key is no longer swept.
     pub fn set(&self, key: &str, value: &str) -> Result<Self, Error> {
-        self.with(key, &doc::parse_value(value, &format!("--set {key}"))?)
+        self.without_axis(key).with(key, &doc::parse_value(value, &format!("--set {key}"))?)
     }
 
     pub(crate) fn with(&self, spelling: &str, value: &Node) -> Result<Self, Error> {

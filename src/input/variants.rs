@@ -19,22 +19,26 @@ impl Variant {
 }
 
 impl Scenario {
+    /// Without the axis of its `sweep` that has this key, however it is spelt there.
+    pub(super) fn without_axis(&self, key: &str) -> Self {
+        let paths =
+            |spelling: &str| Some(self.find(spelling).ok()?.into_iter().map(|key| key.path).collect::<Vec<_>>());
+        let is_other = |axis: &str| axis != key && paths(axis).is_none_or(|own| Some(own) != paths(key));
+        let mut scenario = self.clone();
+        scenario.tree = self.tree.changing(|entry| match &*entry.key {
+            "sweep" => Some(entry.node.changing(|axis| is_other(&axis.key).then(|| axis.node.clone()))),
+            _ => Some(entry.node.clone()),
+        });
+        scenario
+    }
+
     /// With these axes in its `sweep`. One takes the place of an axis for the same key.
     pub(crate) fn with_vary(&self, vary: &[(String, Vec<Node>)]) -> Self {
-        let paths = |spelling: &str| {
-            self.find(spelling).map(|keys| keys.into_iter().map(|key| key.path).collect::<Vec<_>>()).ok()
-        };
-        let mut scenario = self.clone();
-        for (key, values) in vary {
-            let axes = scenario.tree.peek("sweep").map_or(&[][..], Node::entries).iter();
-            let others =
-                axes.filter(|axis| &*axis.key != key && (paths(&axis.key) != paths(key) || paths(key).is_none()));
-            let axes = others
-                .map(|axis| (&*axis.key, axis.node.clone()))
-                .chain([(&**key, self.tree.list(values.iter().cloned()))]);
-            scenario.tree = scenario.tree.with(&[Step::Key("sweep".into())], self.tree.map(axes));
-        }
-        scenario
+        vary.iter().fold(self.clone(), |scenario, (key, values)| {
+            let (mut scenario, path) = (scenario.without_axis(key), ["sweep", key].map(|step| Step::Key(step.into())));
+            scenario.tree = scenario.tree.with(&path, self.tree.list(values.iter().cloned()));
+            scenario
+        })
     }
 
     /// At least one. The first is the baseline.

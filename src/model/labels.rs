@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 pub type Labels = BTreeMap<String, String>;
 
 pub const HOSTNAME: &str = "kubernetes.io/hostname";
+pub const GPU_PRODUCT: &str = "nvidia.com/gpu.product";
 pub const ZONE: &str = "topology.kubernetes.io/zone";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

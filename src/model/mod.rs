@@ -8,7 +8,9 @@ mod resources;
 mod workload;
 
 pub use catalog::{Catalog, Image, NodeSet, Shape, ShapeId};
-pub use labels::{HOSTNAME, Labels, NodeRules, NodeTerm, Operator, Requirement, Selector, Taint, Toleration, ZONE};
+pub use labels::{
+    GPU_PRODUCT, HOSTNAME, Labels, NodeRules, NodeTerm, Operator, Requirement, Selector, Taint, Toleration, ZONE,
+};
 pub use node::{Autoscale, Bottleneck, Failures, NodeId, NodeSpec, NodeTraits, Outage, Pool, Resident};
 pub use pod::{Container, PodSpec, PodTerm, Probe, Probes, Restart, Spread};
 pub use resources::{

@@ -1,6 +1,6 @@
 //! Nodes, the pools that they belong to, and what can happen to them.
 
-use super::labels::{HOSTNAME, Labels, Taint};
+use super::labels::{GPU_PRODUCT, HOSTNAME, Labels, Taint};
 use super::pod::PodSpec;
 use super::resources::Amounts;
 use crate::base::dist::Dist;
@@ -36,7 +36,7 @@ impl NodeSpec {
     }
 
     pub fn gpu_model(&self) -> Option<&str> {
-        self.label("nvidia.com/gpu.product")
+        self.label(GPU_PRODUCT)
     }
 }
 

@@ -8,7 +8,7 @@ mod ties;
 mod verdict;
 
 pub use ties::TieRule;
-pub use verdict::Verdict;
+pub use verdict::{Verdict, why_unplaced};
 
 use crate::base::random::Key;
 use crate::base::time::{self, Time};

@@ -44,3 +44,21 @@ pub fn refusal(nodes: &Nodes, node: NodeId, shape: &Shape) -> Option<String> {
         (!nodes.has_devices(node, shape)).then(|| "no single GPU has that much free".into())
     }
 }
+
+/// Why a pod of this shape is without a node, in a phrase.
+pub fn why_unplaced(nodes: &Nodes, shape: &Shape) -> String {
+    let allowed = || nodes.model.reach(shape).iter().filter(|&node| nodes.open().has(node));
+    let lacking = |&kind: &usize| {
+        let count = allowed().filter(|&node| nodes.free(node, kind) < shape.request[kind]).count();
+        (count > 0).then(|| format!("{count} lack {}", nodes.model.catalog.resources[kind]))
+    };
+    let lacks: Vec<String> = shape.asked.iter().filter_map(lacking).collect();
+    match allowed().count() {
+        0 => "no node that is up matches its selectors and tolerations".into(),
+        _ if allowed().any(|node| nodes.has_room(node, shape)) => {
+            "it waits for its turn, its gang, or its affinity or spread".into()
+        }
+        count if lacks.is_empty() => format!("of {count} nodes, none has a GPU with that much free"),
+        count => format!("of {count} nodes, {}", lacks.join(" and ")),
+    }
+}

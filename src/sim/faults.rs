@@ -152,6 +152,7 @@ impl Run<'_, '_> {
     pub fn strand(&mut self, id: PodId) {
         self.halt(id);
         self.set_step(id, Step::Stranded, NEVER);
+        self.trace_pod("pod_stranded", id, Some("its node is down"));
         let &Pod { job, set, index, .. } = &self.world.pods[id];
         if self.world.jobs[job].phase.is_dispatched() {
             self.tell(job, News::Lost { set, index, how: Loss::Stranded });

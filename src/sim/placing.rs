@@ -40,6 +40,8 @@ pub struct Placing<'s> {
     /// A pod has been bound since the last round, which may have made room for a relational one.
     rebound: bool,
     pub nominees: Vec<PodId>,
+    /// New pods, for a trace to say why they wait.
+    pub untold: Vec<PodId>,
     decision_time: Time,
     busy_until: Time,
 }
@@ -70,6 +72,7 @@ impl<'s> Placing<'s> {
             woken: Vec::new(),
             rebound: false,
             nominees: Vec::new(),
+            untold: Vec::new(),
             decision_time: scheduler.decision_time(),
             busy_until: 0,
         }
@@ -110,6 +113,9 @@ impl Run<'_, '_> {
                 self.placing.busy_until = self.placing.busy_until.max(self.world.now);
                 self.placing.pending.push(pod, &self.world.pods, first);
                 self.autoscaler.note_demand();
+                if self.watch.on_event.is_some() {
+                    self.placing.untold.push(pod);
+                }
             }
         }
     }
@@ -208,6 +214,9 @@ impl Run<'_, '_> {
     fn end_round(&mut self) {
         while let Some(shape) = self.placing.woken.pop() {
             self.placing.habits[shape as usize].woken = false;
+        }
+        if !self.placing.untold.is_empty() {
+            self.trace_unplaced();
         }
         if self.autoscaler.is_curious() {
             self.plan_scan();

@@ -2,8 +2,9 @@
 
 use super::run::Run;
 use crate::base::time::{Time, seconds};
-use crate::cluster::{JobId, NONE, Phase, PodId};
+use crate::cluster::{JobId, NONE, Phase, Pod, PodId, Step};
 use crate::model::NodeId;
+use crate::scheduler::why_unplaced;
 use serde::Serialize;
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -20,6 +21,9 @@ pub struct TraceEvent {
     pub by: Option<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+    /// Of a job that is submitted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pods: Option<u32>,
 }
 
 /// What became of one job. Times are instants, and amounts are of the whole job.
@@ -69,6 +73,22 @@ impl Run<'_, '_> {
         }
     }
 
+    /// Says, once for each job, why its new pods are still without a node.
+    #[cold]
+    pub fn trace_unplaced(&mut self) {
+        let mut told = NONE;
+        for pod in std::mem::take(&mut self.placing.untold) {
+            let &Pod { job, step, shape, .. } = &self.world.pods[pod];
+            if step == Step::Unbound && std::mem::replace(&mut told, job) != job {
+                self.trace_pod(
+                    "pod_unschedulable",
+                    pod,
+                    Some(&why_unplaced(&self.world.nodes, self.model.shape(shape))),
+                );
+            }
+        }
+    }
+
     pub fn trace_node(&mut self, event: &'static str, node: NodeId, reason: &str) {
         if self.watch.on_event.is_some() {
             self.emit(event, (NONE, NONE, node), None, Some(reason));
@@ -92,6 +112,7 @@ impl Run<'_, '_> {
             node: self.model.nodes.get(node as usize).map(|node| node.name.clone()),
             by,
             reason: reason.map(String::from),
+            pods: (event == "submitted").then(|| world.class(job).pods),
         };
         if let Some(hear) = &mut self.watch.on_event {
             hear(event);

@@ -2,4 +2,8 @@
 
 pub mod calibrate;
 pub mod compare;
+pub mod explain;
+pub mod pack;
+pub mod place;
 pub mod search;
+pub mod story;

@@ -86,10 +86,10 @@ impl Setup for Nvca {
         };
         let all = [
             (Span::Scheduled, Watches::Scheduled, ""),
-            (Span::PullError, Watches::Running, "if its image pull has failed, "),
-            (Span::RestartLoop, Watches::Ready, "if it has restarted three times, "),
-            (Span::InitStuck, Watches::Running, ""),
-            (Span::Startup, Watches::Ready, ""),
+            (Span::PullError, Watches::Errors, "if its image pull has failed, "),
+            (Span::RestartLoop, Watches::Errors, "if it has restarted three times, "),
+            (Span::InitStuck, Watches::Initialized, ""),
+            (Span::Startup, Watches::Started, ""),
             (Span::Pending, Watches::Running, ""),
             (Span::Degradation, Watches::Recovery, ""),
         ];

@@ -1,0 +1,187 @@
+//! What a scenario's files will really do, worked out without simulating.
+
+use crate::base::quantity::Quantity;
+use crate::base::text::{counted, printable};
+use crate::base::time;
+use crate::controller::{Timer, Watches};
+use crate::model::{Class, GPU_NAME, Model};
+use crate::report::{Block, Cell, Section, Table};
+use crate::sim::Simulation;
+use serde_json::{Map, Value, json};
+
+const BAR_WIDTH: usize = 24;
+
+/// The ways in which a start goes wrong, and the timers that then run out.
+const TROUBLES: [(&str, &[Watches]); 4] = [
+    ("its pods find no node", &[Watches::Scheduled, Watches::Running, Watches::Ready, Watches::Up]),
+    ("a pull or an init container hangs", &[Watches::Initialized, Watches::Running, Watches::Ready, Watches::Up]),
+    ("its application boots too slowly", &[Watches::Boot, Watches::Started, Watches::Ready, Watches::Up]),
+    ("a pod is lost once it is ready", &[Watches::Recovery]),
+];
+
+/// Adds the simulation's workloads and controllers to those of `json`.
+pub fn add_json(simulation: &Simulation, json: &mut Value) {
+    let model = &simulation.model;
+    for (workload, name) in model.workloads.iter().enumerate() {
+        let class = one_class(model, workload);
+        let timers = timers(simulation, workload).into_iter();
+        let timers = timers.map(|(by, timer)| json!({"by": by, "key": timer.key, "after_s": time::seconds(timer.after), "then": timer.then}));
+        json["workloads"][name] = json!({
+            "pods": class.map(|class| class.pods),
+            "cpu_milli": class.map(|class| class.request("cpu")),
+            "memory_bytes": class.map(|class| class.request("memory")),
+            "gpus": class.map(|class| if class.gpus.fract() == 0.0 { json!(class.gpus as i64) } else { json!(class.gpus) }),
+            "min_available": simulation.controllers.iter().find_map(|setup| setup.min_available(workload)),
+            "containers": class.map(containers),
+            "timers": timers.collect::<Value>(),
+        });
+    }
+    for setup in &simulation.controllers {
+        json["controllers"][setup.name()] = setup.settings();
+    }
+}
+
+/// None for a history with jobs of several sizes.
+fn one_class(model: &Model, workload: usize) -> Option<&Class> {
+    if let [class] = &model.classes[model.classes_of(workload)] { Some(class) } else { None }
+}
+
+fn containers(class: &Class) -> Map<String, Value> {
+    let mut found = Map::new();
+    for set in &class.sets {
+        for container in set.boost.as_ref().map_or(&set.spec.containers, |boost| &boost.containers) {
+            let name =
+                if class.sets.len() > 1 { format!("{}/{}", set.name, container.name) } else { container.name.clone() };
+            found.insert(name, json!({"requests_cpu_milli": container.requests.get("cpu"), "limits_cpu_milli": container.limits.get("cpu")}));
+        }
+    }
+    found
+}
+
+/// Every timer that applies to a workload's jobs, with whose it is, the shortest first.
+fn timers(simulation: &Simulation, workload: usize) -> Vec<(&'static str, Timer)> {
+    let (model, mut timers) = (&simulation.model, Vec::new());
+    for setup in simulation.controllers.iter().filter(|setup| setup.governs(workload)) {
+        timers.extend(setup.timers(model, workload).into_iter().map(|timer| (setup.name(), timer)));
+    }
+    let probes = one_class(model, workload).into_iter().flat_map(|class| &class.sets).map(|set| set.spec.probes());
+    let killers = probes.filter_map(|probes| {
+        let (key, probe) = (if probes.startup.is_some() { "startupProbe" } else { "livenessProbe" }, probes.killer()?);
+        let after = probe.delay.saturating_add(probe.period.saturating_mul(u64::from(probe.failures) - 1));
+        Some(Timer {
+            key,
+            after,
+            late: probe.period,
+            watches: Watches::Boot,
+            then: "the container is killed and starts over".into(),
+        })
+    });
+    timers.extend(killers.min_by_key(|timer| timer.after).map(|timer| ("kubelet", timer)));
+    timers.sort_by_key(|(_, timer)| timer.after);
+    timers
+}
+
+pub fn sections(simulation: &Simulation, with_scheduler: bool) -> Vec<Section> {
+    let (model, mut sections) = (&simulation.model, Vec::new());
+    if !model.pools.is_empty() {
+        sections.push(Section::new("Cluster", [Block::Table(pools(model))]));
+    }
+    for (workload, name) in model.workloads.iter().enumerate() {
+        sections.push(Section::new(format!("Workload {name}"), workload_blocks(simulation, workload)));
+    }
+    let of_controllers = simulation.controllers.iter().map(|setup| (setup.name(), setup.describe(model, None)));
+    let of_scheduler = with_scheduler.then(|| ("scheduler", simulation.scheduler.describe()));
+    for (name, lines) in of_controllers.chain(of_scheduler).filter(|pair| !pair.1.is_empty()) {
+        sections.push(Section::new(name, [bullets(lines)]));
+    }
+    sections.into_iter().map(Section::everywhere).collect()
+}
+
+fn bullets(lines: Vec<String>) -> Block {
+    Block::Code(lines.iter().map(|line| printable(line) + "\n").collect())
+}
+
+fn pools(model: &Model) -> Table {
+    let row = |pool: &crate::model::Pool| {
+        let size = pool.nodes.first().map(|&node| &model.nodes[node as usize].traits.allocatable);
+        let of = |name| size.and_then(|size| size.get(name)).copied().unwrap_or(0);
+        let count = pool
+            .autoscale
+            .as_ref()
+            .map_or(pool.count.to_string(), |autoscale| format!("{} to {}", pool.count, autoscale.max));
+        let amounts =
+            [Quantity::from_milli(of("cpu")), Quantity::from_units(of("memory")), Quantity::from_milli(of(GPU_NAME))];
+        [pool.name.clone(), count].into_iter().chain(amounts.map(|amount| amount.to_string())).map(Cell::text).collect()
+    };
+    Table::new(["pool", "nodes", "CPU", "memory", "GPUs"], model.pools.iter().map(row))
+}
+
+fn workload_blocks(simulation: &Simulation, workload: usize) -> Vec<Block> {
+    let model = &simulation.model;
+    let size = one_class(model, workload).map_or(
+        format!("Jobs of {}.", counted(model.classes_of(workload).len(), "size")),
+        |class| {
+            let (cpu, memory) =
+                (Quantity::from_milli(class.request("cpu")), Quantity::from_units(class.request("memory")));
+            format!(
+                "A job has {}, which ask for {cpu} CPUs, {memory} of memory and {} GPUs.",
+                counted(class.pods as usize, "pod"),
+                class.gpus
+            )
+        },
+    );
+    let governing = simulation.controllers.iter().filter(|setup| setup.governs(workload));
+    let notes = governing.flat_map(|setup| {
+        setup.describe(model, Some(workload)).into_iter().map(|line| format!("{}: {line}", setup.name()))
+    });
+    let timers = timers(simulation, workload);
+    let mut blocks = vec![bullets([size].into_iter().chain(notes).collect())];
+    if !timers.is_empty() {
+        let probed =
+            one_class(model, workload).is_none_or(|class| class.sets.iter().any(|set| set.spec.probes().gate_ready()));
+        blocks.extend([Block::Table(timeline(&timers)), bullets(first_to_fire(&timers, probed))]);
+    }
+    blocks
+}
+
+/// The bars are on a scale of the square root, so that minutes show beside hours.
+fn timeline(timers: &[(&str, Timer)]) -> Table {
+    let longest = timers.iter().map(|(_, timer)| timer.after).max().unwrap_or(0).max(1) as f64;
+    let row = |(by, timer): &(&str, Timer)| {
+        let from = match timer.watches {
+            Watches::Recovery => "a failure",
+            Watches::Boot => "container start",
+            Watches::Initialized | Watches::Started | Watches::Errors | Watches::Nothing => "binding",
+            _ => "dispatch",
+        };
+        let late = if timer.late == 0 { String::new() } else { format!(" (+{})", time::format(timer.late)) };
+        let bar = "-".repeat(((timer.after as f64 / longest).sqrt() * BAR_WIDTH as f64) as usize) + "|";
+        [format!("{by} {}", timer.key), from.into(), time::format(timer.after) + &late, bar].map(Cell::text).into()
+    };
+    Table::new(["timer", "from", "ends after", ""], timers.iter().map(row))
+}
+
+/// Without a probe a pod is Ready once it runs, so a timer that waits for Ready does not see a slow boot.
+fn first_to_fire(timers: &[(&str, Timer)], probed: bool) -> Vec<String> {
+    let line = |(trouble, watched): (&str, &[Watches])| {
+        let blind = |watches| {
+            !probed && watched.contains(&Watches::Boot) && matches!(watches, Watches::Ready | Watches::Started)
+        };
+        let mut firing = timers.iter().filter(|(_, timer)| watched.contains(&timer.watches) && !blind(timer.watches));
+        match firing.next() {
+            Some((by, timer)) => format!(
+                "If {trouble}, {by}'s {} fires first, after {}: {}.",
+                timer.key,
+                time::format(timer.after),
+                timer.then
+            ),
+            None => format!("If {trouble}, no timer fires."),
+        }
+    };
+    let others = timers
+        .iter()
+        .filter(|(_, timer)| matches!(timer.watches, Watches::Completed | Watches::Nothing | Watches::Errors));
+    let others =
+        others.map(|(_, timer)| format!("After {} ({}): {}.", time::format(timer.after), timer.key, timer.then));
+    TROUBLES.into_iter().map(line).chain(others).collect()
+}

@@ -1,0 +1,98 @@
+//! How much fits under each scoring: the experiment of Weng et al. (USENIX ATC 2023). There is no clock. Pods come
+//! one at a time and never leave, and one that fits nowhere is dropped.
+
+mod fill;
+mod inputs;
+mod page;
+mod policy;
+
+pub use page::Packed;
+pub use policy::POLICIES;
+
+use crate::base::limits::{LIVE_PODS, RUNS};
+use crate::base::random::Key;
+use crate::doc::{Error, Warning};
+use crate::scheduler::TieRule;
+use crate::scheduler::gpu::Scorer;
+use inputs::Inputs;
+use policy::Policy;
+use rayon::prelude::*;
+use std::path::Path;
+use std::sync::Arc;
+
+/// A packing benchmark, as `requeue-sim pack` runs it.
+pub struct Packing {
+    inputs: Inputs,
+    policies: Vec<(String, Policy)>,
+    demand: f64,
+    replications: u32,
+    seed: u64,
+    pub(crate) ties: Option<TieRule>,
+}
+
+impl Packing {
+    /// Reads nodes and pods, each from kubectl output or from the CSVs of Alibaba's 2023 GPU trace.
+    pub fn open(nodes: impl AsRef<Path>, pods: impl AsRef<Path>) -> Result<Self, Error> {
+        let inputs = Inputs::open(nodes.as_ref(), pods.as_ref())?;
+        Ok(Self { inputs, policies: Vec::new(), demand: 1.3, replications: 10, seed: 1, ties: None })
+    }
+
+    /// Adds a built-in policy, or the scheduler of a configuration file. The first is the baseline.
+    pub fn policy(mut self, name_or_path: &str) -> Self {
+        self.policies.push((name_or_path.into(), Policy::Named));
+        self
+    }
+
+    /// Adds a scorer of your own.
+    pub fn scorer(mut self, name: &str, scorer: impl Scorer + 'static) -> Self {
+        self.policies.push((name.into(), Policy::Own(Arc::new(scorer))));
+        self
+    }
+
+    /// How much the pods ask for in all, as a multiple of the GPUs (or with none, of the CPU). The default is 1.3.
+    pub fn demand(self, demand: f64) -> Self {
+        Self { demand, ..self }
+    }
+
+    /// The default is 10.
+    pub fn replications(self, replications: u32) -> Self {
+        Self { replications, ..self }
+    }
+
+    /// The default is 1.
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed, ..self }
+    }
+
+    /// Fills the cluster under each policy with the same pods in the same order, on all cores.
+    pub fn run(&self) -> Result<Packed, Error> {
+        self.check()?;
+        let (mut warnings, replications) = (self.inputs.warnings.clone(), self.replications as usize);
+        let schedulers =
+            self.policies.iter().map(|(name, policy)| policy.scheduler(name, &self.inputs, self.ties, &mut warnings));
+        let schedulers = Error::all(schedulers)?;
+        let fill = |task: usize| {
+            let key = Key::of_replication(self.seed, (task % replications) as u64);
+            fill::fill(&self.inputs, &*schedulers[task / replications], self.demand, key)
+        };
+        let fills: Vec<_> = (0..schedulers.len() * replications).into_par_iter().map(fill).collect();
+        Ok(Packed::new(self, &fills, Warning::distinct(warnings)))
+    }
+
+    fn check(&self) -> Result<(), Error> {
+        let pods =
+            self.demand * self.inputs.capacity as f64 / self.inputs.listed_demand() * self.inputs.pods.len() as f64;
+        let refusal = if self.policies.is_empty() || self.replications == 0 {
+            "there is nothing to run; give a policy and at least one replication".into()
+        } else if self.demand.is_nan() || self.demand <= 0.0 {
+            format!("the demand of {} is not above zero; write a multiple of the capacity, such as 1.3", self.demand)
+        } else if pods > LIVE_PODS.get() as f64 {
+            format!("the demand of {} takes {}", self.demand, LIVE_PODS.refusal())
+        } else if self.policies.len() as u64 * u64::from(self.replications) > RUNS.get() {
+            format!("the policies and replications make {}", RUNS.refusal())
+        } else {
+            return Ok(());
+        };
+        Err(Error::new(refusal))
+    }
+}

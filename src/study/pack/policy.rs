@@ -1,0 +1,72 @@
+//! From a policy's name or file to a scheduler.
+
+use super::inputs::Inputs;
+use crate::base::text::suggest;
+use crate::doc::{self, Error, Reader, Warning, kind_of, open_objects, parse_value};
+use crate::scheduler::gpu::{self, Scorer};
+use crate::scheduler::{self, Scheduler, TieRule};
+use std::path::Path;
+use std::sync::Arc;
+
+/// kube-scheduler's default profile, with GPUs counted beside CPU and memory.
+const STRATEGIES: [(&str, &str); 2] = [("least-allocated", "LeastAllocated"), ("most-allocated", "MostAllocated")];
+
+/// The built-in ones, in the order in which they are compared by default.
+pub const POLICIES: [&[&str]; 2] = [&crate::base::names::<_, 2>(&STRATEGIES), &gpu::POLICIES];
+
+pub enum Policy {
+    /// A built-in one, or a file.
+    Named,
+    Own(Arc<dyn Scorer>),
+}
+
+impl Policy {
+    pub fn scheduler(
+        &self,
+        name: &str,
+        inputs: &Inputs,
+        ties: Option<TieRule>,
+        warnings: &mut Vec<Warning>,
+    ) -> Result<Box<dyn Scheduler>, Error> {
+        let scorer = if let Self::Own(scorer) = self { Some(scorer.clone()) } else { gpu::built_in(name) };
+        if let Some(scorer) = scorer {
+            return Ok(gpu::scheduler(name, scorer, inputs.typical(), ties.unwrap_or(TieRule::Fixed)));
+        }
+        let mut objects = Vec::new();
+        match STRATEGIES.iter().find(|strategy| strategy.0 == name) {
+            Some((_, strategy)) => {
+                let scoring = format!(
+                    "{{type: {strategy}, resources: [{{name: cpu}}, {{name: memory}}, {{name: nvidia.com/gpu}}]}}"
+                );
+                let profile =
+                    format!("{{pluginConfig: [{{name: NodeResourcesFit, args: {{scoringStrategy: {scoring}}}}}]}}");
+                objects
+                    .push(parse_value(&format!("{{kind: KubeSchedulerConfiguration, profiles: [{profile}]}}"), name)?);
+            }
+            None if Path::new(name).exists() => {
+                doc::read(Path::new(name))?.iter().try_for_each(|document| open_objects(document, &mut objects))?
+            }
+            None => {
+                return Err(Error::at(
+                    name,
+                    0,
+                    format!("is neither a policy nor a file; {}", suggest(name, POLICIES.concat())),
+                ));
+            }
+        }
+        let keys = [("KubeSchedulerConfiguration", "kube"), ("CubeMaster", "cubemaster")];
+        let found =
+            objects.iter().find_map(|object| Some((object, keys.iter().find(|key| Some(key.0) == kind_of(object))?.1)));
+        let Some((config, key)) = found else {
+            return Err(Error::at(name, 0, "holds no configuration of kube-scheduler or CubeMaster"));
+        };
+        let ties = parse_value(if ties == Some(TieRule::Fixed) { "fixed" } else { "random" }, "--ties")?;
+        let (tree, reader) = (
+            config.map([(key, config.map([("config", config.list([config.clone()])), ("ties", ties)]))]),
+            Reader::default(),
+        );
+        let scheduler = scheduler::read(&reader.read(&tree), &inputs.model);
+        warnings.extend(reader.result()?);
+        Ok(scheduler)
+    }
+}

@@ -1,0 +1,201 @@
+//! Where pods go on a given cluster, with each plugin's score and each refusal's reason.
+
+use crate::base::random::Key;
+use crate::base::text::{counted, rounded, some_of};
+use crate::cluster::Nodes;
+use crate::doc::{Error, Node, Reader, Warning, kind_of};
+use crate::input::{Scenario, WORKLOAD_KINDS};
+use crate::model::NodeId;
+use crate::report::{Block, Cell, Section, Table};
+use crate::scheduler::{Verdict, cube};
+use crate::stats::Unit;
+use serde_json::{Map, Value, json};
+use std::collections::BTreeMap;
+
+/// A terminal shows this many of a pod's best nodes.
+const SHOWN: usize = 10;
+
+pub struct Placements {
+    /// The nodes' names.
+    nodes: Vec<String>,
+    /// Each pod's name.
+    verdicts: Vec<(String, Verdict)>,
+    pub warnings: Vec<Warning>,
+}
+
+fn of_kind<'a>(objects: &'a [Node], wanted: &'a str) -> impl Iterator<Item = &'a Node> {
+    objects.iter().filter(move |object| kind_of(object) == Some(wanted))
+}
+
+/// The scenario in which each pod without a node, and each other workload object, is a workload.
+pub fn scenario(objects: &[Node]) -> Result<Scenario, Error> {
+    let Some(first) = of_kind(objects, "Node").next() else {
+        return Err(Error::new("there are no nodes; add the output of `kubectl get nodes -o yaml`"));
+    };
+    let is_waiting = |object: &&Node| {
+        let bound =
+            object.peek("spec").and_then(|spec| spec.peek_text("nodeName")).is_some_and(|node| !node.is_empty());
+        let ended =
+            matches!(object.peek("status").and_then(|status| status.peek_text("phase")), Some("Succeeded" | "Failed"));
+        kind_of(object).is_some_and(|kind| WORKLOAD_KINDS.contains(&kind) && !(kind == "Pod" && (bound || ended)))
+    };
+    let mut workloads: Vec<(String, Node)> = Vec::new();
+    let mut uses = BTreeMap::<&str, u32>::new();
+    for object in objects.iter().filter(is_waiting) {
+        let name = object.name().unwrap_or("pod");
+        let earlier = *uses.entry(name).and_modify(|uses| *uses += 1).or_default();
+        workloads.push((
+            if earlier == 0 { name.into() } else { format!("{name} ({})", earlier + 1) },
+            object.map([("manifest", object.clone())]),
+        ));
+    }
+    if workloads.is_empty() {
+        return Err(Error::new("there is nothing to place; add a Pod without a nodeName, or a workload such as a Job"));
+    }
+    let all = || first.list(objects.iter().cloned());
+    let scheduler = [("KubeSchedulerConfiguration", "kube"), ("CubeMaster", "cubemaster")]
+        .into_iter()
+        .filter(|pair| of_kind(objects, pair.0).next().is_some());
+    Scenario::from_tree(first.map([
+        ("cluster", first.map([("nodes", all()), ("running", all()), ("objects", all())])),
+        ("scheduler", first.map(scheduler.map(|(_, key)| (key, first.map([("config", all())]))))),
+        ("workloads", first.map(workloads.iter().map(|(name, workload)| (&**name, workload.clone())))),
+    ]))
+}
+
+impl Placements {
+    /// Places each workload's pods in turn, each beside those before it.
+    pub fn of(scenario: &Scenario, seed: u64) -> Result<Self, Error> {
+        let built = scenario.build()?;
+        let (model, mut verdicts) = (&built.simulation.model, Vec::new());
+        let mut nodes = Nodes::new(model, built.simulation.tells_devices_apart());
+        let mut placer = built.simulation.scheduler.placer(model, Key::of_replication(seed, 0));
+        for class in &model.classes {
+            for (set, index) in class.sets.iter().flat_map(|set| (0..set.count).map(move |index| (set, index))) {
+                let (shape, workload) = (set.shapes[0].0, &model.workloads[class.workload]);
+                let verdict = placer.scan(&nodes, shape);
+                if let Some(spot) = verdict.spot {
+                    nodes.hold(spot, model.shape(shape));
+                    placer.count(shape, spot.node, 1);
+                }
+                verdicts.push((
+                    if class.pods == 1 { workload.clone() } else { format!("{workload}-{}-{index}", set.name) },
+                    verdict,
+                ));
+            }
+        }
+        let warnings = built.warnings.into_iter().filter(|warning| warning.code != "unschedulable").collect();
+        Ok(Self { nodes: model.nodes.iter().map(|node| node.name.clone()).collect(), verdicts, warnings })
+    }
+
+    /// For CubeRequests among nodes as they report themselves; none if there is no such request.
+    pub fn of_sandboxes(objects: &[Node], behavior: &str, seed: u64) -> Option<Result<Self, Error>> {
+        let (reader, all) = (Reader::default(), of_kind(objects, "CubeRequest").next()?.list(objects.iter().cloned()));
+        let (field, mut placements) =
+            (reader.read(&all), Self { nodes: Vec::new(), verdicts: Vec::new(), warnings: Vec::new() });
+        let lists = field.objects(|kind| kind == Some("CubeNodeList"));
+        let nodes: Vec<_> = lists.iter().flat_map(|list| list.get("items").items()).collect();
+        if nodes.is_empty() {
+            return Some(Err(Error::new("there are no nodes; a CubeRequest needs a CubeNodeList with items")));
+        }
+        let configs =
+            all.list(objects.iter().filter(|object| matches!(kind_of(object), Some("CubeMaster") | None)).cloned());
+        let config = reader.read(&configs).configuration("CubeMaster");
+        for (index, request) in (0..).zip(field.objects(|kind| kind == Some("CubeRequest"))) {
+            let (names, verdict) = cube::place(&config, behavior, &nodes, &request, Key::of_replication(seed, index));
+            placements.nodes = names;
+            placements
+                .verdicts
+                .push((request.get("name").or(crate::doc::format::Text, format!("request-{index}")), verdict));
+        }
+        Some(reader.result().map(|warnings| Self { warnings, ..placements }))
+    }
+
+    fn name(&self, node: NodeId) -> &str {
+        &self.nodes[node as usize]
+    }
+
+    pub fn unplaced(&self) -> usize {
+        self.verdicts.iter().filter(|(_, verdict)| verdict.spot.is_none()).count()
+    }
+
+    pub fn json(&self) -> Value {
+        let number = |score: f64| if score.fract() == 0.0 { json!(score as i64) } else { json!(score) };
+        let placement = |(pod, verdict): &(String, Verdict)| {
+            let scored =
+                || verdict.feasible.iter().map(|&node| self.name(node).to_string()).zip(0..verdict.totals.len());
+            let scores = |index: usize| {
+                verdict.scores.iter().map(|(plugin, scores)| (plugin.clone(), number(scores[index]))).collect::<Value>()
+            };
+            json!({
+                "pod": pod,
+                "node": verdict.spot.map(|spot| self.name(spot.node)),
+                "feasible": verdict.feasible.iter().map(|&node| self.name(node)).collect::<Value>(),
+                "scores": scored().map(|(node, index)| (node, scores(index))).collect::<Map<_, _>>(),
+                "totals": scored().map(|(node, index)| (node, number(verdict.totals[index]))).collect::<Map<_, _>>(),
+                "rejected": verdict.rejected.iter().map(|(node, why)| (self.name(*node), &**why)).collect::<Value>(),
+            })
+        };
+        json!({"placements": self.verdicts.iter().map(placement).collect::<Value>()})
+    }
+
+    pub fn answer(&self) -> String {
+        match self.unplaced() {
+            0 => format!("Every pod has a node ({} in all).", self.verdicts.len()),
+            unplaced => format!("No node takes {unplaced} of {}.", counted(self.verdicts.len(), "pod")),
+        }
+    }
+
+    pub fn sections(&self) -> Vec<Section> {
+        let section = |(pod, verdict): &(String, Verdict)| {
+            let title = format!("{pod} -> {}", verdict.spot.map_or("no node", |spot| self.name(spot.node)));
+            let mut by_reason = BTreeMap::<&str, Vec<&str>>::new();
+            verdict.rejected.iter().for_each(|(node, why)| by_reason.entry(why).or_default().push(self.name(*node)));
+            let mut lines: Vec<_> = by_reason
+                .iter()
+                .take(2 * SHOWN)
+                .map(|(why, nodes)| format!("Not {}: {why}", some_of(nodes, 3)))
+                .collect();
+            if verdict.feasible.len() > SHOWN || by_reason.len() > 2 * SHOWN {
+                lines.push(format!(
+                    "{} feasible and {} refused in all; --format json lists each.",
+                    verdict.feasible.len(),
+                    verdict.rejected.len()
+                ));
+            }
+            let table = (!verdict.feasible.is_empty()).then(|| Block::Table(self.table(verdict)));
+            Section::new(title, table.into_iter().chain((!lines.is_empty()).then(|| Block::Code(lines.join("\n")))))
+                .everywhere()
+        };
+        self.verdicts.iter().map(section).collect()
+    }
+
+    fn table(&self, verdict: &Verdict) -> Table {
+        let (mut order, chosen): (Vec<usize>, _) =
+            ((0..verdict.feasible.len()).collect(), verdict.spot.map(|spot| spot.node));
+        let total = |index: usize| verdict.totals.get(index).copied().unwrap_or(f64::NAN);
+        order.sort_by(|&a, &b| {
+            total(b)
+                .total_cmp(&total(a))
+                .then((Some(verdict.feasible[b]) == chosen).cmp(&(Some(verdict.feasible[a]) == chosen)))
+        });
+        let cell = |score: f64| Cell {
+            text: if score.is_nan() { "-".into() } else { rounded(score) },
+            ..Cell::value(score, Unit::Number)
+        };
+        let row = |index: usize| {
+            let name = self.name(verdict.feasible[index]);
+            let name = if Some(verdict.feasible[index]) == chosen {
+                Cell::verdict(format!("{name} *"), true)
+            } else {
+                Cell::text(name)
+            };
+            [name, cell(total(index))]
+                .into_iter()
+                .chain(verdict.scores.iter().map(|part| cell(part.1[index])))
+                .collect()
+        };
+        let plugins = verdict.scores.iter().map(|part| part.0.trim_start_matches("NodeResources"));
+        Table::new(["node", "total"].into_iter().chain(plugins), order.into_iter().take(SHOWN).map(row))
+    }
+}
