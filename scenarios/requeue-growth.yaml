@@ -8,7 +8,7 @@ kind: Scenario
 description: Which requeue growth type gets our training jobs ready soonest?
 horizon: 14d
 warmup: 12h
-overtime: 2d
+overtime: 7d
 replications: 32
 cluster:
   pools:
@@ -28,7 +28,7 @@ workloads:
           requeuing:
             timeInSeconds: 300
             growthType: exponential
-            maxTimeInSeconds: 0
+            maxNumRequeuings: 12
         resources:
           GenericItems:
             - completionstatus: Complete

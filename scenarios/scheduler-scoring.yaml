@@ -5,7 +5,7 @@
 apiVersion: requeue-sim/v1
 kind: Scenario
 description: Which scheduler scoring gives the shortest waits?
-horizon: 14d
+horizon: 10d
 warmup: 1d
 replications: 32
 cluster:
@@ -37,15 +37,15 @@ scheduler:
 workloads:
   notebooks:
     pods: {requests: {cpu: 8, memory: 64Gi, nvidia.com/gpu: 1}}
-    arrivals: {perHour: 36}
-    runtime: {lognormal: {p50: 50m, p95: 4h}}
+    arrivals: {perHour: 22}
+    runtime: {lognormal: {p50: 2h, p95: 8h}}
   tuning:
     pods: {requests: {cpu: 24, memory: 256Gi, nvidia.com/gpu: 2}}
     arrivals: {perHour: 8}
     runtime: {lognormal: {p50: 1h, p95: 5h}}
   training:
     pods: {requests: {cpu: 90, memory: 1Ti, nvidia.com/gpu: 8}}
-    arrivals: {perHour: 1.2}
+    arrivals: {perHour: 2}
     runtime: {lognormal: {p50: 2h, p95: 8h}}
 sweep:
   scoringStrategy.type: [LeastAllocated, MostAllocated, RequestedToCapacityRatio]

@@ -12,11 +12,14 @@ use crate::model::{Class, GPU, Model, WHOLE_GPU};
 use crate::read::Surroundings;
 use crate::scheduler;
 use crate::sim::Simulation;
+use crate::stats::{Better, Metric};
 
 pub struct Built {
     pub simulation: Simulation,
     pub warnings: Vec<Warning>,
     pub description: String,
+    /// What variants are ranked by, if the scenario says.
+    pub goal: Option<Metric>,
     pub replications: u32,
     pub seed: u64,
 }
@@ -27,6 +30,7 @@ pub fn read(reader: &Reader, root: &Field) -> Option<Built> {
         "apiVersion",
         "kind",
         "description",
+        "goal",
         "assumed",
         "horizon",
         "warmup",
@@ -41,6 +45,8 @@ pub fn read(reader: &Reader, root: &Field) -> Option<Built> {
         "variants",
     ]);
     let (description, seed) = (root.get("description").text(), root.get("seed").or(Int(0, i64::MAX), 1) as u64);
+    let goal =
+        root.get("goal").opt(Text).and_then(|name| goal(&name).map_err(|why| root.get("goal").invalid(why)).ok());
     let replications = root.get("replications").or(Int(1, i64::MAX), 32) as u64;
     if replications > RUNS.get() {
         root.get("replications").invalid(format!("{replications} is {}", RUNS.refusal()));
@@ -78,7 +84,14 @@ pub fn read(reader: &Reader, root: &Field) -> Option<Built> {
             .enumerate()
             .for_each(|(workload, source)| warn_of_misfits(&simulation.model, workload, &source.field));
     }
-    Some(Built { simulation, warnings: Vec::new(), description, replications: replications as u32, seed })
+    Some(Built { simulation, warnings: Vec::new(), description, goal, replications: replications as u32, seed })
+}
+
+fn goal(name: &str) -> Result<Metric, String> {
+    let ranks = |metric: &Metric| metric.better() != Better::Neither;
+    Some(Metric::named(name)?)
+        .filter(ranks)
+        .ok_or_else(|| format!("`{name}` is neither better high nor better low; write another metric"))
 }
 
 fn times(root: &Field) -> Model {

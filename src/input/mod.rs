@@ -26,4 +26,17 @@ macro_rules! built_ins {
     };
 }
 
-built_ins!["requeue-growth", "cpu-boost", "scheduler-scoring"];
+built_ins![
+    "requeue-growth",
+    "cpu-boost",
+    "scheduler-scoring",
+    "gpu-packing",
+    "sandbox-burst",
+    "kueue-timeout",
+    "outage-backoff",
+    "queue-order",
+    "checkpoint-interval",
+    "inference-startup",
+    "retry-storm",
+    "operator-failover"
+];

@@ -109,7 +109,7 @@ fn arrivals(field: &Field, model: &Model, sets: Vec<PodSet>) -> (Arrivals, Vec<V
     let kinds: [(&str, &[&str]); 4] = [
         ("perHour", &["perHour", "daily", "weekly", "burst", "scale"]),
         ("every", &["every", "scale"]),
-        ("at", &["at"]),
+        ("at", &["at", "copies"]),
         ("history", &["history", "columns", "resample", "scale"]),
     ];
     let Some((kind, keys)) = kinds.into_iter().find(|kind| field.get(kind.0).exists()) else {
@@ -133,6 +133,8 @@ fn arrivals(field: &Field, model: &Model, sets: Vec<PodSet>) -> (Arrivals, Vec<V
         "at" => {
             let mut times: Vec<Time> =
                 field.get(kind).unlisted().items().iter().map(|time| time.need(Duration)).collect();
+            let copies = field.get("copies").or(Int(1, (LIVE_PODS.get() / times.len().max(1) as u64).max(1) as i64), 1);
+            times = times.repeat(copies as usize);
             times.sort_unstable();
             (Arrivals::At(times), 0.0)
         }

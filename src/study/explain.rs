@@ -124,7 +124,7 @@ fn workload_blocks(simulation: &Simulation, workload: usize) -> Vec<Block> {
             let (cpu, memory) =
                 (Quantity::from_milli(class.request("cpu")), Quantity::from_units(class.request("memory")));
             format!(
-                "A job has {}, which ask for {cpu} CPUs, {memory} of memory and {} GPUs.",
+                "A job has {}, and asks in all for cpu {cpu}, memory {memory}, GPUs {}.",
                 counted(class.pods as usize, "pod"),
                 class.gpus
             )

@@ -96,6 +96,8 @@ impl Setup for Mcad {
                 watches: Watches::Running,
                 then,
             });
+            let then = format!("once its wait is over the check never stops, so the job {verb} with no grace");
+            timers.push(Timer { key: "minAvailable check", after: 0, late, watches: Watches::Recovery, then });
         }
         if let Some(after) = wrapper.limit {
             let then = "the job fails".into();
@@ -107,7 +109,7 @@ impl Setup for Mcad {
     fn describe(&self, _: &Model, workload: Option<usize>) -> Vec<String> {
         let Some(wrapper) = workload.and_then(|workload| self.wrappers[workload].as_ref()) else { return Vec::new() };
         let mut lines =
-            vec![format!("It is dispatched once {} are free, summed over all nodes.", wrapper.show_demand())];
+            vec![format!("It is dispatched once this is free, summed over all nodes: {}.", wrapper.show_demand())];
         if wrapper.min_available > 0 {
             let attempts = (0..1000).find(|&requeues| wrapper.gives_up(requeues)).map(|requeues| requeues + 1);
             let end = attempts

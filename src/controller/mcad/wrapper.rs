@@ -209,7 +209,7 @@ impl Wrapper {
 
 fn show([cpu, memory, gpu]: [i64; 3]) -> String {
     format!(
-        "{} CPUs, {} of memory and {} GPUs",
+        "cpu {}, memory {}, GPUs {}",
         Quantity::from_milli(cpu),
         Quantity::from_units(memory),
         Quantity::from_milli(gpu)
