@@ -66,7 +66,8 @@ impl Block {
 
 impl Table {
     fn html(&self) -> String {
-        let mut html = String::from("<div class=\"table\" tabindex=\"0\"><table>\n<thead><tr>");
+        let wide = if self.columns.len() > 7 { " class=\"wide\"" } else { "" };
+        let mut html = format!("<div class=\"table\" tabindex=\"0\"><table{wide}>\n<thead><tr>");
         let class = |column| if self.is_numeric(column) { " class=\"n\"" } else { "" };
         let classes: Vec<&str> = (0..self.columns.len()).map(class).collect();
         for (name, class) in self.columns.iter().zip(&classes) {

@@ -63,7 +63,7 @@ fn repeatable(mut words: impl Iterator<Item = String>) -> String {
     while let Some(word) = words.next() {
         match word.split('=').next().unwrap_or_default() {
             "--threads" | "--out" | "--format" | "--shard" if !word.contains('=') => drop(words.next()),
-            "--threads" | "--out" | "--format" | "--shard" | "--force" | "--png" => {}
+            "--threads" | "--out" | "--format" | "--shard" | "--force" | "--png" | "--dry-run" => {}
             _ => line.extend([" ", &shell_word(&word)]),
         }
     }

@@ -127,13 +127,18 @@ pub fn heat(
     let scale = Scale::new(axis, means(), [0, 1]);
     let fill = |mean: f64| if mean.is_finite() { shade(scale.share(mean)) } else { colour(1) };
     let finite = || means().filter(|mean| mean.is_finite());
-    let keys = [finite().reduce(f64::min), finite().reduce(f64::max), means().find(|mean| mean.is_infinite())];
+    let nearest = |share: f64| finite().min_by_key(|&mean| ((scale.share(mean) - share).abs() * 1e9) as u64);
+    let mut keys = vec![finite().reduce(f64::min), nearest(0.33), nearest(0.67), finite().reduce(f64::max)];
+    keys.push(means().find(|mean| mean.is_infinite()));
+    keys.dedup();
     let sheet = sheet.with_legend(keys.into_iter().flatten().map(|mean| (fill(mean), axis.unit.show(mean))));
     let mut layout = Layout::new(&sheet, rows.iter().map(|row| &row.0), if rows.len() > 12 { 20 } else { 38 });
     layout.top += LINE;
     let (room, count) = (sheet.width - EDGE - layout.left, columns.len().max(1) as i32);
     let edge = |column: usize| layout.left + column as i32 * room / count;
     let widest = columns.iter().map(|name| width_of(name)).max().unwrap_or(0).min(70);
+    let fits = |cell: Cell| width_of(&cell.text).max(width_of(&cell.margin)) <= room / count;
+    let labelled = rows.iter().flat_map(|row| &row.1).all(|&figure| fits(cell(figure, axis.unit)));
     let every = ((widest + 6) * count / room + 1) as usize;
     sheet.draw(layout.bottom() + AXIS_HEIGHT, |canvas| {
         canvas.text(&fitted(y, sheet.width - 2 * EDGE), (EDGE, sheet.top + 8), HPos::Left, INK);
@@ -146,20 +151,18 @@ pub fn heat(
         for (row, (_, figures)) in rows.iter().enumerate() {
             for (column, &figure) in figures.iter().enumerate().filter(|(_, figure)| !figure.mean.is_nan()) {
                 let tile = [edge(column), edge(column + 1) - 1, layout.middle(row), layout.height];
-                draw_tile(canvas, tile, fill(figure.mean), &cell(figure, axis.unit));
+                draw_tile(canvas, tile, fill(figure.mean), labelled.then(|| cell(figure, axis.unit)));
             }
         }
     })
 }
 
-fn draw_tile(canvas: &Canvas, [left, right, middle, height]: [i32; 4], fill: RGBColor, cell: &Cell) {
+fn draw_tile(canvas: &Canvas, [left, right, middle, height]: [i32; 4], fill: RGBColor, cell: Option<Cell>) {
     canvas.block((left, middle - height / 2), (right, middle + height / 2 - 1), fill.into());
     // Not the page's own white and ink, which dark mode swaps.
     let ink = if fill.1 < 140 { RGBColor(254, 254, 254) } else { RGBColor(0, 0, 0) };
     let centre = (left + right) / 2;
-    if width_of(&cell.text).max(width_of(&cell.margin)) > right - left {
-        return;
-    }
+    let Some(cell) = cell else { return };
     let lift = if height >= 2 * LINE && !cell.margin.is_empty() { 7 } else { 0 };
     canvas.text(&cell.text, (centre, middle - lift), HPos::Center, ink);
     if lift > 0 {

@@ -90,7 +90,7 @@ impl<'a> Scale<'a> {
         let (most, size) = (((self.pixels[1] - self.pixels[0]).abs() / spacing).max(3) as usize, self.unit().1);
         let mut values = if self.axis.log { self.round_logarithms() } else { Vec::new() };
         if values.len() < 2 {
-            let round = RangedCoordf64::from(self.low / size..self.high / size).key_points(most + 1);
+            let round = RangedCoordf64::from(self.low / size..self.high / size).key_points(most + 2);
             values = round.into_iter().map(|value| value * size).collect();
         }
         let text = |value: f64| match self.axis.unit {

@@ -96,10 +96,6 @@ impl Comparison<'_> {
         std::iter::once(self.goal).chain(self.shown.iter().copied().filter(|&metric| metric != self.goal))
     }
 
-    pub(super) fn axis(&self, metric: Metric) -> Axis {
-        Axis::of(metric).suiting(self.variants.iter().map(|variant| variant.estimate(metric).mean))
-    }
-
     /// The key of a sweep that has no other, with its `=`; or nothing. A table says it once, in its heading.
     fn common_key(&self) -> &str {
         let key = self.variants[0].name.split_inclusive('=').next().filter(|key| key.ends_with('=')).unwrap_or("");
@@ -115,7 +111,10 @@ impl Comparison<'_> {
             let marks = limits.map(|requirement| Mark::X(requirement.limit, "required".into())).collect();
             let rows = self.featured_rows(|variant| variant.estimate(metric).into());
             let title = format!("{}, with 95% intervals{selection}", titled(metric));
-            Chart::new(metric.name(), title, Plot::Intervals { axis: self.axis(metric), rows, marks })
+            let means = || self.featured_rows(|variant| variant.estimate(metric).mean).into_iter().map(|row| row.1);
+            let axis =
+                if means().any(|mean| mean == 0.0) { Axis::of(metric) } else { Axis::of(metric).suiting(means()) };
+            Chart::new(metric.name(), title, Plot::Intervals { axis, rows, marks })
         };
         let most = if self.variants.len() > 1 { 3 } else { 1 };
         let mut charts: Vec<Chart> = self.metrics().take(most).map(chart).collect();

@@ -60,6 +60,10 @@ impl Comparison<'_> {
         heat.into_iter().chain(numeric.and_then(|swept| self.lines(swept, metric))).collect()
     }
 
+    fn axis(&self, metric: Metric) -> Axis {
+        Axis::of(metric).suiting(self.variants.iter().map(|variant| variant.estimate(metric).mean))
+    }
+
     fn heat(&self, rows: &Swept, columns: &Swept, metric: Metric) -> Option<Chart> {
         let tiles = rows.values.len() * columns.values.len();
         if tiles != self.variants.len() || tiles > MOST_TILES {

@@ -1,0 +1,12 @@
+"""The `requeue-sim` command from Python, with results as pandas frames.
+
+>>> import requeue_sim
+>>> frame = requeue_sim.run("requeue-growth", replications=4)
+>>> frame.query("workload == '' and metric == 'time_to_ready_mean_s'")
+>>> frame.attrs["finding"]
+"""
+
+from ._command import Error, StudyWarning
+from ._studies import load, plan, run, tune
+
+__all__ = ["Error", "StudyWarning", "load", "plan", "run", "tune"]

@@ -1,0 +1,67 @@
+import datetime
+import math
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import requeue_sim
+
+
+def cluster_figure(frame: pd.DataFrame, metric: str) -> "pd.Series[float]":
+    return frame[(frame["workload"] == "") & (frame["metric"] == metric)].set_index("variant")["mean"]
+
+
+def erlang_wait(servers: int, offered: float, service: float) -> float:
+    busy = offered**servers / math.factorial(servers) * servers / (servers - offered)
+    waiting = busy / (busy + sum(offered**k / math.factorial(k) for k in range(servers)))
+    return waiting * service / (servers - offered)
+
+
+def test_run_gives_the_wait_of_queueing_theory(queue: Path) -> None:
+    frame = requeue_sim.run(queue, vary={"workers.count": [7, 8]}, set={"horizon": datetime.timedelta(days=100)})
+    assert frame["workers.count"].unique().tolist() == [7, 8]
+    expected = [erlang_wait(servers, 5, 600) for servers in (7, 8)]
+    assert cluster_figure(frame, "wait_mean_s").tolist() == pytest.approx(expected, rel=0.1)
+    assert "is best" in frame.attrs["finding"]
+
+
+def test_load_gives_what_run_gave(queue: Path, tmp_path: Path) -> None:
+    frame = requeue_sim.run(queue, vary={"mean": ["9m", "10m"]}, out=tmp_path / "out")
+    assert frame["param_mean"].unique().tolist() == ["9m", "10m"]
+    pd.testing.assert_frame_equal(requeue_sim.load(tmp_path / "out"), frame)
+    runs = requeue_sim.load(tmp_path / "out", "runs").query("workload == '' and metric == 'wait_mean_s'")
+    means = runs.groupby("variant", sort=False)["value"].mean()
+    assert means.tolist() == pytest.approx(cluster_figure(frame, "wait_mean_s").tolist())
+
+
+def test_names_come_back_from_the_csv_as_they_were(queue: Path, tmp_path: Path) -> None:
+    queue.write_text(queue.read_text() + 'variants: {"+1 node": {workers.count: 9}, "NA": {}, "007": {}}')
+    requeue_sim.run(queue, out=tmp_path / "out")
+    assert requeue_sim.load(tmp_path / "out", "runs")["variant"].unique().tolist() == ["+1 node", "NA", "007"]
+
+
+def test_errors_are_the_commands_own(queue: Path, tmp_path: Path) -> None:
+    with pytest.raises(requeue_sim.Error, match=r"horizn.*horizon"):
+        requeue_sim.run(queue, set={"horizn": "1d"})
+    with pytest.raises(requeue_sim.Error, match="no finished result"):
+        requeue_sim.load(tmp_path)
+
+
+def test_a_missed_requirement_is_an_answer_and_overload_a_warning(queue: Path) -> None:
+    with pytest.warns(requeue_sim.StudyWarning, match="overloaded"):
+        frame = requeue_sim.run(queue, set={"workers.count": 2}, require="wait_mean_s<=1m")
+    assert frame.attrs["requirements_met"] is False
+    assert cluster_figure(frame, "wait_p99_s").tolist() == [math.inf]
+
+
+def test_plan_finds_the_count_of_queueing_theory(queue: Path) -> None:
+    assert erlang_wait(7, 5, 600) > 60 > erlang_wait(8, 5, 600)
+    frame = requeue_sim.plan(queue, {"workers.count": "5..20"}, require="wait_mean_s<=60s", set={"horizon": "20d"})
+    assert frame.attrs["best"] == {"workers.count": 8}
+
+
+def test_tune_compares_the_best_with_the_baseline(queue: Path) -> None:
+    frame = requeue_sim.tune(queue, {"perHour": [10, 20, 30]}, minimize="wait_mean_s")
+    waits = cluster_figure(frame, "wait_mean_s")
+    assert waits["best"] < waits["baseline"]
