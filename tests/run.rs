@@ -92,6 +92,14 @@ fn a_set_that_variants_override_and_a_doubled_value_are_not_passed_over() {
 }
 
 #[test]
+fn the_scenarios_goal_decides_the_ranking() {
+    let finding =
+        |flags| queue().json(&format!("run queue.yaml --vary workers.count=8,12 {flags}"))["finding"].to_string();
+    assert!(finding("--replications 16").contains(r#"count=12\" is best on mean time to ready"#));
+    assert!(finding("--set goal=cost").contains(r#"count=8\" is best on cost, at 384."#));
+}
+
+#[test]
 fn overload_is_named_for_the_variants_that_have_it() {
     let result = queue().json("run queue.yaml --vary workers.count=2,12");
     assert_eq!(result["warnings"][0]["code"], "overloaded");

@@ -64,6 +64,7 @@ pub struct Axis {
     pub label: String,
     #[serde(with = "StoredUnit")]
     pub unit: Unit,
+    /// Values of zero and less are then drawn at its lower end.
     pub log: bool,
 }
 
@@ -82,11 +83,6 @@ impl Axis {
         positive.sort_by(f64::total_cmp);
         let crowded = positive.len() > 2 && positive[positive.len() - 1] > 15.0 * positive[(positive.len() - 1) / 2];
         Self { log: crowded && self.unit != Unit::Share, ..self }
-    }
-
-    /// Values of zero and less are drawn at its lower end.
-    pub fn logarithmic(self) -> Self {
-        Self { log: true, ..self }
     }
 }
 

@@ -85,7 +85,8 @@ impl Table {
 impl Cell {
     fn html(&self, class: &str) -> String {
         let order = self.order.map_or(String::new(), |order| format!(" data-order=\"{order:.6e}\""));
-        let mut text = escaped(&self.text);
+        // A long name breaks best between its key and its value.
+        let mut text = escaped(&self.text).replace('=', "=<wbr>");
         if let Some(good) = self.good {
             text = format!("<b class=\"{}\">{text}</b>", if good { "good" } else { "bad" });
         }

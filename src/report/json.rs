@@ -36,7 +36,7 @@ pub fn figure_json(figure: Estimate) -> Value {
 }
 
 /// Every metric's mean and interval over these replications.
-pub fn metrics_json(runs: &[Values]) -> Value {
+pub(super) fn metrics_json(runs: &[Values]) -> Value {
     listed(runs).map(|metric| (metric.name(), figure_json(estimate(runs, metric)))).collect()
 }
 

@@ -20,10 +20,10 @@ mod timeline;
 pub use chart::{Axis, Chart, Figure, Mark, Plot, Series};
 pub use folder::Folder;
 pub use journal::Journal;
-pub use json::{envelope, figure_json, json_text, metrics_json};
+pub use json::{envelope, figure_json, json_text};
 pub use measured::{Measured, estimate, variants_json};
 pub use page::{Block, Cell, Page, Section, Table};
-pub use rows::{Rows, runs_csv, summary_csv};
+pub use rows::{runs_csv, summary_csv};
 pub use timeline::{Lane, Span, Timeline};
 
 /// A finished result in every form.

@@ -15,6 +15,8 @@ use std::collections::BTreeSet;
 #[derive(Serialize, Deserialize)]
 pub struct Design {
     pub description: String,
+    /// The name of the metric that the scenario ranks by, if it says.
+    pub goal: Option<String>,
     /// The first is the baseline.
     pub variants: Vec<Entry>,
     pub requirements: Vec<Requirement>,
@@ -89,6 +91,7 @@ impl Study {
         }
         let design = Design {
             description: built[0].description.clone(),
+            goal: built[0].goal.map(|goal| goal.name().into()),
             variants: variants.iter().zip(&built).map(entry).collect(),
             requirements,
             warnings: shared_warnings(&variants, &built),

@@ -73,7 +73,10 @@ impl Comparison<'_> {
 
     fn on_one(&self, only: &Measured) -> String {
         if self.badness(only).is_infinite() {
-            return format!("No job got far enough to give a {}.", self.goal.label());
+            return format!(
+                "There is no figure for {}: too few jobs got there, or it does not apply.",
+                self.goal.label()
+            );
         }
         let caution = if only.cluster.len() == 1 { ", in a single replication, which gives no interval" } else { "" };
         let next =
@@ -88,11 +91,14 @@ impl Comparison<'_> {
         let (best, label) = (contenders[0], self.goal.label());
         let value = level(best, self.goal);
         if self.badness(best).is_infinite() {
-            return [format!("Too few jobs got there to rank by {label}."), String::new()];
+            return [
+                format!("There is no figure for {label} to rank by: too few jobs got there, or it does not apply."),
+                String::new(),
+            ];
         }
         if best.estimate(self.goal).count < 2 {
             let caution = "One replication cannot tell that from chance; run 16 or more.".into();
-            return [format!("{} leads, with a {label} of {value}.", named(best)), caution];
+            return [format!("{} leads on {label}, at {value}.", named(best)), caution];
         }
         let rivals = contenders[1..].iter().copied().filter(|rival| self.badness(rival).is_finite());
         let (beaten, level): (Vec<_>, Vec<_>) = rivals.partition(|rival| self.surely_differ(best, rival, self.goal));
@@ -103,15 +109,15 @@ impl Comparison<'_> {
         let leaders = |others: &[&Measured]| listed(&[&[best], &same[..], others].concat());
         let opening = match (same.len(), tied.first()) {
             (_, Some(rival)) => format!(
-                "{} cannot be told apart yet on {label}; {}. The first leads, with {value}.",
+                "{} cannot be told apart yet on {label}; {}. The first leads, at {value}.",
                 leaders(&tied),
                 self.what_would_tell(best, rival)
             ),
-            (0, None) => format!("{} is best, with a {label} of {value}.", named(best)),
+            (0, None) => format!("{} is best on {label}, at {value}.", named(best)),
             (count, None) if count + 1 == self.variants.len() => {
                 format!("Every {} gives the same {label}, {value}: what differs has no effect on it.", self.noun)
             }
-            (_, None) => format!("{} are best, with the same {label} of {value}.", leaders(&[])),
+            (_, None) => format!("{} are equally best on {label}, at {value}.", leaders(&[])),
         };
         [opening, self.on_margins(best, &beaten)]
     }
@@ -265,7 +271,7 @@ mod tests {
     #[test]
     fn a_clear_winner_is_named_with_its_margin() {
         let variants = [variant("a", [100.0, 110.0, 90.0], 0.0), variant("b", [80.0, 91.0, 69.0], 0.0)];
-        let expected = "\"b\" is best, with a mean time to ready of 80 s ±27. \
+        let expected = "\"b\" is best on mean time to ready, at 80 s ±27. \
             On the same jobs that is 20 s ±2.5 (20%) less than the baseline \"a\".";
         assert_eq!(answer(&variants, &[]), expected);
     }

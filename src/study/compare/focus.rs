@@ -7,7 +7,9 @@ use crate::stats::Metric::{self, *};
 const CANDIDATES: &[Metric] = &[
     FailedCreatesShare,
     OversoldCpuShare,
+    OversoldPeakShare,
     OversoldMemoryShare,
+    UnmanagedTime,
     FailoverMean,
     FalseFailovers,
     RequeuesPerJob,
@@ -27,7 +29,7 @@ const CANDIDATES: &[Metric] = &[
     CpuAllocation,
     MemoryAllocation,
 ];
-const MOST_SHOWN: usize = 10;
+const MOST_SHOWN: usize = 9;
 
 /// How far apart the variants' means lie; zero if none is defined.
 fn spread(variants: &[Measured], metric: Metric) -> f64 {
@@ -44,11 +46,11 @@ pub fn goal(variants: &[Measured]) -> Metric {
     if spread(variants, TurnaroundMean) > 2.0 * start.max(1e-6) {
         return TurnaroundMean;
     }
-    let others = [FailedCreatesShare, OversoldCpuShare, FailoverMean, WastedGpuHours, Cost, GpuFragmentation];
+    let others = [FailedCreatesShare, OversoldCpuShare, UnmanagedTime, WastedGpuHours, Cost, GpuFragmentation];
     others.into_iter().find(|&metric| start == 0.0 && spread(variants, metric) > 0.0).unwrap_or(TimeToReadyMean)
 }
 
-/// Lost jobs if there are any, the goal's tail, and then what differs between the variants before what does not.
+/// The goal's tail, lost jobs if there are any, and then what differs between the variants before what does not.
 pub fn shown(variants: &[Measured], goal: Metric) -> Vec<Metric> {
     let happens = |metric: &Metric| variants.iter().any(|variant| variant.estimate(*metric).mean > 0.0);
     let unexplained = |variant: &Measured| {
@@ -60,7 +62,8 @@ pub fn shown(variants: &[Measured], goal: Metric) -> Vec<Metric> {
         metric != goal && variants.iter().any(|variant| variant.estimate(metric).mean != variant.estimate(goal).mean)
     };
     let tails = if goal == TurnaroundMean { [TurnaroundP95, TurnaroundP99] } else { [TimeToReadyP95, TimeToReadyP99] };
-    let mut shown = Vec::from_iter(tails.into_iter().find(happens));
+    let is_time = [TimeToReadyMean, WaitMean, TurnaroundMean].contains(&goal);
+    let mut shown = Vec::from_iter(tails.into_iter().find(happens).filter(|_| is_time));
     shown.extend([FailedShare, UnfinishedShare].into_iter().filter(happens));
     shown.extend(variants.iter().any(unexplained).then_some(NeverReadyShare));
     let mut rest: Vec<Metric> = CANDIDATES.iter().copied().filter(happens).filter(adds_to_goal).collect();

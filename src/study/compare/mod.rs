@@ -3,21 +3,23 @@
 //! A [`Study`] gives replications, in one process or in shards; [`Results`] turns them into a report.
 //! [`Comparison`] is the part of that which needs only named replications, whatever was simulated.
 
+mod charts;
 mod comparison;
 mod design;
+mod details;
 mod finding;
 mod focus;
 mod portable;
 mod replicate;
 mod requirement;
 mod results;
-mod sections;
 mod store;
 mod sweep;
 mod threads;
 
 pub use comparison::Comparison;
 pub use design::{Study, Task};
+pub use details::details;
 pub use portable::Portable;
 pub use replicate::Replication;
 pub use requirement::Requirement;

@@ -146,7 +146,8 @@ impl Results {
     }
 
     fn comparison(&self) -> Comparison<'_> {
-        let (variants, goal) = (&self.measured[..], focus::goal(&self.measured));
+        let chosen = self.design.goal.as_deref().and_then(|name| Metric::named(name).ok());
+        let (variants, goal) = (&self.measured[..], chosen.unwrap_or_else(|| focus::goal(&self.measured)));
         let (shown, requirements) = (focus::shown(variants, goal), &self.design.requirements[..]);
         Comparison { variants, noun: "variant", goal, shown, requirements }
     }
@@ -174,7 +175,7 @@ impl Results {
         let (mut sections, mut files) = (comparison.tables(), Vec::new());
         if let Some(scenario) = scenario {
             sections.insert(0, self.leading_charts(&comparison));
-            sections.extend(self.details(&comparison));
+            sections.extend(comparison.details());
             files = vec![(super::store::SCENARIO.into(), scenario), ("runs.csv".into(), runs_csv(&self.measured))];
         }
         let page = Page {
