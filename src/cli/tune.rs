@@ -25,7 +25,7 @@ pub struct Args {
     /// A target that the settings must meet, such as 'wait_p95_s<=10m'; repeatable
     #[arg(long, value_name = "TARGET")]
     require: Vec<Requirement>,
-    /// The most simulations to run [default: about 500, and 300 more for each key]
+    /// The most simulations to run [default: about 600, and 300 more for each key and for any --require]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(i64::from(LEAST_BUDGET)..))]
     budget: Option<u32>,
     #[command(flatten)]

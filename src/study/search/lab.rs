@@ -96,8 +96,8 @@ pub struct Lab<'a> {
     first_replication: u64,
     /// A candidate that was abandoned under other caps gets another chance.
     pub caps: Caps,
-    /// A point that is known to be healthy. One unlucky replication should not rule it out, so its caps are far wider.
-    pub spared: Option<Point>,
+    /// The point that others are judged against, with caps of its own that one unlucky replication does not reach.
+    pub spared: Option<(Point, Caps)>,
     /// The reading of the meter that this lab will not go beyond.
     pub until: usize,
     trials: BTreeMap<Point, Trial>,
@@ -186,7 +186,7 @@ impl<'a> Lab<'a> {
             Ok(runner) => runner,
             Err(error) => return Trial { runs: Vec::new(), fault: Some(Fault::Invalid(error)) },
         };
-        let caps = self.caps.times(if self.spared.as_deref() == Some(point) { 32 } else { 1 });
+        let caps = self.spared.as_ref().filter(|spared| spared.0 == point).map_or(self.caps, |spared| spared.1);
         let replicate = |number: usize| {
             let result = runner(self.first_replication + number as u64, caps, self.meter.cancel);
             if !matches!(result, Err(Stop::Cancelled)) {

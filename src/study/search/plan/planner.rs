@@ -114,7 +114,7 @@ impl<'a> Planner<'a> {
     /// Whether a point has figures worth drawing. One that seems overloaded gets no further replications.
     pub fn keeps_up(&mut self, point: &Point) -> bool {
         let drawn =
-            |lab: &Lab| !lab.runs(point).is_empty() && !(self.objective.must_keep_up && overloaded(lab.runs(point)));
+            |lab: &Lab| !(lab.runs(point).is_empty() || (self.objective.must_keep_up && overloaded(lab.runs(point))));
         let lab = &mut self.fresh;
         lab.run(from_ref(point), 2) && drawn(lab) && lab.run(from_ref(point), self.replications) && drawn(lab)
     }

@@ -7,7 +7,7 @@ use super::{front, polish};
 use crate::doc::Error;
 use crate::stats::Metric;
 use crate::study::search::axis::{Axis, home};
-use crate::study::search::lab::{Caps, Lab, Meter, Point, Subject};
+use crate::study::search::lab::{Caps, Lab, Meter, Point, Run, Subject};
 use crate::study::search::objective::{Goal, Limit, Measure, Objective, overloaded};
 
 pub struct Brief {
@@ -100,28 +100,29 @@ pub fn advise<'a>(subject: &'a dyn Subject, meter: &'a Meter<'a>, brief: &Brief)
 /// with. The baseline may be hopeless itself, so the cap on events grows until something gets to the end.
 fn settle_in(lab: &mut Lab, brief: &Brief, opening: &[Point]) -> Result<Objective, Error> {
     let baseline = home(&brief.axes);
-    let others = &opening[..opening.len().min(5)];
+    let probes: Vec<Point> = std::iter::once(&baseline).chain(opening.iter().take(5)).cloned().collect();
+    let runs_baseline = |lab: &mut Lab| lab.run(&probes[..1], 2) && !lab.runs(&baseline).is_empty();
     lab.caps = Caps { events: Some(2_000_000), backlog: None };
-    let mut anchor = baseline.clone();
-    while lab.run(std::slice::from_ref(&baseline), 2) && lab.runs(&baseline).is_empty() {
+    while !runs_baseline(lab) && lab.left() > probes.len() {
         lab.valid(&baseline)?;
-        lab.run(others, 1);
-        if let Some(healthy) = fewest_lost(lab, others) {
-            lab.caps = Caps::beyond(lab.runs(&healthy));
-            if lab.run(std::slice::from_ref(&baseline), 2) && lab.runs(&baseline).is_empty() {
-                lab.run(opening, 1);
-                anchor = fewest_lost(lab, opening).unwrap_or(healthy);
-            }
+        lab.run(&probes, 1);
+        if let Some(healthy) = soundest(lab, &probes) {
+            // The baseline gets another chance if it may just have been over the cap.
+            lab.caps.events = lab.caps.events.max(Caps::beyond(lab.runs(&healthy)).events);
+            runs_baseline(lab);
             break;
         }
         lab.caps = lab.caps.times(8);
     }
-    if anchor == baseline {
-        lab.caps = Caps::beyond(lab.runs(&baseline));
-    }
-    lab.spared = Some(anchor.clone());
-    let must_keep_up = !overloaded(lab.runs(&anchor));
-    Ok(Objective { goals: brief.goals.clone(), limits: brief.limits.clone(), anchor, must_keep_up })
+    let stand_in = soundest(lab, &probes).filter(|_| lab.runs(&baseline).is_empty());
+    let anchor = stand_in.unwrap_or(baseline);
+    let (caps, must_keep_up) = (Caps::beyond(lab.runs(&anchor)), !overloaded(lab.runs(&anchor)));
+    (lab.caps, lab.spared) = (caps, Some((anchor.clone(), caps.times(16))));
+    let objective = Objective { goals: brief.goals.clone(), limits: brief.limits.clone(), anchor, must_keep_up };
+    // A baseline that only just gets there is no measure of what is hopeless.
+    lab.run(&probes[1..], 1);
+    lab.caps = Caps::beyond(lab.runs(&objective.rank(lab, &probes, 1)[0]));
+    Ok(objective)
 }
 
 /// Refuses a search that has nothing to choose from, or nothing to choose by.
@@ -132,16 +133,19 @@ fn usable(lab: &Lab, objective: &Objective, baseline: &Point) -> Result<(), Erro
     }
     let undefined = |measure: &&Measure| lab.tried().all(|point| measure.estimate(lab.runs(point)).mean.is_nan());
     match objective.goals.iter().map(|goal| &goal.measure).find(undefined).filter(|_| !lab.meter.cancelled()) {
-        Some(measure) => Err(Error::new(format!("this scenario gives no {}; choose another goal", measure.name()))),
+        Some(measure) => Err(Error::new(format!(
+            "this scenario gives no {}; see what `run` says of it, or choose another goal",
+            measure.name()
+        ))),
         None => Ok(()),
     }
 }
 
-/// Among the points that ran to the end, the one with the fewest failed and unfinished jobs.
-fn fewest_lost(lab: &Lab, points: &[Point]) -> Option<Point> {
-    let share = |point: &Point, metric| Measure::of_cluster(metric).estimate(lab.runs(point)).mean;
-    let lost = |point: &Point| share(point, Metric::FailedShare) + share(point, Metric::UnfinishedShare);
-    points.iter().filter(|point| !lab.runs(point).is_empty()).min_by(|a, b| lost(a).total_cmp(&lost(b))).cloned()
+/// Among the points that ran to the end, the one with the fewest failed and unfinished jobs, and then events.
+fn soundest(lab: &Lab, points: &[Point]) -> Option<Point> {
+    let lost = |run: &Run| run.cluster[Metric::FailedShare] + run.cluster[Metric::UnfinishedShare];
+    let ran = points.iter().filter_map(|point| Some((lab.runs(point).first()?, point)));
+    ran.min_by(|(a, _), (b, _)| lost(a).total_cmp(&lost(b)).then(a.events.cmp(&b.events))).map(|best| best.1.clone())
 }
 
 /// Optimises. If the winner comes near the caps, better ones may have been abandoned: they are raised, and the

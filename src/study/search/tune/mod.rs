@@ -65,7 +65,9 @@ impl<'a> Tune<'a> {
         let (goals, limits) = (goals(&request, workloads)?, Limit::all(request.requirements, workloads)?);
         let params = knobs::params(request.scenario, request.params)?;
         let replications = request.replications.unwrap_or(built.replications.clamp(16, 64)).max(2) as usize;
-        let usual = (300 + 300 * params.len()) * goals.len() + 12 * replications;
+        // The edge of a requirement takes about as much finding as another key.
+        let unknowns = 1 + params.len() + usize::from(!request.requirements.is_empty());
+        let usual = 300 * unknowns * goals.len() + 12 * replications;
         let budget = request.budget.map_or(usual, |budget| budget as usize);
         let axes = params.iter().map(|param| param.axis.clone()).collect();
         // The rest is for varying the guesses.
@@ -99,19 +101,20 @@ impl<'a> Tune<'a> {
             objective,
             best: &verdict.best,
             rivals: self.rivals(&finding),
-            caps: search.caps.times(4),
+            caps: search.caps.times(2),
         };
         let advised = matches!(verdict.advice, Advice::Change | Advice::Keep);
         let trust = if advised && !meter.cancelled() { trial.run(meter, self.budget) } else { Vec::new() };
         Ok(Some(result::Tuned::new(self, &candidates, &finding, trust).answered()))
     }
 
-    /// What the advice is held against when the guesses are varied: the current settings, or if it is to keep
-    /// those, other values of the settings that matter.
+    /// What the advice is held against when the guesses are varied: the current settings, or if those are
+    /// advised or hopeless, other values of the settings that matter.
     fn rivals(&self, finding: &Finding) -> Vec<(Point, String)> {
         let best = &finding.verdict.best;
-        if finding.verdict.advice != Advice::Keep {
-            return vec![(home(&self.brief.axes), "the current settings".into())];
+        let baseline = home(&self.brief.axes);
+        if *best != baseline && !finding.figures().runs(&baseline).is_empty() {
+            return vec![(baseline, "the current settings".into())];
         }
         let mut rivals = Vec::new();
         for (n, (param, range)) in self.params.iter().zip(&finding.ranges).enumerate() {
