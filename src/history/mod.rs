@@ -22,7 +22,7 @@ pub use formats::alibaba_2023::{TraceNode, TracePod, trace_nodes, trace_pods};
 pub use formats::own::{JobRow, JobWriter};
 pub use job::{Job, Size, State};
 pub use log::{Cut, Fault, Histogram, History};
-pub use machine::Nodes;
+
 pub use summary::Summary;
 
 use crate::doc::{self, Error, Node, Source, bytes};

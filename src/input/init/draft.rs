@@ -74,6 +74,10 @@ impl Draft {
         }
     }
 
+    pub fn has_guessed_nodes(&self) -> bool {
+        self.assumptions.iter().any(|sentence| sentence == super::pools::NO_NODES)
+    }
+
     /// Puts a comment above a key.
     pub fn explain(&mut self, path: &[&str], comment: impl Into<String>) {
         self.at(path).comment = comment.into();

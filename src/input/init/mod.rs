@@ -99,7 +99,7 @@ impl Loose {
         workloads::assume_lives(&self.files, &mut draft);
         let replayed = workloads::write_replays(&self.files, &mut draft)?;
         if stated.model.nodes.is_empty() {
-            replayed.iter().for_each(|history| assume_pools(&history.machine(), &mut draft));
+            replayed.iter().for_each(|history| assume_pools(history, &mut draft));
             if replayed.is_empty() || !stated.model.classes.is_empty() {
                 pools::assume_for_classes(&stated.model.classes, &mut draft);
             }
@@ -117,6 +117,10 @@ impl Loose {
             let sections = stored.iter().flat_map(Node::entries);
             let wanted = sections.filter(|entry| matches!(&*entry.key, "cluster" | "scheduler" | "controllers"));
             wanted.for_each(|entry| draft.copy(&[&entry.key], &entry.node));
+            let mut assumed = stored.iter().filter_map(|tree| tree.peek("assumed")).flat_map(Node::items);
+            if assumed.any(|sentence| sentence.text() == Some(pools::NO_NODES)) {
+                draft.admit(pools::NO_NODES);
+            }
         }
         Ok(draft)
     }

@@ -3,32 +3,36 @@
 use super::draft::{Draft, number_text};
 use crate::base::quantity::{MIB, Quantity};
 use crate::doc::scalar_text;
-use crate::history::Nodes;
+use crate::history::History;
 use crate::model::{Amounts, Class, GPU_NAME, Labels, Operator, PodSpec, in_thousandths};
 
-const NO_NODES: &str = "No nodes were given, so the cluster is a guess. Add the output of `kubectl get nodes -o yaml`.";
+pub const NO_NODES: &str =
+    "No nodes were given, so the cluster is a guess. Add the output of `kubectl get nodes -o yaml`.";
 
 /// CPUs, bytes of memory and GPUs, as a map of resources. What is zero is left out.
 pub fn requests_text([cpus, memory, gpus]: [f64; 3]) -> String {
-    let mebibytes = Quantity::from_units((memory / MIB as f64) as i64 * MIB);
+    let unit = if memory >= 64e9 { 1024 * MIB } else { MIB };
+    let rounded = Quantity::from_units((memory / unit as f64) as i64 * unit);
     let parts = [
         (cpus >= 0.001).then(|| format!("cpu: {}", (cpus * 1000.0).round() / 1000.0)),
-        (memory >= MIB as f64).then(|| format!("memory: {mebibytes}")),
+        (memory >= MIB as f64).then(|| format!("memory: {rounded}")),
         (gpus >= 0.001).then(|| format!("{GPU_NAME}: {}", number_text(gpus))),
     ];
     format!("{{{}}}", parts.into_iter().flatten().collect::<Vec<_>>().join(", "))
 }
 
 /// The pools that a history's jobs needed at their peak.
-pub fn assume_pools(machine: &[Nodes], draft: &mut Draft) {
-    for nodes in machine {
+pub fn assume_pools(history: &History, draft: &mut Draft) {
+    for nodes in history.machine() {
         let stem = if nodes.size[2] > 0.0 { "gpu" } else { "cpu" };
         let names = std::iter::once(stem.to_string()).chain((2..).map(|number| format!("{stem}-{number}")));
         let name = names.into_iter().find(|name| !draft.has(&["cluster", "pools", name])).unwrap_or_default();
         draft.assume(&["cluster", "pools", &name, "count"], nodes.count.to_string());
         draft.assume(&["cluster", "pools", &name, "allocatable"], requests_text(nodes.size));
     }
-    draft.explain(&["cluster", "pools"], "Just large enough for the most that the history's jobs held at once.");
+    if history.jobs.iter().any(|job| job.size.is_known()) {
+        draft.explain(&["cluster", "pools"], "Just large enough for the most that the history's jobs held at once.");
+    }
     draft.admit(NO_NODES);
 }
 

@@ -101,3 +101,35 @@ fn takes_distribution(key: &KeyInfo, tree: &Node) -> bool {
     let inner = [&key.path.0[..], &[Step::Key("exponential".into())]].concat();
     read(&tree.with(&inner, tree.map([]))).keys.iter().any(|key| key.path.0 == inner)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The paths in `node` that a closed map of the schema does not know.
+    fn strangers(schema: &Json, node: &Node, path: &str) -> Vec<String> {
+        let entries = node.entries().iter().flat_map(|entry| {
+            let path = format!("{path}.{}", entry.key);
+            match schema["properties"].get(&*entry.key).unwrap_or(&schema["additionalProperties"]) {
+                Json::Bool(false) => vec![path],
+                inner => strangers(inner, &entry.node, &path),
+            }
+        });
+        entries.chain(node.items().iter().flat_map(|item| strangers(&schema["items"], item, path))).collect()
+    }
+
+    #[test]
+    fn it_knows_every_key_of_the_built_ins_and_no_slip() {
+        let schema = schema().unwrap();
+        let unknown = |text| strangers(&schema, &doc::parse(text, &Source::named("f")).unwrap()[0], "");
+        for (name, text) in crate::input::BUILT_INS {
+            assert_eq!(unknown(text), [""; 0], "{name}");
+        }
+        let slips =
+            "{horizn: 1h, workloads: {a: {arrivals: {history: f, columns: {cpus: n}}}}, controllers: {mcad: {x: 1}}}";
+        assert_eq!(unknown(slips), [".horizn", ".workloads.a.arrivals.columns.cpus", ".controllers.mcad.x"]);
+        let workload = &schema["properties"]["workloads"]["additionalProperties"]["properties"];
+        assert_eq!(workload["runtime"]["allOf"][0]["$ref"], "#/definitions/distribution");
+        assert_eq!(workload["retry"]["properties"]["timeout"]["allOf"][0]["$ref"], "#/definitions/duration");
+    }
+}

@@ -41,6 +41,8 @@ pub fn classes(history: &History, node: [f64; 3], counts: impl Fn(&Job) -> bool)
     jobs().for_each(|(index, job)| sorted.entry(key(job, coarseness)).or_default().push(index));
     let mut of_group = BTreeMap::new();
     sorted.keys().for_each(|key| *of_group.entry(key.0).or_insert(0) += 1);
+    let mut sorted: Vec<_> = sorted.into_iter().collect();
+    sorted.sort_by_key(|class| std::cmp::Reverse(class.1.len()));
     let (mut classes, mut names) = (Vec::new(), BTreeSet::new());
     for ((group, _), members) in sorted {
         let (pods, each) = typical(members.iter().map(|&index| &history.jobs[index]), node);
@@ -49,7 +51,7 @@ pub fn classes(history: &History, node: [f64; 3], counts: impl Fn(&Job) -> bool)
         let name = numbered.into_iter().find(|name| names.insert(name.clone())).unwrap_or_default();
         classes.push(Class { name, members, pods, each });
     }
-    classes.sort_by_key(|class| std::cmp::Reverse(class.members.len()));
+
     classes
 }
 

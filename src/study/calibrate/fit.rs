@@ -13,7 +13,7 @@ use crate::stats::Unit;
 
 /// A class with fewer starts than this shares the start-up times of all.
 const FEWEST_STARTS: usize = 100;
-/// A tail that holds less than this share is not worth a caveat.
+/// A part that is less than this share is not worth a caveat.
 const NOTABLE: f64 = 0.01;
 
 /// What is known besides the jobs.
@@ -69,6 +69,13 @@ pub fn fit(history: &History, window: Window, setting: &Setting) -> Fitted {
         }
     }
     writer.crashes(&classes);
+    let inherited = history.jobs.iter().filter(|job| job.inherited).count();
+    if inherited as f64 >= NOTABLE * history.jobs.len() as f64 {
+        writer.draft.admit(format!(
+            "The cluster starts empty, without the {} from before the history's window.",
+            counted(inherited, "job")
+        ));
+    }
     Fitted { draft: writer.draft, swing: writer.swing }
 }
 

@@ -40,7 +40,7 @@ pub struct Calibration {
     setting: Setting,
     draft: Draft,
     sources: Vec<Summary>,
-    cluster_is_given: bool,
+
     warnings: Vec<Warning>,
 }
 
@@ -53,10 +53,10 @@ impl Calibration {
         let (of_jobs, others): (Vec<_>, Vec<_>) = loose.take_histories().into_iter().partition(|h| !h.jobs.is_empty());
         let jobs = joined(of_jobs, &mut warnings)?;
         let mut platform = loose.platform()?;
-        let cluster_is_given = platform.has(&["cluster", "nodes"]) || platform.has(&["cluster", "pools"]);
+
         let has_controllers = platform.has(&["controllers", "kueue"]);
-        if !cluster_is_given {
-            assume_pools(&jobs.as_ref().map_or(&History::default(), |pair| &pair.0).machine(), &mut platform);
+        if !platform.has(&["cluster", "nodes"]) && !platform.has(&["cluster", "pools"]) {
+            assume_pools(jobs.as_ref().map_or(&History::default(), |pair| &pair.0), &mut platform);
         }
         let model = platform.scenario()?.build()?.simulation.model;
         let has_node_failures = write_failures(&others, &model, &mut platform, &mut warnings);
@@ -73,7 +73,7 @@ impl Calibration {
         draft.set(&["replications"], "16");
         let built = draft.scenario()?.build()?;
         warnings.extend(built.warnings);
-        Ok(Self { jobs, setting, draft, sources: loose.histories, cluster_is_given, warnings })
+        Ok(Self { jobs, setting, draft, sources: loose.histories, warnings })
     }
 
     /// What identifies it, for a result folder.
@@ -93,7 +93,7 @@ impl Calibration {
             Some((history, window)) => Backtest::run(history, *window, &self.setting, sampling)?,
             None => Err("there are no jobs to test it on".into()),
         };
-        let mut report = page::report(backtest.as_ref(), self.cluster_is_given, &self.sources, self.warnings);
+        let mut report = page::report(backtest.as_ref(), !self.draft.has_guessed_nodes(), &self.sources, self.warnings);
         self.sources.iter().flat_map(Summary::lines).for_each(|line| self.draft.heading(&format!(" {line}")));
         self.draft.heading("");
         page::comment(&report.page).iter().for_each(|paragraph| self.draft.heading(paragraph));

@@ -40,9 +40,12 @@ pub fn dist_text(curve: &Curve) -> String {
         shares.pop();
     }
     loop {
-        let points = points(curve, &shares);
+        let mut points = points(curve, &shares);
         let dist = Dist::Quantiles(points.clone());
         if keeps_mean(&dist) || shares.len() >= MOST_POINTS {
+            // Of a level stretch, the ends are enough.
+            points = points.chunk_by(|a, b| a.1 == b.1).flat_map(|level| [level[0], level[level.len() - 1]]).collect();
+            points.dedup();
             let point = |&(share, seconds): &(f64, f64)| {
                 format!("p{}: {}", (share * 1000.0).round() / 10.0, duration_text(seconds))
             };
