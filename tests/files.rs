@@ -105,7 +105,7 @@ fn every_reader_takes_every_encoding() {
 fn each_limit_names_the_variable_that_raises_it() {
     let sandbox = Sandbox::new();
     let scenario = "horizon: 1h\nreplications: 9\ncluster: {pools: {a: {count: 9, allocatable: &size {cpu: 1, memory: 1Gi}}}}\n\
-                    workloads: {w: {pods: {count: 9, requests: *size}, arrivals: {at: [0s, 0s, 1s, 2s]}, runtime: 1m}}\n";
+                    workloads: {w: {pods: {count: 9, requests: *size}, arrivals: {perHour: 9}, runtime: 1m}}\n";
     sandbox.write("s.yaml", gzip(scenario.as_bytes()));
     for limit in ["FILE_BYTES", "NESTING", "ALIASED", "NODES", "LIVE_PODS", "EVENTS", "RUNS"] {
         let variable = format!("REQUEUE_SIM_MAX_{limit}");

@@ -62,9 +62,14 @@ pub enum Lookup<'a> {
 }
 
 /// Leading and middle steps may be left out. A full path wins; then keys in effect win over the rest.
+/// Where nothing else matches, a key such as `example.com/grace` answers to `grace`.
 pub fn find_keys<'a>(keys: &'a [KeyInfo], spelling: &str) -> Lookup<'a> {
     let (every, short) = spelling.strip_prefix("*.").map_or((false, spelling), |short| (true, short));
-    let mut found: Vec<&KeyInfo> = keys.iter().filter(|key| ends_with(&key.path.0, short)).collect();
+    let matching = |unprefixed| keys.iter().filter(|key| ends_with(&key.path.0, short, unprefixed)).collect();
+    let mut found: Vec<&KeyInfo> = matching(false);
+    if found.is_empty() {
+        found = matching(true);
+    }
     if !every && found.iter().any(|key| key.path.to_string() == short) {
         found.retain(|key| key.path.to_string() == short);
     } else if found.iter().any(|key| key.in_effect) {
@@ -78,18 +83,36 @@ pub fn find_keys<'a>(keys: &'a [KeyInfo], spelling: &str) -> Lookup<'a> {
 }
 
 /// Whether `spelling` ends with the last step, and the rest of it names earlier steps in order.
-fn ends_with(path: &[Step], spelling: &str) -> bool {
+fn ends_with(path: &[Step], spelling: &str, unprefixed: bool) -> bool {
     let Some((last, earlier)) = path.split_last() else { return false };
     let by_name = |name: &str| match spelling.strip_suffix(name) {
         Some("") => true,
         Some(rest) => rest.strip_suffix('.').is_some_and(|rest| {
             let rest = rest.strip_suffix(".*").unwrap_or(rest);
-            (1..=earlier.len()).any(|length| ends_with(&earlier[..length], rest))
+            (1..=earlier.len()).any(|length| ends_with(&earlier[..length], rest, false))
         }),
         None => false,
     };
     match last {
+        Step::Key(name) if unprefixed => name.rsplit_once('/').is_some_and(|(_, name)| by_name(name)),
         Step::Key(name) => by_name(name),
         Step::Item(index, name) => name.as_deref().is_some_and(by_name) || by_name(&index.to_string()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_prefix_may_be_left_out_unless_another_key_has_that_name() {
+        let key = |steps: &[&str]| {
+            let path = KeyPath(steps.iter().map(|step| Step::Key(step.to_string())).collect());
+            KeyInfo { path, kind: KeyKind::Text, value: None, in_effect: true }
+        };
+        let keys = [key(&["job", "a.io/grace"]), key(&["job", "a.io/gpu"]), key(&["pools", "gpu"])];
+        for (spelling, path) in [("grace", "job.a.io/grace"), ("job.grace", "job.a.io/grace"), ("gpu", "pools.gpu")] {
+            assert!(matches!(find_keys(&keys, spelling), Lookup::Found(found) if found[0].path.to_string() == path));
+        }
     }
 }
