@@ -81,12 +81,14 @@ impl History {
         if let Some(&number) = self.group_numbers.get(name) {
             return number;
         }
-        if self.groups.len() > MOST_GROUPS {
+        if self.group_numbers.len() > MOST_GROUPS {
             return 0;
         }
-        self.group_numbers.insert(name.into(), self.groups.len() as u32);
-        self.groups.push(name.into());
-        self.groups.len() as u32 - 1
+        // Names that differ only in letter case are one.
+let number = *self.group_numbers.entry(name.to_lowercase()).or_insert(self.groups.len() as u32);
+self.group_numbers.insert(name.into(), number);
+if number as usize == self.groups.len() { self.groups.push(name.into()); }
+number
     }
 
     pub(super) fn finish(mut self) -> Result<Self, Error> {
@@ -105,6 +107,13 @@ impl History {
     pub fn time_cut_off(&self) -> FxHashMap<usize, f64> {
         let total = |cuts: &[Cut]| (cuts[0].job, cuts.iter().map(|cut| cut.seconds.max(0.0)).sum());
         self.cuts.chunk_by(|a, b| a.job == b.job).map(total).collect()
+    }
+
+    /// How many jobs were submitted before any had ended, and that instant.
+    pub fn before_first_end(&self) -> (usize, f64) {
+        let ended = self.jobs.iter().filter(|job| job.state.has_ended() && job.state.got_nodes());
+        let first_end = ended.map(|job| job.started() + job.held()).fold(f64::MAX, f64::min);
+        (self.jobs.iter().filter(|job| job.submitted < first_end).count(), first_end)
     }
 
     /// Whether its instants are dates, as opposed to seconds from its own start.

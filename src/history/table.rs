@@ -132,7 +132,7 @@ impl Table {
         let top: usize = input.head.split_inclusive(|&byte| byte == end).take(above).map(<[u8]>::len).sum();
         let passes_line_feeds = !input.head.contains(&b'\r');
         input.head.drain(..top);
-        let (mut style, mut searched, mut in_doubt) = (Style::default(), 0, None);
+        let (mut style, mut searched, mut in_doubt) = (Style::new(found.separator), 0, None);
         loop {
             for record in reader(&input.head[searched..], found.separator, found.quoting).byte_records().flatten() {
                 for cell in record.iter().filter_map(|cell| str::from_utf8(cell).ok()) {
@@ -184,7 +184,7 @@ impl Table {
             let spills = record.len() > width && record.iter().skip(width).any(|cell| !cell.trim_ascii().is_empty());
             let result = if record.len() < width && next.is_none() && !ragged {
                 Err(Skip::bad("a last row that is cut short", ""))
-            } else if spills && !ends_in_free_text {
+            } else if row.is_total() { Err(Skip::Expected("totals")) } else if spills && !ends_in_free_text {
                 Err(Skip::bad("more cells than the header has", "a value may hold the separator"))
             } else {
                 keep(&row, history)
@@ -204,6 +204,12 @@ pub struct Row<'a> {
 }
 
 impl Row<'_> {
+    fn is_total(&self) -> bool {
+        let first = self.record.get(0).unwrap_or_default().trim_ascii();
+        let words = ["total", "totals", "total:", "grand total", "sum", "summe", "gesamt"];
+        words.iter().any(|word| first.eq_ignore_ascii_case(word.as_bytes()))
+    }
+
     /// What a row that is no job is instead.
     fn excuse(&self) -> Option<&'static str> {
         let mut cells = self.record.iter().zip(&self.table.header.written);
@@ -251,11 +257,12 @@ impl Row<'_> {
         self.value(column, "a number", Style::number)
     }
 
-    /// A number of `unit`s, or a Kubernetes quantity.
+    /// A number of `unit`s, a Kubernetes quantity, or bytes as in `16 GB`.
     pub fn amount(&self, column: Column, unit: f64) -> Result<Option<f64>, Skip> {
         self.value(column, "a number or a quantity such as 16Gi", |style, text| match style.number(text) {
             Err(Unclear::Unreadable) => {
-                Quantity::parse(text).map(|quantity| quantity.milli() as f64 / 1000.0).or(Err(Unclear::Unreadable))
+                let in_bytes = || Quantity::parse(&text.strip_suffix('B').unwrap_or(text).replace(' ', ""));
+Quantity::parse(text).or_else(|_| in_bytes()).map(|quantity| quantity.milli() as f64 / 1000.0).or(Err(Unclear::Unreadable))
             }
             number => number.map(|number| number * unit),
         })

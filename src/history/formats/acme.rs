@@ -5,7 +5,7 @@ use crate::history::{History, Job, Size, columns::Layout, table::Table};
 
 pub const FORMAT: Format = Format {
     name: "acme",
-    reads: Reads::Table { claims: |header| header.has(&["type", "gpu_num", "node_num", "submit_time"]), read },
+    reads: Reads::Table { claims: |header| header.has(&["gpu_num", "node_num", "submit_time", "start_time", "end_time"]), read },
 };
 
 fn read(table: Table, history: &mut History) -> Done {
@@ -14,7 +14,7 @@ fn read(table: Table, history: &mut History) -> Done {
     layout.read(table, history, |layout, row| {
         let size = layout.size(row)?;
         let ([cpus, _, gpus], pods) = (size.amounts(), f64::from(size.pods));
-        let memory = row.number(per_pod)?.unwrap_or(0.0) * 1e9 * pods;
+        let memory = row.amount(per_pod, 1e9)?.unwrap_or(0.0) * pods;
         Job::new(layout.life(row)?, Size::new(pods, cpus, memory, gpus)?)
     })
 }

@@ -21,7 +21,7 @@ const MAPPING: &[(&str, &str)] = &[
 fn read(table: Table, history: &mut History) -> Done {
     Layout::new(&table.header, MAPPING).read(table, history, |layout, row| {
         let (life, size) = (layout.life(row)?, Size { pods: 1, ..layout.size(row)? });
-        if life.submitted.is_some() {
+        if life.submitted.is_some() || !size.is_known() {
             return Job::new(life, size);
         }
         // It was running when the trace began.

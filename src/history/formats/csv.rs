@@ -44,7 +44,18 @@ fn read(table: Table, mapping: &[(&str, &str)], history: &mut History) -> Done {
     let outdone = |key: &str| (key == "runtime" && has_key("ended")) || (key == "started" && has_key("wait"));
     let guesses = usual().filter(|&(key, name)| !taken(column_name(key, name)) && !outdone(key));
     let mapping: Vec<_> = mapping.iter().copied().chain(guesses).collect();
-    Layout::new(&table.header, &mapping).read(table, history, Layout::job)
+    let layout = Layout::new(&table.header, &mapping);
+    let unitless = layout.unitless_submission().map(|place| table.header.written[place].clone());
+    layout.read(table, history, Layout::job)?;
+    // As a spreadsheet's days, these are the years 2000 to 2064.
+    let may_be_days = history.submissions().is_some_and(|(first, last)| first > 36_526.0 && last < 60_000.0);
+    match unitless.filter(|name| may_be_days && !name.ends_with("_s")) {
+        Some(name) => {
+            let fix = "save them as dates, or map each column of instants as `NAME in d` or `NAME in s`";
+            Err(Error::at(&history.file, 0, format!("{} may hold a spreadsheet's days or seconds; {fix}", quoted(&name))))
+        }
+        None => Ok(()),
+    }
 }
 
 fn column_name<'a>(key: &str, value: &'a str) -> &'a str {

@@ -2,7 +2,7 @@
 
 use super::{Done, Format, Reads};
 use crate::history::rows::Skip;
-use crate::history::{Fault, History, records};
+use crate::history::{Fault, History, records, table::plain};
 use serde_json::Value as Json;
 use std::collections::HashMap;
 use std::io::BufRead;
@@ -28,8 +28,8 @@ fn read(stream: Box<dyn BufRead>, history: &mut History) -> Done {
             _ => return Err(Skip::Expected("events other than fault_start and fault_end")),
         };
         let (at, known) = (instant(object)?, nodes.len());
-        let node = *nodes.entry(object["node_id"].to_string()).or_insert(known);
-        events.push(Event { at, node, cause: object["fault_type"]["Desc"].to_string(), starts });
+        let node = *nodes.entry(object["node_id"].to_string().to_lowercase().replace(' ', "")).or_insert(known);
+        events.push(Event { at, node, cause: plain(&object["fault_type"]["Desc"].to_string()), starts });
         history.end = history.end.max(at);
         Ok(())
     })?;

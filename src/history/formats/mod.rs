@@ -23,8 +23,8 @@ use std::io::BufRead;
 /// The first that claims a file reads it.
 pub const FORMATS: &[Format] = &[
     own::FORMAT,
-    acme::FORMAT,
     helios::FORMAT,
+    acme::FORMAT,
     alibaba_2023::FORMAT,
     alibaba_2025::FORMAT,
     sacct::FORMAT,

@@ -3,7 +3,8 @@
 use super::{Done, Format, Reads};
 use crate::base::random::digest;
 use crate::base::text::quoted;
-use crate::history::cells::Unclear;
+use crate::doc::Error;
+use crate::history::cells::{Style, Unclear};
 use crate::history::rows::Skip;
 use crate::history::table::{Column, Header, Row, Table};
 use crate::history::{History, Job, Size, State, dates, job::Life, retries};
@@ -54,7 +55,7 @@ fn read(table: Table, history: &mut History) -> Done {
     };
     if places.start.is_none() || places.end.or(places.elapsed).is_none() {
         let why = "is from sacct, but lacks times; ask for -o JobID,State,Submit,Eligible,Start,End,ReqTRES,AllocTRES";
-        return Err(crate::doc::Error::at(&history.file, 0, why));
+        return Err(Error::at(&history.file, 0, why));
     }
     let (mut ids, mut tasks_left) = (Vec::new(), MOST_TASKS);
     table.each(history, |row, history| {
@@ -72,17 +73,16 @@ fn read(table: Table, history: &mut History) -> Done {
         Ok(())
     })?;
     retries::join(history, &ids);
-    mark_inherited(&mut history.jobs);
+    mark_inherited(history);
     Ok(())
 }
 
 /// sacct lists the jobs that were there at any time in a window, which opens about when the first of them ends.
 /// Of those submitted earlier, it shows only the long-lived. If that is most jobs, there is nothing better to go by.
-fn mark_inherited(jobs: &mut [Job]) {
-    let ended = jobs.iter().filter(|job| job.state.has_ended() && job.state.got_nodes());
-    let opening = ended.map(|job| job.started() + job.held()).fold(f64::MAX, f64::min);
-    if 2 * jobs.iter().filter(|job| job.submitted < opening).count() < jobs.len() {
-        jobs.iter_mut().for_each(|job| job.inherited = job.submitted < opening);
+fn mark_inherited(history: &mut History) {
+    let (earlier, opening) = history.before_first_end();
+    if 2 * earlier < history.jobs.len() {
+        history.jobs.iter_mut().for_each(|job| job.inherited = job.submitted < opening);
     }
 }
 
@@ -142,7 +142,7 @@ impl Places {
 }
 
 /// Without `--noconvert`, 2048 reads `2K`. A range of nodes counts as its least.
-fn count(style: &crate::history::cells::Style, text: &str) -> Result<f64, Unclear> {
+fn count(style: &Style, text: &str) -> Result<f64, Unclear> {
     let least = text.split_once('-').map_or(text, |range| range.0);
     least.strip_suffix('K').map_or_else(|| style.number(least), |thousands| Ok(style.number(thousands)? * 1024.0))
 }

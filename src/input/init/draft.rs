@@ -101,7 +101,7 @@ impl Draft {
         if !self.has(&["controllers", "kueue"]) {
             self.assume(&["controllers", "kueue"], "{}");
             self.admit(
-                "Jobs wait in one Kueue queue, in order of arrival, and one that fits may pass one that does not.",
+                "Jobs wait in one Kueue queue with its default settings, where one that fits may pass the others.",
             );
         }
     }

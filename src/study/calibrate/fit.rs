@@ -72,10 +72,10 @@ pub fn fit(history: &History, window: Window, setting: &Setting) -> Fitted {
     let inherited = history.jobs.iter().filter(|job| job.inherited).count();
     if inherited as f64 >= NOTABLE * history.jobs.len() as f64 {
         writer.draft.admit(format!(
-            "The cluster starts empty, without the {} from before the history's window.",
-            counted(inherited, "job")
-        ));
-    }
+            "The cluster starts empty, without the {} from outside the history's window.", counted(inherited, "job"))); }
+if history.format == "sacct" && 2 * history.before_first_end().0 >= history.jobs.len() {
+ writer.draft.admit("Most jobs are older than the window that sacct was asked for, so the rates are too low. Export weeks.");
+}
     Fitted { draft: writer.draft, swing: writer.swing }
 }
 
@@ -95,9 +95,9 @@ impl Writer<'_> {
     fn size(&mut self, class: &Class) {
         let key = ["workloads", &class.name, "pods"];
         self.draft.explain(&key[..2], counted(class.members.len(), "job"));
-        if class.each == [0.0; 3] {
+        if class.each == [0.0; 3] && !self.history.jobs.iter().any(|job| job.size.is_known()) {
             self.draft.assume(&key, format!("{{count: {}, requests: {{cpu: 1}}}}", class.pods));
-            self.draft.admit("Jobs whose size is not on record have one CPU for each pod.");
+            self.draft.admit("The history gives no sizes, so each pod has one CPU.");
         } else {
             self.draft.set(&key, format!("{{count: {}, requests: {}}}", class.pods, requests_text(class.each)));
         }

@@ -15,6 +15,7 @@ use crate::base::text::{counted, quoted, some_of, span};
 use crate::doc::{Error, Warning};
 use crate::history::{History, Summary};
 use crate::input::init::{Draft, Loose, assume_pools, duration_text, largest_node};
+use crate::model::Model;
 use crate::report::Report;
 use arrivals::Window;
 use backtest::{Backtest, Sampling};
@@ -33,6 +34,9 @@ const START_HISTOGRAMS: &[&str] = &[
     "kubelet_image_pull_duration_seconds",
     "unnamed",
 ];
+
+/// In seconds: sixty years.
+const LONGEST_HISTORY: f64 = 1.9e9;
 
 /// A fitted scenario, not yet tested.
 pub struct Calibration {
@@ -134,15 +138,29 @@ fn joined(mut histories: Vec<History>, warnings: &mut Vec<Warning>) -> Result<Op
         }
         all.absorb(next);
     }
-    let window =
-        fit::window(&all).ok_or_else(|| Error::at(&all.file, 0, "has no job that arrived and was not withdrawn"))?;
-    Ok(Some((all, window)))
+    warnings.extend(set_strays_aside(&mut all));
+let window = fit::window(&all).ok_or_else(|| Error::at(&all.file, 0, "has no job that arrived and was not withdrawn"))?;
+    if window.length() > LONGEST_HISTORY {
+        return Err(Error::at(&all.file, 0, format!("spans {}; check its dates and their unit", span(window.length()))));
+    }
+    Ok(Some((all, window))) }
+
+/// One stray date, such as a zero that reads as 1970, would stretch the history and dilute every rate.
+fn set_strays_aside(history: &mut History) -> Option<Warning> {
+    let mut instants: Vec<f64> = history.jobs.iter().map(|job| job.submitted).collect();
+    let (few, last) = (instants.len().div_ceil(100), instants.len().checked_sub(20)? + 19);
+    let [low, high] = [few, last - few].map(|place| *instants.select_nth_unstable_by(place, f64::total_cmp).1);
+    let reach = (high - low).max(3600.0);
+    let strays = history.jobs.iter_mut().filter(|job| !job.inherited && !(low - reach..=high + reach).contains(&job.submitted));
+    let count = strays.map(|job| job.inherited = true).count();
+    let message = format!("{}: {} far from all others in time, and left out", history.file, counted(count, "job"));
+    (count > 0).then(|| Warning::new("stray-dates", message))
 }
 
 /// Whether there are any.
 fn write_failures(
     logs: &[History],
-    model: &crate::model::Model,
+    model: &Model,
     draft: &mut Draft,
     warnings: &mut Vec<Warning>,
 ) -> bool {
@@ -222,4 +240,35 @@ fn without_jobs(setting: &Setting) -> Draft {
         }
     }
     draft
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    fn fitted(text: &str) -> Result<Calibration, Error> {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, text).unwrap();
+        Calibration::fit(Loose::open(&[file.path().into()])?)
+    }
+
+    #[test]
+    fn a_stray_date_does_not_dilute_the_rate() {
+        let rows: String = (0..=200).map(|job| format!("{},60\n", 1_700_000_000 + 360 * job)).collect();
+        let fit = fitted(&format!("submitted,runtime\n0,60\n{rows}")).unwrap();
+        assert!(fit.study().contains("horizon: 20h\n") && fit.warnings[0].code == "stray-dates", "{}", fit.study());
+    }
+
+    proptest! {
+        #![proptest_config(crate::base::seeded(300))]
+
+        #[test]
+        fn a_damaged_history_is_refused_or_gives_a_valid_scenario(text in crate::history::tests::damaged()) {
+            match fitted(&text) {
+                Ok(fit) => prop_assert!(crate::Scenario::parse(&fit.study()).and_then(|s| s.build()).is_ok()),
+                Err(error) => prop_assert!(!error.to_string().contains("generated"), "{}\n{}", error, text),
+            }
+        }
+    }
 }

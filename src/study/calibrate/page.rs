@@ -14,7 +14,9 @@ const CLOSE_SHARE: f64 = 0.1;
 const CLOSE_WAIT: f64 = 30.0;
 const CLOSE_ALLOCATION: f64 = 0.02;
 
-const FIGURES: [(Metric, fn(&Course) -> f64); 6] = [
+type Figure = (Metric, fn(&Course) -> f64);
+
+const FIGURES: [Figure; 6] = [
     (Metric::JobsSubmitted, |course| course.jobs),
     (Metric::WaitMean, |course| course.wait_mean),
     (Metric::WaitP50, |course| course.waits[5]),
@@ -33,7 +35,7 @@ struct Comparison {
 
 impl Comparison {
     fn all(backtest: &Backtest) -> Vec<Self> {
-        let of = |&(metric, figure): &(Metric, fn(&Course) -> f64)| {
+        let of = |&(metric, figure): &Figure| {
             let values = || backtest.predicted.iter().map(figure);
             let range = [values().fold(f64::NAN, f64::min), values().fold(f64::NAN, f64::max)];
             Self { metric, observed: figure(&backtest.observed), predicted: Estimate::of(values()).mean, range }
@@ -63,7 +65,8 @@ impl Comparison {
     fn cells(&self) -> Vec<Cell> {
         let unit = self.metric.unit();
         let verdict = match self.agrees() {
-            true => "agrees",
+            true if self.is_vague() => "agrees, loosely",
+true => "agrees",
             false if self.predicted > self.observed => "too high",
             false => "too low",
         };
