@@ -36,8 +36,9 @@ fn could_group(text: &str, mark: char) -> bool {
 }
 
 impl Style {
-pub fn new(separator: u8) -> Self { Self { doubts_points: separator == b';', ..Self::default() } }
-
+    pub fn new(separator: u8) -> Self {
+        Self { doubts_points: separator == b';', ..Self::default() }
+    }
 
     /// Learns from a cell. Whether the cell is one that cannot be read with what is known so far.
     pub fn learn(&mut self, text: &str) -> bool {
@@ -62,14 +63,18 @@ pub fn new(separator: u8) -> Self { Self { doubts_points: separator == b';', ..S
 
     pub fn number(&self, text: &str) -> Result<f64, Unclear> {
         let finite = |text: &str| text.parse::<f64>().ok().filter(|n| n.is_finite()).ok_or(Unclear::Unreadable);
-        let points_group = self.decimal_mark.map_or(self.doubts_points, |mark| mark == ',') && text.contains('.') && could_group(text, '.');
+        let points_group = self.decimal_mark.map_or(self.doubts_points, |mark| mark == ',')
+            && text.contains('.')
+            && could_group(text, '.');
         if !points_group && let Ok(number) = finite(text) {
             return Ok(number);
         }
         let text = text.replace('\u{2212}', "-");
         let mut style = *self;
         if style.learn(&text) {
-            return Err(Unclear::Ambiguous("may have decimals or a mark for thousands, and no other cell tells; save it with neither"));
+            return Err(Unclear::Ambiguous(
+                "may have decimals or a mark for thousands, and no other cell tells; save it with neither",
+            ));
         }
         let mark = style.decimal_mark.unwrap_or('.');
         let (whole, fraction) = text.rsplit_once(mark).unwrap_or((&text, ""));
@@ -112,7 +117,7 @@ mod tests {
     fn other_cells_settle_what_a_comma_means() {
         assert!(matches!(taught(&["7"]).number("1,234"), Err(Unclear::Ambiguous(_))));
         assert!(matches!(Style::new(b';').number("1.234"), Err(Unclear::Ambiguous(_))));
-assert_eq!(taught(&["12,5"]).number("1,234"), Ok(1.234));
+        assert_eq!(taught(&["12,5"]).number("1,234"), Ok(1.234));
         assert_eq!(taught(&["12,5"]).number("1.234"), Ok(1234.0));
         assert_eq!(taught(&["12.5"]).number("1,234"), Ok(1234.0));
         assert_eq!(taught(&["1,234,567"]).number("1,234"), Ok(1234.0));

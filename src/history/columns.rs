@@ -101,9 +101,11 @@ impl Layout {
     }
 
     /// The column of submissions, unless the unit of its numbers is given.
-pub fn unitless_submission(&self) -> Column { self.places[0].column.filter(|_| self.places[0].unit.is_none()) }
+    pub fn unitless_submission(&self) -> Column {
+        self.places[0].column.filter(|_| self.places[0].unit.is_none())
+    }
 
-pub fn life(&self, row: &Row) -> Result<Life, Skip> {
+    pub fn life(&self, row: &Row) -> Result<Life, Skip> {
         let [submitted, started, ready, ended, wait, runtime, .., state] = self.places;
         let instant = |place: Place| {
             row.instant(place.column, |number| match place.unit {

@@ -85,10 +85,12 @@ impl History {
             return 0;
         }
         // Names that differ only in letter case are one.
-let number = *self.group_numbers.entry(name.to_lowercase()).or_insert(self.groups.len() as u32);
-self.group_numbers.insert(name.into(), number);
-if number as usize == self.groups.len() { self.groups.push(name.into()); }
-number
+        let number = *self.group_numbers.entry(name.to_lowercase()).or_insert(self.groups.len() as u32);
+        self.group_numbers.insert(name.into(), number);
+        if number as usize == self.groups.len() {
+            self.groups.push(name.into());
+        }
+        number
     }
 
     pub(super) fn finish(mut self) -> Result<Self, Error> {

@@ -21,8 +21,8 @@ pub struct Summary {
     pub jobs_never_started: usize,
     pub jobs_still_running: usize,
     /// Of those that ran. They add no hours.
-pub jobs_without_size_or_time: usize,
-pub starts_cut_off: usize,
+    pub jobs_without_size_or_time: usize,
+    pub starts_cut_off: usize,
     pub histograms: Vec<String>,
     pub node_faults: usize,
     pub rows: Rows,
@@ -37,11 +37,11 @@ impl History {
             (sum.0 + cpus * seconds, sum.1 + gpus * seconds)
         });
         let cut_for = self.time_cut_off();
-let is_blank = |(index, job): &(usize, &Job)| {
-  let untimed = job.run.is_nan() && job.startup.is_nan() && !cut_for.contains_key(index);
-  job.state.got_nodes() && (untimed || !job.size.is_known())
-};
-let states = self.jobs.iter().map(|job| job.state);
+        let is_blank = |(index, job): &(usize, &Job)| {
+            let untimed = job.run.is_nan() && job.startup.is_nan() && !cut_for.contains_key(index);
+            job.state.got_nodes() && (untimed || !job.size.is_known())
+        };
+        let states = self.jobs.iter().map(|job| job.state);
         Summary {
             file: self.file.clone(),
             format: self.format,
@@ -52,7 +52,7 @@ let states = self.jobs.iter().map(|job| job.state);
             jobs_never_started: states.clone().filter(|state| !state.got_nodes()).count(),
             jobs_still_running: states.filter(|state| state.got_nodes() && !state.has_ended()).count(),
             jobs_without_size_or_time: self.jobs.iter().enumerate().filter(is_blank).count(),
-starts_cut_off: self.cuts.len() + self.timed_out as usize,
+            starts_cut_off: self.cuts.len() + self.timed_out as usize,
             histograms: self.histograms.iter().map(|histogram| histogram.name.clone()).collect(),
             node_faults: self.faults.len(),
             rows: self.rows.clone(),
@@ -72,7 +72,7 @@ impl Summary {
             (self.jobs_never_started, "job", " never started"),
             (self.jobs_still_running, "job", " still running"),
             (self.jobs_without_size_or_time, "job", " with no size or no run time on record"),
-(self.starts_cut_off, "start", " cut off"),
+            (self.starts_cut_off, "start", " cut off"),
             (self.node_faults, "node fault", ""),
         ];
         facts.extend(counts.iter().filter(|count| count.0 > 0).map(|(n, noun, rest)| counted(*n, noun) + rest));

@@ -184,7 +184,9 @@ impl Table {
             let spills = record.len() > width && record.iter().skip(width).any(|cell| !cell.trim_ascii().is_empty());
             let result = if record.len() < width && next.is_none() && !ragged {
                 Err(Skip::bad("a last row that is cut short", ""))
-            } else if row.is_total() { Err(Skip::Expected("totals")) } else if spills && !ends_in_free_text {
+            } else if row.is_total() {
+                Err(Skip::Expected("totals"))
+            } else if spills && !ends_in_free_text {
                 Err(Skip::bad("more cells than the header has", "a value may hold the separator"))
             } else {
                 keep(&row, history)
@@ -262,7 +264,10 @@ impl Row<'_> {
         self.value(column, "a number or a quantity such as 16Gi", |style, text| match style.number(text) {
             Err(Unclear::Unreadable) => {
                 let in_bytes = || Quantity::parse(&text.strip_suffix('B').unwrap_or(text).replace(' ', ""));
-Quantity::parse(text).or_else(|_| in_bytes()).map(|quantity| quantity.milli() as f64 / 1000.0).or(Err(Unclear::Unreadable))
+                Quantity::parse(text)
+                    .or_else(|_| in_bytes())
+                    .map(|quantity| quantity.milli() as f64 / 1000.0)
+                    .or(Err(Unclear::Unreadable))
             }
             number => number.map(|number| number * unit),
         })

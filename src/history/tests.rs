@@ -111,7 +111,7 @@ fn a_table_reads_alike_however_it_is_saved() {
         clean.replace(',', "\t").replace("2024-03-15", "3/15/24").replace("2024-03-16", "3/16/24"),
         clean.replace(',', "\",\"").lines().map(|line| format!("\"{line}\"\r")).collect(),
         clean.replace("c,train", "c,Train").replace("32Gi", "32 GiB") + "Total,,3,150,10800,24.5,,6,\n",
-clean.replace(',', " , ").replace("submitted", "Submit Time").replace("failed", "FAILED"),
+        clean.replace(',', " , ").replace("submitted", "Submit Time").replace("failed", "FAILED"),
         clean.replace("5400.5", "\"5,400.5\"").replace("3600", "1:00:00").replace('\n', ",\n"),
     ] {
         assert_eq!(format!("{:?}", history(&text).jobs), format!("{:?}", history(clean).jobs), "{text}");
@@ -129,7 +129,7 @@ fn doubt_and_damage_are_named_with_their_line() {
         assert_eq!(warnings[0].message, "f:4: 1 row dropped: times that run backwards");
     }
     assert!(refusal("submitted,runtime\n45366.33,60\n").contains("a spreadsheet's days or seconds"));
-assert!(refusal("when,took\n1,2\n").contains("--column submitted=NAME"));
+    assert!(refusal("when,took\n1,2\n").contains("--column submitted=NAME"));
     assert!(refusal("JobID    State\n-------- ------\n1        FAILED\n").contains("--parsable2"));
     assert!(refusal(&format!("submitted,class\n1,\"a\n{}", "2,b\n".repeat(99))).contains("f:2: a quotation mark"));
     assert_eq!(history("submitted,started,ended\n0,1,2\n3,4").jobs.len(), 1);

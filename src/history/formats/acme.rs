@@ -5,7 +5,10 @@ use crate::history::{History, Job, Size, columns::Layout, table::Table};
 
 pub const FORMAT: Format = Format {
     name: "acme",
-    reads: Reads::Table { claims: |header| header.has(&["gpu_num", "node_num", "submit_time", "start_time", "end_time"]), read },
+    reads: Reads::Table {
+        claims: |header| header.has(&["gpu_num", "node_num", "submit_time", "start_time", "end_time"]),
+        read,
+    },
 };
 
 fn read(table: Table, history: &mut History) -> Done {

@@ -52,7 +52,11 @@ fn read(table: Table, mapping: &[(&str, &str)], history: &mut History) -> Done {
     match unitless.filter(|name| may_be_days && !name.ends_with("_s")) {
         Some(name) => {
             let fix = "save them as dates, or map each column of instants as `NAME in d` or `NAME in s`";
-            Err(Error::at(&history.file, 0, format!("{} may hold a spreadsheet's days or seconds; {fix}", quoted(&name))))
+            Err(Error::at(
+                &history.file,
+                0,
+                format!("{} may hold a spreadsheet's days or seconds; {fix}", quoted(&name)),
+            ))
         }
         None => Ok(()),
     }

@@ -36,46 +36,66 @@ pub fn assume_pools(history: &History, draft: &mut Draft) {
     draft.admit(NO_NODES);
 }
 
-/// A pool for each set of labels that pods ask for, with room for three jobs of every class.
-pub fn assume_for_classes(classes: &[Class], draft: &mut Draft) {
-    let least = Amounts::from([("cpu".into(), 16_000), ("memory".into(), 64 << 30)]);
-    let mut pools: Vec<(Labels, Amounts, Vec<(u32, Amounts)>)> = Vec::new();
-    for set in classes.iter().flat_map(|class| &class.sets) {
-        let requests: Amounts = set.spec.resource_names().map(|name| (name.into(), set.spec.request(name))).collect();
-        let labels = wanted_labels(&set.spec);
-        let has_gpus = |amounts: &Amounts| amounts.get(GPU_NAME).is_some_and(|&gpus| gpus > 0);
-        let place = pools.iter().position(|pool| pool.0 == labels && has_gpus(&pool.1) == has_gpus(&requests));
-        let place = place.unwrap_or(pools.len());
-        pools.resize(pools.len().max(place + 1), (labels, least.clone(), Vec::new()));
-        for (resource, &amount) in requests.iter().filter(|pair| *pair.1 > 0) {
-            let size = pools[place].1.entry(resource.clone()).or_insert(if resource == GPU_NAME { 8_000 } else { 0 });
+/// Nodes for the pods that ask for the same labels.
+struct Pool {
+    labels: Labels,
+    size: Amounts,
+    /// How many pods of one job ask for how much.
+    pods: Vec<(u32, Amounts)>,
+}
+
+impl Pool {
+    fn new(labels: Labels) -> Self {
+        Self { labels, size: Amounts::from([("cpu".into(), 16_000), ("memory".into(), 64 << 30)]), pods: Vec::new() }
+    }
+
+    fn add(&mut self, count: u32, requests: Amounts) {
+        for (resource, &amount) in &requests {
+            let size = self.size.entry(resource.clone()).or_insert(if resource == GPU_NAME { 8_000 } else { 0 });
             *size = amount.max(*size);
         }
-        pools[place].2.push((set.count, requests));
+        self.pods.push((count, requests));
     }
-    if pools.is_empty() {
-        pools.push((Labels::default(), least, Vec::new()));
-    }
-    for (number, (labels, size, sets)) in pools.iter().enumerate() {
-        let name = if number == 0 { "workers".into() } else { format!("workers-{}", number + 1) };
-        let per_node = |pod: &Amounts| {
-            pod.iter().filter(|pair| *pair.1 > 0).map(|(key, asked)| size[key] / asked).fold(100, i64::min)
+
+    fn write(&self, name: &str, draft: &mut Draft) {
+        let key = |last| ["cluster", "pools", name, last];
+        let per_node =
+            |pod: &Amounts| pod.iter().map(|(resource, asked)| self.size[resource] / asked).fold(100, i64::min);
+        let nodes: f64 = self.pods.iter().map(|(count, pod)| f64::from(*count) / per_node(pod) as f64).sum();
+        draft.assume(&key("count"), (3.0 * nodes).ceil().max(3.0).to_string());
+        let amount = |(resource, &amount): (&String, &i64)| {
+            let quantity = if in_thousandths(resource) { Quantity::from_milli } else { Quantity::from_units };
+            (resource.clone(), quantity(amount).to_string())
         };
-        let count: f64 = sets.iter().map(|(count, pod)| f64::from(*count) / per_node(pod) as f64).sum();
-        draft.assume(&["cluster", "pools", &name, "count"], (3.0 * count).ceil().max(3.0).to_string());
-        let amount = |(key, &n): (&String, &i64)| {
-            (
-                key.clone(),
-                if in_thousandths(key) { Quantity::from_milli(n) } else { Quantity::from_units(n) }.to_string(),
-            )
-        };
-        draft.assume(&["cluster", "pools", &name, "allocatable"], map_text(size.iter().map(amount)));
-        if !labels.is_empty() {
+        draft.assume(&key("allocatable"), map_text(self.size.iter().map(amount)));
+        if !self.labels.is_empty() {
             draft.set(
-                &["cluster", "pools", &name, "labels"],
-                map_text(labels.iter().map(|(k, v)| (k.clone(), scalar_text(v)))),
+                &key("labels"),
+                map_text(self.labels.iter().map(|(key, value)| (key.clone(), scalar_text(value)))),
             );
         }
+    }
+}
+
+/// Pools with room for three jobs of every class.
+pub fn assume_for_classes(classes: &[Class], draft: &mut Draft) {
+    let mut pools: Vec<Pool> = Vec::new();
+    for set in classes.iter().flat_map(|class| &class.sets) {
+        let requests = set.spec.resource_names().map(|name| (name.into(), set.spec.request(name)));
+        let (labels, requests) = (wanted_labels(&set.spec), requests.filter(|pair| pair.1 > 0).collect::<Amounts>());
+        let suits =
+            |pool: &Pool| pool.labels == labels && pool.size.contains_key(GPU_NAME) == requests.contains_key(GPU_NAME);
+        let place = pools.iter().position(suits).unwrap_or_else(|| {
+            pools.push(Pool::new(labels));
+            pools.len() - 1
+        });
+        pools[place].add(set.count, requests);
+    }
+    if pools.is_empty() {
+        pools.push(Pool::new(Labels::default()));
+    }
+    for (number, pool) in (1..).zip(&pools) {
+        pool.write(&if number == 1 { "workers".into() } else { format!("workers-{number}") }, draft);
     }
     draft.admit(NO_NODES);
 }

@@ -72,10 +72,15 @@ pub fn fit(history: &History, window: Window, setting: &Setting) -> Fitted {
     let inherited = history.jobs.iter().filter(|job| job.inherited).count();
     if inherited as f64 >= NOTABLE * history.jobs.len() as f64 {
         writer.draft.admit(format!(
-            "The cluster starts empty, without the {} from outside the history's window.", counted(inherited, "job"))); }
-if history.format == "sacct" && 2 * history.before_first_end().0 >= history.jobs.len() {
- writer.draft.admit("Most jobs are older than the window that sacct was asked for, so the rates are too low. Export weeks.");
-}
+            "The cluster starts empty, without the {} from outside the history's window.",
+            counted(inherited, "job")
+        ));
+    }
+    if history.format == "sacct" && 2 * history.before_first_end().0 >= history.jobs.len() {
+        writer.draft.admit(
+            "Most jobs are older than the window that sacct was asked for, so the rates are too low. Export weeks.",
+        );
+    }
     Fitted { draft: writer.draft, swing: writer.swing }
 }
 

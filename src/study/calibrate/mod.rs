@@ -139,11 +139,17 @@ fn joined(mut histories: Vec<History>, warnings: &mut Vec<Warning>) -> Result<Op
         all.absorb(next);
     }
     warnings.extend(set_strays_aside(&mut all));
-let window = fit::window(&all).ok_or_else(|| Error::at(&all.file, 0, "has no job that arrived and was not withdrawn"))?;
+    let window =
+        fit::window(&all).ok_or_else(|| Error::at(&all.file, 0, "has no job that arrived and was not withdrawn"))?;
     if window.length() > LONGEST_HISTORY {
-        return Err(Error::at(&all.file, 0, format!("spans {}; check its dates and their unit", span(window.length()))));
+        return Err(Error::at(
+            &all.file,
+            0,
+            format!("spans {}; check its dates and their unit", span(window.length())),
+        ));
     }
-    Ok(Some((all, window))) }
+    Ok(Some((all, window)))
+}
 
 /// One stray date, such as a zero that reads as 1970, would stretch the history and dilute every rate.
 fn set_strays_aside(history: &mut History) -> Option<Warning> {
@@ -151,19 +157,15 @@ fn set_strays_aside(history: &mut History) -> Option<Warning> {
     let (few, last) = (instants.len().div_ceil(100), instants.len().checked_sub(20)? + 19);
     let [low, high] = [few, last - few].map(|place| *instants.select_nth_unstable_by(place, f64::total_cmp).1);
     let reach = (high - low).max(3600.0);
-    let strays = history.jobs.iter_mut().filter(|job| !job.inherited && !(low - reach..=high + reach).contains(&job.submitted));
+    let strays =
+        history.jobs.iter_mut().filter(|job| !job.inherited && !(low - reach..=high + reach).contains(&job.submitted));
     let count = strays.map(|job| job.inherited = true).count();
     let message = format!("{}: {} far from all others in time, and left out", history.file, counted(count, "job"));
     (count > 0).then(|| Warning::new("stray-dates", message))
 }
 
 /// Whether there are any.
-fn write_failures(
-    logs: &[History],
-    model: &Model,
-    draft: &mut Draft,
-    warnings: &mut Vec<Warning>,
-) -> bool {
+fn write_failures(logs: &[History], model: &Model, draft: &mut Draft, warnings: &mut Vec<Warning>) -> bool {
     let mut fitted = logs.iter().filter_map(|log| Some((log, NodeFailures::fit(log)?)));
     let Some((log, failures)) = fitted.next() else { return false };
     warnings.extend(fitted.map(|(other, _)| unused(&other.file, "one fault log is read; join them into one")));

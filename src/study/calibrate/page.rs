@@ -66,7 +66,7 @@ impl Comparison {
         let unit = self.metric.unit();
         let verdict = match self.agrees() {
             true if self.is_vague() => "agrees, loosely",
-true => "agrees",
+            true => "agrees",
             false if self.predicted > self.observed => "too high",
             false => "too low",
         };
