@@ -126,12 +126,19 @@ fn a_file_that_two_workloads_share_is_not_patched_for_one() {
 }
 
 #[test]
-fn patched_files_are_not_tuned_into_their_own_folder() {
-    let sandbox = sandbox(&slow_starts(0.1, RETRY));
-    sandbox.ok(&format!("tune s.yaml {GOAL} --budget 60 --out out"));
-    let before = sandbox.read("out/patched/s.yaml");
-    assert!(sandbox.refusal(&format!("tune out/patched/s.yaml {GOAL} --out out --force")).contains("another folder"));
-    assert_eq!(sandbox.read("out/patched/s.yaml"), before);
+fn no_result_is_written_over_its_own_input() {
+    let scenario = slow_starts(0.1, RETRY);
+    let sandbox = sandbox(&scenario);
+    sandbox.write("scenario.yaml", &scenario).ok(&format!("tune s.yaml {GOAL} --budget 60 --out out"));
+    let patched = sandbox.read("out/patched/s.yaml");
+    for line in [
+        format!("tune out/patched/s.yaml {GOAL} --out out --force"),
+        format!("tune scenario.yaml {GOAL} --out . --force"),
+        "plan scenario.yaml --require cost<=1 --out . --force".into(),
+    ] {
+        assert!(sandbox.refusal(&line).contains("another folder"), "{line}");
+    }
+    assert_eq!([sandbox.read("out/patched/s.yaml"), sandbox.read("scenario.yaml")], [patched, scenario]);
 }
 
 #[test]

@@ -47,6 +47,7 @@ pub fn main(args: Args) -> Result<Answer, Error> {
         most_load: args.most_load,
         replications: args.study.sampling.replications,
     })?;
+    super::tune::spare_inputs(&args.output.destination, &scenario)?;
     let mut folder = args.output.destination.claim(|| scenario.stored() + &shared::command_line())?;
     let bar = shared::Progress::new("simulations", None);
     let answered =

@@ -45,10 +45,7 @@ pub fn main(args: Args) -> Result<Answer, Error> {
         budget: args.budget,
         replications: args.study.sampling.replications,
     })?;
-    if let Some(patched) = args.output.destination.out.as_ref().and_then(|out| out.join("patched").canonicalize().ok())
-    {
-        refuse_inputs_in(&patched, original.tree())?;
-    }
+    spare_inputs(&args.output.destination, &original)?;
     let mut folder = args.output.destination.claim(|| scenario.stored() + &shared::command_line())?;
     if args.param.is_empty() {
         shared::note(&format!("Tuning {}", tune.searched().join("; ")));
@@ -67,14 +64,19 @@ pub fn main(args: Args) -> Result<Answer, Error> {
     Ok(answer)
 }
 
-/// The files of an earlier result may be tuned again, but not into the same folder: that would replace them.
-fn refuse_inputs_in(patched: &Path, node: &Node) -> Result<(), Error> {
+/// The files of an earlier result may be studied again, but not into the same folder: that would replace them.
+pub fn spare_inputs(destination: &shared::Destination, scenario: &Scenario) -> Result<(), Error> {
+    let written = ["patched", "scenario.yaml"].map(|name| destination.out.as_ref()?.join(name).canonicalize().ok());
+    written.iter().flatten().try_for_each(|target| refuse_inputs_in(target, scenario.tree()))
+}
+
+fn refuse_inputs_in(target: &Path, node: &Node) -> Result<(), Error> {
     let outermost = std::iter::successors(Some(node), |node| node.place.source.host.as_ref()).last().unwrap_or(node);
     let source = &outermost.place.source;
-    if source.path.as_ref().and_then(|path| path.canonicalize().ok()).is_some_and(|path| path.starts_with(patched)) {
+    if source.path.as_ref().and_then(|path| path.canonicalize().ok()).is_some_and(|path| path.starts_with(target)) {
         return Err(Error::at(&source.name, 0, "lies where --out would write; name another folder"));
     }
-    includes(node).into_iter().try_for_each(|object| refuse_inputs_in(patched, object))
+    includes(node).into_iter().try_for_each(|object| refuse_inputs_in(target, object))
 }
 
 /// The nearest nodes below `node` that come from another text.

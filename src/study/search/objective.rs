@@ -133,7 +133,7 @@ impl Limit {
             }
         }
         let guard = |measure: Measure| {
-            let text = format!("{} no higher than now", measure.name());
+            let text = format!("{}<=baseline", measure.name());
             Self { text, measure, at_least: false, strict: false, bound: None }
         };
         measures.into_iter().map(guard).collect()

@@ -135,19 +135,28 @@ impl<'a> Planner<'a> {
         }
         let mut grade = Grade::Unsure;
         for count in LOOKS.map(|times| times * self.replications) {
-            if !objective.run(lab, from_ref(point), count) {
+            if !lab.run(from_ref(point), count) {
                 break;
             } else if lab.valid(point).is_err() {
                 return Grade::Invalid;
             } else if lab.runs(point).is_empty() || (objective.must_keep_up && overloaded(lab.first(point, count))) {
                 return Grade::Overloaded;
             }
-            let gaps = objective.gaps(lab, point, count).into_iter().map(|gap| gap.with_confidence(CONFIDENCE));
-            let clear =
-                |(limit, gap): (&Limit, Estimate)| gap.mean <= 0.0 && (limit.bound.is_none() || gap.high() <= 0.0);
-            if objective.limits.iter().zip(gaps.clone()).all(clear) {
-                return Grade::Meets;
-            } else if gaps.clone().any(|gap| gap.low() > 0.0) {
+            let gaps = |lab: &Lab, guards: bool| -> Vec<Estimate> {
+                let gaps = objective.limits.iter().zip(objective.gaps(lab, point, count));
+                gaps.filter(|(limit, _)| limit.bound.is_none() == guards)
+                    .map(|(_, gap)| gap.with_confidence(CONFIDENCE))
+                    .collect()
+            };
+            // The guards need the anchor's replications too, so they wait until the requirements are clear.
+            let mut open = gaps(lab, false);
+            if open.iter().all(|gap| gap.high() <= 0.0) && objective.run(lab, from_ref(point), count) {
+                open = gaps(lab, true);
+                if open.iter().all(|gap| gap.mean <= 0.0) {
+                    return Grade::Meets;
+                }
+            }
+            if open.iter().any(|gap| gap.low() > 0.0) {
                 return Grade::Misses;
             }
             grade = if objective.meets(lab, point, count) { Grade::Unsure } else { Grade::Misses };

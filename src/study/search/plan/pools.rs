@@ -22,7 +22,7 @@ pub struct Planned {
 pub fn planned(scenario: &Scenario, pools: &[Pool], spans: &[Span], load: f64) -> Result<Vec<Planned>, Error> {
     let fixed = pools.iter().filter(|pool| pool.autoscale.is_none());
     let all: Vec<Span> =
-        fixed.map(|pool| Span { key: format!("pools.{}.count", pool.name), values: Values::Usual }).collect();
+        fixed.map(|pool| Span { key: format!("cluster.pools.{}.count", pool.name), values: Values::Usual }).collect();
     let (spans, given) = if spans.is_empty() { (&all[..], false) } else { (spans, true) };
     if spans.is_empty() {
         return Err(Error::new(

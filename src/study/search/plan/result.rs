@@ -2,10 +2,12 @@
 
 use super::planner::{Grade, Planner};
 use super::{Level, Plan, load_of};
+use crate::base::text::some_of;
 use crate::base::time::hours;
 use crate::doc::Warning;
 use crate::report::{Measured, Report, runs_csv, summary_csv, variants_json};
 use crate::stats::{Estimate, Metric};
+use crate::study::compare::details;
 use crate::study::search::Answered;
 use crate::study::search::lab::{Point, Run};
 use crate::study::search::objective::Measure;
@@ -108,7 +110,8 @@ impl Sizing<'_> {
             ("scenario.yaml".into(), self.plan.request.scenario.stored()),
             ("runs.csv".into(), runs_csv(&variants)),
         ];
-        let page = self.page(self.cautions(candidates));
+        let mut page = self.page(self.cautions(candidates));
+        page.sections.extend(details(&variants[..2]));
         Answered { report: Report { json, page, summary: summary_csv(&variants), files }, requirements_met }
     }
 
@@ -129,12 +132,14 @@ impl Sizing<'_> {
                 warnings.push(Warning::new("not-exhaustive", message));
             }
         }
-        let unpriced =
-            plan.planned.iter().map(|planned| &plan.pools()[planned.pool]).filter(|pool| pool.cost_per_hour == 0.0);
-        for pool in unpriced.filter(|_| plan.pools().len() > 1) {
+        let pools = plan.planned.iter().map(|planned| &plan.pools()[planned.pool]);
+        let unpriced: Vec<&str> = pools.filter(|pool| pool.cost_per_hour == 0.0).map(|pool| &*pool.name).collect();
+        if !unpriced.is_empty() && plan.planned.len() > 1 {
+            let all = unpriced.len() == plan.planned.len();
+            let effect = if all { "the fewest nodes win, whatever their size" } else { "those nodes count as free" };
             warnings.push(Warning::new(
                 "no-price",
-                format!("pool {} has no costPerHour, so its nodes count as free", pool.name),
+                format!("there is no costPerHour for {}, so {effect}", some_of(&unpriced, 8)),
             ));
         }
         let fixed = plan.built.simulation.model.workloads.len() - more_arrivals(plan.request.scenario, 2.0).len();

@@ -7,6 +7,7 @@ use super::guesses::Trust;
 use super::param::Param;
 use crate::doc::{Error, Warning};
 use crate::report::{Measured, Report, figure_json, runs_csv, summary_csv, variants_json};
+use crate::study::compare::details;
 use crate::study::search::Answered;
 use crate::study::search::axis::home;
 use crate::study::search::lab::{Fault, Point, Run};
@@ -96,11 +97,10 @@ impl<'a> Tuned<'a> {
         });
         let stored =
             [("scenario.yaml".into(), self.tune.request.scenario.stored()), ("runs.csv".into(), runs_csv(&variants))];
+        let mut page = self.page();
+        page.sections.extend(details(&variants[..if verdict.best == self.baseline { 1 } else { 2 }]));
         let files = stored.into_iter().chain(files).collect();
-        Answered {
-            report: Report { json, page: self.page(), summary: summary_csv(&variants), files },
-            requirements_met,
-        }
+        Answered { report: Report { json, page, summary: summary_csv(&variants), files }, requirements_met }
     }
 }
 
