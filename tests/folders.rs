@@ -110,6 +110,16 @@ fn only_force_writes_over_another_study_or_other_files() {
 }
 
 #[test]
+fn a_stored_built_in_is_the_same_study() {
+    let sandbox = Sandbox::new();
+    for name in sandbox.ok("examples").lines().skip(2).filter_map(|line| line.split(' ').next()) {
+        let study = sandbox.json(&format!("run {name} --dry-run"));
+        let again = sandbox.write("stored.yaml", study["scenario"].as_str().unwrap()).json("run stored.yaml --dry-run");
+        assert_eq!((&again["scenario"], &again["study"]), (&study["scenario"], &study["study"]), "{name}");
+    }
+}
+
+#[test]
 fn a_changed_history_is_another_study() {
     let sandbox = queue();
     let replay = QUEUE.split("    arrivals").next().unwrap().to_owned() + "    arrivals: {history: past/jobs.csv}\n";

@@ -99,7 +99,7 @@ impl Folder {
 
     pub fn page(&self) -> Result<Page, Error> {
         if !self.holds(PAGE) {
-            let remedy = "if it is a shard, `merge` it with the others; if it was interrupted, run it again";
+            let remedy = "shards need `merge`, an interrupted run needs its command again, and a trace has no page";
             return Err(refusal(&self.path, &format!("holds no finished result; {remedy}")));
         }
         Self::read_json(&self.path.join(PAGE))

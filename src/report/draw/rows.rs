@@ -186,7 +186,10 @@ pub fn timeline(sheet: Sheet, timeline: &Timeline) -> String {
     }
     let sheet = sheet.with_legend(states.iter().enumerate().map(|(index, state)| (colour(index), state)));
     let (layout, axis) = (Layout::new(&sheet, rows.iter().map(|row| &row.0), LINE), Axis::new("time", Unit::Seconds));
-    let times = spans().flat_map(|span| [span.start_s, span.end_s]);
+    // Where later jobs are left out, so is the time in which only they ran.
+    let last_of = |lanes: &[Lane]| lanes.iter().flat_map(|lane| &lane.spans).map(|span| span.end_s).reduce(f64::max);
+    let end = timeline.groups().next().and_then(|lanes| last_of(lanes.get(..=MOST_LANES)?)).unwrap_or(f64::MAX);
+    let times = spans().flat_map(|span| [span.start_s, span.end_s].map(|time| time.min(end)));
     let scale = Scale::new(&axis, times, [layout.left, sheet.width - 2 * EDGE]);
     sheet.draw(layout.bottom() + AXIS_HEIGHT, |canvas| {
         scale.draw_below(canvas, [layout.top, layout.bottom()], sheet.width);
@@ -208,7 +211,7 @@ fn draw_lane(canvas: &Canvas, lane: &Lane, scale: &Scale, middle: i32, states: &
     // Of tracks thinner than a pixel, and of spans within one, a single one is drawn.
     for (index, track) in tracks.iter().enumerate().filter(|(index, _)| edge(index + 1) > edge(*index)) {
         let mut drawn = i32::MIN;
-        for span in track {
+        for span in track.iter().filter(|span| scale.share(span.start_s) < 1.0) {
             let from = scale.at(span.start_s);
             let to = scale.at(span.end_s).max(from + 1);
             if to > drawn {
