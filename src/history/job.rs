@@ -1,4 +1,4 @@
-//! One job of a history. It is 56 bytes, so that ten million fit in memory.
+//! One job of a history. It is 64 bytes, so that ten million fit in memory.
 
 use super::rows::Skip;
 
@@ -102,6 +102,8 @@ pub struct Job {
     pub run: f64,
     /// The part of `run` that was spent in attempts before the last.
     pub lost: f32,
+    /// Between first having its nodes and its end, the time that is neither `startup` nor `run`.
+    pub between: f32,
     pub size: Size,
     /// An index into the history's `groups`.
     pub group: u32,
@@ -152,7 +154,19 @@ impl Job {
         };
         let forwards = |span: f64| if span < 0.0 { 0.0 } else { span };
         let (wait, startup) = (forwards(wait), forwards(startup) as f32);
-        Ok(Self { submitted, wait, startup, run, lost: 0.0, size, group: 0, interruptions: 0, state, inherited: false })
+        Ok(Self {
+            submitted,
+            wait,
+            startup,
+            run,
+            lost: 0.0,
+            between: 0.0,
+            size,
+            group: 0,
+            interruptions: 0,
+            state,
+            inherited: false,
+        })
     }
 
     /// When it got its nodes.
@@ -165,9 +179,18 @@ impl Job {
         f64::from(self.startup).max(0.0) + self.run.max(0.0)
     }
 
+    /// The start of the time that it [`Self::held`] its nodes, with all attempts moved up to the last.
+    pub fn held_from(&self) -> f64 {
+        self.started() + f64::from(self.between)
+    }
+
+    pub fn held_until(&self) -> f64 {
+        self.held_from() + self.held()
+    }
+
     /// Gives the phase that the job is still in its length up to `end`.
     pub(super) fn observe_until(&mut self, end: f64) {
-        let so_far = end - self.started() - f64::from(self.startup).max(0.0);
+        let so_far = end - self.held_from() - f64::from(self.startup).max(0.0);
         match self.state {
             State::Waiting => self.wait = end - self.submitted,
             State::Starting if self.startup.is_nan() => self.startup = so_far as f32,

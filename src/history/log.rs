@@ -65,7 +65,7 @@ impl History {
 
     pub(super) fn add(&mut self, mut job: Job, group: &str) {
         job.group = self.group_number(group);
-        self.end = self.end.max(job.started() + job.held());
+        self.end = self.end.max(job.held_until());
         self.jobs.push(job);
     }
 
@@ -114,7 +114,7 @@ impl History {
     /// How many jobs were submitted before any had ended, and that instant.
     pub fn before_first_end(&self) -> (usize, f64) {
         let ended = self.jobs.iter().filter(|job| job.state.has_ended() && job.state.got_nodes());
-        let first_end = ended.map(|job| job.started() + job.held()).fold(f64::MAX, f64::min);
+        let first_end = ended.map(|job| job.held_until()).fold(f64::MAX, f64::min);
         (self.jobs.iter().filter(|job| job.submitted < first_end).count(), first_end)
     }
 

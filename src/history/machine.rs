@@ -7,6 +7,9 @@ const GIB: f64 = (1u64 << 30) as f64;
 /// The CPUs and GPUs of a node where nothing says otherwise.
 const USUAL_NODE: [f64; 3] = [64.0, 0.0, 8.0];
 
+/// Jobs that overlap by fewer seconds than this, as rounding makes them, follow one another.
+const BLUR: f64 = 0.01;
+
 /// Like nodes.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Nodes {
@@ -53,14 +56,14 @@ fn nodes_for(jobs: Vec<&Job>, stated_cpus: Option<f64>) -> Nodes {
 
 /// The most of each resource that the jobs held at one time.
 fn peak(mut starts: Vec<&Job>) -> [f64; 3] {
-    starts.retain(|job| job.held() > 0.0);
-    let (mut ends, end) = (starts.clone(), |job: &Job| job.started() + job.held());
-    starts.sort_unstable_by(|a, b| a.started().total_cmp(&b.started()));
+    starts.retain(|job| job.held() > BLUR);
+    let (mut ends, end) = (starts.clone(), |job: &Job| job.held_until() - BLUR);
+    starts.sort_unstable_by(|a, b| a.held_from().total_cmp(&b.held_from()));
     ends.sort_unstable_by(|a, b| end(a).total_cmp(&end(b)));
     let (mut ends, mut held, mut peak) = (ends.into_iter().peekable(), [0.0; 3], [0.0; 3]);
     for job in starts {
         let mut add = |job: &Job, sign: f64| held = [0, 1, 2].map(|r| held[r] + sign * job.size.amounts()[r]);
-        while let Some(over) = ends.next_if(|other| end(other) <= job.started()) {
+        while let Some(over) = ends.next_if(|other| end(other) <= job.held_from()) {
             add(over, -1.0);
         }
         add(job, 1.0);

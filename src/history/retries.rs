@@ -59,5 +59,7 @@ pub fn resumed(first: &Job, next: &Job) -> Job {
     };
     let lost = first.run.max(0.0);
     let interruptions = first.interruptions.saturating_add((first.state == State::Interrupted).into());
-    Job { run: lost + next.run.max(0.0), lost: lost as f32, interruptions, state, ..*first }
+    let pause = if next.state.got_nodes() { (next.started() - first.held_until()).max(0.0) } else { 0.0 };
+    let between = first.between + pause as f32;
+    Job { run: lost + next.run.max(0.0), lost: lost as f32, between, interruptions, state, ..*first }
 }

@@ -177,13 +177,19 @@ impl Table {
         let (mut record, mut following, file) = (ByteRecord::new(), ByteRecord::new(), history.file.clone());
         let width = self.header.names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
         let ends_in_free_text = self.header.find(&["JobName", "Comment"]).is_some_and(|place| place + 1 == width);
-        let (mut next, mut ragged) = (self.next(&mut record, &file)?, false);
+        let (mut next, mut ragged, mut was_half) = (self.next(&mut record, &file)?, false, false);
         while let Some(line) = next {
             next = self.next(&mut following, &file)?;
             let row = Row { record: &record, table: &self };
+            let is_half = width > 5
+                && next.is_some()
+                && record.len().max(following.len()) < width
+                && record.len() + following.len() == width + 1;
             let spills = record.len() > width && record.iter().skip(width).any(|cell| !cell.trim_ascii().is_empty());
             let result = if record.len() < width && next.is_none() && !ragged {
                 Err(Skip::bad("a last row that is cut short", ""))
+            } else if is_half || was_half {
+                Err(Skip::bad("a row that is broken over two lines", ""))
             } else if row.is_total() {
                 Err(Skip::Expected("totals"))
             } else if spills && !ends_in_free_text {
@@ -192,7 +198,7 @@ impl Table {
                 keep(&row, history)
             };
             let result = result.map_err(|skip| row.excuse().map_or(skip, Skip::Expected));
-            ragged |= record.len() < width;
+            (ragged, was_half) = (ragged || record.len() < width, is_half && !was_half);
             history.rows.count(&file, line, result)?;
             std::mem::swap(&mut record, &mut following);
         }

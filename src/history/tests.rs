@@ -57,6 +57,7 @@ fn sacct_waits_from_eligibility_and_joins_attempts() {
     let jobs = history(fixture("sacct.psv")).jobs;
     assert_eq!((jobs[0].wait, jobs[0].size.amounts()), (1200.0, [16.0, 62.5 * 1024.0 * 1024.0 * 1024.0, 4.0]));
     assert_eq!((jobs[1].wait, jobs[1].run, jobs[1].lost, jobs[1].interruptions), (0.0, 5400.0, 1800.0, 1));
+    assert_eq!(jobs[1].held_until() - jobs[1].submitted, 7200.0);
     assert_eq!(jobs[1].size.memory_bytes, 4000.0 * 1024.0 * 1024.0);
     let states: Vec<State> = jobs.iter().map(|job| job.state).collect();
     assert_eq!(states[1..4], [State::Completed, State::Withdrawn, State::Waiting]);
@@ -129,6 +130,7 @@ fn doubt_and_damage_are_named_with_their_line() {
         assert_eq!(warnings[0].message, "f:4: 1 row dropped: times that run backwards");
     }
     assert!(refusal("submitted,runtime\n45366.33,60\n").contains("a spreadsheet's days or seconds"));
+    assert_eq!(history(&fixture("jobs.csv").replace("infer", "in\nfer")).jobs.len(), 2);
     assert!(refusal("when,took\n1,2\n").contains("--column submitted=NAME"));
     assert!(refusal("JobID    State\n-------- ------\n1        FAILED\n").contains("--parsable2"));
     assert!(refusal(&format!("submitted,class\n1,\"a\n{}", "2,b\n".repeat(99))).contains("f:2: a quotation mark"));
@@ -165,6 +167,7 @@ fn written_jobs_read_back_and_start_no_formula() {
     assert!(text.contains("\n'=1-0,'=1,"));
     let History { jobs, cuts, groups, .. } = history(&text);
     assert_eq!((jobs[0].wait, jobs[0].startup, jobs[0].run, groups[1].as_str()), (0.5, 80.0, 400.0, "=1"));
+    assert_eq!(jobs[0].held_until(), 900.0);
     assert_eq!(cuts.iter().map(|cut| cut.seconds).collect::<Vec<_>>(), [100.0, 300.25]);
 }
 

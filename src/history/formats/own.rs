@@ -109,7 +109,9 @@ fn read(table: Table, history: &mut History) -> Done {
 /// `bound_s` and `ready_s` are the first of their kind, so they need not be of one attempt.
 fn with_attempts(mut job: Job, life: &Life, last_bound: Option<f64>, was_cut: bool) -> Job {
     match (life.ready, last_bound.or(life.started)) {
-        (Some(ready), Some(bound)) if bound <= ready => job.startup = (ready - bound) as f32,
+        (Some(ready), Some(bound)) if bound <= ready => {
+            (job.startup, job.between) = ((ready - bound) as f32, (bound - job.started()).max(0.0) as f32);
+        }
         (Some(ready), Some(bound)) => {
             job.startup = if was_cut { f32::NAN } else { job.startup };
             (job.lost, job.interruptions) = ((bound - ready).min(job.run) as f32, 1);

@@ -42,7 +42,7 @@ fn job(object: &Json) -> Result<(Job, f64), Skip> {
         let gpus: usize = nodes.iter().map(|node| items(&node["gpus"]).len()).sum();
         let size = Size::new(nodes.len() as f64, 0.0, 0.0, gpus as f64)?;
         let next = Job::new(Life { submitted, started, ended, state, ..Life::default() }, size)?;
-        last_seen = last_seen.max(next.started() + next.held());
+        last_seen = last_seen.max(next.held_until());
         joined = Some(match joined {
             // Its run time is not known until the end of the log is.
             Some(first) if ended.is_none() => Job { run: f64::NAN, ..retries::resumed(&first, &next) },

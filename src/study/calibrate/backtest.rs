@@ -79,9 +79,9 @@ impl Backtest {
             return Ok(Err(format!("a test needs at least {FEWEST_JOBS} jobs, spread over time")));
         }
         let known = as_known_at(history, split + history.monday());
-        let fit::Fitted { mut draft, swing } = fit::fit(&known, earlier, setting);
+        let fit::Fitted { mut draft, period } = fit::fit(&known, earlier, setting);
         // The simulated clock starts on the Monday or at the midnight before, so that the swing is in step.
-        let origin = whole.from - if swing.period() > 0.0 { whole.from.rem_euclid(swing.period()) } else { 0.0 };
+        let origin = whole.from - if period > 0.0 { whole.from.rem_euclid(period) } else { 0.0 };
         let overtime = (history.end - history.monday() - whole.to).max(0.0);
         for (key, seconds) in [("warmup", split - origin), ("horizon", whole.to - origin), ("overtime", overtime)] {
             draft.set(&[key], time::format(time::from_seconds(seconds)));
@@ -112,8 +112,8 @@ fn as_known_at(history: &History, instant: f64) -> History {
     }
     known.cuts = history.cuts.iter().filter_map(|cut| Some(Cut { job: places[cut.job]?, ..*cut })).collect();
     known.jobs.retain(|job| job.submitted < instant);
-    for job in known.jobs.iter_mut().filter(|job| job.state.got_nodes() && job.started() + job.held() > instant) {
-        let (held, startup) = (instant - job.started(), f64::from(job.startup).max(0.0));
+    for job in known.jobs.iter_mut().filter(|job| job.state.got_nodes() && job.held_until() > instant) {
+        let (held, startup) = (instant - job.held_from(), f64::from(job.startup).max(0.0));
         *job = if held <= 0.0 {
             Job { state: State::Waiting, startup: f32::NAN, run: f64::NAN, interruptions: 0, ..*job }
         } else if held < startup {
@@ -149,9 +149,12 @@ fn observe(history: &History, later: Window, instants: &[f64], model: &Model) ->
     let cut_for = history.time_cut_off();
     let (capacity, resident) = capacity(model);
     let (mut mean, mut series) = (resident, vec![resident; instants.len()]);
-    for (index, job) in history.jobs.iter().enumerate().filter(|pair| pair.1.state.got_nodes()) {
-        let ([cpus, _, gpus], start) = (job.size.amounts(), job.started() - from);
-        let end = start + job.held() + cut_for.get(&index).unwrap_or(&0.0);
+    let spells = history.jobs.iter().enumerate().filter(|pair| pair.1.state.got_nodes()).flat_map(|(index, job)| {
+        let cut_off = cut_for.get(&index).map(|&seconds| (job.size, job.started(), seconds));
+        cut_off.into_iter().chain([(job.size, job.held_from(), job.held())])
+    });
+    for (size, start, length) in spells {
+        let ([cpus, _, gpus], start, end) = (size.amounts(), start - from, start - from + length);
         let add = |total: &mut [f64; 2], share: f64| *total = [total[0] + share * cpus, total[1] + share * gpus];
         add(&mut mean, (end.min(later.length()) - start.max(0.0)).max(0.0) / later.length());
         let during = instants.partition_point(|&at| at < start)..instants.partition_point(|&at| at < end);

@@ -13,6 +13,8 @@ use crate::stats::Unit;
 
 /// A class with fewer starts than this shares the start-up times of all.
 const FEWEST_STARTS: usize = 100;
+/// A class with fewer jobs than this shares the daily and weekly swing of all.
+const FEWEST_ARRIVALS: usize = 1000;
 /// A part that is less than this share is not worth a caveat.
 const NOTABLE: f64 = 0.01;
 
@@ -31,7 +33,8 @@ pub struct Setting {
 
 pub struct Fitted {
     pub draft: Draft,
-    pub swing: Swing,
+    /// The seconds after which every swing repeats; 0 if there is none.
+    pub period: f64,
 }
 
 /// Whether a job is part of the demand. One that was withdrawn from the queue never held anything.
@@ -50,12 +53,16 @@ pub fn fit(history: &History, window: Window, setting: &Setting) -> Fitted {
     let classes = classes(history, setting.node, is_demand);
     let mut everyone: Vec<usize> = classes.iter().flat_map(|class| class.members.iter().copied()).collect();
     everyone.sort_unstable();
-    let mut writer = Writer { history, window, setting, draft: setting.platform.clone(), swing: Swing::default() };
-    writer.swing = Swing::fit(&writer.instants(&everyone), window);
+    let mut writer = Writer { history, window, setting, draft: setting.platform.clone(), swing_is_written: false };
+    let (shared_swing, mut period) = (Swing::fit(&writer.instants(&everyone), window), 0.0f64);
     let shared_starts = Starts::fit(history, &everyone);
-    for (number, class) in classes.iter().enumerate() {
+    for class in &classes {
         writer.size(class);
-        writer.arrivals(class, number == 0);
+        let own =
+            (class.members.len() >= FEWEST_ARRIVALS).then(|| Swing::fit(&writer.instants(&class.members), window));
+        let swing = own.as_ref().unwrap_or(&shared_swing);
+        writer.arrivals(class, swing, own.is_none());
+        period = period.max(swing.period());
         writer.runtime(class, &everyone);
         let own = (class.members.len() >= FEWEST_STARTS).then(|| Starts::fit(history, &class.members)).flatten();
         let own = own.filter(|starts| starts.counts.0 >= FEWEST_STARTS);
@@ -81,7 +88,7 @@ pub fn fit(history: &History, window: Window, setting: &Setting) -> Fitted {
             "Most jobs are older than the window that sacct was asked for, so the rates are too low. Export weeks.",
         );
     }
-    Fitted { draft: writer.draft, swing: writer.swing }
+    Fitted { draft: writer.draft, period }
 }
 
 struct Writer<'a> {
@@ -89,7 +96,7 @@ struct Writer<'a> {
     window: Window,
     setting: &'a Setting,
     draft: Draft,
-    swing: Swing,
+    swing_is_written: bool,
 }
 
 impl Writer<'_> {
@@ -111,21 +118,24 @@ impl Writer<'_> {
         }
     }
 
-    /// The first class spells out the swing, and the others refer to it.
-    fn arrivals(&mut self, class: &Class, is_first: bool) {
+    /// The first class that shares the swing of all spells it out, and the others refer to it.
+    fn arrivals(&mut self, class: &Class, swing: &Swing, is_shared: bool) {
         let key = |last| ["workloads", &class.name, "arrivals", last];
-        let per_hour = class.members.len() as f64 * 3600.0 / self.window.length() / self.swing.mean_over(self.window);
+        let per_hour = class.members.len() as f64 * 3600.0 / self.window.length() / swing.mean_over(self.window);
         self.draft.set(&key("perHour"), number_text(per_hour));
-        for (name, weights) in [("daily", &self.swing.daily), ("weekly", &self.swing.weekly)] {
+        for (name, weights) in [("daily", &swing.daily), ("weekly", &swing.weekly)] {
             let Some(weights) = weights else { continue };
             let weights: Vec<String> =
                 weights.iter().map(|weight| ((weight * 100.0).round() / 100.0).to_string()).collect();
-            self.draft.set(
-                &key(name),
-                if is_first { format!("&{name} [{}]", weights.join(", ")) } else { format!("*{name}") },
-            );
+            let text = match (is_shared, self.swing_is_written) {
+                (true, true) => format!("*{name}"),
+                (true, false) => format!("&{name} [{}]", weights.join(", ")),
+                (false, _) => format!("[{}]", weights.join(", ")),
+            };
+            self.draft.set(&key(name), text);
         }
-        let burst = self.swing.burst(&self.instants(&class.members), self.window);
+        self.swing_is_written |= is_shared;
+        let burst = swing.burst(&self.instants(&class.members), self.window);
         if burst > 1.0 {
             self.draft.set(&key("burst"), number_text(burst));
         }

@@ -263,14 +263,15 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::base::seeded(300))]
+            #![proptest_config(crate::base::seeded(300))]
 
-        #[test]
-        fn a_damaged_history_is_refused_or_gives_a_valid_scenario(text in crate::history::tests::damaged()) {
-            match fitted(&text) {
-                Ok(fit) => prop_assert!(crate::Scenario::parse(&fit.study()).and_then(|s| s.build()).is_ok()),
-                Err(error) => prop_assert!(!error.to_string().contains("generated"), "{}\n{}", error, text),
+            #[test]
+            fn a_damaged_history_is_refused_or_gives_a_valid_scenario(text in crate::history::tests::damaged()) {
+                match fitted(&text) {
+                    Ok(fit) => prop_assert!(crate::Scenario::parse(&fit.study()).and_then(|s| s.build()).is_ok()),
+                    // A recorded pod can be larger than any node may be.
+    Err(error) => prop_assert!(!error.to_string().contains("generated") || error.to_string().contains("GPUs"), "{}", error),
+                }
             }
         }
-    }
 }

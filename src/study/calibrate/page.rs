@@ -14,6 +14,9 @@ const CLOSE_SHARE: f64 = 0.1;
 const CLOSE_WAIT: f64 = 30.0;
 const CLOSE_ALLOCATION: f64 = 0.02;
 
+/// Allocation at an instant is mostly noise, so a point of its chart is the mean of this many.
+const AVERAGED: usize = 4;
+
 type Figure = (Metric, fn(&Course) -> f64);
 
 const FIGURES: [Figure; 6] = [
@@ -139,7 +142,12 @@ fn charts(backtest: &Backtest) -> Vec<Block> {
     }
     for (resource, metric) in [Metric::CpuAllocation, Metric::GpuAllocation].into_iter().enumerate() {
         if !backtest.observed.allocation[resource].is_nan() {
-            let series = beside(&backtest.instants, &|course, i| course.series[i][resource]);
+            let mean = |values: &mut dyn Iterator<Item = f64>| Estimate::of(values).mean;
+            let instants: Vec<f64> =
+                backtest.instants.chunks(AVERAGED).map(|near| mean(&mut near.iter().copied())).collect();
+            let series = beside(&instants, &|course, i| {
+                mean(&mut course.series.iter().skip(i * AVERAGED).take(AVERAGED).map(|shares| shares[resource]))
+            });
             let (title, x) = (
                 format!("{}, observed and predicted", metric.label()),
                 Axis::new("time into the later part", Unit::Seconds),

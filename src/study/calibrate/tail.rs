@@ -44,8 +44,9 @@ impl Tail {
             let start = [libm::log(middle) - if family == Family::Pareto { 1.0 } else { 0.0 }, 0.0, -3.0];
             let misfit = |point| -tail(point).log_likelihood(cells);
             let best = tail(minimum(misfit, minimum(misfit, start)));
-            // A stuck share pays the price that the Bayesian information criterion puts on a parameter.
-            let price = if sticks { libm::log(count.max(8.0)) / 2.0 } else { 0.0 };
+            // To take slow starts for stuck ones endorses the timeout in force, so a stuck share pays twice the price
+            // that the Bayesian information criterion puts on a parameter.
+            let price = if sticks { libm::log(count.max(8.0)) } else { 0.0 };
             (best.log_likelihood(cells) - price - if family == Family::LogNormal { 0.0 } else { CLEARLY_BETTER }, best)
         };
         let others =
