@@ -28,7 +28,7 @@ workloads:
           requeuing:
             timeInSeconds: 300
             growthType: exponential
-            maxNumRequeuings: 12
+            maxNumRequeuings: 15
         resources:
           GenericItems:
             - completionstatus: Complete
@@ -54,9 +54,11 @@ workloads:
     runtime: {lognormal: {p50: 1h, p95: 5h}}
     startup:
       imagePull: {time: {uniform: {min: 4m, max: 6m}}}             # 15 to 20 GB, once for each node
-      volumeMount: {time: {lognormal: {p50: 45s, p95: 5m}}, per: job}  # a slow data set is slow every time
+      volumeMount:                                                 # a slow data set is slow every time
+        time: {quantiles: {p50: 45s, p95: 5m, p99: 15m, max: 40m}}
+        per: job
       init: {time: {lognormal: {p50: 30s, p95: 90s}}, hang: 0.02}  # a hang is bad luck, drawn anew each time
       boot: {time: 1m}
     teardown: 30s
 sweep:
-  growthType: [none, linear, exponential]
+  growthType: [linear, exponential, none]

@@ -6,6 +6,7 @@
 apiVersion: requeue-sim/v1
 kind: Scenario
 description: Which jitter gets 100 contending jobs started soonest?
+goal: time_to_ready_max_s
 horizon: 1s
 overtime: 1h
 replications: 32

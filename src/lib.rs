@@ -1,5 +1,8 @@
 //! Simulates how a Kubernetes cluster queues, starts, requeues and places jobs.
-#![allow(dead_code, unused_imports)]
+//!
+//! [`Scenario`] reads a scenario and changes its keys, and [`run`] compares its variants. [`Packing`] benchmarks
+//! scheduler scoring without a clock, and takes a [`Scorer`] of your own. The `requeue-sim` command does all that and
+//! more; its manual is in the project's `docs` folder.
 
 mod base;
 mod cli;

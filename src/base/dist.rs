@@ -85,22 +85,6 @@ impl Dist {
             }
         })
     }
-
-    /// The `share`-quantile, to about a thousandth of the range of shares. For messages, not for results.
-    pub fn quantile(&self, share: f64) -> Time {
-        let mut values: Vec<Time> = Self::grid().map(|u| self.at(u)).collect();
-        values.sort_unstable();
-        values[((share * values.len() as f64) as usize).min(values.len() - 1)]
-    }
-
-    /// The mean in seconds, without the last 0.05% of the tail. For messages and estimates of size.
-    pub fn rough_mean(&self) -> f64 {
-        Self::grid().map(|u| time::seconds(self.at(u))).sum::<f64>() / 1001.0
-    }
-
-    fn grid() -> impl Iterator<Item = f64> {
-        (0..1001).map(|step| (f64::from(step) + 0.5) / 1001.0)
-    }
 }
 
 /// Joins the points by pieces of log-normal (by straight lines from a zero), and continues the outer pieces

@@ -24,3 +24,9 @@ pub const fn names<T, const N: usize>(table: &[(&'static str, T)]) -> [&'static 
     }
     names
 }
+
+/// One item of a JSON list, for tests that make random scenarios.
+#[cfg(test)]
+pub fn one_of(draws: &mut random::Stream, choices: serde_json::Value) -> serde_json::Value {
+    choices[draws.below(choices.as_array().unwrap().len())].clone()
+}

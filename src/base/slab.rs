@@ -90,3 +90,16 @@ impl<T: Default> IndexMut<u32> for Beside<T> {
         &mut self.0[id as usize]
     }
 }
+
+/// Asks the processor to fetch a value that will be needed soon.
+#[inline(always)]
+#[allow(unsafe_code, reason = "no safe function prefetches")]
+pub fn prefetch<T>(value: &T) {
+    #[cfg(target_arch = "x86_64")]
+    for offset in (0..size_of::<T>()).step_by(64).chain([size_of::<T>() - 1]) {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        // SAFETY: every x86-64 processor has SSE, and a prefetch neither reads nor faults.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(value).cast::<i8>().wrapping_add(offset)) };
+    }
+    let _ = value;
+}

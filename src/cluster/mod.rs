@@ -6,7 +6,7 @@ mod nodes;
 
 pub use fragmentation::Typical;
 pub use job::{Job, JobId, NONE, Phase, Pod, PodId, Step};
-pub use nodes::{MOST_DEVICES, Nodes, Room, Spot};
+pub use nodes::{JOURNAL, MOST_DEVICES, Nodes, Room, Spot};
 
 use crate::base::slab::Slab;
 use crate::base::time::Time;

@@ -7,7 +7,7 @@ use crate::model::{CPU, GPU, MEMORY, Model, NodeId, NodeSet, Resources, Shape, W
 /// The most GPUs of a node that can be told apart.
 pub const MOST_DEVICES: i64 = 32;
 /// How many of the latest changes are remembered.
-const JOURNAL: usize = 1 << 13;
+pub const JOURNAL: usize = 1 << 13;
 
 /// Where a pod goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -125,7 +125,7 @@ impl<'m> Nodes<'m> {
     }
 
     /// Whether the node has the resources, whatever its labels and state.
-    #[inline]
+    #[inline(always)]
     pub fn has_room(&self, node: NodeId, shape: &Shape) -> bool {
         let (size, used) = (self.model.allocatable(node), self.used(node));
         shape.asked.iter().all(|&kind| shape.request[kind] <= size[kind] - used[kind]) && self.has_devices(node, shape)
@@ -136,7 +136,7 @@ impl<'m> Nodes<'m> {
         !self.tells_devices_apart() || enough_devices(self.devices(node), shape)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn fits(&self, node: NodeId, shape: &Shape) -> bool {
         self.open.has(node) && self.model.reach(shape).has(node) && self.has_room(node, shape)
     }
@@ -149,7 +149,7 @@ impl<'m> Nodes<'m> {
     }
 
     /// The spot on a node with room: the tightest GPU that holds a share, or the first untouched ones.
-    #[inline]
+    #[inline(always)]
     pub fn spot(&self, node: NodeId, shape: &Shape) -> Spot {
         if !self.tells_devices_apart() {
             return Spot { node, devices: 0 };
@@ -163,19 +163,19 @@ impl<'m> Nodes<'m> {
         Spot { node, devices }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn hold(&mut self, spot: Spot, shape: &Shape) {
         self.used[spot.node as usize] += &shape.request;
         self.account(spot, shape, 1);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn release(&mut self, spot: Spot, shape: &Shape) {
         self.used[spot.node as usize] -= &shape.request;
         self.account(spot, shape, -1);
     }
 
-    #[inline]
+    #[inline(always)]
     fn account(&mut self, spot: Spot, shape: &Shape, sign: i64) {
         for kind in [CPU, MEMORY, GPU] {
             self.held[kind] += sign * shape.request[kind];
@@ -235,10 +235,9 @@ impl<'m> Nodes<'m> {
         self.changes
     }
 
-    /// The nodes changed since there had been `seen` changes, unless those are more than `most` or forgotten.
+    /// The node of one of the latest [`JOURNAL`] changes.
     #[inline]
-    pub fn changed_since(&self, seen: u64, most: usize) -> Option<impl Iterator<Item = NodeId>> {
-        let recent = self.changes - seen <= most.min(JOURNAL) as u64;
-        recent.then(|| (seen..self.changes).map(|change| self.journal[change as usize % JOURNAL]))
+    pub fn changed(&self, change: u64) -> NodeId {
+        self.journal[change as usize % JOURNAL]
     }
 }

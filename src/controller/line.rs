@@ -52,11 +52,6 @@ impl Line {
         }
     }
 
-    /// The first job of each class, in order.
-    pub fn heads(&self) -> impl Iterator<Item = &Place> {
-        self.heads.iter()
-    }
-
     /// The first job of its class that comes next after a place, or first of all.
     pub fn head_after(&self, place: Option<Place>) -> Option<Place> {
         self.heads.range((place.map_or(Bound::Unbounded, Bound::Excluded), Bound::Unbounded)).next().copied()

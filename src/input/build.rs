@@ -63,6 +63,11 @@ pub fn read(reader: &Reader, root: &Field) -> Option<Built> {
         workloads: &workloads,
         model: &mut model,
     });
+    if !controllers.iter().any(|setup| matches!(setup.name(), "nvca" | "dynamo")) {
+        for warm_boot in workloads.iter().map(|source| source.field.at("startup.warmBoot")).filter(Field::exists) {
+            warm_boot.warn("unused", "has no effect without NVCA's model cache or Dynamo's checkpoints");
+        }
+    }
     if let Err(why) = model.index() {
         root.get("workloads").invalid(why);
         return None;

@@ -2,7 +2,7 @@
 
 use super::Scenario;
 use super::include::{holds_objects, path_of, resolve};
-use crate::doc::{Entry, Node, Step, Value, to_yaml};
+use crate::doc::{Entry, Field, Node, Reader, Step, Value, to_yaml};
 use std::path::PathBuf;
 
 impl Scenario {
@@ -27,7 +27,10 @@ impl Scenario {
         let _ = inlined.build();
         let variants = inlined.variants(&[]).unwrap_or_default().into_iter();
         let unlike = variants.filter(|variant| variant.params.iter().any(|(_, value)| value.number().is_none()));
-        unlike.for_each(|variant| _ = variant.scenario.build());
+        for variant in unlike {
+            let _ = variant.scenario.build();
+            ask_alike(&Reader::default().read(&inlined.tree), variant.scenario.tree());
+        }
         pruned(&inlined.tree, &[], files)
     }
 
@@ -55,6 +58,21 @@ impl Scenario {
             Some(if within_object { value.clone() } else { pruned(&node, &names, &mut Vec::new()) })
         };
         if value.number().is_some() { value.clone() } else { inlined().unwrap_or_else(|| value.clone()) }
+    }
+}
+
+/// Asks for the keys that were asked of a variant's copy of a tree.
+fn ask_alike<'a>(field: &Field<'a>, copy: &'a Node) {
+    match field.node() {
+        Some(own) if std::ptr::eq(own.entries(), copy.entries()) && std::ptr::eq(own.items(), copy.items()) => {}
+        Some(own) if own.is_list() => {
+            field.items().iter().zip(copy.items()).for_each(|(item, copy)| ask_alike(item, copy))
+        }
+        _ => copy
+            .entries()
+            .iter()
+            .filter(|entry| entry.was_asked())
+            .for_each(|entry| ask_alike(&field.get(&entry.key), &entry.node)),
     }
 }
 

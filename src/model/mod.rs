@@ -7,15 +7,14 @@ mod pod;
 mod resources;
 mod workload;
 
-pub use catalog::{Catalog, Image, NodeSet, Shape, ShapeId};
+pub use catalog::{Catalog, NodeSet, Shape, ShapeId};
 pub use labels::{
     GPU_PRODUCT, HOSTNAME, Labels, NodeRules, NodeTerm, Operator, Requirement, Selector, Taint, Toleration, ZONE,
 };
 pub use node::{Autoscale, Bottleneck, Failures, NodeId, NodeSpec, NodeTraits, Outage, Pool, Resident};
 pub use pod::{Container, PodSpec, PodTerm, Probe, Probes, Restart, Spread};
 pub use resources::{
-    Amounts, CPU, GPU, GPU_NAME, KINDS, MEMORY, PADDED_CPU, PADDED_MEMORY, PODS, Resources, STORAGE, WHOLE_GPU,
-    in_thousandths,
+    Amounts, CPU, GPU, GPU_NAME, MEMORY, PADDED_CPU, PADDED_MEMORY, PODS, Resources, STORAGE, WHOLE_GPU, in_thousandths,
 };
 pub use workload::{
     Arrivals, Boost, Checkpoint, Class, Clique, Condition, Flavor, Life, Owner, Per, PodSet, Replay, Replayed,

@@ -7,7 +7,7 @@ mod pod;
 mod workload;
 
 pub use dist::{dist, gap, optional_dist};
-pub use labels::{node_terms, selector, taints, tolerations};
+pub use labels::{selector, taints, tolerations};
 pub use node::node;
-pub use pod::{Surroundings, amounts, bare_pod, pod, requests_and_limits, resident, spread};
+pub use pod::{Surroundings, amounts, bare_pod, pod, resident, spread};
 pub use workload::{WORKLOAD_KINDS, is_mcad_wrapper, pod_sets};

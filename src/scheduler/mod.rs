@@ -4,6 +4,8 @@ pub mod cube;
 pub mod gpu;
 mod kube;
 mod rows;
+#[cfg(test)]
+mod tests;
 mod ties;
 mod verdict;
 

@@ -4,18 +4,40 @@
 //! have it. A row that has missed many changes is declared stale, and each block is rescored when it is next needed.
 
 use super::ties::nth_bit;
-use crate::cluster::{NONE, Nodes};
+use crate::cluster::{JOURNAL, NONE, Nodes};
 use crate::model::{NodeId, NodeSet, ShapeId};
+
+use std::hint::select_unpredictable;
 
 pub const UNFIT: i32 = -1;
 /// A shape that has to wait for this many others has missed too much for its row to help.
 const MOST_ROWS: usize = 512;
 const MOST_SCORES: usize = 16 << 20;
 
+/// Nodes are scored this many at a time.
+pub const LANES: usize = 8;
+
+/// Which nodes a batch has: those with the ids, or those of the changes, from `LANES` times this number on.
+#[derive(Clone, Copy)]
+pub enum Batch {
+    Nodes(usize),
+    Changes(u64),
+}
+
+impl Batch {
+    #[inline(always)]
+    pub fn node(self, nodes: &Nodes, lane: usize) -> NodeId {
+        match self {
+            Self::Nodes(batch) => (batch * LANES + lane) as NodeId,
+            Self::Changes(batch) => nodes.changed(batch * LANES as u64 + lane as u64),
+        }
+    }
+}
+
 /// Scores nodes for one shape, from nothing but the node itself.
 pub trait Rater {
-    /// Writes a score of 0 or more, or [`UNFIT`], for each of these nodes, which the shape's rules allow.
-    fn rate(&mut self, nodes: &Nodes, which: &[NodeId], scores: &mut [i32]);
+    /// A score of 0 or more, or [`UNFIT`], in each lane that has a bit in `wanted`. The shape's rules allow those.
+    fn rate(&mut self, nodes: &Nodes, batch: Batch, wanted: u8) -> [i32; LANES];
 }
 
 pub struct Rows {
@@ -49,6 +71,8 @@ impl Rows {
         }
         self.row_of[shape as usize] = slot as u32;
         self.rows[slot].shape = shape;
+        self.rows[slot].reaches_all =
+            nodes.model.reach(nodes.model.shape(shape)).count() as usize == nodes.model.nodes.len();
         self.rows[slot].forget();
     }
 }
@@ -67,17 +91,17 @@ pub struct Row {
     /// Stands for all else that the scores depend on.
     basis: u64,
     stale: usize,
+    reaches_all: bool,
     scores: Vec<[i32; 64]>,
     best: Vec<i32>,
     blocks: Vec<Block>,
-    batch: [NodeId; 64],
 }
 
 impl Row {
     fn new(blocks: usize) -> Self {
-        let (scores, best) = (vec![[UNFIT; 64]; blocks], vec![UNFIT; blocks]);
+        let (scores, best) = (vec![[UNFIT; 64]; blocks], vec![UNFIT; blocks.next_multiple_of(64)]);
         let (stale, blocks) = (blocks, vec![Block::default(); blocks]);
-        Self { shape: 0, seen: 0, basis: 0, stale, scores, best, blocks, batch: [0; 64] }
+        Self { shape: 0, seen: 0, basis: 0, stale, reaches_all: false, scores, best, blocks }
     }
 
     fn forget(&mut self) {
@@ -88,41 +112,41 @@ impl Row {
     /// Takes in the changes since it was last used, unless they are more than `most` or the `basis` is another.
     #[inline(always)]
     pub fn catch_up(&mut self, nodes: &Nodes, basis: u64, most: usize, rater: &mut impl Rater) {
-        let reach = nodes.model.reach(nodes.model.shape(self.shape));
-        match nodes.changed_since(self.seen, most).filter(|_| basis == self.basis) {
-            Some(changed) => {
-                let (mut count, mut last) = (0, NONE);
-                for node in changed {
-                    self.batch[count] = node;
-                    count += usize::from((node != last) & reach.has(node) & self.blocks[node as usize / 64].fresh);
-                    last = node;
-                    if count == 64 {
-                        self.rescore(nodes, std::mem::take(&mut count), rater);
-                    }
-                }
-                self.rescore(nodes, count, rater);
-            }
-            None => self.forget(),
+        let (reach, changes) = (nodes.model.reach(nodes.model.shape(self.shape)), nodes.changes());
+        let mut change = std::mem::replace(&mut self.seen, changes);
+        if std::mem::replace(&mut self.basis, basis) != basis || changes - change > most.min(JOURNAL - LANES) as u64 {
+            return self.forget();
         }
-        (self.seen, self.basis) = (nodes.changes(), basis);
+        while change < changes {
+            let (batch, first) = (Batch::Changes(change / LANES as u64), change as usize % LANES);
+            let end = LANES.min(first + (changes - change) as usize);
+            change += (end - first) as u64;
+            let mut wanted = ((1_u32 << end) - (1 << first)) as u8;
+            if self.stale > 0 || !self.reaches_all {
+                let matters = |node: NodeId| reach.has(node) & self.blocks[node as usize / 64].fresh;
+                wanted &= (0..LANES).fold(0, |bits, lane| bits | u8::from(matters(batch.node(nodes, lane))) << lane);
+            }
+            if wanted != 0 {
+                let scores = rater.rate(nodes, batch, wanted);
+                for lane in NodeSet::members(0, wanted.into()).map(|lane| lane as usize % LANES) {
+                    let node = batch.node(nodes, lane);
+                    self.set(node, if nodes.open().has(node) { scores[lane] } else { UNFIT });
+                }
+            }
+        }
     }
 
     #[inline(always)]
-    fn rescore(&mut self, nodes: &Nodes, count: usize, rater: &mut impl Rater) {
-        let mut scores = [UNFIT; 64];
-        rater.rate(nodes, &self.batch[..count], &mut scores[..count]);
-        for (&node, &score) in self.batch[..count].iter().zip(&scores) {
-            let (index, place) = (node as usize / 64, node as usize % 64);
-            let score = if nodes.open().has(node) { score } else { UNFIT };
-            let (block, best) = (&mut self.blocks[index], &mut self.best[index]);
-            self.scores[index][place] = score;
-            block.fit = block.fit & !(1 << place) | u64::from(score >= 0) << place;
-            let others = if score > *best { 0 } else { block.tied & !(1 << place) };
-            block.tied = others | u64::from(score >= *best) << place;
-            *best = score.max(*best);
-            if block.tied == 0 {
-                (*best, block.tied) = top_of(&self.scores[index], u64::MAX);
-            }
+    fn set(&mut self, node: NodeId, score: i32) {
+        let (index, place) = (node as usize / 64, node as usize % 64);
+        let (block, best, scores) = (&mut self.blocks[index], &mut self.best[index], &mut self.scores[index]);
+        scores[place] = score;
+        block.fit = block.fit & !(1 << place) | u64::from(score >= 0) << place;
+        let others = select_unpredictable(score > *best, 0, block.tied & !(1 << place));
+        block.tied = others | u64::from(score >= *best) << place;
+        *best = score.max(*best);
+        if block.tied == 0 {
+            (*best, block.tied) = top_of(scores);
         }
     }
 
@@ -131,20 +155,21 @@ impl Row {
     fn fit(&mut self, nodes: &Nodes, index: usize, rater: &mut impl Rater) -> u64 {
         if !self.blocks[index].fresh {
             let allowed = nodes.model.reach(nodes.model.shape(self.shape)).0[index] & nodes.open().0[index];
-            let (row, mut fit, tied);
-            (row, fit) = (&mut self.scores[index], 0);
-            *row = [UNFIT; 64];
-            if allowed == u64::MAX {
-                rater.rate(nodes, &std::array::from_fn::<_, 64, _>(|place| (index * 64 + place) as NodeId), row);
-            } else if allowed != 0 {
-                let (count, mut scores) = (allowed.count_ones() as usize, [UNFIT; 64]);
-                self.batch.iter_mut().zip(NodeSet::members(index, allowed)).for_each(|(slot, node)| *slot = node);
-                rater.rate(nodes, &self.batch[..count], &mut scores[..count]);
-                self.batch[..count].iter().zip(scores).for_each(|(&node, score)| row[node as usize % 64] = score);
+            let row = &mut self.scores[index];
+            for (part, scores) in row.as_chunks_mut::<LANES>().0.iter_mut().enumerate() {
+                let wanted = (allowed >> (part * LANES)) as u8;
+                *scores = if wanted == 0 {
+                    [UNFIT; LANES]
+                } else {
+                    rater.rate(nodes, Batch::Nodes(index * 64 / LANES + part), wanted)
+                };
             }
-            (self.best[index], tied) = if allowed == 0 { (UNFIT, u64::MAX) } else { top_of(row, u64::MAX) };
-            row.iter().enumerate().for_each(|(place, &score)| fit |= u64::from(score >= 0) << place);
-            self.blocks[index] = Block { fit, tied, fresh: true };
+            if allowed != u64::MAX && allowed != 0 {
+                *row = only(row, allowed);
+            }
+            let (best, tied) = if allowed == 0 { (UNFIT, u64::MAX) } else { top_of(row) };
+            let fit = if best == UNFIT { 0 } else { bits(row, |score| score >= 0) };
+            (self.best[index], self.blocks[index]) = (best, Block { fit, tied, fresh: true });
             self.stale -= 1;
         }
         self.blocks[index].fit
@@ -160,9 +185,10 @@ impl Row {
         }
         let top = self.best.iter().fold(0, |top, &best| top.max(best));
         tied.clear();
-        for (chunk, best) in self.best.chunks(64).enumerate() {
-            let at_top = best.iter().enumerate().fold(0, |bits, (place, &best)| bits | u64::from(best == top) << place);
-            tied.extend(NodeSet::members(chunk, at_top).map(|index| (index, self.blocks[index as usize].tied)));
+        for (chunk, best) in self.best.as_chunks::<64>().0.iter().enumerate() {
+            for index in NodeSet::members(chunk, bits(best, |best| best == top)) {
+                tied.push((index, self.blocks[index as usize].tied));
+            }
         }
     }
 
@@ -211,7 +237,7 @@ impl Row {
                 continue;
             }
             if tied == 0 {
-                (best, tied) = top_of(&self.scores[index as usize], word);
+                (best, tied) = top_of(&only(&self.scores[index as usize], word));
             }
             kept = if best > top { 0 } else { kept };
             listed[kept] = (index, tied);
@@ -227,15 +253,33 @@ impl Row {
     }
 }
 
-/// The best score among some nodes of a block, and those that have it.
+/// A block's scores, with all but some nodes unfit.
 #[inline(always)]
-fn top_of(scores: &[i32; 64], among: u64) -> (i32, u64) {
-    let (mut top, mut tied) = (UNFIT, 0);
-    for (place, &score) in scores.iter().enumerate() {
-        top = top.max(if among >> place & 1 == 1 { score } else { UNFIT });
+fn only(scores: &[i32; 64], among: u64) -> [i32; 64] {
+    let mut kept = *scores;
+    for (half, bits) in kept.as_chunks_mut::<32>().0.iter_mut().zip([among as u32, (among >> 32) as u32]) {
+        for (place, score) in half.iter_mut().enumerate() {
+            *score = if bits & 1 << place == 0 { UNFIT } else { *score };
+        }
     }
-    for (place, &score) in scores.iter().enumerate() {
-        tied |= u64::from(score == top) << place;
+    kept
+}
+
+/// The best score of a block, and the nodes that have it.
+#[inline(always)]
+fn top_of(scores: &[i32; 64]) -> (i32, u64) {
+    let top = scores.iter().fold(UNFIT, |top, &score| top.max(score));
+    (top, bits(scores, |score| score == top))
+}
+
+/// A bit for each score that passes. In halves, it compiles to a few vector instructions.
+#[inline(always)]
+fn bits(scores: &[i32; 64], passes: impl Fn(i32) -> bool) -> u64 {
+    let mut halves = [0_u32; 2];
+    for (half, scores) in halves.iter_mut().zip(scores.as_chunks::<32>().0) {
+        for (place, &score) in scores.iter().enumerate() {
+            *half |= if passes(score) { 1 << place } else { 0 };
+        }
     }
-    (top, tied & among)
+    u64::from(halves[0]) | u64::from(halves[1]) << 32
 }

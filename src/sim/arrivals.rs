@@ -24,7 +24,7 @@ pub struct Source {
 
 impl Source {
     /// Moves on to the next job.
-    #[inline]
+    #[inline(always)]
     fn advance(&mut self, arrivals: &Arrivals, last: Time) {
         if self.repeats > 0 {
             self.repeats -= 1;
@@ -113,14 +113,14 @@ impl Run<'_, '_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn plan_arrival(&mut self, workload: u32) {
         let source = &mut self.sources[workload as usize];
         source.advance(&self.model.lives[workload as usize].arrivals, self.model.end());
         self.arrivals.push(Event::new(source.time, 0, 0, workload));
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn arrive(&mut self, workload: u32) {
         let (source, life) = (&mut self.sources[workload as usize], &self.model.lives[workload as usize]);
         let (number, key) = (source.count, source.key.with(source.count));

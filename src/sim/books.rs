@@ -167,7 +167,7 @@ impl Books {
         self.of(job).add(sum, f64::from(job.measured));
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn submitted(&mut self, job: &Job) {
         self.count(job, Sum::Submitted);
         self.of(job).waiting += 1;
@@ -176,7 +176,7 @@ impl Books {
         self.peak_never_ready = self.peak_never_ready.max(self.never_ready);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn leave_phase(&mut self, job: &Job, next: Phase, now: Time) {
         let ledger = self.of(job);
         ledger.waiting += i64::from(next.is_waiting()) - i64::from(job.phase.is_waiting());
@@ -190,14 +190,14 @@ impl Books {
         self.count(job, Sum::PodsScheduled);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn first_bound(&mut self, job: &Job, now: Time) {
         if job.measured {
             self.of(job).wait.add(now - job.submitted);
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn first_ready(&mut self, job: &Job, now: Time) {
         self.never_ready -= 1;
         if job.measured {
@@ -221,7 +221,7 @@ impl Books {
         self.count(job, Sum::Preemptions);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn ended(&mut self, job: &Job, class: &Class, completed: bool, now: Time) {
         let is_service = job.work == NEVER;
         self.count(job, if completed { Sum::Completed } else { Sum::Failed });
@@ -262,7 +262,7 @@ impl Books {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn held(&mut self, job: &Job, request: &Resources, span: Time) {
         let (ledger, span) = (self.of(job), span as i64 as f64);
         for (sum, kind) in [(Sum::CpuHeld, CPU), (Sum::MemoryHeld, MEMORY), (Sum::GpuHeld, GPU)] {

@@ -3,12 +3,12 @@
 use super::run::{Kind, Run};
 use crate::base::random::Key;
 use crate::base::time::{NEVER, Time};
-use crate::cluster::{Job, JobId, NONE, Phase};
+use crate::cluster::{Job, JobId, NONE, Phase, PodId};
 use crate::controller::{Cause, News};
 use crate::model::Checkpoint;
 
 impl Run<'_, '_> {
-    #[inline]
+    #[inline(always)]
     pub fn submit(&mut self, workload: u32, class: u32, number: u64, key: Key, work: Time) {
         let (now, serial) = (self.world.now, self.jobs_made);
         let measured = (self.model.warmup..self.model.horizon).contains(&now);
@@ -34,7 +34,7 @@ impl Run<'_, '_> {
         self.enter_layers(job);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn set_phase(&mut self, job: JobId, phase: Phase) {
         let job = &mut self.world.jobs[job];
         self.books.leave_phase(job, phase, self.world.now);
@@ -42,14 +42,14 @@ impl Run<'_, '_> {
     }
 
     /// Makes the pods of a job that every layer has let pass.
-    #[inline]
+    #[inline(always)]
     pub fn deploy(&mut self, job: JobId, by: Option<&'static str>) {
         self.world.jobs[job].leaving = false;
         self.begin_attempt(job, by, 0..self.world.class(job).sets.len() as u32);
         self.tell(job, News::Deployed);
     }
 
-    #[inline]
+    #[inline(always)]
     fn begin_attempt(&mut self, job: JobId, by: Option<&'static str>, sets: impl Iterator<Item = u32>) {
         self.world.jobs[job].attempt += 1;
         self.set_phase(job, Phase::Scheduling);
@@ -62,7 +62,7 @@ impl Run<'_, '_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn all_bound(&mut self, id: JobId) {
         if self.world.jobs[id].phase == Phase::Scheduling {
             self.set_phase(id, Phase::Starting);
@@ -75,7 +75,7 @@ impl Run<'_, '_> {
     }
 
     /// All its pods are up, so it runs.
-    #[inline]
+    #[inline(always)]
     pub fn all_up(&mut self, id: JobId) {
         self.set_phase(id, Phase::Running);
         self.trace_job("ready", id, None, None);
@@ -98,7 +98,7 @@ impl Run<'_, '_> {
     }
 
     /// Ends a running job's present run. It keeps its checkpointed work, or with `keeps_all` all that it has done.
-    #[inline]
+    #[inline(always)]
     pub fn stop_running(&mut self, id: JobId, keeps_all: bool) {
         let (checkpoint, now) = (self.world.life(id).checkpoint, self.world.now);
         let job = &mut self.world.jobs[id];
@@ -128,12 +128,13 @@ impl Run<'_, '_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn complete(&mut self, job: JobId) {
         self.stop_running(job, true);
         self.trace_job("completed", job, None, None);
         self.end(job, true);
-        self.delete_pods(job, false);
+        self.each_pod(job, Self::finish_pod);
+        self.await_gone(job);
     }
 
     pub fn fail(&mut self, job: JobId, by: &'static str, reason: &'static str) {
@@ -142,7 +143,7 @@ impl Run<'_, '_> {
         self.end(job, false);
     }
 
-    #[inline]
+    #[inline(always)]
     fn end(&mut self, job: JobId, completed: bool) {
         self.close_story(job, if completed { "completed" } else { "failed" });
         self.set_phase(job, Phase::Ended);
@@ -168,25 +169,38 @@ impl Run<'_, '_> {
 
     pub fn recreate(&mut self, job: JobId, sets: &[u32], by: &'static str, cause: Cause) {
         self.note_requeue(job, by, cause, |set| sets.contains(&set));
-        let pods: Vec<_> = self.world.pod_ids(job).filter(|&pod| sets.contains(&self.world.pods[pod].set)).collect();
-        pods.into_iter().for_each(|pod| self.delete_pod(pod, true));
+        self.each_pod(job, |run, pod| {
+            if sets.contains(&run.world.pods[pod].set) {
+                run.delete_pod(pod, true)
+            }
+        });
         self.begin_attempt(job, Some(by), sets.iter().copied());
     }
 
     /// Deletes all its pods. Its controllers hear when the last is gone.
-    #[inline]
-    pub fn delete_pods(&mut self, job: JobId, gracefully: bool) {
+    pub fn delete_pods(&mut self, job: JobId) {
+        self.each_pod(job, |run, pod| run.delete_pod(pod, true));
+        self.await_gone(job);
+    }
+
+    /// `act` may remove the pod that it is given.
+    #[inline(always)]
+    pub fn each_pod(&mut self, job: JobId, mut act: impl FnMut(&mut Self, PodId)) {
         let mut pod = self.world.jobs[job].first_pod;
         while pod != NONE {
             let next = self.world.pods[pod].next;
-            self.delete_pod(pod, gracefully);
+            act(self, pod);
             pod = next;
         }
+    }
+
+    #[inline(always)]
+    fn await_gone(&mut self, job: JobId) {
         self.world.jobs[job].leaving = true;
         self.note_if_gone(job);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn note_if_gone(&mut self, job: JobId) {
         let state = &mut self.world.jobs[job];
         if state.leaving && state.first_pod == NONE {

@@ -3,9 +3,9 @@
 use super::run::{Kind, Run};
 use crate::base::random::Key;
 use crate::base::time::{self, MILLISECOND, MINUTE, NEVER, SECOND, Time, doubled, next_tick};
-use crate::cluster::{Pod, PodId, Step};
+use crate::cluster::{JobId, Pod, PodId, Step};
 use crate::controller::{Loss, News};
-use crate::model::{Condition, Per, Probe, Restart, Stage};
+use crate::model::{Condition, Model, Per, PodSet, Probe, Probes, Restart, Stage};
 
 /// The first and the longest wait of CrashLoopBackOff and of ImagePullBackOff.
 pub const BACKOFF: (Time, Time) = (10 * SECOND, 5 * MINUTE);
@@ -13,6 +13,16 @@ const MOUNT_BACKOFF: (Time, Time) = (500 * MILLISECOND, 122 * SECOND);
 /// A container that has run this long starts its backoff afresh.
 const HEALTHY_RUN: Time = 10 * MINUTE;
 const KILLED: i64 = 137;
+
+/// Whether a workload's pods have no stage, probe, crash, boost or order of starting.
+pub fn starts_at_once(model: &Model, workload: usize) -> bool {
+    let (life, mut sets) =
+        (&model.lives[workload], model.classes[model.classes_of(workload)].iter().flat_map(|class| &class.sets));
+    let is_plain = |set: &PodSet| {
+        set.boost.is_none() && set.clique.is_none() && [Probes::IDEAL, Probes::default()].contains(&set.spec.probes())
+    };
+    life.stages().next().is_none() && life.crashes.is_none() && sets.all(is_plain)
+}
 
 /// One try at a stage.
 pub struct Try<'s> {
@@ -44,7 +54,7 @@ impl Try<'_> {
 
 impl<'s> Run<'s, '_> {
     /// The pod's present or next try at the stage of a step, if its workload has that stage.
-    #[inline]
+    #[inline(always)]
     pub fn try_at(&self, id: PodId, step: Step) -> Option<Try<'s>> {
         let pod = &self.world.pods[id];
         let (job, life) = (&self.world.jobs[pod.job], self.world.life(pod.job));
@@ -64,10 +74,19 @@ impl<'s> Run<'s, '_> {
         Some(Try { stage, key })
     }
 
-    #[inline]
-    pub fn start_pod(&mut self, pod: PodId) {
-        let life = self.world.life(self.world.pods[pod].job);
-        if life.pull.is_some() { self.pull(pod) } else { self.mount(pod) }
+    #[inline(always)]
+    pub fn start_pod(&mut self, id: PodId) {
+        let pod = &mut self.world.pods[id];
+        let (job_id, job) = (pod.job, &mut self.world.jobs[pod.job]);
+        if !self.starts_at_once[job.workload as usize] {
+            return if self.model.lives[job.workload as usize].pull.is_some() { self.pull(id) } else { self.mount(id) };
+        }
+        (pod.step, pod.running, pod.ready, pod.was_ready) = (Step::Up, true, true, true);
+        (job.running, job.ready) = (job.running + 1, job.ready + 1);
+        if !self.cpus.is_empty() {
+            self.use_cpu_steadily(id);
+        }
+        self.count_up(job_id);
     }
 
     /// Begins a stage. Gives true if it is over already, and without an error.
@@ -207,6 +226,11 @@ impl<'s> Run<'s, '_> {
         (pod.step, pod.too_slow) = (Step::Up, false);
         let job = pod.job;
         self.set_ready(id, true);
+        self.count_up(job);
+    }
+
+    #[inline(always)]
+    fn count_up(&mut self, job: JobId) {
         self.world.jobs[job].up += 1;
         if self.world.jobs[job].up == self.world.class(job).pods && self.world.jobs[job].phase.is_dispatched() {
             self.all_up(job);

@@ -73,18 +73,19 @@ impl<'s> Layers<'s> {
 }
 
 impl Run<'_, '_> {
-    #[inline]
+    #[inline(always)]
     fn stack(&self, job: JobId) -> &[u8] {
         &self.layers.stacks[self.world.jobs[job].workload as usize]
     }
 
+    #[inline(never)]
     fn tell_one(&mut self, controller: u8, job: JobId, news: News) {
         let Layers { all, orders, stirred, .. } = &mut self.layers;
         (orders.from, *stirred) = (controller, true);
         all[controller as usize].controller.hear(job, news, &self.world, orders);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn tell(&mut self, job: JobId, news: News) {
         for level in 0..self.stack(job).len() {
             self.tell_one(self.stack(job)[level], job, news);
@@ -92,7 +93,7 @@ impl Run<'_, '_> {
     }
 
     /// Its controllers hear of it once, when the instant settles.
-    #[inline]
+    #[inline(always)]
     pub fn note_change(&mut self, job: JobId) {
         if !self.stack(job).is_empty() && !std::mem::replace(&mut self.world.jobs[job].changed, true) {
             self.layers.changed.push(job);
@@ -100,8 +101,11 @@ impl Run<'_, '_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn enter_layers(&mut self, job: JobId) {
+        if self.stack(job).is_empty() {
+            return self.deploy(job, None);
+        }
         self.tell(job, News::Submitted);
         self.offer(job, None);
     }
@@ -116,7 +120,7 @@ impl Run<'_, '_> {
     }
 
     /// The job's last pod is gone.
-    #[inline]
+    #[inline(always)]
     pub fn leave_layers(&mut self, job: JobId) {
         self.tell(job, News::Gone);
         match self.world.jobs[job].phase {
@@ -136,17 +140,23 @@ impl Run<'_, '_> {
         let workload = self.world.jobs[job].workload as usize;
         if self.stack(job).iter().any(|&controller| self.layers.all[controller as usize].setup.mends(workload)) {
             self.interrupt(job);
-            let pods: Vec<_> = self.world.pod_ids(job).collect();
-            pods.into_iter().for_each(|pod| self.delete_pod(pod, true));
+            self.each_pod(job, |run, pod| run.delete_pod(pod, true));
             self.tell(job, News::Broken);
         } else {
             self.fail(job, by, reason);
-            self.delete_pods(job, true);
+            self.delete_pods(job);
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn obey(&mut self) {
+        if !self.layers.orders.given.is_empty() {
+            self.obey_all();
+        }
+    }
+
+    #[inline(never)]
+    fn obey_all(&mut self) {
         while let Some((from, job, order)) = self.layers.orders.given.pop_front() {
             self.carry_out(from, job, order);
         }
@@ -174,20 +184,20 @@ impl Run<'_, '_> {
                 self.world.jobs[job].level = level;
                 self.layers.passes.retain(|pass| pass.1 != job || pass.0 <= level);
                 inside.for_each(|inner| self.tell_one(self.stack(job)[inner], job, News::Withdrawn));
-                self.delete_pods(job, true);
+                self.delete_pods(job);
             }
             Order::Recreate(sets, cause) if dispatched => self.recreate(job, &sets, by, cause),
             Order::Fail(reason) if alive => {
                 self.fail(job, by, reason);
-                self.delete_pods(job, true);
+                self.delete_pods(job);
             }
             Order::Abandon(reason) if alive => self.fail(job, by, reason),
-            Order::Delete => self.delete_pods(job, true),
-            Order::Force => {
-                let leaving: Vec<_> =
-                    self.world.pod_ids(job).filter(|&pod| !self.world.pods[pod].step.is_live()).collect();
-                leaving.into_iter().for_each(|pod| self.remove_pod(pod));
-            }
+            Order::Delete => self.delete_pods(job),
+            Order::Force => self.each_pod(job, |run, pod| {
+                if !run.world.pods[pod].step.is_live() {
+                    run.remove_pod(pod)
+                }
+            }),
             Order::Break(reason) if dispatched => self.break_job(job, by, reason),
             Order::Replace { set, index } if dispatched => self.replace_pod(job, set, index),
             Order::Flavor { set, flavor } => {
@@ -208,6 +218,7 @@ impl Run<'_, '_> {
         }
     }
 
+    #[inline(never)]
     fn settle_once(&mut self) {
         while let Some(job) = self.layers.changed.pop() {
             self.world.jobs[job].changed = false;

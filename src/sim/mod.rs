@@ -19,9 +19,11 @@ mod pods;
 mod preemption;
 mod pulls;
 mod run;
+#[cfg(test)]
+mod tests;
 mod trace;
 
-pub use outcome::{Outcome, READY_SHARES, SAMPLES, Sample};
+pub use outcome::{Outcome, READY_SHARES, SAMPLES};
 pub use trace::{JobRecord, TraceEvent};
 
 use crate::base::random::Key;

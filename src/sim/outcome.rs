@@ -140,6 +140,7 @@ impl Run<'_, '_> {
             values[mean] = summary.0;
             percentiles.into_iter().zip(summary.1).for_each(|(metric, value)| values[metric] = value);
         }
+        values[M::TimeToReadyMax] = ledger.time_to_ready.summary([1.0]).1[0];
         if boosts {
             values[M::ActiveContainerBoosts] = sum(Sum::BoostedContainerTime) / self.measured_time();
             values[M::TotalContainerBoosts] = sum(Sum::BoostedContainers);

@@ -44,7 +44,7 @@ impl Pending {
     }
 
     /// A pod that goes `first` is tried even if its lane is parked.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, id: PodId, pods: &Slab<Pod>, first: bool) {
         let (shape, ticket) = (pods[id].shape, pods[id].ticket);
         let lane = &mut self.lanes[shape as usize];
@@ -71,7 +71,7 @@ impl Pending {
     }
 
     /// Puts a lane in line behind its first pod's age, if it has any pod.
-    #[inline]
+    #[inline(always)]
     pub fn activate(&mut self, shape: ShapeId) {
         let lane = &mut self.lanes[shape as usize];
         match lane.pods.front().filter(|_| lane.live > 0) {
@@ -87,7 +87,7 @@ impl Pending {
     }
 
     /// The next pod to try. Its lane must then be [`Self::advance`]d, parked or activated.
-    #[inline]
+    #[inline(always)]
     pub fn next(&mut self, pods: &Slab<Pod>) -> Option<(ShapeId, PodId)> {
         loop {
             let (_, Reverse(ticket), shape) = self.active.pop()?;
@@ -103,7 +103,7 @@ impl Pending {
     }
 
     /// The lane's first pod has been dealt with.
-    #[inline]
+    #[inline(always)]
     pub fn advance(&mut self, shape: ShapeId) {
         self.lanes[shape as usize].pods.pop_front();
         self.activate(shape);

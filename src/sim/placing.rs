@@ -105,7 +105,7 @@ impl<'s> Placing<'s> {
 }
 
 impl Run<'_, '_> {
-    #[inline]
+    #[inline(always)]
     pub fn enqueue(&mut self, pod: PodId, first: bool) {
         match &mut self.placing.driver {
             Some(driver) => driver.submit(&self.world, pod),
@@ -121,34 +121,34 @@ impl Run<'_, '_> {
     }
 
     /// An unbound pod no longer waits.
-    #[inline]
+    #[inline(always)]
     pub fn dequeue(&mut self, pod: PodId) {
         if self.placing.driver.is_none() {
             self.placing.pending.note_left(self.world.pods[pod].shape);
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn hold(&mut self, spot: Spot, shape: ShapeId) {
         self.world.nodes.hold(spot, self.model.shape(shape));
         self.count(spot.node, shape, 1);
     }
 
     /// Undoes [`Self::hold`], and tells nobody that there is room.
-    #[inline]
+    #[inline(always)]
     pub fn unhold(&mut self, spot: Spot, shape: ShapeId) {
         self.world.nodes.release(spot, self.model.shape(shape));
         self.count(spot.node, shape, -1);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn release(&mut self, spot: Spot, shape: ShapeId) {
         self.unhold(spot, shape);
         self.placing.note_freed(spot.node);
         self.layers.stir();
     }
 
-    #[inline]
+    #[inline(always)]
     fn count(&mut self, node: NodeId, shape: ShapeId, change: i32) {
         match &mut self.placing.driver {
             _ if !self.placing.counted => {}
@@ -158,7 +158,7 @@ impl Run<'_, '_> {
     }
 
     /// Places all that can be placed now.
-    #[inline]
+    #[inline(always)]
     pub fn schedule(&mut self) {
         if self.placing.driver.is_some() {
             return self.drive();
@@ -182,7 +182,7 @@ impl Run<'_, '_> {
         self.end_round();
     }
 
-    #[inline]
+    #[inline(always)]
     fn wake_lanes(&mut self) {
         if !self.placing.nominees.is_empty() {
             self.seat_nominees();
@@ -210,7 +210,7 @@ impl Run<'_, '_> {
         freed.clear();
     }
 
-    #[inline]
+    #[inline(always)]
     fn end_round(&mut self) {
         while let Some(shape) = self.placing.woken.pop() {
             self.placing.habits[shape as usize].woken = false;
@@ -223,7 +223,7 @@ impl Run<'_, '_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn place(&mut self, pod: PodId, shape: ShapeId) -> bool {
         if self.world.pods[pod].in_gang {
             return self.place_gang(pod);

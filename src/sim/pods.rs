@@ -6,7 +6,7 @@ use crate::cluster::{JobId, NONE, Phase, Pod, PodId, Spot, Step};
 use crate::controller::{Loss, News};
 
 impl Run<'_, '_> {
-    #[inline]
+    #[inline(always)]
     pub fn create_pod(&mut self, job: JobId, set: u32, index: u32, replacement: bool) {
         let (now, template) = (self.world.now, &self.world.class(job).sets[set as usize]);
         let chosen = || self.flavors.get(job).and_then(|flavors| flavors.get(set as usize)).copied();
@@ -51,7 +51,7 @@ impl Run<'_, '_> {
     }
 
     /// Gives a pod the spot that is already held for it.
-    #[inline]
+    #[inline(always)]
     pub fn bind(&mut self, id: PodId, spot: Spot) {
         let pod = &mut self.world.pods[id];
         (pod.node, pod.devices, pod.launched, pod.step) = (spot.node, spot.devices, self.world.now, Step::Pulling);
@@ -151,6 +151,19 @@ impl Run<'_, '_> {
         self.remove_pod(id);
     }
 
+    /// A pod of a job that has completed frees its node at once. Nothing reads that job's counts any more.
+    #[inline(always)]
+    pub fn finish_pod(&mut self, id: PodId) {
+        if self.world.pods[id].step == Step::Up {
+            self.world.pods[id].stop_timers();
+            if !self.cpus.is_empty() {
+                self.stop_using_cpu(id);
+            }
+            self.vacate(id);
+            self.unlink(id);
+        }
+    }
+
     /// Deletes a pod that its job did not mean to lose.
     pub fn lose_pod(&mut self, id: PodId, how: Loss, reason: &'static str) {
         let &Pod { job, set, index, .. } = &self.world.pods[id];
@@ -169,7 +182,7 @@ impl Run<'_, '_> {
     }
 
     /// Books what a bound pod has held, and frees it.
-    #[inline]
+    #[inline(always)]
     fn vacate(&mut self, id: PodId) {
         self.book_holding(id);
         let pod = &self.world.pods[id];
@@ -177,7 +190,7 @@ impl Run<'_, '_> {
         self.trace_pod("pod_gone", id, None);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn book_holding(&mut self, id: PodId) {
         if self.world.pods[id].boosted {
             self.book_boost(id);
@@ -192,7 +205,7 @@ impl Run<'_, '_> {
     /// The pod's object goes.
     #[inline]
     pub fn remove_pod(&mut self, id: PodId) {
-        let &Pod { job, step, node, next, previous, set, index, evicted, .. } = &self.world.pods[id];
+        let &Pod { job, step, set, index, evicted, .. } = &self.world.pods[id];
         match step {
             Step::Unbound => self.dequeue(id),
             Step::Nominated => self.end_nomination(id),
@@ -202,19 +215,26 @@ impl Run<'_, '_> {
         if self.world.pods[id].boosted {
             self.book_boost(id);
         }
-        if !self.pods_on.is_empty() && step > Step::Nominated {
-            self.forget_tenant(node, id);
+        self.unlink(id);
+        if evicted && self.world.jobs[job].phase.is_dispatched() {
+            self.tell(job, News::Removed { set, index });
         }
-        (self.world.pods[id].step, self.world.pods[id].due) = (Step::Gone, NEVER);
+        self.note_if_gone(job);
+    }
+
+    #[inline(always)]
+    fn unlink(&mut self, id: PodId) {
+        let pod = &mut self.world.pods[id];
+        let Pod { job, step, node, next, previous, .. } = *pod;
+        (pod.step, pod.due) = (Step::Gone, NEVER);
         *(if previous == NONE { &mut self.world.jobs[job].first_pod } else { &mut self.world.pods[previous].next }) =
             next;
         if next != NONE {
             self.world.pods[next].previous = previous;
         }
         self.world.pods.free(id);
-        if evicted && self.world.jobs[job].phase.is_dispatched() {
-            self.tell(job, News::Removed { set, index });
+        if !self.pods_on.is_empty() && step > Step::Nominated {
+            self.forget_tenant(node, id);
         }
-        self.note_if_gone(job);
     }
 }

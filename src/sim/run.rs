@@ -11,6 +11,7 @@ use super::boost::Boosted;
 use super::bottleneck::Bottlenecks;
 use super::cpu::NodeCpu;
 use super::faults::Health;
+use super::kubelet::starts_at_once;
 use super::layers::Layers;
 use super::placing::Placing;
 use super::pulls::Puller;
@@ -18,7 +19,7 @@ use super::trace::Story;
 use super::{Outcome, Simulation, Stop, Watch};
 use crate::base::limits::{EVENTS, LIVE_PODS};
 use crate::base::random::Key;
-use crate::base::slab::Beside;
+use crate::base::slab::{Beside, prefetch};
 use crate::base::time::{self, Time};
 use crate::cluster::{JobId, Nodes, PodId, World};
 use crate::doc::Error;
@@ -31,6 +32,9 @@ use std::sync::atomic::Ordering;
 const CHECK_EVERY: u64 = 4096;
 /// An instant that settles this many times, and some more for each job, is taken to do so for ever.
 const MOST_ROUNDS: usize = 20_000;
+
+/// With no more events than this, their jobs and pods stay in the processor's cache.
+const FITS_CACHE: usize = 2048;
 
 macro_rules! kinds {
     ($($(#[$doc:meta])* $kind:ident,)*) => {
@@ -65,7 +69,6 @@ kinds! {
 }
 
 pub struct Run<'s, 'w> {
-    pub simulation: &'s Simulation,
     pub model: &'s Model,
     pub world: World<'s>,
     pub key: Key,
@@ -81,6 +84,8 @@ pub struct Run<'s, 'w> {
     next_check: u64,
     /// The queue is swept of stale events when it is this long.
     sweep_at: usize,
+    /// By workload: its pods are up the instant that they are bound, and nobody watches them get there.
+    pub starts_at_once: Vec<bool>,
     pub jobs_made: u64,
     pub pods_made: u64,
     /// By job.
@@ -105,10 +110,12 @@ impl<'s, 'w> Run<'s, 'w> {
         let changeable = model.has_faults() || model.pools.iter().any(|pool| pool.autoscale.is_some());
         let computes = model.lives.iter().flat_map(|life| life.stages()).any(|stage| stage.cpu_time.is_some());
         let mut run = Self {
-            simulation,
             model,
             world: World::new(Nodes::new(model, simulation.tells_devices_apart())),
             key,
+            starts_at_once: (0..model.lives.len())
+                .map(|workload| watch.on_event.is_none() && starts_at_once(model, workload))
+                .collect(),
             watch,
             books: Books::new(model, key),
             layers: Layers::new(simulation, key),
@@ -149,6 +156,7 @@ impl<'s, 'w> Run<'s, 'w> {
                 (self.world.now, rounds) = (next, 0);
             }
             while let Some(event) = self.queue.pop_at(next) {
+                self.look_ahead();
                 self.happen(event);
                 self.count_event()?;
             }
@@ -156,6 +164,7 @@ impl<'s, 'w> Run<'s, 'w> {
                 self.arrive(event.subject());
                 self.count_event()?;
             }
+            self.look_further();
             self.settle_controllers();
             self.schedule();
             self.obey();
@@ -176,8 +185,28 @@ impl<'s, 'w> Run<'s, 'w> {
         self.queue.next_time().min(self.arrivals.next_time()).min(self.placing.due())
     }
 
+    /// In a large run, the subject of the next event is seldom in the cache.
+    #[inline(always)]
+    fn look_ahead(&self) {
+        match self.queue.first().filter(|_| self.queue.len() > FITS_CACHE) {
+            Some(event) if event.kind() == Kind::Completion as u8 => prefetch(&self.world.jobs[event.subject()]),
+            Some(event) if event.kind() == Kind::Step as u8 => prefetch(&self.world.pods[event.subject()]),
+            _ => {}
+        }
+    }
+
+    /// By now a job that is about to complete has been fetched, and leads to its pod.
+    #[inline(always)]
+    fn look_further(&self) {
+        if let Some(event) =
+            self.queue.first().filter(|event| self.queue.len() > FITS_CACHE && event.kind() == Kind::Completion as u8)
+        {
+            self.world.pod_ids(event.subject()).take(1).for_each(|pod| prefetch(&self.world.pods[pod]));
+        }
+    }
+
     /// An event that would come after the run is left out.
-    #[inline]
+    #[inline(always)]
     pub fn plan(&mut self, time: Time, kind: Kind, rank: u64, subject: u32) {
         if time <= self.model.end() {
             self.queue.push(Event::new(time, kind as u8, rank, subject));
@@ -196,7 +225,7 @@ impl<'s, 'w> Run<'s, 'w> {
     }
 
     /// Whether an event's subject still waits for it.
-    #[inline]
+    #[inline(always)]
     fn is_awaited(&self, event: Event) -> bool {
         let subject = event.subject();
         let due = match KINDS.get(event.kind() as usize) {
@@ -214,7 +243,7 @@ impl<'s, 'w> Run<'s, 'w> {
         due == event.time()
     }
 
-    #[inline]
+    #[inline(always)]
     fn happen(&mut self, event: Event) {
         if !self.is_awaited(event) {
             return;
@@ -241,7 +270,7 @@ impl<'s, 'w> Run<'s, 'w> {
         self.obey();
     }
 
-    #[inline]
+    #[inline(always)]
     fn count_event(&mut self) -> Result<(), Stop> {
         self.events += 1;
         if self.events + self.pods_made < self.next_check { Ok(()) } else { self.check_limits() }

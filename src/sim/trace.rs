@@ -59,14 +59,14 @@ pub struct Story {
 }
 
 impl Run<'_, '_> {
-    #[inline]
+    #[inline(always)]
     pub fn trace_job(&mut self, event: &'static str, job: JobId, by: Option<&'static str>, reason: Option<&str>) {
         if self.watch.on_event.is_some() {
             self.emit(event, (job, NONE, NONE), by, reason);
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn trace_pod(&mut self, event: &'static str, pod: PodId, reason: Option<&str>) {
         if self.watch.on_event.is_some() {
             self.emit(event, (self.world.pods[pod].job, pod, self.world.pods[pod].node), None, reason);
@@ -119,20 +119,20 @@ impl Run<'_, '_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn note(&mut self, job: JobId, change: impl FnOnce(&mut Story, Time)) {
         if self.watch.on_job.is_some() {
             change(&mut self.stories[job], self.world.now);
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn open_story(&mut self, job: JobId) {
         self.trace_job("submitted", job, None, None);
         self.note(job, |story, _| *story = Story::default());
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn note_bound(&mut self, job: JobId) {
         self.note(job, |story, now| {
             story.bound.get_or_insert(now);
@@ -140,7 +140,7 @@ impl Run<'_, '_> {
         });
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn note_ready(&mut self, job: JobId) {
         self.note(job, |story, now| story.ready = Some(now));
     }
@@ -155,7 +155,7 @@ impl Run<'_, '_> {
         });
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn close_story(&mut self, job: JobId, outcome: &'static str) {
         if self.watch.on_job.is_some() && self.world.jobs[job].measured {
             self.record(job, outcome);

@@ -48,6 +48,7 @@ metrics! {
     TimeToReadyP50 "time_to_ready_p50_s" "median time to ready" Seconds Lower,
     TimeToReadyP95 "time_to_ready_p95_s" "p95 time to ready" Seconds Lower,
     TimeToReadyP99 "time_to_ready_p99_s" "p99 time to ready" Seconds Lower,
+    TimeToReadyMax "time_to_ready_max_s" "longest time to ready" Seconds Lower,
     TurnaroundMean "turnaround_mean_s" "mean turnaround" Seconds Lower,
     TurnaroundP50 "turnaround_p50_s" "median turnaround" Seconds Lower,
     TurnaroundP95 "turnaround_p95_s" "p95 turnaround" Seconds Lower,

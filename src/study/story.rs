@@ -172,7 +172,9 @@ impl Chronicle {
 
     pub fn timeline(self) -> Timeline {
         let jobs = self.jobs.into_iter().map(|(name, job)| Lane { group: "jobs".into(), name, spans: job.spans });
-        let nodes = self.nodes.into_iter().map(|(name, spans)| Lane { group: "nodes".into(), name, spans });
+        let mut nodes: Vec<_> = self.nodes.into_iter().collect();
+        nodes.sort_by_cached_key(|(name, _)| (name.trim_end_matches(char::is_numeric).to_string(), name.len()));
+        let nodes = nodes.into_iter().map(|(name, spans)| Lane { group: "nodes".into(), name, spans });
         Timeline { lanes: jobs.chain(nodes).collect() }
     }
 }

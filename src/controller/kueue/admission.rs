@@ -11,6 +11,8 @@ use crate::controller::{Cause, Controller, News, Order, Orders};
 
 /// A backoff is lengthened by up to this share.
 const JITTER: f64 = 0.0001;
+/// A preempted job is out of line for this long, so that two queues cannot preempt each other for ever at one instant.
+const EVICTION: Time = SECOND;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Standing {
@@ -282,7 +284,7 @@ impl Controller for Admission<'_> {
                     for victim in victims {
                         if self.states[victim].standing == Standing::Admitted {
                             orders.give(victim, Order::Requeue(Cause::Other("preempted")));
-                            self.evict(victim, world.now, world);
+                            self.evict(victim, world.now + EVICTION, world);
                             self.arm(victim, world.now, orders);
                         }
                     }

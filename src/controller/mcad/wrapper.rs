@@ -183,8 +183,8 @@ impl Wrapper {
         let shipped = [
             (checked && !requeuing.exists(), "with no `requeuing` block it requeues at its first poll"),
             (
-                checked && self.growth != Growth::None && self.behavior == Behavior::Documented,
-                "its wait grows one requeue later",
+                checked && self.behavior == Behavior::Documented,
+                "it checks once a minute, and any growth comes one requeue later",
             ),
             (checked && self.most_requeues > 0, "it never gives up, whatever maxNumRequeuings says"),
             (checked && self.pause + self.force_after > 0, "it has no pause and no forced deletion"),

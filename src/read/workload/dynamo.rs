@@ -21,6 +21,7 @@ pub fn graph_deployment(object: &Field, sets: &mut Sets) {
     for (id, (name, component)) in named.chain(listed).enumerate() {
         component.not_simulated("autoscaling", "the component keeps its `replicas`");
         component.not_simulated("failover", "the component has no standby");
+        component.not_simulated("checkpoint.startupPolicy", "workers start cold until there is a snapshot");
         let Some(set) = component_pod(&name, &component, sets) else { continue };
         let (copies, nodes) = (replicas(&component), component.at("multinode.nodeCount").or(REPLICAS, 1) as u32);
         if nodes > 1 {

@@ -4,8 +4,8 @@ use super::Gpu;
 use super::scorer::{Candidate, Notes, Request};
 use crate::base::random::{Key, Stream};
 use crate::cluster::{Nodes, Spot};
-use crate::model::{GPU, Model, NodeId, Shape, ShapeId};
-use crate::scheduler::rows::{Rater, Rows, UNFIT};
+use crate::model::{GPU, Model, NodeId, NodeSet, Shape, ShapeId};
+use crate::scheduler::rows::{Batch, LANES, Rater, Rows, UNFIT};
 use crate::scheduler::ties::Ties;
 use crate::scheduler::verdict::refusal;
 use crate::scheduler::{Placer, TieRule, Verdict};
@@ -50,10 +50,18 @@ impl Scoring<'_> {
 }
 
 impl Rater for Scoring<'_> {
-    fn rate(&mut self, nodes: &Nodes, which: &[NodeId], scores: &mut [i32]) {
-        for (&node, score) in which.iter().zip(scores) {
-            *score = if nodes.has_room(node, self.shape) { self.score(nodes, node).into() } else { UNFIT };
+    fn rate(&mut self, nodes: &Nodes, batch: Batch, wanted: u8) -> [i32; LANES] {
+        let (mut scores, mut last) = ([UNFIT; LANES], None);
+        for lane in NodeSet::members(0, wanted.into()).map(|lane| lane as usize) {
+            let node = batch.node(nodes, lane);
+            scores[lane] = match last {
+                Some((same, score)) if same == node => score,
+                _ if nodes.has_room(node, self.shape) => self.score(nodes, node).into(),
+                _ => UNFIT,
+            };
+            last = Some((node, scores[lane]));
         }
+        scores
     }
 }
 

@@ -6,10 +6,12 @@
 mod affinity;
 mod census;
 mod config;
+mod gauges;
 mod interpod;
 mod local;
 mod picker;
 mod ports;
+mod scoring;
 mod spread;
 mod taints;
 

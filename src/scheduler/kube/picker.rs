@@ -1,7 +1,9 @@
 //! One decision: sample, filter, score, break the tie. It is written twice, over the cache and as a plain scan,
 //! and a property test holds the two to the same choices.
 
-use super::local::{Local, Scoring};
+use super::gauges::Gauges;
+use super::local::Local;
+use super::scoring::Scoring;
 use super::{Kube, Plugin};
 use crate::base::random::Key;
 use crate::cluster::{Nodes, Spot};
@@ -28,6 +30,7 @@ pub struct Picker<'a> {
     /// By profile.
     plugins: Vec<Vec<Box<dyn Plugin>>>,
     rows: Rows,
+    gauges: Gauges,
     ties: Ties,
     /// Where the next search for feasible nodes begins.
     start: NodeId,
@@ -41,11 +44,12 @@ impl<'a> Picker<'a> {
     pub fn new(kube: &'a Kube, model: &'a Model, key: Key) -> Self {
         let reaches: Vec<_> =
             model.catalog.reaches.iter().map(|set| (set.count(), set.iter().next().unwrap_or(0))).collect();
+        let mut gauges = Gauges::default();
         let plans = (0..).zip(&model.catalog.shapes).map(|(id, shape)| {
             let profile = kube.profile(id);
             let all = || profile.plugins.iter().enumerate();
             Plan {
-                scoring: profile.local.for_shape(shape),
+                scoring: Scoring::new(&profile.local, shape, &mut gauges),
                 filters: all().filter(|(_, on)| on.filters && on.plugin.filters(id)).map(|pair| pair.0).collect(),
                 rankers: all().filter(|(_, on)| on.weight > 0 && on.plugin.ranks(id)).map(|pair| pair.0).collect(),
                 reach: reaches[shape.reach],
@@ -54,6 +58,7 @@ impl<'a> Picker<'a> {
         Self {
             kube,
             plans: plans.collect(),
+            gauges,
             plugins: kube
                 .profiles
                 .iter()
@@ -82,21 +87,27 @@ impl<'a> Picker<'a> {
     }
 }
 
-#[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2+popcnt+lzcnt"))]
+#[multiversion::multiversion(targets(
+    "x86_64+avx512f+avx512bw+avx512dq+avx512vl+bmi1+bmi2+popcnt+lzcnt",
+    "x86_64+avx2+bmi1+bmi2+popcnt+lzcnt"
+))]
 fn pick_cached(picker: &mut Picker, nodes: &Nodes, shape: ShapeId) -> Option<NodeId> {
-    let Picker { kube, plans, plugins, rows, ties, start, found, feasible, totals, scores } = picker;
+    let Picker { kube, plans, plugins, rows, gauges, ties, start, found, feasible, totals, scores } = picker;
     let (plan, profile) = (&mut plans[shape as usize], kube.profile(shape));
     let plugins = &mut plugins[kube.profile_of[shape as usize]];
     let (row, want) = (rows.of(nodes, shape), profile.want(nodes.present));
     let basis = plan.scoring.survey_images(nodes);
-    row.catch_up(nodes, basis, (want.min(4 * plan.reach.0) / 2).max(16) as usize, &mut plan.scoring);
+    gauges.note_changes(nodes);
+    let rater = &mut (&plan.scoring, gauges);
+    // A change costs several times as much as a node of a block that is scored whole.
+    row.catch_up(nodes, basis, (want as usize / 4).clamp(16, Gauges::MOST_CHANGES), rater);
     if want == nodes.present && plan.filters.is_empty() && plan.rankers.is_empty() {
-        row.best_of_all(nodes, &mut plan.scoring, found);
+        row.best_of_all(nodes, rater, found);
         return ties.choose(found);
     }
     let admit = |block, word| plan.filters.iter().fold(word, |word, &index| plugins[index].admit(shape, block, word));
     let from = if want == nodes.present { 0 } else { *start };
-    *start = row.window(nodes, &mut plan.scoring, (from, want), admit, found).unwrap_or(*start);
+    *start = row.window(nodes, rater, (from, want), admit, found).unwrap_or(*start);
     if plan.rankers.is_empty() {
         row.keep_best(found);
         return ties.choose(found);
@@ -155,7 +166,7 @@ impl Placer for Picker<'_> {
         let (scoring, feasible) = (&mut self.plans[id as usize].scoring, &verdict.feasible);
         scoring.survey_images(nodes);
         for (plugin, name) in Local::NAMES.into_iter().enumerate() {
-            let scores = feasible.iter().map(|&node| scoring.each(nodes, node)[plugin].map(f64::from));
+            let scores = feasible.iter().map(|&node| scoring.each(&self.gauges, nodes, node)[plugin].map(f64::from));
             verdict.scores.extend(scores.collect::<Option<_>>().map(|scores| (name.into(), scores)));
         }
         for (on, plugin) in profile.plugins.iter().zip(&mut self.plugins[self.kube.profile_of[id as usize]]) {

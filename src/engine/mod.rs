@@ -5,9 +5,15 @@
 //!
 //! Events are never cancelled. Their owner remembers the time it waits for and drops any other when it comes out.
 
+mod heap;
+mod wheel;
+
 use crate::base::time::{NEVER, Time};
+use heap::Heap;
+use wheel::Wheel;
 
 const RANK_BITS: u32 = 26;
+const CROWDED: usize = 192;
 
 /// Time, kind (6 bits), rank and subject in one integer, so that one comparison applies the whole tie rule.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -37,70 +43,78 @@ impl Event {
     }
 }
 
-/// A min-heap with four children to a parent: half as deep as a binary one, with siblings side by side in memory.
-#[derive(Default)]
+/// The next few events in a heap, and the rest in a wheel. A short queue has only the heap.
 pub struct Queue {
-    heap: Vec<Event>,
+    soon: Heap,
+    later: Wheel,
+    /// The heap has the events before this time. It is never empty while the wheel has any.
+    boundary: Time,
+    /// The heap is cut back when it grows to this size.
+    crowded: usize,
+}
+
+impl Default for Queue {
+    fn default() -> Self {
+        Self { soon: Heap::default(), later: Wheel::default(), boundary: NEVER, crowded: CROWDED }
+    }
 }
 
 impl Queue {
+    #[inline]
     pub fn len(&self) -> usize {
-        self.heap.len()
+        self.soon.0.len() + self.later.len()
+    }
+
+    #[inline]
+    pub fn first(&self) -> Option<Event> {
+        self.soon.0.first().copied()
     }
 
     /// When the next event is due.
     #[inline]
     pub fn next_time(&self) -> Time {
-        self.heap.first().map_or(NEVER, |event| event.time())
+        self.first().map_or(NEVER, Event::time)
     }
 
     /// An event at [`NEVER`] is left out.
     #[inline]
     pub fn push(&mut self, event: Event) {
-        if event.time() != NEVER {
-            self.heap.push(event);
-            self.rise(self.heap.len() - 1, event);
+        if event.time() < self.boundary {
+            self.soon.push(event);
+            if self.soon.0.len() >= self.crowded {
+                self.retain(|_| true);
+            }
+        } else if event.time() != NEVER {
+            self.later.push(event);
         }
-    }
-
-    #[inline]
-    fn rise(&mut self, mut hole: usize, event: Event) {
-        while hole > 0 && event < self.heap[(hole - 1) / 4] {
-            self.heap[hole] = self.heap[(hole - 1) / 4];
-            hole = (hole - 1) / 4;
-        }
-        self.heap[hole] = event;
     }
 
     /// The next event, if it is due at `now`.
-    #[inline]
+    #[inline(always)]
     pub fn pop_at(&mut self, now: Time) -> Option<Event> {
-        let first = *self.heap.first().filter(|event| event.time() == now)?;
-        let last = self.heap.pop()?;
-        if self.heap.is_empty() {
-            return Some(first);
+        let first = self.first().filter(|event| event.time() == now)?;
+        self.soon.drop_first();
+        if self.soon.0.is_empty() && self.boundary != NEVER {
+            self.refill();
         }
-        // The hole goes all the way down without a branch on the data; the last event seldom rises far from there.
-        let mut hole = 0;
-        while let Some(children) = self.heap.get(4 * hole + 1..4 * hole + 5) {
-            let left = usize::from(children[1] < children[0]);
-            let right = 2 + usize::from(children[3] < children[2]);
-            let least = 4 * hole + 1 + std::hint::select_unpredictable(children[right] < children[left], right, left);
-            self.heap[hole] = self.heap[least];
-            hole = least;
-        }
-        if let Some(least) = (4 * hole + 1..self.heap.len()).min_by_key(|&child| self.heap[child]) {
-            self.heap[hole] = self.heap[least];
-            hole = least;
-        }
-        self.rise(hole, last);
         Some(first)
     }
 
-    /// Drops the events that nobody waits for any more.
+    fn refill(&mut self) {
+        self.boundary = self.later.hand_out(&mut self.soon.0);
+        // What is sorted is a heap.
+        self.soon.0.sort_unstable();
+    }
+
+    /// Drops the events that nobody waits for any more, and divides the rest anew.
+    #[cold]
     pub fn retain(&mut self, awaited: impl Fn(Event) -> bool) {
-        self.heap.retain(|&event| awaited(event));
-        self.heap.sort_unstable();
+        let mut events = std::mem::take(&mut self.soon.0);
+        self.later.empty_into(&mut events);
+        events.retain(|&event| awaited(event));
+        self.later.fill(events.iter().map(|event| event.time()).min().unwrap_or(0), events.into_iter());
+        self.refill();
+        self.crowded = CROWDED.max(2 * self.soon.0.len()).max(self.later.len() / 8);
     }
 }
 
@@ -110,15 +124,17 @@ mod tests {
     use proptest::prelude::*;
 
     proptest! {
-        #![proptest_config(crate::base::seeded(256))]
+        #![proptest_config(crate::base::seeded(48))]
 
         #[test]
         fn events_come_out_by_time_kind_rank_and_subject(
-            steps in prop::collection::vec(prop::option::weighted(0.7, (0..9u64, 0..64u8, 0..3u64, 0..9u32)), 0..300)
+            steps in prop::collection::vec(prop::option::weighted(0.7, (0..99u64, 0..64u8, 0..3u64, 0..9u32)), 0..1500)
         ) {
             let (mut queue, mut sorted) = (Queue::default(), Vec::new());
-            for step in steps.into_iter().chain([None; 300]) {
+            for step in steps.into_iter().chain([None; 1500]) {
                 if let Some((time, kind, rank, subject)) = step {
+                    // Times of every size, many of them equal.
+                    let time = time << (7 * subject);
                     queue.push(Event::new(time, kind, rank, subject));
                     sorted.push((time, kind, rank, subject));
                     sorted.sort_by(|a, b| b.cmp(a));

@@ -1,0 +1,136 @@
+//! The scenarios that are timed. Each is one replication.
+
+use serde_json::{Map, Value, json};
+
+const SHAPES: [(u32, u32); 8] =
+    [(500, 1), (1000, 2), (1000, 8), (2000, 4), (2000, 16), (4000, 8), (8000, 32), (16_000, 64)];
+
+fn scenario(hours: f64, pools: Value, workloads: Value) -> Value {
+    json!({"horizon": format!("{hours:.4}h"), "overtime": "0s", "replications": 1, "cluster": {"pools": pools}, "workloads": workloads})
+}
+
+fn pool(nodes: usize) -> Value {
+    json!({"count": nodes, "allocatable": {"cpu": 64, "memory": "256Gi"}})
+}
+
+fn workload(pods: Value, per_hour: f64) -> Value {
+    json!({"pods": pods, "arrivals": {"perHour": per_hour}, "runtime": {"exponential": {"mean": "1h"}}})
+}
+
+/// M/M/100 at this load.
+pub fn queue(jobs: f64, load: f64) -> Value {
+    let pools = json!({"all": {"count": 1, "allocatable": {"cpu": 100, "memory": "256Gi"}}});
+    scenario(jobs / (100.0 * load), pools, json!({"job": workload(json!({"requests": {"cpu": 1}}), 100.0 * load)}))
+}
+
+/// Half a million pods of `shapes` sizes at 75% load, with `percent` of the nodes scored (0 for the default).
+pub fn placement(nodes: usize, percent: u32, shapes: usize) -> Value {
+    let mean_cpu = SHAPES.iter().map(|shape| f64::from(shape.0)).sum::<f64>() / 8.0;
+    let per_hour = 0.75 * 64_000.0 * nodes as f64 / mean_cpu;
+    let one = |index: usize| {
+        let (cpu, memory) = SHAPES[index % 8];
+        let requests =
+            json!({"cpu": format!("{cpu}m"), "memory": format!("{}Ki", (memory << 20) as usize + index / 8)});
+        (format!("shape{index}"), workload(json!({"requests": requests}), per_hour / shapes as f64))
+    };
+    let mut scenario = scenario(500_000.0 / per_hour, json!({"all": pool(nodes)}), (0..shapes).map(one).collect());
+    scenario["scheduler"] = json!({"kube": {"config": {"percentageOfNodesToScore": percent}}});
+    scenario
+}
+
+fn workloads(scenario: &mut Value) -> impl Iterator<Item = &mut Value> {
+    scenario["workloads"].as_object_mut().into_iter().flat_map(Map::values_mut)
+}
+
+/// 200 pools of 25 nodes, each with a workload that selects it.
+pub fn pools(percent: u32) -> Value {
+    let mut scenario = placement(5000, percent, 200);
+    let labelled = |index: usize| {
+        (
+            format!("p{index}"),
+            json!({"count": 25, "allocatable": pool(0)["allocatable"], "labels": {"pool": format!("p{index}")}}),
+        )
+    };
+    scenario["cluster"]["pools"] = (0..200).map(labelled).collect();
+    for (index, workload) in workloads(&mut scenario).enumerate() {
+        workload["pods"] =
+            json!({"requests": {"cpu": "4300m", "memory": "16Gi"}, "nodeSelector": {"pool": format!("p{index}")}});
+    }
+    scenario
+}
+
+/// Every pod must be spread over three zones, and prefers to be spread over nodes.
+pub fn spread(percent: u32) -> Value {
+    let mut scenario = placement(5000, percent, 8);
+    scenario["cluster"]["pools"]["all"]["zones"] = json!(["a", "b", "c"]);
+    for (index, workload) in workloads(&mut scenario).enumerate() {
+        let labels = json!({"app": format!("app{index}")});
+        let over = |key, when| json!({"topologyKey": key, "maxSkew": 2, "whenUnsatisfiable": when, "labelSelector": {"matchLabels": labels}});
+        let constraints = json!([
+            over("topology.kubernetes.io/zone", "DoNotSchedule"),
+            over("kubernetes.io/hostname", "ScheduleAnyway")
+        ]);
+        (workload["pods"]["topologySpreadConstraints"], workload["pods"]["labels"]) = (constraints, labels);
+    }
+    scenario
+}
+
+/// 100 ClusterQueues in one cohort, with little more quota than their jobs need.
+pub fn queues() -> Value {
+    let mut scenario = placement(5000, 0, 100);
+    let queue = |index: usize| {
+        let quota = json!([{"name": "cpu", "nominalQuota": 2350}, {"name": "memory", "nominalQuota": "100Ti"}]);
+        let groups = json!([{"coveredResources": ["cpu", "memory"], "flavors": [{"name": "any", "resources": quota}]}]);
+        json!({"kind": "ClusterQueue", "metadata": {"name": format!("q{index}")}, "spec": {"cohortName": "all", "namespaceSelector": {}, "resourceGroups": groups}})
+    };
+    let flavor = json!({"kind": "ResourceFlavor", "metadata": {"name": "any"}});
+    scenario["controllers"] = json!({"kueue": {"queues": (0..100).map(queue).chain([flavor]).collect::<Value>()}});
+    workloads(&mut scenario).enumerate().for_each(|(index, workload)| workload["queue"] = format!("q{index}").into());
+    scenario
+}
+
+fn job(pods: u32, requests: &Value) -> Value {
+    let spec = json!({"restartPolicy": "Never", "containers": [{"name": "app", "image": "app:1", "resources": {"requests": requests}}]});
+    json!({"kind": "Job", "spec": {"parallelism": pods, "template": {"metadata": {"labels": {"app": "job"}}, "spec": spec}}})
+}
+
+fn startup() -> Value {
+    json!({"imagePull": {"time": "2m"}, "init": {"time": {"lognormal": {"p50": 60, "p95": 240}}, "hang": 0.002}, "boot": {"cpuTime": 60, "parallelism": 4}})
+}
+
+/// MCAD gangs of 2, 8 and 32 pods with slow and stuck starts on 500 nodes. 100 an hour of each is 75% load.
+pub fn gangs(hours: f64, per_hour: f64) -> Value {
+    let one = |pods: u32| {
+        let requests = json!({"cpu": 4, "memory": "16Gi"});
+        let item = json!({"custompodresources": [{"replicas": pods, "requests": requests}], "generictemplate": job(pods, &requests)});
+        let spec =
+            json!({"schedulingSpec": {"minAvailable": pods, "requeuing": {}}, "resources": {"GenericItems": [item]}});
+        let manifest = json!({"apiVersion": "workload.codeflare.dev/v1beta1", "kind": "AppWrapper", "spec": spec});
+        let runtime = json!({"exponential": {"mean": 4500}});
+        (
+            format!("gang{pods}"),
+            json!({"manifest": manifest, "arrivals": {"perHour": per_hour}, "runtime": runtime, "startup": startup()}),
+        )
+    };
+    scenario(hours, json!({"all": pool(500)}), [2, 8, 32].into_iter().map(one).collect())
+}
+
+/// A month of 500 GPU nodes and 100,000 jobs under Kueue and AppWrapper, with failing nodes and crashing pods.
+pub fn month() -> Value {
+    let one = |(pods, gpus, per_hour): (u32, u32, f64)| {
+        let components = json!([{"template": job(pods, &json!({"cpu": 10 * gpus, "nvidia.com/gpu": gpus}))}]);
+        let workload = json!({
+            "manifest": {"apiVersion": "workload.codeflare.dev/v1beta2", "kind": "AppWrapper", "spec": {"components": components}},
+            "arrivals": {"perHour": per_hour}, "runtime": {"lognormal": {"p50": "2h", "p95": "10h"}}, "startup": startup(),
+            "crashes": {"every": {"exponential": {"mean": "30d"}}}, "checkpoint": {"every": "1h", "cost": "40s", "restore": "5m"}, "teardown": "30s",
+        });
+        (format!("gang{pods}"), workload)
+    };
+    let failures =
+        json!({"every": {"exponential": {"mean": "238d"}}, "repair": {"lognormal": {"p50": "20h", "p95": "20d"}}});
+    let pools = json!({"gpu": {"count": 500, "allocatable": {"cpu": 96, "memory": "1Ti", "nvidia.com/gpu": 8}, "failures": failures}});
+    let mut scenario =
+        scenario(720.0, pools, [(1, 1, 100.0), (4, 2, 33.0), (8, 8, 6.0)].into_iter().map(one).collect());
+    scenario["controllers"] = json!({"kueue": {}});
+    scenario
+}
