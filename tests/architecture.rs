@@ -24,7 +24,6 @@ fn sources(folder: &Path) -> Vec<(String, String)> {
     let paths = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
     let read = |path: std::path::PathBuf| match path.is_dir() {
         true => sources(&path),
-        false if path.ends_with("tests.rs") => Vec::new(),
         false => vec![(
             path.display().to_string(),
             std::fs::read_to_string(path).unwrap().split("#[cfg(test)]\nmod tests {").next().unwrap().into(),
@@ -38,7 +37,7 @@ fn modules_import_only_from_lower_layers() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
     for folder in std::fs::read_dir(&root).unwrap().map(|entry| entry.unwrap().path()).filter(|path| path.is_dir()) {
         let module = folder.file_name().unwrap().to_str().unwrap();
-        for (file, text) in sources(&folder) {
+        for (file, text) in sources(&folder).into_iter().filter(|(_, text)| !text.contains("#[test]")) {
             for used in
                 text.split("crate::").skip(1).filter_map(|rest| rest.split(|c: char| !c.is_alphanumeric()).next())
             {

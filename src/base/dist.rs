@@ -1,6 +1,7 @@
 //! Distributions of durations. Each is sampled from one uniform draw through its inverse, so that a paired
 //! variant with other parameters still sees the same job as slow or fast.
 
+use super::logarithm::ln;
 use super::random::Key;
 use super::time::{self, Time};
 use std::f64::consts::{PI, SQRT_2};
@@ -59,6 +60,7 @@ impl Dist {
     pub fn draw(&self, key: Key) -> Time {
         match self {
             Self::Fixed(time) => *time,
+            Self::Exponential { mean } => time::from_seconds(-mean * ln(1.0 - key.unit())),
             _ => self.at(key.unit()),
         }
     }
@@ -67,7 +69,7 @@ impl Dist {
     pub fn at(&self, u: f64) -> Time {
         time::from_seconds(match self {
             Self::Fixed(time) => return *time,
-            Self::Exponential { mean } => -mean * libm::log(1.0 - u),
+            Self::Exponential { mean } => -mean * ln(1.0 - u),
             Self::LogNormal { median, sigma } => median * libm::exp(sigma * normal_quantile(u)),
             Self::Normal { mean, sd } => (mean + sd * normal_quantile(u)).abs(),
             Self::Uniform { min, max } => min + (max - min) * u,
@@ -107,7 +109,7 @@ pub fn normal_cdf(z: f64) -> f64 {
 /// then one step of Halley's method.
 pub fn normal_quantile(share: f64) -> f64 {
     let tail = share.min(1.0 - share);
-    let t = (-2.0 * libm::log(tail)).sqrt();
+    let t = (-2.0 * ln(tail)).sqrt();
     let guess = (2.515517 + t * (0.802853 + t * 0.010328)) / (1.0 + t * (1.432788 + t * (0.189269 + t * 0.001308))) - t;
     let step = (normal_cdf(guess) - tail) * (2.0 * PI).sqrt() * libm::exp(guess * guess / 2.0);
     let z = guess - step / (1.0 + guess * step / 2.0);

@@ -2,6 +2,7 @@
 
 pub mod dist;
 pub mod limits;
+pub mod logarithm;
 pub mod quantity;
 pub mod random;
 pub mod slab;

@@ -80,6 +80,7 @@ impl Rows {
 #[derive(Clone, Copy, Default)]
 struct Block {
     fit: u64,
+    /// With none, its best score has fallen, and what is noted is only a bound until the block is in the running.
     tied: u64,
     fresh: bool,
 }
@@ -145,8 +146,12 @@ impl Row {
         let others = select_unpredictable(score > *best, 0, block.tied & !(1 << place));
         block.tied = others | u64::from(score >= *best) << place;
         *best = score.max(*best);
-        if block.tied == 0 {
-            (*best, block.tied) = top_of(scores);
+    }
+
+    #[inline(always)]
+    fn find_best(&mut self, index: usize) {
+        if self.blocks[index].tied == 0 {
+            (self.best[index], self.blocks[index].tied) = top_of(&self.scores[index]);
         }
     }
 
@@ -183,11 +188,17 @@ impl Row {
                 self.fit(nodes, index, rater);
             }
         }
-        let top = self.best.iter().fold(0, |top, &best| top.max(best));
         tied.clear();
-        for (chunk, best) in self.best.as_chunks::<64>().0.iter().enumerate() {
-            for index in NodeSet::members(chunk, bits(best, |best| best == top)) {
-                tied.push((index, self.blocks[index as usize].tied));
+        let mut top = i32::MAX;
+        while tied.is_empty() && top > 0 {
+            top = self.best.iter().fold(0, |top, &best| top.max(best));
+            for chunk in 0..self.best.len() / 64 {
+                for index in NodeSet::members(chunk, bits(&self.best.as_chunks().0[chunk], |best| best == top)) {
+                    self.find_best(index as usize);
+                    if self.best[index as usize] == top {
+                        tied.push((index, self.blocks[index as usize].tied));
+                    }
+                }
             }
         }
     }
@@ -228,15 +239,16 @@ impl Row {
 
     /// Keeps those of the listed nodes that have the best score among them.
     #[inline(always)]
-    pub fn keep_best(&self, listed: &mut Vec<(u32, u64)>) {
+    pub fn keep_best(&mut self, listed: &mut Vec<(u32, u64)>) {
         let (mut top, mut kept) = (0, 0);
         for entry in 0..listed.len() {
             let (index, word) = listed[entry];
-            let (mut best, mut tied) = (self.best[index as usize], self.blocks[index as usize].tied & word);
-            if best < top || word == 0 {
+            if self.best[index as usize] < top || word == 0 {
                 continue;
             }
-            if tied == 0 {
+            self.find_best(index as usize);
+            let (mut best, mut tied) = (self.best[index as usize], self.blocks[index as usize].tied & word);
+            if tied == 0 && best >= top {
                 (best, tied) = top_of(&only(&self.scores[index as usize], word));
             }
             kept = if best > top { 0 } else { kept };

@@ -1,6 +1,7 @@
 //! When each workload's next job comes.
 
 use super::run::Run;
+use crate::base::logarithm::ln;
 use crate::base::random::{Key, Stream};
 use crate::base::time::{self, DAY, HOUR, NEVER, Time};
 use crate::engine::Event;
@@ -32,7 +33,7 @@ impl Source {
         }
         self.time = match arrivals {
             Arrivals::Poisson { per_hour, swing, burst } => {
-                let gap = -libm::log(self.stream.unit()) * burst * 3600.0 / per_hour;
+                let gap = -ln(self.stream.unit()) * (burst * 3600.0 / per_hour);
                 if *burst > 1.0 {
                     self.repeats = (libm::log(self.stream.unit()) / libm::log(1.0 - 1.0 / burst)) as u64;
                 }

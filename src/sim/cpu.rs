@@ -78,7 +78,8 @@ impl Run<'_, '_> {
     #[inline]
     fn steady_use(&self, id: PodId) -> i64 {
         let pod = &self.world.pods[id];
-        let request = self.model.shape(self.world.set_of(id).shapes[pod.flavor as usize].1).request[CPU];
+        let normal = if pod.boosted { self.world.set_of(id).shapes[pod.flavor as usize].1 } else { pod.shape };
+        let request = self.model.shape(normal).request[CPU];
         (request as f64 * self.world.life(pod.job).cpu_use) as i64
     }
 

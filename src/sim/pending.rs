@@ -30,6 +30,8 @@ pub struct Pending {
     lanes: Vec<Lane>,
     active: BinaryHeap<(i64, Reverse<u64>, ShapeId)>,
     parked: Vec<ShapeId>,
+    /// A pod that has come while no other waits its turn. It is usually placed without ever joining its lane.
+    alone: Option<PodId>,
 }
 
 #[inline]
@@ -40,12 +42,36 @@ fn waits(pods: &Slab<Pod>, (pod, ticket): (PodId, u64)) -> bool {
 impl Pending {
     pub fn new(model: &Model) -> Self {
         let lanes = model.catalog.shapes.iter().map(|shape| Lane { priority: shape.spec.priority, ..Lane::default() });
-        Self { lanes: lanes.collect(), active: BinaryHeap::new(), parked: Vec::new() }
+        Self { lanes: lanes.collect(), active: BinaryHeap::new(), parked: Vec::new(), alone: None }
     }
 
     /// A pod that goes `first` is tried even if its lane is parked.
     #[inline(always)]
     pub fn push(&mut self, id: PodId, pods: &Slab<Pod>, first: bool) {
+        if self.alone.is_none() && self.active.is_empty() && self.parked.is_empty() {
+            self.alone = Some(id);
+        } else {
+            self.line_up(pods);
+            self.join(id, pods, first);
+        }
+    }
+
+    /// Takes the pod that is alone, if there is one. It must then be placed, or else [`Self::join`] its lane.
+    #[inline(always)]
+    pub fn take_alone(&mut self) -> Option<PodId> {
+        self.alone.take()
+    }
+
+    /// Sends the pod that is alone to its lane.
+    #[inline(always)]
+    pub fn line_up(&mut self, pods: &Slab<Pod>) {
+        if let Some(id) = self.alone.take() {
+            self.join(id, pods, false);
+        }
+    }
+
+    #[inline]
+    pub fn join(&mut self, id: PodId, pods: &Slab<Pod>, first: bool) {
         let (shape, ticket) = (pods[id].shape, pods[id].ticket);
         let lane = &mut self.lanes[shape as usize];
         if lane.pods.len() > 2 * lane.live + 32 {

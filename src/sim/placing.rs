@@ -124,6 +124,7 @@ impl Run<'_, '_> {
     #[inline(always)]
     pub fn dequeue(&mut self, pod: PodId) {
         if self.placing.driver.is_none() {
+            self.placing.pending.line_up(&self.world.pods);
             self.placing.pending.note_left(self.world.pods[pod].shape);
         }
     }
@@ -166,6 +167,35 @@ impl Run<'_, '_> {
         if !self.placing.is_settled() {
             self.wake_lanes();
         }
+        if let Some(pod) = self.placing.pending.take_alone() {
+            self.place_alone(pod);
+        }
+        if self.placing.pending.has_active() {
+            self.serve_lanes();
+        }
+        self.end_round();
+    }
+
+    #[inline(always)]
+    fn place_alone(&mut self, pod: PodId) {
+        let shape = self.world.pods[pod].shape;
+        let is_plain = self.placing.decision_time == 0 && !self.placing.habits[shape as usize].restless;
+        match is_plain.then(|| self.placing.placer.pick(&self.world.nodes, shape)) {
+            Some(Some(spot)) => {
+                self.hold(spot, shape);
+                self.bind(pod, spot);
+            }
+            tried => {
+                self.placing.pending.join(pod, &self.world.pods, false);
+                if tried.is_some() && self.placing.pending.next(&self.world.pods).is_some() {
+                    self.placing.pending.park(shape);
+                }
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn serve_lanes(&mut self) {
         while self.placing.busy_until <= self.world.now
             && let Some((shape, pod)) = self.placing.pending.next(&self.world.pods)
         {
@@ -179,7 +209,6 @@ impl Run<'_, '_> {
                 self.placing.pending.park(shape);
             }
         }
-        self.end_round();
     }
 
     #[inline(always)]

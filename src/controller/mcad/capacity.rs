@@ -54,7 +54,14 @@ impl Capacity {
     fn rest(&self, job: JobId, world: &World) -> [i64; 3] {
         let counts = |pod: &&Pod| if self.shipped { pod.running } else { pod.step.is_bound() };
         let add = |sum: [i64; 3], pod: &Pod| from_fn(|kind| sum[kind] + world.model.shape(pod.shape).request[kind]);
-        let (declared, mut held) = (self.claims[job].declared, world.live_pods(job).filter(counts).fold([0; 3], add));
+        let (declared, state) = (self.claims[job].declared, &world.jobs[job]);
+        let mut held = match &world.class(job).sets[..] {
+            [alike] if alike.boost.is_none() => {
+                let count = i64::from(if self.shipped { state.running } else { state.bound });
+                from_fn(|kind| count * world.model.shape(alike.shapes[0].0).request[kind])
+            }
+            _ => world.live_pods(job).filter(counts).fold([0; 3], add),
+        };
         // The shipped controller keeps memory in 32 bits, and counts the rest twice if any resource is overdrawn.
         if self.shipped && held[1] >= 2 * GIB {
             held[1] = -2 * GIB;
