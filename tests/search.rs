@@ -113,6 +113,15 @@ fn the_patched_files_give_the_reported_figures_and_the_originals_stay() {
 }
 
 #[test]
+fn a_default_that_follows_a_tuned_key_is_reported_as_it_will_be() {
+    let sandbox = sandbox(&slow_starts(0.1, "pods: {count: 1, requests: {cpu: 1}}\ncontrollers: {kueue: {}}"));
+    let result =
+        sandbox.json(&format!("tune s.yaml --param waitForPodsReady.timeout=5m --param recoveryTimeout {GOAL}"));
+    assert_eq!(result["best"]["params"], json!({"waitForPodsReady.timeout": "5m", "recoveryTimeout": "5m"}));
+    assert_eq!(result["baseline"]["params"]["recoveryTimeout"], "30m");
+}
+
+#[test]
 fn a_file_that_two_workloads_share_is_not_patched_for_one() {
     let sandbox = sandbox(&slow_starts(
         0.1,

@@ -3,7 +3,7 @@
 use super::confirm::Advice;
 use super::front::most_even;
 use super::guesses::Trust;
-use super::param::Param;
+use super::param::{Param, shown};
 use super::result::Tuned;
 use crate::base::text::{counted, rounded};
 use crate::report::{Axis, Block, Cell, Chart, Mark, Page, Plot, Section, Series, Table};
@@ -27,7 +27,7 @@ const ALSO: [Metric; 6] = [
 impl Tuned<'_> {
     pub fn page(&self) -> Page {
         let sections = [
-            Some(Section::new("", self.charts())),
+            Some(Section::new("", [Block::Chart(self.main_chart())])),
             Some(Section::new("Settings", [self.settings()]).everywhere()),
             Some(Section::new("Effect", [self.effect()]).everywhere()),
             self.front(),
@@ -35,6 +35,7 @@ impl Tuned<'_> {
             Some(self.patch.diff())
                 .filter(|diff| !diff.is_empty())
                 .map(|diff| Section::new("Changes to your files", [Block::Diff(diff)]).everywhere()),
+            self.slices(),
         ];
         Page {
             question: self.question(),
@@ -150,6 +151,7 @@ impl Tuned<'_> {
 /// Tables.
 impl Tuned<'_> {
     fn settings(&self) -> Block {
+        let advised = self.values(&self.finding.verdict.best);
         let row = |(n, param): (usize, &Param)| {
             let (as_good, searched) = (&self.finding.ranges[n], param.searched());
             let as_good = match as_good.is_empty() {
@@ -157,7 +159,7 @@ impl Tuned<'_> {
                 false if *as_good == searched => "all searched".into(),
                 false => param.spell(as_good),
             };
-            let (now, best) = (param.text(param.axis.home), param.text(self.finding.verdict.best[n]));
+            let (now, best) = (param.text(param.axis.home), shown(&advised[n]));
             [param.name.clone(), now, best, as_good, param.spell(&searched)].map(Cell::text).to_vec()
         };
         let columns = ["setting", "now", self.best_heading(), "within 2%", "searched"];
@@ -198,7 +200,7 @@ impl Tuned<'_> {
     fn front(&self) -> Option<Section> {
         let ((front, count), lab, goals) = (&self.finding.front, self.finding.figures(), &self.finding.objective.goals);
         let row = |point: &Point| {
-            let settings = self.tune.params.iter().zip(point).map(|(param, &step)| Cell::text(param.text(step)));
+            let settings = self.values(point).into_iter().map(|value| Cell::text(shown(&value)));
             let figures = goals.iter().map(|goal| goal.measure.cell(lab.first(point, *count)));
             let note = if *point == self.finding.verdict.best { self.best_heading() } else { "" };
             settings.chain(figures).chain([Cell::text(note)]).collect()
@@ -229,15 +231,19 @@ impl Tuned<'_> {
 
 /// Charts.
 impl Tuned<'_> {
-    fn charts(&self) -> Vec<Block> {
-        let goals = &self.finding.objective.goals;
-        let first = if goals.len() == 2 {
-            self.trade_off(&goals[0].measure, &goals[1].measure)
-        } else {
-            self.before_and_after()
-        };
-        let slices = self.tune.params.iter().enumerate().filter_map(|(n, param)| self.slice(n, param));
-        std::iter::once(first).chain(slices).map(Block::Chart).collect()
+    fn main_chart(&self) -> Chart {
+        match &self.finding.objective.goals[..] {
+            [first, second] => self.trade_off(&first.measure, &second.measure),
+            _ => self.before_and_after(),
+        }
+    }
+
+    /// For the settings that make a difference.
+    fn slices(&self) -> Option<Section> {
+        let matter =
+            self.tune.params.iter().enumerate().filter(|(n, param)| self.finding.ranges[*n] != param.searched());
+        let charts: Vec<Block> = matter.filter_map(|(n, param)| self.slice(n, param)).map(Block::Chart).collect();
+        (!charts.is_empty()).then(|| Section::new("Around the best", charts))
     }
 
     fn before_and_after(&self) -> Chart {

@@ -54,10 +54,16 @@ impl Param {
     }
 
     pub fn text(&self, step: usize) -> String {
-        match self.value(step) {
-            value if value.is_null() => "not set".into(),
-            value => value.text().map_or_else(|| flow(value, false), String::from),
-        }
+        shown(self.value(step))
+    }
+
+    /// The value of `step` in a scenario that has been changed. A key that is left alone may have a default that
+    /// follows another key.
+    pub fn value_in(&self, changed: &Scenario, step: usize) -> Node {
+        let same = |key: &KeyInfo| changed.keys().iter().find(|other| other.path == key.path).cloned();
+        let keys: Option<Vec<KeyInfo>> =
+            self.keys.iter().map(|key| same(key).filter(|_| step == self.axis.home)).collect();
+        keys.map_or_else(|| self.value(step).clone(), |keys| current(changed, &keys))
     }
 
     /// The keys to set for `step`: none for the current setting.
@@ -85,6 +91,10 @@ impl Param {
         let allowed = |value: i128| check(self.keys[0].kind, &plain(&amount.write(value))).is_ok();
         (step == 0 && steps[0] != 0 && allowed(steps[0] - 1)) || (step + 1 == steps.len() && allowed(steps[step] + 1))
     }
+}
+
+pub fn shown(value: &Node) -> String {
+    if value.is_null() { "not set".into() } else { value.text().map_or_else(|| flow(value, false), String::from) }
 }
 
 fn current(scenario: &Scenario, keys: &[KeyInfo]) -> Node {

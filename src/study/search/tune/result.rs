@@ -5,7 +5,7 @@ use super::advise::Finding;
 use super::confirm::Advice;
 use super::guesses::Trust;
 use super::param::Param;
-use crate::doc::{Error, Warning};
+use crate::doc::{Error, Node, Warning};
 use crate::report::{Measured, Report, figure_json, runs_csv, summary_csv, variants_json};
 use crate::study::compare::details;
 use crate::study::search::Answered;
@@ -19,6 +19,7 @@ use serde_json::{Map, Value as Json, json};
 pub struct Tuned<'a> {
     pub tune: &'a Tune<'a>,
     pub finding: &'a Finding<'a>,
+    candidates: &'a Candidates<'a>,
     pub baseline: Point,
     pub trust: Vec<Trust>,
     pub patch: Patch,
@@ -27,12 +28,12 @@ pub struct Tuned<'a> {
 }
 
 impl<'a> Tuned<'a> {
-    pub fn new(tune: &'a Tune, candidates: &Candidates, finding: &'a Finding, trust: Vec<Trust>) -> Self {
+    pub fn new(tune: &'a Tune, candidates: &'a Candidates, finding: &'a Finding, trust: Vec<Trust>) -> Self {
         let (baseline, best) = (home(&tune.brief.axes), &finding.verdict.best);
         let changes = tune.params.iter().zip(best).flat_map(|(param, &step)| param.changes(step));
         let changes: Vec<_> = changes.filter(|_| finding.verdict.advice == Advice::Change).collect();
         let (patch, warnings) = (Patch::new(tune.request.original, &changes), candidates.warnings(&[&baseline, best]));
-        Self { tune, finding, baseline, trust, patch, warnings }
+        Self { tune, finding, candidates, baseline, trust, patch, warnings }
     }
 
     /// The replications that are reported for a point.
@@ -50,12 +51,18 @@ impl<'a> Tuned<'a> {
         search.tried().filter(|point| matches!(search.fault(point), Some(Fault::Abandoned(_)))).count()
     }
 
+    /// The value in effect for each param.
+    pub fn values(&self, point: &[usize]) -> Vec<Node> {
+        let changed = self.candidates.at(point).unwrap_or_else(|_| self.candidates.scenario.clone());
+        self.tune.params.iter().zip(point).map(|(param, &step)| param.value_in(&changed, step)).collect()
+    }
+
     fn params(&self, point: &[usize]) -> Map<String, Json> {
         self.tune
             .params
             .iter()
-            .zip(point)
-            .map(|(param, &step)| (param.name.clone(), param.value(step).to_json()))
+            .zip(self.values(point))
+            .map(|(param, value)| (param.name.clone(), value.to_json()))
             .collect()
     }
 
