@@ -87,10 +87,7 @@ impl<'a> Picker<'a> {
     }
 }
 
-#[multiversion::multiversion(targets(
-    "x86_64+avx512f+avx512bw+avx512dq+avx512vl+bmi1+bmi2+popcnt+lzcnt",
-    "x86_64+avx2+bmi1+bmi2+popcnt+lzcnt"
-))]
+#[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2+popcnt+lzcnt"))]
 fn pick_cached(picker: &mut Picker, nodes: &Nodes, shape: ShapeId) -> Option<NodeId> {
     let Picker { kube, plans, plugins, rows, gauges, ties, start, found, feasible, totals, scores } = picker;
     let (plan, profile) = (&mut plans[shape as usize], kube.profile(shape));

@@ -102,7 +102,7 @@ impl<'a> Scoring<'a> {
                 taken
             };
             let mut scores = lanes(|lane| (part[lane] * 100.0 / greater(size[lane], 1.0)).floor());
-            let mut weight = lanes(|lane| if size[lane] > 0.0 { term.weight } else { 0.0 });
+            let mut weight = lanes(|lane| lesser(size[lane], 1.0) * term.weight);
             if let Strategy::Ratio(curve) = &self.local.strategy {
                 scores = lanes(|lane| curve[(whole(scores[lane]) as usize).min(100)]);
                 weight = lanes(|lane| if scores[lane] > 0.0 { weight[lane] } else { 0.0 });
@@ -118,11 +118,10 @@ impl<'a> Scoring<'a> {
     fn balanced(&self, gauges: &[Gauge]) -> Lanes {
         let [first, second] = &self.balanced[..] else { return lanes(|lane| self.balanced_among_many(gauges, lane)) };
         let (one, other) = (&gauges[first.slot], &gauges[second.slot]);
-        lanes(|lane| {
-            let gap = share(one, first, lane) - share(other, second, lane);
-            let gap = if one.size[lane] * other.size[lane] > 0.0 { gap.abs() / 2.0 } else { 0.0 };
-            ((1.0 - gap) * 100.0).floor()
-        })
+        let shares = (lanes(|lane| share(one, first, lane)), lanes(|lane| share(other, second, lane)));
+        // A half, or 0 for a node that lacks one of the two. Sizes are whole numbers.
+        let half = lanes(|lane| lesser(one.size[lane] * other.size[lane], 0.5));
+        lanes(|lane| ((1.0 - (shares.0[lane] - shares.1[lane]).abs() * half[lane]) * 100.0).floor())
     }
 
     #[inline(never)]
@@ -162,10 +161,12 @@ impl Rater for (&Scoring<'_>, &mut Gauges) {
             excess = lanes(|lane| greater(used[lane] + term.request - size[lane], excess[lane]));
         }
         let (fit, balanced, weights) = (scoring.fit(gauges), scoring.balanced(gauges), scoring.local.weights);
+        let totals = lanes(|lane| fit[lane] * f64::from(weights[0]) + balanced[lane] * f64::from(weights[1]));
+        // Any excess outweighs every score. Arithmetic keeps the lanes together where a branch would part them.
+        let totals = lanes(|lane| greater(totals[lane] - excess[lane] * 1e12, UNFIT.into()));
         let mut scores = [UNFIT; LANES];
-        for (lane, score) in scores.iter_mut().enumerate() {
-            let total = fit[lane] * f64::from(weights[0]) + balanced[lane] * f64::from(weights[1]);
-            *score = if excess[lane] > 0.0 { UNFIT } else { whole(total) };
+        for (score, total) in scores.iter_mut().zip(totals) {
+            *score = whole(total);
         }
         if !scoring.images.is_empty() || nodes.tells_devices_apart() {
             for lane in NodeSet::members(0, wanted.into()).map(|lane| lane as usize) {
@@ -189,8 +190,8 @@ fn greater(a: f64, b: f64) -> f64 {
     if a > b { a } else { b }
 }
 
-/// A float that holds a small whole number, as an integer: adding 2^52 leaves it in the low bits.
+/// A float that holds a small whole number, as an integer: adding 1.5 x 2^52 leaves it in the low bits.
 #[inline(always)]
 fn whole(value: f64) -> i32 {
-    (value + (1_u64 << 52) as f64).to_bits() as i32
+    (value + (3_u64 << 51) as f64).to_bits() as i32
 }
