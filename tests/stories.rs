@@ -1,4 +1,4 @@
-//! Small stories whose times are worked out by hand from upstream's rules.
+//! Small stories whose times are worked out from upstream's rules.
 
 mod common;
 
@@ -214,6 +214,16 @@ fn an_app_wrappers_resets_do_not_restart_kueues_timer_and_an_eviction_costs_no_r
         .collect();
     assert_eq!(requeues, [(300.0, "appwrapper"), (500.0, "kueue"), (860.0, "appwrapper"), (1060.0, "kueue")]);
     assert_eq!(trace.times("w-0", "failed"), [1480.0]);
+}
+
+#[test]
+fn an_app_wrapper_that_fails_with_no_pods_left_gives_back_its_quota() {
+    let manifest = wrapped("@retryLimit: '0'")
+        .replace("parallelism: 1", "backoffLimit: 0")
+        .replace("name: a,", "name: a, resources: {requests: {cpu: 4}},");
+    let workload = format!("{{manifest: {manifest}, arrivals: {{at: [0s], copies: 3}}, crashes: {{every: 100s}}}}");
+    let trace = on_two_nodes(&format!("controllers: {{kueue: {{}}}}, workloads: {{w: {workload}}}"));
+    assert_eq!(trace.times("w-2", "dispatched"), [120.0]);
 }
 
 #[test]

@@ -5,7 +5,7 @@ use super::run::{Kind, Run};
 use crate::base::random::Key;
 use crate::base::slab::Beside;
 use crate::base::time::{NEVER, Time};
-use crate::cluster::{JobId, NONE, Phase};
+use crate::cluster::{JobId, Phase};
 use crate::controller::{Controller, News, Order, Orders, Setup};
 use crate::stats::Values;
 use smallvec::SmallVec;
@@ -169,7 +169,6 @@ impl Run<'_, '_> {
         let (alive, dispatched) = (state.phase != Phase::Ended, state.phase.is_dispatched());
         match order {
             Order::Pass => self.layers.passes.push_back((level, job)),
-            Order::Wake(_) if !alive && state.first_pod == NONE => {}
             Order::Wake(time) => {
                 let time = time.max(self.world.now);
                 if std::mem::replace(&mut self.layers.all[from as usize].due[job], time) != time || time == 0 {

@@ -232,7 +232,11 @@ impl Controller for Dispatcher<'_> {
             News::Gone => {
                 let state = &mut self.states[job];
                 state.force_at = NEVER;
-                if self.mcad.behavior == Behavior::Rewrite && state.requeues > 0 && state.back_at == NEVER {
+                if self.mcad.behavior == Behavior::Rewrite
+                    && state.requeues > 0
+                    && state.deadline == NEVER
+                    && state.back_at == NEVER
+                {
                     state.back_at = next_tick(state.requeued_at, DELETION_POLL, now) + self.mcad.time_out(wrapper);
                 }
             }
