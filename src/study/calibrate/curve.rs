@@ -4,7 +4,6 @@
 use super::tail::{Cell, Tail};
 use crate::base::dist::Dist;
 use crate::base::time;
-use std::collections::BTreeMap;
 
 /// The tail's fit knows of this share of the shortest durations only that they are short, so that their shape,
 /// such as that of cached starts, does not bend it.
@@ -33,6 +32,23 @@ impl Sample {
     pub fn len(&self) -> usize {
         self.ended.len() + self.censored.len()
     }
+
+    /// The sorted sample in narrow cells. One bound is the longest censored value, which is where a timeout acts.
+    fn cells(&self) -> Vec<Cell> {
+        let anchor = self.censored.last().map_or(1.0, |longest| longest.max(SHORTEST));
+        let place = |seconds: f64| libm::log(seconds.max(SHORTEST) / anchor) / CELL;
+        let bound = |place: f64| anchor * libm::exp(place * CELL);
+        let ended = self.ended.chunk_by(|a, b| place(*a).ceil() == place(*b).ceil()).map(|near| {
+            let upper = place(near[0]).ceil();
+            Cell { low: bound(upper - 1.0), high: bound(upper), count: near.len() as f64 }
+        });
+        let censored = self.censored.chunk_by(|a, b| place(*a).round() == place(*b).round()).map(|near| Cell {
+            low: bound(place(near[0]).round()),
+            high: f64::INFINITY,
+            count: near.len() as f64,
+        });
+        ended.chain(censored).collect()
+    }
 }
 
 pub struct Curve {
@@ -57,24 +73,7 @@ impl Curve {
             (left, passed) = (left * (1.0 - same.len() as f64 / at_risk as f64), passed + same.len());
             steps.push((1.0 - left, same[0]));
         }
-        let cells = || {
-            let mut counts: BTreeMap<(bool, i64), f64> = BTreeMap::new();
-            for (has_ended, values) in [(true, &sample.ended), (false, &sample.censored)] {
-                for value in values {
-                    let place = libm::log(value.max(SHORTEST)) / CELL;
-                    *counts
-                        .entry((has_ended, if has_ended { place.floor() } else { place.round() } as i64))
-                        .or_default() += 1.0;
-                }
-            }
-            let bound = |place: i64| libm::exp(place as f64 * CELL);
-            let high = |has_ended, place| if has_ended { bound(place + 1) } else { f64::INFINITY };
-            counts
-                .into_iter()
-                .map(|((e, place), count)| Cell { low: bound(place), high: high(e, place), count })
-                .collect()
-        };
-        Self::new(steps, None, cells, may_stick)
+        Self::new(steps, None, || sample.cells(), may_stick)
     }
 
     /// From a histogram's buckets, and the count of those that a timeout kept out of it.
@@ -196,6 +195,21 @@ pub mod tests {
                 }
                 assert_eq!(curve.stuck, 0.0, "{dist:?} {seed}");
             }
+        }
+    }
+
+    #[test]
+    fn the_slowest_of_a_gang_is_not_taken_for_stuck() {
+        let pod = Dist::log_normal(120.0, 360.0);
+        let of_eight = |share: f64| (share, time::seconds(pod.at(libm::pow(share, 1.0 / 8.0))));
+        let gang = Dist::Quantiles((1..1000).map(|step| of_eight(f64::from(step) / 1000.0)).collect());
+        for curve in (0..10).map(|seed| cut_off(&gang, 0.0, of_eight(0.9).1, seed)) {
+            assert!(
+                curve.stuck == 0.0 && (curve.quantile(0.95) / of_eight(0.95).1 - 1.0).abs() < 0.1,
+                "{} {}",
+                curve.stuck,
+                curve.quantile(0.95)
+            );
         }
     }
 

@@ -19,6 +19,8 @@ enum Family {
     LogNormal,
     Weibull,
     Pareto,
+    /// The slowest of several log-normal draws. Without it, a gang's long tail would pass for a stuck share.
+    Slowest,
 }
 
 /// The logarithm of a duration has the family's shape, moved and stretched; a share of durations never end.
@@ -28,6 +30,8 @@ pub struct Tail {
     location: f64,
     scale: f64,
     stuck: f64,
+    /// Of [`Family::Slowest`].
+    draws: f64,
 }
 
 impl Tail {
@@ -35,11 +39,12 @@ impl Tail {
     pub fn fit(cells: &[Cell], middle: f64, may_stick: bool) -> Self {
         let count: f64 = cells.iter().map(|cell| cell.count).sum();
         let of = |family, sticks: bool| {
-            let tail = |[location, spread, odds]: [f64; 3]| Self {
+            let tail = |[location, spread, third]: [f64; 3]| Self {
                 family,
                 location,
                 scale: 0.01 + libm::exp(spread.min(3.0)),
-                stuck: if sticks { 1.0 / (1.0 + libm::exp(-odds)) } else { 0.0 },
+                stuck: if sticks { 1.0 / (1.0 + libm::exp(-third)) } else { 0.0 },
+                draws: 1.0 + libm::exp((third + 4.0).min(4.0)),
             };
             let start = [libm::log(middle) - if family == Family::Pareto { 1.0 } else { 0.0 }, 0.0, -3.0];
             let misfit = |point| -tail(point).log_likelihood(cells);
@@ -49,8 +54,13 @@ impl Tail {
             let price = if sticks { libm::log(count.max(8.0)) } else { 0.0 };
             (best.log_likelihood(cells) - price - if family == Family::LogNormal { 0.0 } else { CLEARLY_BETTER }, best)
         };
-        let others =
-            [(Family::Weibull, false), (Family::Pareto, false), (Family::LogNormal, true), (Family::Weibull, true)];
+        let others = [
+            (Family::Weibull, false),
+            (Family::Pareto, false),
+            (Family::Slowest, false),
+            (Family::LogNormal, true),
+            (Family::Weibull, true),
+        ];
         let others = others.into_iter().filter(|pair| may_stick || !pair.1).map(|(family, sticks)| of(family, sticks));
         others.fold(of(Family::LogNormal, false), |best, other| if other.0 > best.0 { other } else { best }).1
     }
@@ -61,6 +71,7 @@ impl Tail {
         match self.family {
             Family::LogNormal => normal_cdf(-z),
             Family::Weibull => libm::exp(-libm::exp(z)),
+            Family::Slowest => -libm::expm1(self.draws * libm::log1p(-normal_cdf(-z))),
             Family::Pareto => libm::exp(-z.max(0.0)),
         }
     }
