@@ -152,7 +152,7 @@ impl Curve {
 }
 
 #[cfg(test)]
-pub mod tests {
+mod tests {
     use super::*;
     use crate::base::random::Key;
 
@@ -164,6 +164,11 @@ pub mod tests {
         let steps = Curve::of(Sample { ended, censored }, false).unwrap().steps;
         let surviving: Vec<f64> = steps.iter().map(|step| ((1.0 - step.0) * 1000.0).round()).collect();
         assert_eq!(surviving, [857.0, 807.0, 753.0, 690.0, 627.0, 538.0, 448.0]);
+    }
+
+    fn true_quantile(dist: &Dist, share: f64) -> f64 {
+        let mut grid: Vec<_> = (0..2000).map(|step| dist.at((f64::from(step) + 0.5) / 2000.0)).collect();
+        time::seconds(*grid.select_nth_unstable((share * 2000.0) as usize).1)
     }
 
     /// 4,000 draws, of which `stuck` never end, cut off at `timeout`.
@@ -188,7 +193,7 @@ pub mod tests {
             cached,
         ] {
             for seed in 0..3 {
-                let truth = |share| time::seconds(dist.quantile(share));
+                let truth = |share| true_quantile(&dist, share);
                 let curve = cut_off(&dist, 0.0, truth(0.9), seed);
                 for share in [0.5, 0.95] {
                     assert!((curve.quantile(share) / truth(share) - 1.0).abs() < 0.1, "{dist:?} {seed} {share}");
@@ -218,7 +223,7 @@ pub mod tests {
         for dist in [Dist::log_normal(60.0, 150.0), Dist::Fixed(30 * time::SECOND)] {
             let curve = cut_off(&dist, 0.05, 300.0, 1);
             assert!((curve.stuck - 0.05).abs() < 0.01, "{dist:?} {}", curve.stuck);
-            assert!((curve.quantile(0.95) / time::seconds(dist.quantile(0.95)) - 1.0).abs() < 0.1);
+            assert!((curve.quantile(0.95) / true_quantile(&dist, 0.95) - 1.0).abs() < 0.1);
         }
     }
 
