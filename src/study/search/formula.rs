@@ -36,7 +36,7 @@ impl<F: Fn(&[usize]) -> [f64; 3] + Sync> Subject for Formula<F> {
             }
             let mut run = Run::default();
             for (metric, truth) in METRICS.into_iter().zip(truth) {
-                let key = Key::of_replication(self.seed, replication).with(metric as u64);
+                let key = Key::of_replication(self.seed, replication).named(metric.name());
                 let draw = normal_quantile(key.unit()) + normal_quantile(key.with(own).unit()) / 2.0;
                 run.cluster[metric] = truth * (1.0 + self.noise * draw);
             }
