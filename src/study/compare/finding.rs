@@ -169,7 +169,9 @@ impl Comparison<'_> {
             let unwanted = if more { Better::Lower } else { Better::Higher };
             // Less of a cluster allocated to the same jobs is no loss.
             let allocation = matches!(metric, Metric::CpuAllocation | Metric::MemoryAllocation | Metric::GpuAllocation);
-            metric.better() == unwanted && !allocation && self.surely_differ(best, baseline, metric)
+            // The times of a baseline that loses jobs leave those jobs out.
+            let unlike = metric.unit() == Unit::Seconds && loses_more(baseline, best);
+            metric.better() == unwanted && !allocation && !unlike && self.surely_differ(best, baseline, metric)
         };
         let price = |metric: Metric| {
             let [ours, theirs] = [best, baseline].map(|variant| metric.unit().show(variant.estimate(metric).mean));
