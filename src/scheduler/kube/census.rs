@@ -10,8 +10,7 @@ use std::sync::Arc;
 /// The pods of one description, by the value of one label of their nodes.
 #[derive(Clone)]
 pub struct Counter {
-    /// By node; [`NONE`] where the label is missing.
-    pub domain_of: Arc<[u32]>,
+    pub domains: Arc<Domains>,
     /// Pods on other nodes are left out.
     pub counted: Option<Arc<NodeSet>>,
     pub counts: Vec<i32>,
@@ -22,13 +21,13 @@ impl Counter {
     /// The pods in a node's domain, if it is in one.
     #[inline]
     pub fn around(&self, node: NodeId) -> Option<i32> {
-        self.counts.get(self.domain_of[node as usize] as usize).copied()
+        self.counts.get(self.domains.of_node[node as usize] as usize).copied()
     }
 
     #[inline]
     fn add(&mut self, node: NodeId, change: i32) {
         if self.counted.as_ref().is_none_or(|counted| counted.has(node))
-            && let Some(count) = self.counts.get_mut(self.domain_of[node as usize] as usize)
+            && let Some(count) = self.counts.get_mut(self.domains.of_node[node as usize] as usize)
         {
             *count += change;
             self.total += change;
@@ -57,7 +56,7 @@ pub struct Counters<'m, Id> {
     model: &'m Model,
     pub census: Census,
     ids: FxHashMap<Id, usize>,
-    domains: FxHashMap<String, (Arc<[u32]>, usize)>,
+    domains: FxHashMap<String, Arc<Domains>>,
 }
 
 impl<'m, Id: Hash + Eq> Counters<'m, Id> {
@@ -76,9 +75,9 @@ impl<'m, Id: Hash + Eq> Counters<'m, Id> {
     ) -> usize {
         let (model, census) = (self.model, &mut self.census);
         *self.ids.entry(id).or_insert_with(|| {
-            let (domain_of, domains) = self.domains.entry(key.into()).or_insert_with(|| domains(model, key)).clone();
+            let domains = self.domains.entry(key.into()).or_insert_with(|| Arc::new(Domains::of(model, key))).clone();
             let counted = counted.map(|counted| Arc::new(NodeSet::of(model.nodes.iter().map(counted))));
-            let mut counter = Counter { domain_of, counted, counts: vec![0; domains], total: 0 };
+            let mut counter = Counter { counts: vec![0; domains.count], domains, counted, total: 0 };
             model.residents.iter().filter(|pod| members(&pod.spec)).for_each(|pod| counter.add(pod.node, 1));
             for (shape, counters) in model.catalog.shapes.iter().zip(&mut census.of_shape) {
                 counters.extend(members(&shape.spec).then_some(census.counters.len() as u32));
@@ -89,14 +88,41 @@ impl<'m, Id: Hash + Eq> Counters<'m, Id> {
     }
 }
 
-/// Each node's domain, and how many there are.
-fn domains(model: &Model, key: &str) -> (Arc<[u32]>, usize) {
-    let mut ids = FxHashMap::default();
-    let mut id_of = |value| {
-        let next = ids.len() as u32;
-        *ids.entry(value).or_insert(next)
-    };
-    (model.nodes.iter().map(|node| node.label(key).map_or(NONE, &mut id_of)).collect(), ids.len())
+/// The nodes by the value of one label.
+pub struct Domains {
+    /// [`NONE`] where the label is missing.
+    pub of_node: Vec<u32>,
+    count: usize,
+    pub cover_all: bool,
+    /// The nodes of each, if they are few.
+    pub sets: Vec<NodeSet>,
+}
+
+impl Domains {
+    fn of(model: &Model, key: &str) -> Self {
+        let mut ids = FxHashMap::default();
+        let mut id_of = |value| {
+            let next = ids.len() as u32;
+            *ids.entry(value).or_insert(next)
+        };
+        let of_node: Vec<u32> = model.nodes.iter().map(|node| node.label(key).map_or(NONE, &mut id_of)).collect();
+        let few = (0..ids.len() as u32).filter(|_| ids.len() <= 32);
+        let sets = few.map(|domain| NodeSet::of(of_node.iter().map(|&own| own == domain))).collect();
+        Self { count: ids.len(), cover_all: !of_node.contains(&NONE), sets, of_node }
+    }
+
+    /// How many of them these nodes are in. Those without the label count as one more.
+    pub fn among(&self, nodes: &[NodeId]) -> usize {
+        let (mut seen, mut found) = (SmallVec::<[bool; 64]>::from_elem(false, self.count + 1), 0);
+        let mut nodes = nodes.iter();
+        while let Some(&node) = nodes.next().filter(|_| found < self.count + usize::from(!self.cover_all)) {
+            found += usize::from(!std::mem::replace(
+                &mut seen[(self.of_node[node as usize] as usize).min(self.count)],
+                true,
+            ));
+        }
+        found
+    }
 }
 
 /// Those of a block's nodes for which `holds`.

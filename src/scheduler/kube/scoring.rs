@@ -192,6 +192,6 @@ fn greater(a: f64, b: f64) -> f64 {
 
 /// A float that holds a small whole number, as an integer: adding 1.5 x 2^52 leaves it in the low bits.
 #[inline(always)]
-fn whole(value: f64) -> i32 {
+pub fn whole(value: f64) -> i32 {
     (value + (3_u64 << 51) as f64).to_bits() as i32
 }

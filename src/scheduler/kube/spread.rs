@@ -2,6 +2,7 @@
 
 use super::Plugin;
 use super::census::{Census, Counters, keep};
+use super::scoring::whole;
 use crate::doc::Field;
 use crate::doc::format::Choice;
 use crate::model::{HOSTNAME, Labels, Model, NodeId, NodeSpec, PodSpec, Shape, ShapeId, Spread, ZONE};
@@ -34,7 +35,6 @@ struct Spreading {
     of_shape: Vec<Constraints>,
     census: Census,
     sums: Vec<f64>,
-    seen: Vec<bool>,
 }
 
 pub fn read(args: &Field, model: &Model) -> Box<dyn Plugin> {
@@ -63,7 +63,7 @@ pub fn read(args: &Field, model: &Model) -> Box<dyn Plugin> {
         });
         Constraints { required, preferred, lenient }
     });
-    Box::new(Spreading { of_shape: of_shape.collect(), census: counters.census, sums: Vec::new(), seen: Vec::new() })
+    Box::new(Spreading { of_shape: of_shape.collect(), census: counters.census, sums: Vec::new() })
 }
 
 /// Pods are counted on the nodes that have all of `keys` and that the constraint's policies take in.
@@ -89,7 +89,7 @@ fn constraint(
     let id = (spread.clone(), spec.namespace.clone(), shape.reach, keys.to_vec());
     let counter = counters.of(id, &spread.key, Some(&counted), member);
     if counter == domains_by_counter.len() {
-        let of_nodes = model.nodes.iter().zip(counters.census.counters[counter].domain_of.iter());
+        let of_nodes = model.nodes.iter().zip(counters.census.counters[counter].domains.of_node.iter());
         let mut domains: Vec<u32> =
             of_nodes.filter(|(node, _)| !node.spare && counted(node)).map(|pair| *pair.1).collect();
         domains.sort_unstable();
@@ -142,7 +142,11 @@ impl Plugin for Spreading {
     fn admit(&self, shape: ShapeId, block: usize, nodes: u64) -> u64 {
         self.of_shape[shape as usize].required.iter().fold(nodes, |nodes, constraint| {
             let counter = &self.census.counters[constraint.counter];
-            keep(block, nodes, |node| counter.around(node).unwrap_or(i32::MAX) <= constraint.room)
+            if counter.domains.sets.is_empty() {
+                return keep(block, nodes, |node| counter.around(node).unwrap_or(i32::MAX) <= constraint.room);
+            }
+            let roomy = counter.domains.sets.iter().zip(&counter.counts).filter(|pair| *pair.1 <= constraint.room);
+            nodes & roomy.fold(0, |all, (set, _)| all | set.0[block])
         })
     }
 
@@ -153,38 +157,49 @@ impl Plugin for Spreading {
     fn score(&mut self, shape: ShapeId, feasible: &[NodeId], scores: &mut [i32]) -> bool {
         let Constraints { preferred, lenient, .. } = &self.of_shape[shape as usize];
         let counter = |constraint: &Constraint| &self.census.counters[constraint.counter];
-        // A node that is left out has NaN.
-        self.sums.clear();
-        self.sums.resize(feasible.len(), 0.0);
-        for counter in preferred.iter().map(counter).filter(|_| !lenient) {
-            let lacking = self.sums.iter_mut().zip(feasible).filter(|pair| counter.around(*pair.1).is_none());
-            lacking.for_each(|(sum, _)| *sum = f64::NAN);
-        }
-        for (constraint, counter) in preferred.iter().map(|constraint| (constraint, counter(constraint))) {
-            let scored = feasible.iter().zip(&self.sums).filter(|pair| !pair.1.is_nan()).map(|pair| *pair.0 as usize);
-            let domains = if constraint.by_node {
-                scored.count()
-            } else {
-                self.seen.clear();
-                self.seen.resize(counter.counts.len() + 1, false);
-                scored.for_each(|node| self.seen[(counter.domain_of[node] as usize).min(counter.counts.len())] = true);
-                self.seen.iter().filter(|&&seen| seen).count()
-            };
-            let (weight, offset) = (libm::log(domains as f64 + 2.0), f64::from(constraint.max_skew - 1));
-            for (sum, &node) in self.sums.iter_mut().zip(feasible) {
-                *sum += counter.around(node).map_or(0.0, |count| f64::from(count) * weight + offset);
+        let mut strict =
+            preferred.iter().map(counter).filter(|counter| !lenient && !counter.domains.cover_all).peekable();
+        if strict.peek().is_none() {
+            rank(preferred, &self.census, feasible, &mut self.sums, scores);
+        } else {
+            // A node without one of the keys scores 0, and the others are ranked among themselves.
+            let has_keys = |node: NodeId| strict.clone().all(|counter| counter.around(node).is_some());
+            let keyed: Vec<NodeId> = feasible.iter().copied().filter(|&node| has_keys(node)).collect();
+            let mut ranks = vec![0; keyed.len()];
+            rank(preferred, &self.census, &keyed, &mut self.sums, &mut ranks);
+            let mut ranks = ranks.into_iter();
+            for (score, &node) in scores.iter_mut().zip(feasible) {
+                *score = if has_keys(node) { ranks.next().unwrap_or(0) } else { 0 };
             }
         }
-        let (mut least, mut most) = (i32::MAX, 0);
-        for (score, sum) in scores.iter_mut().zip(&self.sums) {
-            *score = if sum.is_nan() { -1 } else { (sum + 0.5) as i32 };
-            (least, most) = (least.min(if *score < 0 { i32::MAX } else { *score }), most.max(*score));
-        }
-        let (ends, most) = (f64::from(most) + f64::from(least), f64::from(most));
-        for score in scores {
-            let scaled = if most == 0.0 { 100 } else { (100.0 * (ends - f64::from(*score)) / most) as i32 };
-            *score = if *score < 0 { 0 } else { scaled };
-        }
         !preferred.is_empty()
+    }
+}
+
+#[multiversion::multiversion(targets("x86_64+avx2"))]
+fn rank(constraints: &[Constraint], census: &Census, nodes: &[NodeId], sums: &mut Vec<f64>, scores: &mut [i32]) {
+    sums.clear();
+    sums.resize(nodes.len(), 0.0);
+    for constraint in constraints {
+        let counter = &census.counters[constraint.counter];
+        let domains = if constraint.by_node { nodes.len() } else { counter.domains.among(nodes) };
+        let (weight, offset) = (libm::log(domains as f64 + 2.0), f64::from(constraint.max_skew - 1));
+        let (domain_of, counts) = (&counter.domains.of_node[..], &counter.counts[..]);
+        for (sum, &node) in sums.iter_mut().zip(nodes) {
+            *sum +=
+                counts.get(domain_of[node as usize] as usize).map_or(0.0, |&count| f64::from(count) * weight + offset);
+        }
+    }
+    let (mut least, mut most) = (i32::MAX, 0);
+    for (score, sum) in scores.iter_mut().zip(sums) {
+        *score = whole((*sum + 0.5).floor());
+        (least, most) = (least.min(*score), most.max(*score));
+    }
+    if most == 0 {
+        return scores.fill(100);
+    }
+    let (ends, most) = (f64::from(most) + f64::from(least), f64::from(most));
+    for score in scores {
+        *score = whole((100.0 * (ends - f64::from(*score)) / most).floor());
     }
 }
