@@ -227,6 +227,66 @@ fn an_app_wrapper_that_fails_with_no_pods_left_gives_back_its_quota() {
 }
 
 #[test]
+fn a_job_that_is_ready_at_the_instant_of_a_deadline_is_in_time() {
+    let kueue = "controllers: {kueue: {config: {waitForPodsReady: {timeout: 5m}}}}";
+    let trace = on_two_nodes(&format!(
+        "{kueue}, workloads: {{w: {{manifest: {}, runtime: 1m, startup: {{init: {{time: 5m}}}}}}}}",
+        wrapped("")
+    ));
+    assert_eq!(trace.times("w-0", "completed"), [360.0]);
+}
+
+#[test]
+fn each_job_of_a_job_set_counts_its_own_failures() {
+    let manifest = format!(
+        "{{kind: JobSet, spec: {{replicatedJobs: [{{name: a, replicas: 4, template: {}}}]}}}}",
+        job("backoffLimit: 2", "Never")
+    );
+    let trace = trace(
+        &format!("pools: {{{POOL}}}, outages: [{{at: 100s, for: 1s, drain: true}}]"),
+        &format!("workloads: {{w: {{manifest: {manifest}}}}}"),
+    );
+    assert_eq!(trace.times("w-0", "ready"), [0.0, 110.0]);
+}
+
+#[test]
+fn a_wrapped_pod_has_the_failure_grace_but_no_retry_once_it_is_deleted() {
+    let manifest = wrapped("")
+        .replace(&job("parallelism: 1", "Never"), "{kind: Pod, spec: {restartPolicy: Never, containers: [{name: a}]}}");
+    let failing = on_two_nodes(&format!("workloads: {{w: {{manifest: {manifest}, crashes: {{every: 100s}}}}}}"));
+    let drained = trace(
+        &format!("pools: {{{POOL}}}, outages: [{{at: 100s, for: 1s, drain: true}}]"),
+        &format!("workloads: {{w: {{manifest: {manifest}}}}}"),
+    );
+    assert_eq!((failing.times("w-0", "requeued")[0], drained.times("w-0", "failed")), (180.0, vec![120.0]));
+}
+
+#[test]
+fn grove_counts_a_crashing_init_container_as_bad() {
+    let template = "{terminationDelay: 30s, cliques: [{name: a, spec: {podSpec: {containers: [{name: a}]}}}]}";
+    let workload = format!(
+        "{{manifest: {{kind: PodCliqueSet, spec: {{template: {template}}}}}, startup: {{init: {{time: 10s, fail: 1}}}}}}"
+    );
+    assert_eq!(on_two_nodes(&format!("workloads: {{w: {workload}}}")).times("w-0", "requeued")[0], 40.0);
+}
+
+#[test]
+fn a_requeue_is_false_only_if_the_boot_would_have_passed_its_probe() {
+    let false_share = |boot: &str| {
+        let manifest =
+            job("parallelism: 1", "Never").replace("name: a,", "name: a, startupProbe: {failureThreshold: 12},");
+        let workload = format!(
+            "{{manifest: {manifest}, startup: {{boot: {{time: {boot}}}}}, retry: {{timeout: 1m, maxAttempts: 2}}}}"
+        );
+        let scenario = format!("{{replications: 1, cluster: {{pools: {{{POOL}}}}}, workloads: {{w: {workload}}}}}");
+        Sandbox::new().write("s.yaml", scenario).json("run s.yaml")["variants"][0]["metrics"]["false_requeues_per_job"]
+            ["mean"]
+            .clone()
+    };
+    assert_eq!([false_share("100s"), false_share("10m")], [1.0, 0.0]);
+}
+
+#[test]
 fn nvca_kills_restart_loops_and_pull_errors_and_may_be_asked_again() {
     let run = |nvca, startup| {
         on_two_nodes(&format!(

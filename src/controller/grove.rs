@@ -78,7 +78,7 @@ struct Terminator<'a> {
 /// Not Ready, although it has passed its startup probe or has none, or after a crash.
 fn is_bad(pod: &Pod, world: &World) -> bool {
     let started = || world.model.shape(pod.shape).probes.startup.is_none() || pod.step > Step::Probing;
-    pod.running && !pod.ready && (pod.restarts > 0 || started())
+    !pod.ready && (pod.restarts > 0 || (pod.running && started()))
 }
 
 fn update(cliques: &mut [Health], job: JobId, world: &World) {

@@ -7,6 +7,7 @@ use crate::base::slab::Beside;
 use crate::base::time::{MINUTE, NEVER, SECOND, Time, doubled};
 use crate::cluster::{JobId, World};
 use crate::model::{Model, Owner};
+use std::collections::BTreeMap;
 
 /// A Job's first and longest wait before it replaces a pod.
 const BACKOFF: (Time, Time) = (10 * SECOND, 10 * MINUTE);
@@ -48,7 +49,7 @@ impl Setup for Owners {
     fn describe(&self, model: &Model, workload: Option<usize>) -> Vec<String> {
         let classes = workload.map_or(&[][..], |workload| &model.classes[model.classes_of(workload)]);
         let line = match classes.first().and_then(|class| class.sets.first()).map(|set| set.owner) {
-            Some(Owner::Job { backoff_limit }) => {
+            Some(Owner::Job { backoff_limit, .. }) => {
                 format!(
                     "A failed pod is replaced after 10s, doubling to 10m; the Job fails after more than {backoff_limit} failures."
                 )
@@ -61,59 +62,72 @@ impl Setup for Owners {
     }
 }
 
+/// One Job's record.
 #[derive(Default)]
-struct State {
+struct Record {
     failed_pods: u32,
     /// Of the pods that there are now.
     restarts: u32,
-    /// Sets and indexes.
+    /// Sets and indexes, and when they are replaced.
     missing: Vec<(u32, u32)>,
+    due: Time,
 }
 
 struct Replacer<'a> {
     owners: &'a Owners,
-    states: Beside<State>,
+    /// By job: the records of those of its Jobs that have lost anything, by set and place in it.
+    states: Beside<BTreeMap<(u32, u32), Record>>,
+}
+
+impl Record {
+    /// Gives the reason if the Job fails.
+    fn note(&mut self, pod: (u32, u32), how: Loss, backoff_limit: u32, now: Time) -> Option<&'static str> {
+        if how == Loss::Restarted {
+            self.restarts += 1;
+            return (self.restarts >= backoff_limit).then_some("its restarts reached backoffLimit");
+        }
+        self.due = now + doubled(BACKOFF.0, self.failed_pods, BACKOFF.1);
+        self.failed_pods += 1;
+        self.missing.push(pod);
+        (self.failed_pods > backoff_limit).then_some("more pods failed than backoffLimit allows")
+    }
 }
 
 impl Controller for Replacer<'_> {
     fn hear(&mut self, job: JobId, news: News, world: &World, orders: &mut Orders) {
-        let (state, owner) = (&mut self.states[job], |set: u32| world.class(job).sets[set as usize].owner);
+        let (records, owner) = (&mut self.states[job], |set: u32| world.class(job).sets[set as usize].owner);
+        let mut replace = |(set, index)| orders.give(job, Order::Replace { set, index });
         match news {
-            News::Submitted => *state = State::default(),
-            News::Offered => orders.give(job, Order::Pass),
-            News::Withdrawn => {
-                let anew = self.owners.0[world.jobs[job].workload as usize] == Some(true);
-                *state = State { failed_pods: if anew { 0 } else { state.failed_pods }, ..State::default() };
+            News::Offered => return orders.give(job, Order::Pass),
+            News::Submitted => return records.clear(),
+            News::Withdrawn if self.owners.0[world.jobs[job].workload as usize] == Some(true) => records.clear(),
+            News::Withdrawn | News::Broken => {
+                records.values_mut().for_each(|record| (record.restarts, record.missing) = (0, Vec::new()))
             }
-            News::Timer => {
-                state.missing.drain(..).for_each(|(set, index)| orders.give(job, Order::Replace { set, index }))
-            }
-            News::Removed { set, index } if owner(set) == Owner::Identity => {
-                orders.give(job, Order::Replace { set, index })
-            }
+            News::Timer => records
+                .values_mut()
+                .filter(|record| record.due <= world.now)
+                .flat_map(|record| record.missing.drain(..))
+                .for_each(replace),
+            News::Removed { set, index } if owner(set) == Owner::Identity => return replace((set, index)),
             News::Lost { set, index, how } => match (owner(set), how) {
-                (_, Loss::Stranded) | (Owner::Identity, Loss::Evicted) => {}
-                (Owner::Job { backoff_limit }, Loss::Restarted) => {
-                    state.restarts += 1;
-                    if state.restarts >= backoff_limit {
-                        orders.give(job, Order::Break("its restarts reached backoffLimit"));
+                (_, Loss::Stranded) | (Owner::Identity, Loss::Evicted) => return,
+                (Owner::Job { backoff_limit, pods }, _) => {
+                    let record =
+                        records.entry(index.checked_div(pods).map_or((u32::MAX, 0), |place| (set, place))).or_default();
+                    if let Some(reason) = record.note((set, index), how, backoff_limit, world.now) {
+                        return orders.give(job, Order::Break(reason));
                     }
                 }
-                (_, Loss::Restarted) => {}
-                (Owner::Job { backoff_limit }, _) if state.failed_pods >= backoff_limit => {
-                    state.missing.clear();
-                    orders.give(job, Order::Wake(NEVER));
-                    orders.give(job, Order::Break("more pods failed than backoffLimit allows"));
+                (_, Loss::Restarted) => return,
+                (Owner::Nobody, _) => {
+                    return orders.give(job, Order::Break("its pod was lost, and nothing replaces it"));
                 }
-                (Owner::Job { .. }, _) => {
-                    orders.give(job, Order::Wake(world.now + doubled(BACKOFF.0, state.failed_pods, BACKOFF.1)));
-                    state.failed_pods += 1;
-                    state.missing.push((set, index));
-                }
-                (Owner::Nobody, _) => orders.give(job, Order::Break("its pod was lost, and nothing replaces it")),
-                (Owner::Replicas | Owner::Identity, _) => orders.give(job, Order::Replace { set, index }),
+                (Owner::Replicas | Owner::Identity, _) => return replace((set, index)),
             },
-            _ => {}
+            _ => return,
         }
+        let waiting = records.values().filter(|record| !record.missing.is_empty());
+        orders.give(job, Order::Wake(waiting.map(|record| record.due).min().unwrap_or(NEVER)));
     }
 }

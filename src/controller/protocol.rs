@@ -67,6 +67,10 @@ pub enum Cause {
     Other(&'static str),
 }
 
+impl Cause {
+    pub const PREEMPTED: Self = Self::Other("preempted");
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Order {
     /// Lets the job go on to the next layer.

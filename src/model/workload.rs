@@ -108,8 +108,9 @@ pub enum Owner {
     Replicas,
     /// A StatefulSet or the like: once the old pod's object is gone.
     Identity,
-    /// A Job: after a backoff, until it has had more failures than this.
-    Job { backoff_limit: u32 },
+    /// A Job: after a backoff, until it has had more failures than its limit. A set may hold several Jobs of this
+    /// many pods each; with 0, all sets count together.
+    Job { backoff_limit: u32, pods: u32 },
     /// Nothing does.
     Nobody,
 }

@@ -161,6 +161,9 @@ impl Run<'_, '_> {
         let healthy = whole && pods.all(|pod| !affected(self.world.pods[pod].set) || !self.is_doomed(pod));
         drop(pods);
         self.books.requeued(state, healthy);
+        if cause == Cause::PREEMPTED {
+            (0..state.bound).for_each(|_| self.books.preempted(state));
+        }
         self.interrupt(job);
         self.note_cut(job);
         self.trace_job("requeued", job, Some(by), Some(reason));

@@ -338,6 +338,21 @@ impl<'s> Run<'s, '_> {
             (Step::Initializing, Step::InitBackoff),
             (Step::Booting, Step::Computing),
         ];
-        pod.step == Step::Stranded || pod.too_slow || stages.into_iter().any(blocks)
+        pod.step == Step::Stranded
+            || self.waits_on_hung_pull(id)
+            || self.boots_too_slowly(id)
+            || stages.into_iter().any(blocks)
+    }
+
+    /// Whether a probe has killed its boot, or will even if it gets all the CPU that it can use.
+    fn boots_too_slowly(&self, id: PodId) -> bool {
+        let (pod, shape) = (&self.world.pods[id], self.model.shape(self.world.pods[id].shape));
+        let boot = self.try_at(id, Step::Booting).filter(|_| pod.step < Step::Probing);
+        pod.too_slow
+            || boot.zip(shape.probes.killer()).is_some_and(|(boot, probe)| {
+                let computing = time::from_seconds(boot.cpu_work() / shape.cpu_limit.min(boot.stage.parallelism));
+                boot.time().saturating_add(computing)
+                    > probe.delay.saturating_add(probe.period.saturating_mul(probe.failures.into()))
+            })
     }
 }

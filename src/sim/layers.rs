@@ -131,8 +131,20 @@ impl Run<'_, '_> {
     }
 
     pub fn wake(&mut self, controller: u8, job: JobId) {
-        self.layers.all[controller as usize].due[job] = NEVER;
-        self.tell_one(controller, job, News::Timer);
+        // What the job's pods did at this instant counts before a deadline at it does.
+        self.tell_of_change(job);
+        if self.layers.due(controller, job) == self.world.now {
+            self.layers.all[controller as usize].due[job] = NEVER;
+            self.tell_one(controller, job, News::Timer);
+        }
+    }
+
+    #[inline]
+    fn tell_of_change(&mut self, job: JobId) {
+        if std::mem::take(&mut self.world.jobs[job].changed) && self.world.jobs[job].phase != Phase::Ended {
+            self.tell(job, News::Changed);
+            self.obey();
+        }
     }
 
     /// The job's own objects have failed.
@@ -220,11 +232,7 @@ impl Run<'_, '_> {
     #[inline(never)]
     fn settle_once(&mut self) {
         while let Some(job) = self.layers.changed.pop() {
-            self.world.jobs[job].changed = false;
-            if self.world.jobs[job].phase != Phase::Ended {
-                self.tell(job, News::Changed);
-                self.obey();
-            }
+            self.tell_of_change(job);
         }
         self.layers.stirred = false;
         for controller in 0..self.layers.all.len() {

@@ -95,6 +95,11 @@ impl Run<'_, '_> {
         self.next_pull(node);
     }
 
+    pub fn waits_on_hung_pull(&self, id: PodId) -> bool {
+        let current = self.pullers.get(self.world.pods[id].node).and_then(|puller| puller.current.as_ref());
+        self.world.pods[id].step == Step::Pulling && current.is_some_and(|pull| pull.hangs)
+    }
+
     /// A pull that hangs gives way when its pod goes.
     pub fn forsake_pull(&mut self, id: PodId) {
         let (node, ticket) = (self.world.pods[id].node, self.world.pods[id].ticket);

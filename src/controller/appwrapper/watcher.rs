@@ -6,6 +6,7 @@ use crate::base::slab::Beside;
 use crate::base::time::{MINUTE, NEVER, SECOND, Time, next_tick};
 use crate::cluster::{JobId, NONE, World};
 use crate::controller::{Cause, Controller, Loss, News, Order, Orders};
+use crate::model::Owner;
 
 /// The time between looks at a job that is not yet healthy, and at one that is.
 pub const EAGER: Time = 5 * SECOND;
@@ -35,6 +36,8 @@ struct State {
     failure_seen: Time,
     broken_seen: Time,
     terminal: bool,
+    /// A Pod that is itself a component has the failure grace, unlike a failed Job.
+    bare_pod_failed: bool,
     resume_at: Time,
     force_at: Time,
 }
@@ -81,6 +84,7 @@ impl Controller for Watcher<'_> {
     fn hear(&mut self, job: JobId, news: News, world: &World, orders: &mut Orders) {
         let Some(settings) = &self.settings[world.jobs[job].workload as usize] else { return };
         let (state, now) = (&mut self.states[job], world.now);
+        let is_bare = |set: u32| world.class(job).sets[set as usize].owner == Owner::Nobody;
         match (news, state.stage) {
             (News::Submitted, _) => return *state = State { force_at: NEVER, ..State::default() },
             (News::Offered, _) => return orders.give(job, Order::Pass),
@@ -104,11 +108,16 @@ impl Controller for Watcher<'_> {
                     state.looks = (state.next_look(now), if healthy { CALM } else { EAGER });
                 }
             }
-            (News::Lost { how: Loss::Failed(code), .. }, Stage::Running) => {
+            (News::Lost { how: Loss::Failed(code), set, .. }, Stage::Running) => {
                 state.failure_seen = state.failure_seen.min(state.next_look(now));
                 state.terminal |= settings.is_terminal(code);
+                state.bare_pod_failed |= is_bare(set);
             }
-            (News::Broken, Stage::Running) => state.broken_seen = state.next_look(now),
+            // Someone else has deleted a component.
+            (News::Lost { how: Loss::Evicted, set, .. }, Stage::Running) if is_bare(set) => {
+                (state.terminal, state.bare_pod_failed) = (true, false)
+            }
+            (News::Broken, Stage::Running) if !state.bare_pod_failed => state.broken_seen = state.next_look(now),
             (News::Withdrawn | News::Ended, Stage::Running | Stage::Resetting) => {
                 (state.stage, state.force_at) = (Stage::Idle, state.force_at.min(now + settings.force_after));
             }
@@ -148,7 +157,7 @@ fn on_timer(state: &mut State, job: JobId, settings: &Settings, world: &World, o
                 orders.give(
                     job,
                     Order::Abandon(if state.terminal {
-                        "a pod ended with a terminal exit code"
+                        "a pod had a terminal exit code, or a component was deleted"
                     } else {
                         "retryLimit is used up"
                     }),

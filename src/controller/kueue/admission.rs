@@ -283,7 +283,7 @@ impl Controller for Admission<'_> {
                     self.queues[queue].listed = false;
                     for victim in victims {
                         if self.states[victim].standing == Standing::Admitted {
-                            orders.give(victim, Order::Requeue(Cause::Other("preempted")));
+                            orders.give(victim, Order::Requeue(Cause::PREEMPTED));
                             self.evict(victim, world.now + EVICTION, world);
                             self.arm(victim, world.now, orders);
                         }

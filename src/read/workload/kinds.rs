@@ -31,8 +31,9 @@ fn job_spec(name: &str, copies: i64, spec: &Field, sets: &mut Sets) {
     spec.not_simulated("podFailurePolicy", "every failed or evicted pod counts towards backoffLimit");
     spec.not_simulated("backoffLimitPerIndex", "backoffLimit applies to the whole Job");
     spec.not_simulated("activeDeadlineSeconds", "the Job runs without a deadline");
-    let owner = Owner::Job { backoff_limit: spec.get("backoffLimit").or(COUNT, 6) as u32 };
-    sets.add_template(name, copies * parallelism.min(completions.unwrap_or(parallelism)), &spec.get("template"), owner);
+    let pods = parallelism.min(completions.unwrap_or(parallelism));
+    let owner = Owner::Job { backoff_limit: spec.get("backoffLimit").or(COUNT, 6) as u32, pods: pods as u32 };
+    sets.add_template(name, copies * pods, &spec.get("template"), owner);
 }
 
 pub fn deployment(object: &Field, sets: &mut Sets) {
@@ -72,7 +73,7 @@ pub fn pytorch_job(object: &Field, sets: &mut Sets) {
         if spec.exists() {
             let never = spec.get("restartPolicy").opt(Text).is_some_and(|policy| policy == "Never");
             let backoff_limit = if never { Some(0) } else { limit.map(|limit| limit as u32) };
-            let owner = backoff_limit.map_or(Owner::Replicas, |backoff_limit| Owner::Job { backoff_limit });
+            let owner = backoff_limit.map_or(Owner::Replicas, |backoff_limit| Owner::Job { backoff_limit, pods: 0 });
             if let Some(set) = sets.add_template(role, replicas(&spec), &spec.get("template"), owner) {
                 set.spec.restart = if never { Restart::Never } else { Restart::InPlace };
             }
