@@ -167,6 +167,58 @@ fn queues_of_a_cohort_borrow_within_limits_and_reclaim() {
 }
 
 #[test]
+fn a_cohort_never_runs_more_than_its_quota_and_its_preemptions_come_to_rest() {
+    use std::hash::{DefaultHasher, Hash, Hasher};
+    let draw = |parts: (usize, usize, &str), bound: u64| {
+        let mut hasher = DefaultHasher::new();
+        parts.hash(&mut hasher);
+        hasher.finish() % bound
+    };
+    let queues = ["a", "b"].map(|name| {
+        queue(name, "nominalQuota: 4", "preemption: {reclaimWithinCohort: Any, withinClusterQueue: LowerPriority}")
+    });
+    for case in 0..150 {
+        let cpus = |job| 1 + draw((case, job, "cpu"), 6);
+        let workload = |job| {
+            let (queue, at, priority) = (
+                ["a", "b"][draw((case, job, "queue"), 2) as usize],
+                100 * draw((case, job, "at"), 2),
+                draw((case, job, "priority"), 2),
+            );
+            format!(
+                "w{job}: {{queue: {queue}, priority: {priority}, pods: {{requests: {{cpu: {}}}}}, arrivals: {{at: [{at}]}}, runtime: 1000s}}",
+                cpus(job)
+            )
+        };
+        let rest = format!(
+            "controllers: {{kueue: {{queues: [{}]}}}}, workloads: {{{}}}",
+            queues.join(", "),
+            (0..6).map(workload).collect::<Vec<_>>().join(", ")
+        );
+        let (trace, mut used) = (trace("pools: {all: {count: 1, allocatable: {cpu: 99}}}", &rest), 0);
+        for event in &trace.0 {
+            let cpus = cpus(event["job"].as_str().unwrap()[1..2].parse().unwrap());
+            used = used + cpus * u64::from(event["event"] == "pod_scheduled")
+                - cpus * u64::from(event["event"] == "pod_gone");
+            assert!(used <= 8, "{rest}");
+        }
+        assert!(trace.0.iter().filter(|event| event["event"] == "requeued").count() < 20, "{rest}");
+    }
+}
+
+#[test]
+fn the_autoscaler_buys_only_what_a_gang_lacks() {
+    let cliques =
+        "[{name: a, spec: {replicas: 3, podSpec: {containers: [{name: a, resources: {requests: {cpu: 4}}}]}}}]";
+    let cluster = "pools: {all: {count: 2, allocatable: {cpu: 4}, autoscale: {max: 9, provision: 1m}}}";
+    let trace = trace(
+        cluster,
+        &format!("workloads: {{w: {{manifest: {{kind: PodCliqueSet, spec: {{template: {{cliques: {cliques}}}}}}}}}}}"),
+    );
+    assert_eq!((trace.times("", "node_up"), trace.times("w-0", "ready")), (vec![60.0], vec![60.0]));
+}
+
+#[test]
 fn a_flavors_labels_choose_the_nodes() {
     let flavor = "{kind: ResourceFlavor, metadata: {name: b}, spec: {nodeLabels: {topology.kubernetes.io/zone: b}}}";
     let queues = format!("[{}, {flavor}]", queue("q", "nominalQuota: 4", ""));
@@ -199,6 +251,11 @@ fn an_app_wrapper_sees_a_failed_pod_at_its_next_look_and_overlaps_grace_and_paus
     assert_eq!((retried.times("w-0", "requeued"), retried.times("w-0", "dispatched")), (vec![180.0], vec![0.0, 210.0]));
     assert_eq!(run("@terminalExitCodes: '3'").times("w-0", "failed"), [180.0]);
     assert_eq!(run("@retryableExitCodes: '1,2'").times("w-0", "failed"), [180.0]);
+    let in_init = on_two_nodes(&format!(
+        "workloads: {{w: {{manifest: {}, startup: {{init: {{time: 1s, fail: 1}}}}}}}}",
+        wrapped("@retryableExitCodes: '9'")
+    ));
+    assert_eq!(in_init.times("w-0", "dispatched").len(), 4);
 }
 
 #[test]

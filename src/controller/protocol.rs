@@ -51,7 +51,7 @@ pub enum News {
 pub enum Loss {
     /// A container exited, and the kubelet will restart it.
     Restarted,
-    /// A container exited with this code, and the pod has failed.
+    /// A container exited with this code, and the pod has failed. An init container's code is not told, and is 0.
     Failed(i64),
     /// Its node went down, which Kubernetes does not know yet.
     Stranded,

@@ -49,7 +49,8 @@ impl Run<'_, '_> {
         }
     }
 
-    /// Packs the parked pods onto the nodes that are on their way, and then onto new ones of the cheapest pool.
+    /// Packs the parked pods onto the nodes that there are, which may hold part of a gang, then onto those that are
+    /// on their way, and then onto new ones of the cheapest pool.
     pub fn scan_for_nodes(&mut self) {
         (self.autoscaler.demand, self.autoscaler.scan_planned) = (false, false);
         let (model, now) = (self.model, self.world.now);
@@ -57,7 +58,8 @@ impl Run<'_, '_> {
         pools.sort_by(|a, b| a.cost_per_hour.total_cmp(&b.cost_per_hour));
         let presence = |node: NodeId| self.health[node as usize].presence;
         let all = pools.iter().flat_map(|pool| pool.nodes.iter().copied());
-        let mut nodes: Vec<NodeId> = all.filter(|&node| !matches!(presence(node), Presence::Present(_))).collect();
+        let coming = all.filter(|&node| !matches!(presence(node), Presence::Present(_)));
+        let mut nodes: Vec<NodeId> = self.world.nodes.open().iter().chain(coming).collect();
         nodes.sort_by_key(|&node| presence(node) == Presence::Absent);
         let mut rooms: Vec<Option<Room>> = nodes.iter().map(|_| None).collect();
         for (id, mut waiting) in self.placing.pending.parked().collect::<Vec<_>>() {

@@ -262,7 +262,7 @@ impl<'s> Run<'s, '_> {
             Step::Mounting if failing => self.back_off(id, Step::MountBackoff, MOUNT_BACKOFF, "volume mount failed"),
             Step::Mounting => self.mounted(id),
             Step::MountBackoff => self.mount(id),
-            Step::Initializing if failing => self.exit(id, self.world.life(job).exit_code, "init failed"),
+            Step::Initializing if failing => self.exit(id, 0, "init failed"),
             Step::Initializing | Step::Held => self.initialized(id),
             Step::Booting => self.compute(id),
             Step::Computing => self.booted(id),

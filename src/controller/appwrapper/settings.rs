@@ -105,8 +105,8 @@ impl Settings {
     }
 
     pub fn is_terminal(&self, code: i64) -> bool {
-        self.terminal_codes.contains(&code)
-            || !(self.retryable_codes.is_empty() || self.retryable_codes.contains(&code))
+        let is_retryable = self.retryable_codes.is_empty() || self.retryable_codes.contains(&code);
+        code != 0 && (self.terminal_codes.contains(&code) || !is_retryable)
     }
 }
 

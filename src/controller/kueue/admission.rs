@@ -5,7 +5,7 @@ use super::members::Member;
 use super::quota::{Assignment, Charge, Usage};
 use crate::base::slab::Beside;
 use crate::base::time::{NEVER, SECOND, Time};
-use crate::cluster::{JobId, World};
+use crate::cluster::{JobId, Phase, World};
 use crate::controller::line::{Line, Place};
 use crate::controller::{Cause, Controller, News, Order, Orders};
 
@@ -47,6 +47,8 @@ pub struct Queue {
     line: Line,
     pub holders: Vec<JobId>,
     listed: bool,
+    /// A job that has preempted others goes first, so that it gets what they free.
+    preemptor: Option<Place>,
 }
 
 enum Move {
@@ -63,6 +65,8 @@ pub struct Admission<'a> {
     hopeful: Vec<usize>,
     /// The jobs that hold quota and are not ready.
     unready: usize,
+    /// Those admitted while this instant settles. They pass at its end, unless they are preempted first.
+    admitted: Vec<JobId>,
 }
 
 impl<'a> Admission<'a> {
@@ -75,6 +79,7 @@ impl<'a> Admission<'a> {
             usage: Usage::new(&kueue.queues.quotas),
             hopeful: Vec::new(),
             unready: 0,
+            admitted: Vec::new(),
         }
     }
 
@@ -191,6 +196,14 @@ impl<'a> Admission<'a> {
     /// What the first job of a queue that can do anything would do.
     fn next_move(&mut self, index: usize) -> Option<(Place, Move)> {
         let (queue, mut after) = (&self.kueue.queues.all[index], None);
+        let still_waits = |place: &Place| {
+            self.states[place.job].standing == Standing::InLine && self.states[place.job].place == *place
+        };
+        if let Some(place) = self.queues[index].preemptor.filter(still_waits)
+            && let Some(assignment) = self.usage.assign(&self.kueue.plans[place.class as usize], true, true)
+        {
+            return Some((place, Move::Admit(assignment)));
+        }
         while let Some(place) = self.queues[index].line.head_after(after) {
             let plan = &self.kueue.plans[place.class as usize];
             if let Some(assignment) = self.usage.assign(plan, true, queue.borrows_last) {
@@ -207,6 +220,7 @@ impl<'a> Admission<'a> {
 
     fn admit(&mut self, place: Place, queue: usize, assignment: Assignment, now: Time, orders: &mut Orders) {
         self.queues[queue].line.leave(&place);
+        self.queues[queue].preemptor.take_if(|preemptor| *preemptor == place);
         self.usage.book(&assignment.charge, 1);
         self.unready += 1;
         let state = &mut self.states[place.job];
@@ -221,8 +235,26 @@ impl<'a> Admission<'a> {
                 orders.give(place.job, Order::Flavor { set, flavor });
             }
         }
-        orders.give(place.job, Order::Pass);
+        self.admitted.push(place.job);
         self.arm(place.job, now, orders);
+    }
+
+    fn preempt(&mut self, victim: JobId, world: &World, orders: &mut Orders) {
+        let Some((_, queue)) = self.member(victim, world) else { return };
+        if self.states[victim].standing == Standing::Admitted {
+            self.evict(victim, world.now + EVICTION, world);
+            match self.admitted.iter().position(|&job| job == victim) {
+                Some(index) => {
+                    self.admitted.remove(index);
+                    self.release(victim, queue, world.now);
+                }
+                None => orders.give(victim, Order::Requeue(Cause::PREEMPTED)),
+            }
+            self.arm(victim, world.now, orders);
+        } else if world.jobs[victim].phase == Phase::Ended {
+            // A failed AppWrapper may be keeping its pods.
+            orders.give(victim, Order::Delete);
+        }
     }
 }
 
@@ -277,20 +309,15 @@ impl Controller for Admission<'_> {
                 Some(((_, place), queue, Move::Admit(assignment))) => {
                     self.admit(place, queue, assignment, world.now, orders)
                 }
-                Some((_, queue, Move::Preempt(victims))) => {
+                Some(((_, place), queue, Move::Preempt(victims))) => {
                     // The queue waits until one of them gives back its quota.
                     self.hopeful.retain(|&other| other != queue);
-                    self.queues[queue].listed = false;
-                    for victim in victims {
-                        if self.states[victim].standing == Standing::Admitted {
-                            orders.give(victim, Order::Requeue(Cause::PREEMPTED));
-                            self.evict(victim, world.now + EVICTION, world);
-                            self.arm(victim, world.now, orders);
-                        }
-                    }
+                    (self.queues[queue].listed, self.queues[queue].preemptor) = (false, Some(place));
+                    victims.into_iter().for_each(|victim| self.preempt(victim, world, orders));
                 }
                 None => {}
             }
         }
+        self.admitted.drain(..).for_each(|job| orders.give(job, Order::Pass));
     }
 }

@@ -57,6 +57,9 @@ pub fn read(context: &mut Context) -> Option<Box<dyn Setup>> {
         }
         functions[workload] = function;
     }
+    if config.static_gpus.is_none() && context.model.pools.iter().any(|pool| pool.autoscale.is_some()) {
+        field.warn("trap", "counts the GPUs that there are at the start, so its requests never make a pool grow; set agent.staticGPUCapacity");
+    }
     let capacity = Capacity::of(context, &config);
     Some(Box::new(Nvca { config, request_again: optional_dist(&field.get("requestAgain")), capacity, functions }))
 }
