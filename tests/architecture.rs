@@ -43,8 +43,9 @@ fn modules_import_only_from_lower_layers() {
             {
                 assert!(used == module || layer(used) < layer(module), "{file} imports {used}");
             }
+            let mut code = text.lines().filter(|line| !line.trim_start().starts_with("//"));
             assert!(
-                module == "cli" || !(text.contains("println!") || text.contains("process::exit")),
+                module == "cli" || !code.any(|line| line.contains("println!") || line.contains("process::exit")),
                 "{file} prints or exits"
             );
             assert!(module == "study" || !text.contains("rayon::"), "{file} uses rayon");

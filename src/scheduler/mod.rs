@@ -60,7 +60,7 @@ pub trait Placer {
     fn scan(&mut self, nodes: &Nodes, shape: ShapeId) -> Verdict;
 
     /// Whether it must hear of every pod that comes or goes.
-    fn counts_pods(&self) -> bool {
+    fn counts_pods(&mut self) -> bool {
         false
     }
 

@@ -49,7 +49,7 @@ pub struct Placing<'s> {
 impl<'s> Placing<'s> {
     pub fn new(simulation: &'s Simulation, key: Key) -> Self {
         let (model, scheduler, key) = (&simulation.model, &simulation.scheduler, key.named("scheduler"));
-        let (placer, driver) = (scheduler.placer(model, key), scheduler.driver(model, key));
+        let (mut placer, driver) = (scheduler.placer(model, key), scheduler.driver(model, key));
         let lowest = model.catalog.shapes.iter().map(|shape| shape.spec.priority).min().unwrap_or(0);
         let mut habits: Vec<Habits> = Vec::new();
         for (id, shape) in (0..).zip(&model.catalog.shapes) {

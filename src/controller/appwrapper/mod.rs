@@ -66,8 +66,9 @@ impl Setup for Wrappers {
 
     fn timers(&self, _: &Model, workload: usize) -> Vec<Timer> {
         let Some(settings) = &self.0[workload] else { return Vec::new() };
-        let then =
-            || if settings.retry_limit == 0 { "the job fails" } else { "the job is reset, and keeps its quota" }.into();
+        let then = || -> String {
+            if settings.retry_limit == 0 { "the job fails" } else { "the job is reset, and keeps its quota" }.into()
+        };
         vec![
             Timer {
                 key: "warmupGracePeriodDuration",
@@ -81,7 +82,7 @@ impl Setup for Wrappers {
                 after: settings.failure_grace,
                 late: watcher::CALM,
                 watches: Watches::Recovery,
-                then: then(),
+                then: then() + " (a pod that is deleted, and not failed, has no grace)",
             },
         ]
     }

@@ -162,7 +162,7 @@ impl Placer for Informed<'_> {
         )
     }
 
-    fn counts_pods(&self) -> bool {
+    fn counts_pods(&mut self) -> bool {
         true
     }
 

@@ -105,7 +105,7 @@ impl Placer for GpuPlacer<'_> {
         verdict
     }
 
-    fn counts_pods(&self) -> bool {
+    fn counts_pods(&mut self) -> bool {
         true
     }
 

@@ -20,6 +20,7 @@ use crate::base::random::Key;
 use crate::base::time::Time;
 use crate::doc::Field;
 use crate::model::{Model, NodeId, ShapeId};
+use census::Census;
 use config::Profile;
 
 type ReadPlugin = fn(args: &Field, model: &Model) -> Box<dyn Plugin>;
@@ -37,11 +38,10 @@ trait Plugin: Send + Sync {
     /// A copy for one replication to count pods in.
     fn fork(&self) -> Box<dyn Plugin>;
 
-    fn counts_pods(&self) -> bool {
-        false
+    /// The counts to keep up as pods come and go.
+    fn census(&mut self) -> Option<&mut Census> {
+        None
     }
-
-    fn count(&mut self, _shape: ShapeId, _node: NodeId, _change: i32) {}
 
     /// Whether it can refuse a node for this shape.
     fn filters(&self, _shape: ShapeId) -> bool {

@@ -179,12 +179,16 @@ impl Placer for Picker<'_> {
         verdict
     }
 
-    fn counts_pods(&self) -> bool {
-        self.plugins.iter().flatten().any(|plugin| plugin.counts_pods())
+    fn counts_pods(&mut self) -> bool {
+        self.plugins.iter_mut().flatten().filter_map(|plugin| plugin.census()).any(|census| !census.counters.is_empty())
     }
 
     fn count(&mut self, shape: ShapeId, node: NodeId, change: i32) {
-        self.plugins.iter_mut().flatten().for_each(|plugin| plugin.count(shape, node, change));
+        self.plugins
+            .iter_mut()
+            .flatten()
+            .filter_map(|plugin| plugin.census())
+            .for_each(|census| census.count(shape, node, change));
     }
 
     fn is_relational(&self, shape: ShapeId) -> bool {

@@ -26,12 +26,8 @@ impl Plugin for Ports {
         Box::new(self.clone())
     }
 
-    fn counts_pods(&self) -> bool {
-        !self.census.counters.is_empty()
-    }
-
-    fn count(&mut self, shape: ShapeId, node: NodeId, change: i32) {
-        self.census.count(shape, node, change);
+    fn census(&mut self) -> Option<&mut Census> {
+        Some(&mut self.census)
     }
 
     fn filters(&self, shape: ShapeId) -> bool {
