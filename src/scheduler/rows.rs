@@ -3,7 +3,7 @@
 //! A row is cut into blocks of 64 nodes. Each block knows which of its nodes fit, its best score, and which nodes
 //! have it. A row that has missed many changes is declared stale, and each block is rescored when it is next needed.
 
-use super::ties::nth_bit;
+use super::ties::{Ties, nth_bit, nth_node};
 use crate::cluster::{JOURNAL, NONE, Nodes};
 use crate::model::{NodeId, NodeSet, ShapeId};
 
@@ -94,15 +94,19 @@ pub struct Row {
     stale: usize,
     reaches_all: bool,
     scores: Vec<[i32; 64]>,
+    /// By block, and padded to whole groups of 64: its best score, and how many of its nodes have that.
     best: Vec<i32>,
+    ties: Vec<u32>,
+    group_ties: Vec<u32>,
     blocks: Vec<Block>,
 }
 
 impl Row {
     fn new(blocks: usize) -> Self {
         let (scores, best) = (vec![[UNFIT; 64]; blocks], vec![UNFIT; blocks.next_multiple_of(64)]);
+        let (ties, group_ties) = (vec![0; best.len()], vec![0; best.len() / 64]);
         let (stale, blocks) = (blocks, vec![Block::default(); blocks]);
-        Self { shape: 0, seen: 0, basis: 0, stale, reaches_all: false, scores, best, blocks }
+        Self { shape: 0, seen: 0, basis: 0, stale, reaches_all: false, scores, best, ties, group_ties, blocks }
     }
 
     fn forget(&mut self) {
@@ -146,12 +150,14 @@ impl Row {
         let others = select_unpredictable(score > *best, 0, block.tied & !(1 << place));
         block.tied = others | u64::from(score >= *best) << place;
         *best = score.max(*best);
+        self.ties[index] = block.tied.count_ones();
     }
 
     #[inline(always)]
     fn find_best(&mut self, index: usize) {
         if self.blocks[index].tied == 0 {
             (self.best[index], self.blocks[index].tied) = top_of(&self.scores[index]);
+            self.ties[index] = self.blocks[index].tied.count_ones();
         }
     }
 
@@ -175,29 +181,64 @@ impl Row {
             let (best, tied) = if allowed == 0 { (UNFIT, u64::MAX) } else { top_of(row) };
             let fit = if best == UNFIT { 0 } else { bits(row, |score| score >= 0) };
             (self.best[index], self.blocks[index]) = (best, Block { fit, tied, fresh: true });
+            self.ties[index] = tied.count_ones();
             self.stale -= 1;
         }
         self.blocks[index].fit
     }
 
-    /// Lists the nodes with the best score of all.
+    /// One of the nodes with the best score of all.
     #[inline(always)]
-    pub fn best_of_all(&mut self, nodes: &Nodes, rater: &mut impl Rater, tied: &mut Vec<(u32, u64)>) {
+    pub fn best_of_all(
+        &mut self,
+        nodes: &Nodes,
+        rater: &mut impl Rater,
+        ties: &mut Ties,
+        tied: &mut Vec<(u32, u64)>,
+    ) -> Option<NodeId> {
         if self.stale > 0 {
             for index in 0..self.blocks.len() {
                 self.fit(nodes, index, rater);
             }
         }
+        let (top, count) = self.top()?;
+        let (mut skip, mut groups) = (0, 0..self.group_ties.len());
+        if !ties.is_fixed() {
+            // Thousands of nodes may tie, so only the group of blocks that has the drawn one is listed.
+            skip = ties.draw(count);
+            while skip >= self.group_ties[groups.start] {
+                skip -= self.group_ties[groups.start];
+                groups.start += 1;
+            }
+            groups.end = groups.start + 1;
+        }
         tied.clear();
-        let mut top = i32::MAX;
-        while tied.is_empty() && top > 0 {
-            top = self.best.iter().fold(0, |top, &best| top.max(best));
-            for chunk in 0..self.best.len() / 64 {
-                for index in NodeSet::members(chunk, bits(&self.best.as_chunks().0[chunk], |best| best == top)) {
+        for group in groups {
+            let at_top = NodeSet::members(group, bits(&self.best.as_chunks().0[group], |best| best == top));
+            at_top.for_each(|index| tied.push((index, self.blocks[index as usize].tied)));
+        }
+        if ties.is_fixed() { ties.choose(tied) } else { nth_node(tied, skip) }
+    }
+
+    /// The best score and how many nodes have it, which it also notes for each group of 64 blocks.
+    #[inline(always)]
+    fn top(&mut self) -> Option<(i32, u32)> {
+        loop {
+            let top = Some(self.best.iter().fold(UNFIT, |top, &best| top.max(best))).filter(|&top| top != UNFIT)?;
+            let (groups, mut count) = (self.best.as_chunks::<64>().0.iter().zip(self.ties.as_chunks::<64>().0), 0);
+            for ((best, ties), sum) in groups.zip(&mut self.group_ties) {
+                *sum = 0;
+                for place in 0..64 {
+                    *sum += ties[place] * u32::from(best[place] == top);
+                }
+                count += *sum;
+            }
+            if count > 0 {
+                return Some((top, count));
+            }
+            for group in 0..self.group_ties.len() {
+                for index in NodeSet::members(group, bits(&self.best.as_chunks().0[group], |best| best == top)) {
                     self.find_best(index as usize);
-                    if self.best[index as usize] == top {
-                        tied.push((index, self.blocks[index as usize].tied));
-                    }
                 }
             }
         }

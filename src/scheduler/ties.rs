@@ -41,18 +41,21 @@ impl Ties {
     #[inline(always)]
     pub fn choose(&mut self, tied: &[(u32, u64)]) -> Option<NodeId> {
         let members = |&(block, word): &(u32, u64)| NodeSet::members(block as usize, word);
-        if !self.ranks.is_empty() {
+        if self.is_fixed() {
             return tied.iter().flat_map(members).min_by_key(|&node| self.ranks[node as usize]);
         }
-        let count: u32 = tied.iter().map(|tied| tied.1.count_ones()).sum();
-        let mut skip = if count > 1 { self.stream.below(count as usize) as u32 } else { 0 };
-        for word in tied {
-            if skip < word.1.count_ones() {
-                return Some(word.0 * 64 + nth_bit(word.1, skip));
-            }
-            skip -= word.1.count_ones();
-        }
-        None
+        nth_node(tied, self.draw(tied.iter().map(|tied| tied.1.count_ones()).sum()))
+    }
+
+    #[inline(always)]
+    pub fn is_fixed(&self) -> bool {
+        !self.ranks.is_empty()
+    }
+
+    /// How many of `count` tied nodes to pass over.
+    #[inline(always)]
+    pub fn draw(&mut self, count: u32) -> u32 {
+        if count > 1 { self.stream.below(count as usize) as u32 } else { 0 }
     }
 
     /// One of the nodes with the highest score.
@@ -60,11 +63,11 @@ impl Ties {
     pub fn choose_best<T: PartialOrd + Copy>(&mut self, nodes: &[NodeId], scores: &[T]) -> Option<NodeId> {
         let top = scores.iter().copied().reduce(|top, score| if score > top { score } else { top })?;
         let mut tied = nodes.iter().zip(scores).filter(|pair| *pair.1 == top).map(|pair| *pair.0);
-        if !self.ranks.is_empty() {
+        if self.is_fixed() {
             return tied.min_by_key(|&node| self.ranks[node as usize]);
         }
         let count = scores.iter().filter(|&&score| score == top).count();
-        tied.nth(if count > 1 { self.stream.below(count) } else { 0 })
+        tied.nth(self.draw(count as u32) as usize)
     }
 
     /// Puts nodes in the order in which ties go to them.
@@ -75,6 +78,18 @@ impl Ties {
             nodes.sort_unstable_by_key(|&node| self.ranks[node as usize]);
         }
     }
+}
+
+/// The node that has `skip` of these before it.
+#[inline(always)]
+pub fn nth_node(tied: &[(u32, u64)], mut skip: u32) -> Option<NodeId> {
+    for &(block, word) in tied {
+        if skip < word.count_ones() {
+            return Some(block * 64 + nth_bit(word, skip));
+        }
+        skip -= word.count_ones();
+    }
+    None
 }
 
 /// The position of the set bit that has `skip` set bits below it.

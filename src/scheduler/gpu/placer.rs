@@ -85,8 +85,8 @@ impl Placer for GpuPlacer<'_> {
         let mut scoring = Scoring { gpu: self.gpu, notes: &self.notes, shape: self.model.shape(shape) };
         let row = self.rows.of(nodes, shape);
         row.catch_up(nodes, 0, self.notes.len(), &mut scoring);
-        row.best_of_all(nodes, &mut scoring, &mut self.tied);
-        Some(scoring.spot(nodes, self.ties.choose(&self.tied)?, &mut self.devices))
+        let node = row.best_of_all(nodes, &mut scoring, &mut self.ties, &mut self.tied)?;
+        Some(scoring.spot(nodes, node, &mut self.devices))
     }
 
     fn scan(&mut self, nodes: &Nodes, shape: ShapeId) -> Verdict {

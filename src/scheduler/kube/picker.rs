@@ -99,8 +99,7 @@ fn pick_cached(picker: &mut Picker, nodes: &Nodes, shape: ShapeId) -> Option<Nod
     // A change costs several times as much as a node of a block that is scored whole.
     row.catch_up(nodes, basis, (want as usize / 4).clamp(16, Gauges::MOST_CHANGES), rater);
     if want == nodes.present && plan.filters.is_empty() && plan.rankers.is_empty() {
-        row.best_of_all(nodes, rater, found);
-        return ties.choose(found);
+        return row.best_of_all(nodes, rater, ties, found);
     }
     let admit = |block, word| plan.filters.iter().fold(word, |word, &index| plugins[index].admit(shape, block, word));
     let from = if want == nodes.present { 0 } else { *start };

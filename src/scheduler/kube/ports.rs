@@ -3,7 +3,7 @@
 use super::Plugin;
 use super::census::{Census, Counters, keep};
 use crate::doc::Field;
-use crate::model::{Model, NodeId, ShapeId};
+use crate::model::{Model, ShapeId};
 
 pub fn read(_: &Field, model: &Model) -> Box<dyn Plugin> {
     let mut counters = Counters::new(model);
