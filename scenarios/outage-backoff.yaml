@@ -1,14 +1,15 @@
 # Which backoff and retry limit survive a long outage?
 #
 # Three quarters of the nodes go down for six hours. Kueue's quota does not know, so it goes on admitting jobs that
-# cannot start, and each one times out and backs off. A low limit gives up on them before the nodes are back; a long
-# backoff leaves the nodes idle afterwards.
+# cannot start, and each one times out and backs off. A low limit gives up on them before the nodes are back. The cap
+# on the backoff matters much less.
 apiVersion: requeue-sim/v1
 kind: Scenario
 description: Which Kueue backoff gets the most jobs through a six-hour outage, and soonest?
 goal: turnaround_mean_s
 horizon: 2d
 warmup: 8h
+overtime: 14d
 replications: 32
 cluster:
   pools:

@@ -23,6 +23,14 @@ pub fn kind_of(object: &Node) -> Option<&str> {
 /// Adds the objects of a document to `objects`. Opening an opened object changes nothing.
 pub fn open_objects(document: &Node, objects: &mut Vec<Node>) -> Result<(), Error> {
     let kind = document.peek_text("kind");
+    if let Some(meant) = kind.and_then(misspelt) {
+        let line = document.peek("kind").map_or(0, |kind| kind.place.source.file_line(kind.place.line));
+        return Err(Error::at(
+            &document.place.source.name,
+            line,
+            format!("kind: is not spelt as Kubernetes has it; write {meant}"),
+        ));
+    }
     if document.is_list() {
         return document.items().iter().try_for_each(|item| open_objects(item, objects));
     }
@@ -51,6 +59,16 @@ pub fn open_objects(document: &Node, objects: &mut Vec<Node>) -> Result<(), Erro
         objects.push(document.clone());
     }
     Ok(())
+}
+
+/// The kind that was meant, if this differs from one that is simulated only in letter case or punctuation.
+/// Passing it over as a kind without bearing would lose it silently.
+fn misspelt(kind: &str) -> Option<&'static str> {
+    const SIMULATED: &str = "Pod Node Job Deployment StatefulSet JobSet PyTorchJob RayCluster RayJob LeaderWorkerSet AppWrapper \
+        PodCliqueSet DynamoGraphDeployment ClusterQueue LocalQueue ResourceFlavor WorkloadPriorityClass Cohort PriorityClass \
+        RuntimeClass StartupCPUBoost KubeSchedulerConfiguration OperatorConfiguration ConfigMap List";
+    let letters = kind.trim_matches(|c: char| !c.is_alphanumeric());
+    SIMULATED.split(' ').find(|known| known.eq_ignore_ascii_case(letters)).filter(|&known| known != kind)
 }
 
 fn with_key(map: &Node, key: &str, value: Node) -> Node {
@@ -86,6 +104,18 @@ fn configurations(string: &Node) -> Result<Vec<Node>, Error> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_misspelt_kind_is_refused_and_a_foreign_one_is_not() {
+        let open = |kind: &str| {
+            let document = crate::doc::parse_value(&format!("{{kind: {kind}}}"), "f").unwrap();
+            open_objects(&document, &mut Vec::new()).map_err(|error| error.to_string().contains("write ClusterQueue"))
+        };
+        assert_eq!(
+            ["clusterqueue", "ClusterQueue.", "ClusterQueue", "Secret"].map(open),
+            [Err(true), Err(true), Ok(()), Ok(())]
+        );
+    }
 
     #[test]
     fn a_line_inside_a_config_map_is_the_files_line() {

@@ -1,8 +1,8 @@
 //! Named replications side by side: which may win, in what order they stand, and their tables and charts.
 
 use super::requirement::Requirement;
-use crate::report::{Axis, Block, Cell, Chart, Mark, Measured, Plot, Section, Table};
-use crate::stats::{Better, Estimate, Metric, Values};
+use crate::report::{Axis, Block, Cell, Chart, Figure, Mark, Measured, Plot, Section, Table};
+use crate::stats::{Better, Estimate, Metric, Unit, Values};
 
 /// How many variants the terminal and a chart of rows show; the page's table has them all.
 const MOST_ROWS: usize = 24;
@@ -109,7 +109,7 @@ impl Comparison<'_> {
         let chart = |metric: Metric| {
             let limits = self.requirements.iter().filter(|r| r.metric == metric && r.workload.is_none());
             let marks = limits.map(|requirement| Mark::X(requirement.limit, "required".into())).collect();
-            let rows = self.featured_rows(|variant| variant.estimate(metric).into());
+            let rows = self.rows_of(metric, |variant| variant.estimate(metric));
             let title = format!("{}, with 95% intervals{selection}", titled(metric));
             let means = || self.featured_rows(|variant| variant.estimate(metric).mean).into_iter().map(|row| row.1);
             let axis =
@@ -119,13 +119,22 @@ impl Comparison<'_> {
         let most = if self.variants.len() > 1 { 3 } else { 1 };
         let mut charts: Vec<Chart> = self.metrics().take(most).map(chart).collect();
         if let [baseline, _, ..] = self.variants {
-            let rows = self.featured_rows(|variant| variant.versus(baseline, self.goal).into()).split_off(1);
+            let rows = self.rows_of(self.goal, |variant| variant.versus(baseline, self.goal)).split_off(1);
             let axis = Axis::new(format!("change in {}", self.goal.label()), self.goal.unit());
             let title = format!("Change from the baseline on the same jobs, with 95% intervals{selection}");
             let marks = vec![Mark::X(0.0, baseline.name.clone())];
             charts.insert(1, Chart::new("versus-baseline", title, Plot::Intervals { axis, rows, marks }));
         }
         charts.into_iter().map(Block::Chart).collect()
+    }
+
+    /// A mean time covers only the jobs that got there, so its rows say how many did not.
+    fn rows_of(&self, metric: Metric, figure: impl Fn(&Measured) -> Estimate) -> Vec<(String, Figure)> {
+        let label = |(name, (figure, lost)): (String, (Estimate, f64))| {
+            let flatters = metric.name().ends_with("_mean_s") && lost >= 0.001;
+            (if flatters { format!("{name} ({} lost)", Unit::Share.show(lost)) } else { name }, figure.into())
+        };
+        self.featured_rows(|variant| (figure(variant), lost_share(variant).mean)).into_iter().map(label).collect()
     }
 
     /// A short table for the terminal, and the whole one for the page.
