@@ -22,7 +22,7 @@ fn parse(model: &Value) -> Scenario {
     Scenario::parse(&model.to_string()).expect("the scenario is valid")
 }
 
-/// The most memory that this process has had, where Linux tells.
+/// The most memory that this process has had, where Linux tells. Run one benchmark alone to learn its own.
 fn peak_memory() -> String {
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
     status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap_or("unknown").trim().into()

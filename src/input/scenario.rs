@@ -77,6 +77,10 @@ impl Scenario {
     }
 
     pub(crate) fn with(&self, spelling: &str, value: &Node) -> Result<Self, Error> {
+        // Listing the keys of thousands of workloads costs more than running them, and these two need no search.
+        if matches!(spelling, "replications" | "seed") {
+            return self.holding(&self.tree.with(&[Step::Key(spelling.into())], value.clone()));
+        }
         let keys = match self.like.as_ref().filter(|_| self.keys.get().is_none()) {
             Some(like) => like,
             None => &self.keys,
