@@ -24,10 +24,10 @@ mod interruptions {
         sandbox.path("out/replications.bin").metadata().map_or(0, |file| file.len())
     }
 
-    /// Starts the long run, and returns once it has saved another replication.
-    fn under_way(sandbox: &Sandbox) -> Child {
+    /// Starts a long study, and returns once it has saved another replication.
+    fn under_way(sandbox: &Sandbox, line: &str) -> Child {
         let before = saved_bytes(sandbox);
-        let mut command = sandbox.command(&format!("{LONG} --out out"));
+        let mut command = sandbox.command(&format!("{line} --out out"));
         let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         while saved_bytes(sandbox) <= before {
             assert!(child.try_wait().unwrap().is_none(), "it ended before it could be interrupted");
@@ -45,7 +45,7 @@ mod interruptions {
     fn after_any_signal_the_same_command_goes_on_to_the_same_bytes() {
         let sandbox = queue();
         for (name, status) in [("KILL", None), ("INT", Some(130)), ("TERM", Some(130)), ("KILL", None)] {
-            let child = under_way(&sandbox);
+            let child = under_way(&sandbox, LONG);
             signal(&child, name);
             let ended = child.wait_with_output().unwrap();
             assert_eq!((ended.status.code(), ended.stdout.len()), (status, 0), "{name}");
@@ -58,9 +58,34 @@ mod interruptions {
     }
 
     #[test]
+    fn a_search_or_a_packing_goes_on_to_the_same_bytes() {
+        let lines = [
+            "tune queue.yaml --set horizon=20d --param workers.count=6..12 --minimize wait_mean_s --budget 100",
+            "plan queue.yaml --set horizon=20d --param workers.count=1..20 --require wait_mean_s<=1m",
+            "pack nodes.csv pods.csv --policy fgd,least-allocated --replications 60",
+        ];
+        for line in lines {
+            let sandbox = queue();
+            let nodes: String = (0..300).map(|node| format!("n{node},96000,393216,8,G\n")).collect();
+            sandbox.write("nodes.csv", format!("sn,cpu_milli,memory_mib,gpu,model\n{nodes}"));
+            sandbox
+                .write("pods.csv", "name,cpu_milli,memory_mib,num_gpu,gpu_milli\na,4000,64,1,470\nb,30000,64,2,1000");
+            for name in ["KILL", "INT", "KILL"] {
+                let child = under_way(&sandbox, line);
+                signal(&child, name);
+                assert!(!child.wait_with_output().unwrap().status.success(), "{line}");
+            }
+            let resumed = sandbox.run(&format!("{line} --out out"));
+            assert!(resumed.err.contains("Going on from"), "{}", resumed.err);
+            assert_eq!(resumed.out, sandbox.ok(&format!("{line} --out unbroken")));
+            assert!(sandbox.files("out") == sandbox.files("unbroken"), "{line}");
+        }
+    }
+
+    #[test]
     fn two_processes_cannot_write_one_folder() {
         let sandbox = queue();
-        let mut child = under_way(&sandbox);
+        let mut child = under_way(&sandbox, LONG);
         signal(&child, "STOP");
         let others = [format!("{LONG} --out out"), "run queue.yaml --out out --force".into(), "report out".into()];
         let others = others.map(|line| sandbox.run(&line));

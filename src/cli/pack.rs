@@ -41,7 +41,8 @@ pub fn main(args: Args) -> Result<Answer, Error> {
         .replications(args.sampling.replications.unwrap_or(10))
         .seed(args.sampling.seed.unwrap_or(1));
     packing.ties = args.ties.map(|ties| if ties == "fixed" { TieRule::Fixed } else { TieRule::Random });
-    let report = on_threads(args.sampling.threads, || packing.run())??.report(command_line());
-    let mut folder = args.output.destination.claim(|| report.json_text())?;
-    args.output.deliver(folder.as_mut(), &report).map(|()| Answer::Yes)
+    let contest = packing.prepare()?;
+    let (folder, memo) = args.output.destination.resume(|| Ok(contest.identity()))?;
+    let report = on_threads(args.sampling.threads, || contest.run(&memo))?.report(command_line());
+    args.output.conclude(folder, &report).map(|()| Answer::Yes)
 }

@@ -3,7 +3,7 @@
 use super::{Answer, shared};
 use crate::base::text::quoted;
 use crate::doc::Error;
-use crate::study::compare::{Requirement, on_threads};
+use crate::study::compare::{Portable, Requirement, on_threads};
 use crate::study::search::{Meter, Plan, PlanRequest, Span};
 
 #[derive(clap::Args)]
@@ -48,14 +48,15 @@ pub fn main(args: Args) -> Result<Answer, Error> {
         replications: args.study.sampling.replications,
     })?;
     super::tune::spare_inputs(&args.output.destination, &scenario)?;
-    let mut folder = args.output.destination.claim(|| scenario.stored() + &shared::command_line())?;
+    let (folder, memo) = args.output.destination.resume(|| Ok(Portable::of(&scenario, &[])?.identity))?;
     let bar = shared::Progress::new("simulations", None);
-    let answered =
-        on_threads(args.study.sampling.threads, || plan.run(&Meter::new(shared::cancel_flag(), &|| bar.advance(1))));
+    let answered = on_threads(args.study.sampling.threads, || {
+        plan.run(&Meter::new(shared::cancel_flag(), &|| bar.advance(1)), &memo)
+    });
     drop(bar);
-    shared::exit_if_cancelled("");
+    shared::exit_if_cancelled(shared::how_to_go_on(folder.is_some()));
     let mut answered = answered??;
     answered.report.page.command = shared::command_line();
-    args.output.deliver(folder.as_mut(), &answered.report)?;
+    args.output.conclude(folder, &answered.report)?;
     Ok(if answered.requirements_met { Answer::Yes } else { Answer::No })
 }

@@ -1,10 +1,12 @@
 //! `requeue-sim run`.
 
 use super::Answer;
-use super::shared::{self, Format, Output, Progress, cancel_flag, exit_if_cancelled, key_and_value, note};
+use super::shared::{
+    self, Format, Output, Progress, cancel_flag, exit_if_cancelled, how_to_go_on, key_and_value, note,
+};
 use crate::base::text::{counted, grouped, printable, quoted};
 use crate::doc::{Error, Node, Warning, parse_value};
-use crate::report::{Folder, envelope, json_text};
+use crate::report::{Folder, Journal, envelope, json_text};
 use crate::study::compare::{
     Portable, Replication, Requirement, Results, SCENARIO, Saved, Shard, ShardLabel, Study, Task, on_threads,
 };
@@ -53,7 +55,7 @@ fn run(args: &Args) -> Result<Answer, Error> {
         let replications = replicate(&study, Shard::WHOLE, None)?;
         return deliver(&Results::new(study.design, replications), None, &args.output, None);
     };
-    let Portable { stored, identity, .. } = Portable::of(&study)?;
+    let Portable { stored, identity, .. } = Portable::of(&study.scenario, &study.design.requirements)?;
     let part = args.shard.map_or(String::new(), |shard| format!(" {shard}"));
     let mut folder = Folder::claim(path, &format!("{identity}{part}"), args.output.destination.force)?;
     // At once, since --force may just have removed the file that it was read from.
@@ -69,7 +71,7 @@ fn run(args: &Args) -> Result<Answer, Error> {
         write_jobs(&study, &mut folder)?;
     }
     let answer = deliver(&Results::new(study.design, replications), Some(stored), &args.output, Some(&mut folder))?;
-    Saved::discard(&mut folder).map(|()| answer)
+    Journal::discard(&mut folder).map(|()| answer)
 }
 
 /// Prints what is not a result, and so has no table.
@@ -109,29 +111,24 @@ fn replicate(study: &Study, shard: Shard, folder: Option<&mut Folder>) -> Result
         saved.as_ref().map_or(Ok(()), |saved| saved.add(replication))
     });
     drop(bar);
-    exit_if_cancelled(if saved.is_some() {
-        RESUME
-    } else {
-        "With --out, finished replications would have been saved."
-    });
+    exit_if_cancelled(how_to_go_on(saved.is_some()));
     done.extend(fresh?.into_iter().map(|replication| (replication.task, replication)));
     Ok(done.into_values().collect())
 }
-
-const RESUME: &str = "Finished replications are saved; the same command goes on from there.";
 
 fn write_jobs(study: &Study, folder: &mut Folder) -> Result<(), Error> {
     (0..study.design.variants.len() as u32).try_for_each(|variant| {
         let name = if variant == 0 { "jobs.csv".into() } else { format!("jobs-{variant}.csv") };
         let written = folder.write_with(&name, |file| study.write_jobs(variant, cancel_flag(), file));
-        exit_if_cancelled(RESUME);
+        exit_if_cancelled(how_to_go_on(true));
         written
     })
 }
 
 /// As JSON, it has what another machine needs to run a shard.
 fn describe(study: &Study, format: Format) -> Result<Answer, Error> {
-    let (design, runs, portable) = (&study.design, study.design.tasks().count(), Portable::of(study)?);
+    let (design, runs) = (&study.design, study.design.tasks().count());
+    let portable = Portable::of(&study.scenario, &design.requirements)?;
     let json = json!({"runs": runs, "study": portable.identity, "design": design, "scenario": portable.stored,
         "portable": portable.text, "files": portable.files});
     let words = format!("{}, {}", counted(design.variants.len(), "variant"), counted(runs, "run"));

@@ -3,9 +3,10 @@
 use super::{Answer, shared};
 use crate::doc::{Error, Node};
 use crate::input::Scenario;
-use crate::study::compare::{Requirement, on_threads};
+use crate::study::compare::{Portable, Requirement, on_threads};
 use crate::study::search::{LEAST_BUDGET, Meter, Span, Tune, TuneRequest};
 use std::path::Path;
+use std::sync::atomic::Ordering;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  requeue-sim tune requeue-growth --param timeInSeconds=30..3600 \\\n    \
@@ -46,21 +47,25 @@ pub fn main(args: Args) -> Result<Answer, Error> {
         replications: args.study.sampling.replications,
     })?;
     spare_inputs(&args.output.destination, &original)?;
-    let mut folder = args.output.destination.claim(|| scenario.stored() + &shared::command_line())?;
+    let (mut folder, memo) = args.output.destination.resume(|| Ok(Portable::of(&scenario, &[])?.identity))?;
     if args.param.is_empty() {
         shared::note(&format!("Tuning {}", tune.searched().join("; ")));
     }
     let bar = shared::Progress::new("simulations at most", Some(tune.budget() as u64));
-    let answered =
-        on_threads(args.study.sampling.threads, || tune.run(&Meter::new(shared::cancel_flag(), &|| bar.advance(1))));
+    let answered = on_threads(args.study.sampling.threads, || {
+        tune.run(&Meter::new(shared::cancel_flag(), &|| bar.advance(1)), &memo)
+    });
     drop(bar);
-    let mut answer = Answer::No;
+    let (mut answer, saved) = (Answer::No, folder.is_some());
     if let Some(mut answered) = answered?? {
         answered.report.page.command = shared::command_line();
-        args.output.deliver(folder.as_mut(), &answered.report)?;
+        match shared::cancel_flag().load(Ordering::Relaxed) {
+            true => args.output.deliver(folder.as_mut(), &answered.report)?,
+            false => args.output.conclude(folder, &answered.report)?,
+        }
         answer = if answered.requirements_met { Answer::Yes } else { Answer::No };
     }
-    shared::exit_if_cancelled("");
+    shared::exit_if_cancelled(shared::how_to_go_on(saved));
     Ok(answer)
 }
 

@@ -33,6 +33,8 @@ struct Label {
 pub struct Folder {
     path: PathBuf,
     label: Label,
+    /// The files that this process has written.
+    fresh: BTreeSet<String>,
     _lock: File,
 }
 
@@ -57,7 +59,7 @@ impl Folder {
         let _lock = lock(path)?;
         admit()?;
         let label = read_label(path).unwrap_or(Label { format: FORMAT, study: study.clone(), files: BTreeSet::new() });
-        let mut folder = Self { path: path.into(), label, _lock };
+        let mut folder = Self { path: path.into(), label, fresh: BTreeSet::new(), _lock };
         if folder.label.study != study {
             folder.remove(|_| true)?;
             folder.label.study = study;
@@ -70,7 +72,7 @@ impl Folder {
     pub fn open(path: &Path) -> Result<Self, Error> {
         read_label(path)?;
         let _lock = lock(path)?;
-        Ok(Self { path: path.into(), label: read_label(path)?, _lock })
+        Ok(Self { path: path.into(), label: read_label(path)?, fresh: BTreeSet::new(), _lock })
     }
 
     /// Refuses a path that is not a result folder in a format that this version reads.
@@ -147,6 +149,7 @@ impl Folder {
     /// Notes that the file is part of the result, and gives its path.
     pub(super) fn reserve(&mut self, name: &str) -> Result<PathBuf, Error> {
         let target = self.inside(name).ok_or_else(|| refusal(&self.path.join(name), "leads out of the folder"))?;
+        self.fresh.insert(name.into());
         if self.label.files.insert(name.into()) {
             set_aside(&target).map_err(|error| unwritable(&target, &error))?;
             self.write_label()?;
@@ -168,6 +171,12 @@ impl Folder {
         }
         self.label.files.retain(|name| !chosen(name));
         self.write_label()
+    }
+
+    /// Removes what an earlier run of the study wrote and this one did not, such as an interrupted search's patches.
+    pub fn remove_stale(&mut self) -> Result<(), Error> {
+        let fresh = self.fresh.clone();
+        self.remove(|name| !fresh.contains(name))
     }
 
     pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T, Error> {

@@ -17,9 +17,11 @@ pub struct Journal {
 }
 
 impl Journal {
+    pub const NAME: &str = "replications.bin";
+
     /// Opens or starts the journal, and hands each whole record to `found`.
-    pub fn open(folder: &mut Folder, name: &str, found: impl FnMut(&[u8])) -> Result<Self, Error> {
-        let path = folder.reserve(name)?;
+    pub fn open(folder: &mut Folder, found: impl FnMut(&[u8])) -> Result<Self, Error> {
+        let path = folder.reserve(Self::NAME)?;
         if path.is_symlink() {
             let _ = std::fs::remove_file(&path);
         }
@@ -45,6 +47,11 @@ impl Journal {
                 self.file.write_all(&Self::record(content)).err().map(|error| unwritable(&self.path, &error));
         }
         self.failure.clone().map_or(Ok(()), Err)
+    }
+
+    /// Removes the journal from a folder whose result is written.
+    pub fn discard(folder: &mut Folder) -> Result<(), Error> {
+        folder.remove(|name| name == Self::NAME)
     }
 
     pub fn record(content: &[u8]) -> Vec<u8> {
@@ -76,10 +83,10 @@ mod tests {
         let root = tempfile::tempdir().unwrap();
         let mut folder = Folder::claim(root.path(), "study", false).unwrap();
         for cut in 0..=whole.len() {
-            folder.write("log", &whole[..cut]).unwrap();
-            Journal::open(&mut folder, "log", |_| ()).unwrap().append(b"third").unwrap();
+            folder.write(Journal::NAME, &whole[..cut]).unwrap();
+            Journal::open(&mut folder, |_| ()).unwrap().append(b"third").unwrap();
             let mut found = Vec::new();
-            Journal::read(&root.path().join("log"), |record| found.push(record.to_vec())).unwrap();
+            Journal::read(&root.path().join(Journal::NAME), |record| found.push(record.to_vec())).unwrap();
             let kept = usize::from(cut >= 17) + usize::from(cut == whole.len());
             assert_eq!(found, [&[&b"first"[..], b"second"][..kept], &[b"third"]].concat(), "{cut}");
         }

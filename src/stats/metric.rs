@@ -141,6 +141,19 @@ impl Unit {
 #[derive(Clone, Debug)]
 pub struct Values([f64; Metric::ALL.len()]);
 
+impl Values {
+    pub const COUNT: usize = Metric::ALL.len();
+
+    /// From a number for each of [`Metric::ALL`].
+    pub fn of(numbers: &[f64; Self::COUNT]) -> Self {
+        Self(*numbers)
+    }
+
+    pub fn numbers(&self) -> [f64; Self::COUNT] {
+        self.0
+    }
+}
+
 impl Default for Values {
     fn default() -> Self {
         Self([f64::NAN; Metric::ALL.len()])

@@ -3,6 +3,7 @@
 pub mod calibrate;
 pub mod compare;
 pub mod explain;
+pub mod memo;
 pub mod pack;
 pub mod place;
 pub mod search;

@@ -1,8 +1,11 @@
 //! Where a result goes, and in what form.
 
+use super::command_line;
 use super::streams::{colour, note, print, warn};
+use crate::base::text::counted;
 use crate::doc::Error;
-use crate::report::{Folder, Report};
+use crate::report::{Folder, Journal, Report};
+use crate::study::memo::Memo;
 use std::path::PathBuf;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -42,6 +45,17 @@ impl Destination {
         self.out.as_ref().map(|path| Folder::claim(path, &study(), self.force)).transpose()
     }
 
+    /// Like [`Self::claim`], with the replications that an interrupted run of the study saved there.
+    pub fn resume(&self, study: impl FnOnce() -> Result<String, Error>) -> Result<(Option<Folder>, Memo), Error> {
+        let Some(path) = &self.out else { return Ok(Default::default()) };
+        let mut folder = Folder::claim(path, &(study()? + &command_line()), self.force)?;
+        let memo = Memo::open(&mut folder)?;
+        if memo.count() > 0 {
+            note(&format!("Going on from {}", counted(memo.count(), "saved run")));
+        }
+        Ok((Some(folder), memo))
+    }
+
     /// Writes the folder, if there is one, and says where the page is.
     pub fn store(&self, folder: Option<&mut Folder>, report: &Report) -> Result<(), Error> {
         let Some(folder) = folder else { return Ok(()) };
@@ -62,5 +76,11 @@ impl Output {
             Format::Markdown => print(&report.page.markdown()),
         };
         self.destination.store(folder, report).and(printed)
+    }
+
+    /// Delivers the last result of a study that [`Destination::resume`] began, and clears away its traces.
+    pub fn conclude(&self, mut folder: Option<Folder>, report: &Report) -> Result<(), Error> {
+        self.deliver(folder.as_mut(), report)?;
+        folder.map_or(Ok(()), |mut folder| folder.remove_stale().and_then(|()| Journal::discard(&mut folder)))
     }
 }

@@ -33,6 +33,14 @@ pub fn exit_if_cancelled(advice: &str) {
     }
 }
 
+/// The advice for a study whose replications are `saved` as they complete, or would be with `--out`.
+pub fn how_to_go_on(saved: bool) -> &'static str {
+    match saved {
+        true => "Finished replications are saved; the same command goes on from there.",
+        false => "With --out, finished replications would have been saved.",
+    }
+}
+
 /// A bar on standard error, if that is a terminal. Threads may share it; it is wiped when it is dropped.
 pub struct Progress(Option<ProgressBar>);
 

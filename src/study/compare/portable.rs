@@ -1,8 +1,9 @@
 //! A study apart from where its files lie: what is sent to another machine, and what tells one study from another.
 
-use super::design::Study;
+use super::Requirement;
 use crate::base::random::digest;
 use crate::doc::{self, Error, Node, Source, Value, to_yaml};
+use crate::input::Scenario;
 use crate::stats::Metric;
 use std::collections::BTreeMap;
 use std::io::Read;
@@ -20,15 +21,15 @@ pub struct Portable {
 }
 
 impl Portable {
-    pub fn of(study: &Study) -> Result<Self, Error> {
-        let stored = study.scenario.stored();
+    pub fn of(scenario: &Scenario, requirements: &[Requirement]) -> Result<Self, Error> {
+        let stored = scenario.stored();
         let named =
             |path: &Path| Ok((path.to_string_lossy().into_owned(), format!("input-{:016x}", file_digest(path)?)));
-        let names = BTreeMap::from_iter(Error::all(study.scenario.outside_files().iter().map(|path| named(path)))?);
+        let names = BTreeMap::from_iter(Error::all(scenario.outside_files().iter().map(|path| named(path)))?);
         let trees = doc::parse(&stored, &Source::named(super::SCENARIO))?;
         let text: String = trees.iter().map(|tree| to_yaml(&renamed(tree, &names))).collect();
         let metrics: Vec<&str> = Metric::ALL.iter().map(|metric| metric.name()).collect();
-        let all = serde_json::json!([env!("CARGO_PKG_VERSION"), metrics, text, study.design.requirements]);
+        let all = serde_json::json!([env!("CARGO_PKG_VERSION"), metrics, text, requirements]);
         let identity = format!("{:016x}", digest(all.to_string().as_bytes()));
         Ok(Self { stored, text, files: names.into_iter().map(|(path, name)| (name, path)).collect(), identity })
     }

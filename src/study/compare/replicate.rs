@@ -5,7 +5,7 @@ use crate::base::random::Key;
 use crate::doc::Error;
 use crate::history::{JobRow, JobWriter};
 use crate::sim::{JobRecord, Outcome, SAMPLES, Stop, Watch};
-use crate::stats::{Metric, Values};
+use crate::stats::Values;
 use rayon::prelude::*;
 use std::io::{self, Write};
 use std::sync::atomic::AtomicBool;
@@ -51,7 +51,7 @@ impl Replication {
         let head = [self.task.variant, self.task.replication, self.overloaded.into()];
         let mut bytes = head.map(u32::to_le_bytes).concat();
         for values in &self.values {
-            Metric::ALL.iter().for_each(|&metric| bytes.extend(values[metric].to_le_bytes()));
+            bytes.extend(values.numbers().iter().flat_map(|number| number.to_le_bytes()));
         }
         self.curves.iter().for_each(|value| bytes.extend(value.to_le_bytes()));
         bytes
@@ -62,16 +62,12 @@ impl Replication {
         let (head, rest) = bytes.split_at_checked(12)?;
         let [variant, replication, overloaded] = [0, 1, 2].map(|n| u32::from_le_bytes(head.as_chunks().0[n]));
         let entry = design.variants.get(variant as usize).filter(|entry| replication < entry.replications)?;
-        let (values, curves) = rest.split_at_checked((entry.workloads.len() + 1) * Metric::ALL.len() * 8)?;
-        let scope = |numbers: &[[u8; 8]]| {
-            let mut values = Values::default();
-            Metric::ALL.iter().zip(numbers).for_each(|(&metric, &number)| values[metric] = f64::from_le_bytes(number));
-            values
-        };
+        let (values, curves) = rest.split_at_checked((entry.workloads.len() + 1) * Values::COUNT * 8)?;
+        let scope = |numbers: &[[u8; 8]; Values::COUNT]| Values::of(&numbers.map(f64::from_le_bytes));
         Some(Self {
             task: Task { variant, replication },
             overloaded: overloaded > 0,
-            values: values.as_chunks().0.chunks(Metric::ALL.len()).map(scope).collect(),
+            values: values.as_chunks().0.as_chunks().0.iter().map(scope).collect(),
             curves: curves.as_chunks().0.iter().map(|&number| f32::from_le_bytes(number)).collect(),
         })
     }

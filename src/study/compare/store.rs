@@ -13,7 +13,6 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::sync::Mutex;
 
-const JOURNAL: &str = "replications.bin";
 const SHARD: &str = "shard.json";
 pub const SCENARIO: &str = "scenario.yaml";
 
@@ -56,18 +55,13 @@ impl Saved {
     /// Also gives what an earlier run of this study saved.
     pub fn open(folder: &mut Folder, design: &Design) -> Result<(Self, BTreeMap<Task, Replication>), Error> {
         let mut found = BTreeMap::new();
-        let journal = Journal::open(folder, JOURNAL, |record| keep(record, design, &mut found))?;
+        let journal = Journal::open(folder, |record| keep(record, design, &mut found))?;
         Ok((Self(Mutex::new(journal)), found))
     }
 
     pub fn add(&self, replication: &Replication) -> Result<(), Error> {
         let record = replication.encode();
         self.0.lock().expect("appending does not panic").append(&record)
-    }
-
-    /// Removes the journal from a folder whose result is written.
-    pub fn discard(folder: &mut Folder) -> Result<(), Error> {
-        folder.remove(|name| name == JOURNAL)
     }
 }
 
@@ -93,14 +87,14 @@ impl ShardLabel {
     /// Completes a shard's folder. The journal is put in order, so that its bytes do not tell how the run went.
     pub fn store(&self, folder: &mut Folder, replications: &[Replication]) -> Result<(), Error> {
         let records: Vec<_> = replications.iter().map(|replication| Journal::record(&replication.encode())).collect();
-        folder.write(JOURNAL, &records.concat())?;
+        folder.write(Journal::NAME, &records.concat())?;
         folder.write(SHARD, json_text(&json!(self)).as_bytes())
     }
 
     fn read(folder: &Path) -> Result<Self, Error> {
         let refuse = |message: &str| Err(Error::at(folder.display(), 0, message));
         Folder::check(folder)?;
-        match (folder.join(SHARD).exists(), folder.join(JOURNAL).exists()) {
+        match (folder.join(SHARD).exists(), folder.join(Journal::NAME).exists()) {
             (false, true) => {
                 return refuse("is unfinished; run its command again, which goes on from where it stopped");
             }
@@ -177,7 +171,7 @@ fn difference(a: &Design, b: &Design) -> String {
 
 fn read_replications(folder: &Path, label: &ShardLabel) -> Result<Vec<Replication>, Error> {
     let mut found = BTreeMap::new();
-    Journal::read(&folder.join(JOURNAL), |record| keep(record, &label.design, &mut found))?;
+    Journal::read(&folder.join(Journal::NAME), |record| keep(record, &label.design, &mut found))?;
     if !label.shard.tasks(&label.design).eq(found.keys().copied()) {
         let message = format!("shard {} lacks replications; run its command again", label.shard);
         return Err(Error::at(folder.display(), 0, message));

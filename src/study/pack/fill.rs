@@ -16,6 +16,17 @@ pub struct Fill {
     pub curve: Vec<[f64; 2]>,
 }
 
+impl Fill {
+    pub fn numbers(&self) -> impl Iterator<Item = f64> {
+        self.values.numbers().into_iter().chain(self.curve.iter().flatten().copied())
+    }
+
+    pub fn from_numbers(numbers: &[f64]) -> Option<Self> {
+        let (values, curve) = numbers.split_first_chunk().filter(|parts| parts.1.len() == 2 * POINTS)?;
+        Some(Self { values: Values::of(values), curve: curve.as_chunks().0.into() })
+    }
+}
+
 /// The shuffled list, grown by drawing from it or cut at random until it asks for `target`.
 fn arrivals(inputs: &Inputs, target: i64, key: Key) -> Vec<ShapeId> {
     let (mut pods, mut stream, mut total) =

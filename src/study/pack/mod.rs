@@ -14,8 +14,10 @@ use crate::base::random::Key;
 use crate::doc::{Error, Warning};
 use crate::scheduler::TieRule;
 use crate::scheduler::gpu::Scorer;
+use crate::study::memo::Memo;
+use fill::Fill;
 use inputs::Inputs;
-use policy::Policy;
+use policy::{Entrant, Policy};
 use rayon::prelude::*;
 use std::path::Path;
 use std::sync::Arc;
@@ -66,17 +68,15 @@ impl Packing {
 
     /// Fills the cluster under each policy with the same pods in the same order, on all cores.
     pub fn run(&self) -> Result<Packed, Error> {
+        Ok(self.prepare()?.run(&Memo::default()))
+    }
+
+    pub(crate) fn prepare(&self) -> Result<Contest<'_>, Error> {
         self.check()?;
-        let (mut warnings, replications) = (self.inputs.warnings.clone(), self.replications as usize);
-        let schedulers =
-            self.policies.iter().map(|(name, policy)| policy.scheduler(name, &self.inputs, self.ties, &mut warnings));
-        let schedulers = Error::all(schedulers)?;
-        let fill = |task: usize| {
-            let key = Key::of_replication(self.seed, (task % replications) as u64);
-            fill::fill(&self.inputs, &*schedulers[task / replications], self.demand, key)
-        };
-        let fills: Vec<_> = (0..schedulers.len() * replications).into_par_iter().map(fill).collect();
-        Ok(Packed::new(self, &fills, Warning::distinct(warnings)))
+        let mut warnings = self.inputs.warnings.clone();
+        let entrants =
+            self.policies.iter().map(|(name, policy)| policy.entrant(name, &self.inputs, self.ties, &mut warnings));
+        Ok(Contest { packing: self, entrants: Error::all(entrants)?, warnings: Warning::distinct(warnings) })
     }
 
     fn check(&self) -> Result<(), Error> {
@@ -94,5 +94,37 @@ impl Packing {
             return Ok(());
         };
         Err(Error::new(refusal))
+    }
+}
+
+/// A packing whose policies have been read.
+pub struct Contest<'a> {
+    packing: &'a Packing,
+    entrants: Vec<Entrant>,
+    warnings: Vec<Warning>,
+}
+
+impl Contest<'_> {
+    /// Differs whenever the release or the content of a file does.
+    pub fn identity(&self) -> String {
+        let Inputs { model, pods, .. } = &self.packing.inputs;
+        let specs: Vec<_> = model.catalog.shapes.iter().map(|shape| &shape.spec).collect();
+        let configs: Vec<_> = self.entrants.iter().map(|entrant| &entrant.config).collect();
+        format!("{} {:?} {specs:?} {pods:?} {configs:?}", env!("CARGO_PKG_VERSION"), model.nodes)
+    }
+
+    pub fn run(&self, memo: &Memo) -> Packed {
+        let (packing, replications) = (self.packing, self.packing.replications as usize);
+        let fill = |task: usize| {
+            let (name, key) = (task.to_string(), Key::of_replication(packing.seed, (task % replications) as u64));
+            memo.recall(&name).and_then(Fill::from_numbers).unwrap_or_else(|| {
+                let scheduler = &*self.entrants[task / replications].scheduler;
+                let fill = fill::fill(&packing.inputs, scheduler, packing.demand, key);
+                memo.keep(&name, fill.numbers());
+                fill
+            })
+        };
+        let fills: Vec<_> = (0..self.entrants.len() * replications).into_par_iter().map(fill).collect();
+        Packed::new(packing, &fills, self.warnings.clone())
     }
 }

@@ -20,17 +20,24 @@ pub enum Policy {
     Own(Arc<dyn Scorer>),
 }
 
+pub struct Entrant {
+    pub scheduler: Box<dyn Scheduler>,
+    /// The configuration that it was made from, if any.
+    pub config: String,
+}
+
 impl Policy {
-    pub fn scheduler(
+    pub fn entrant(
         &self,
         name: &str,
         inputs: &Inputs,
         ties: Option<TieRule>,
         warnings: &mut Vec<Warning>,
-    ) -> Result<Box<dyn Scheduler>, Error> {
+    ) -> Result<Entrant, Error> {
         let scorer = if let Self::Own(scorer) = self { Some(scorer.clone()) } else { gpu::built_in(name) };
         if let Some(scorer) = scorer {
-            return Ok(gpu::scheduler(name, scorer, inputs.typical(), ties.unwrap_or(TieRule::Fixed)));
+            let scheduler = gpu::scheduler(name, scorer, inputs.typical(), ties.unwrap_or(TieRule::Fixed));
+            return Ok(Entrant { scheduler, config: String::new() });
         }
         let mut objects = Vec::new();
         match STRATEGIES.iter().find(|strategy| strategy.0 == name) {
@@ -67,6 +74,6 @@ impl Policy {
         );
         let scheduler = scheduler::read(&reader.read(&tree), &inputs.model);
         warnings.extend(reader.result()?);
-        Ok(scheduler)
+        Ok(Entrant { scheduler, config: config.to_json().to_string() })
     }
 }

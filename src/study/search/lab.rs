@@ -24,6 +24,28 @@ pub struct Run {
     pub peak_backlog: u64,
 }
 
+impl Run {
+    pub fn numbers(&self) -> impl Iterator<Item = f64> {
+        let head = [f64::from(self.overloaded), self.events as f64, self.peak_backlog as f64];
+        let values = std::iter::once(&self.cluster).chain(&self.workloads).flat_map(Values::numbers);
+        head.into_iter().chain(values).chain(self.pools.iter().flatten().copied())
+    }
+
+    pub fn from_numbers(numbers: &[f64], workloads: usize) -> Option<Self> {
+        let (&[overloaded, events, peak_backlog], rest) = numbers.split_first_chunk()?;
+        let (cluster, rest) = rest.split_first_chunk()?;
+        let (workloads, pools) = rest.split_at_checked(workloads * Values::COUNT)?;
+        Some(Self {
+            cluster: Values::of(cluster),
+            workloads: workloads.as_chunks().0.iter().map(Values::of).collect(),
+            pools: pools.as_chunks().0.into(),
+            overloaded: overloaded > 0.0,
+            events: events as u64,
+            peak_backlog: peak_backlog as u64,
+        })
+    }
+}
+
 /// Where a replication is abandoned as hopeless.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Caps {

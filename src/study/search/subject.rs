@@ -6,8 +6,9 @@ use crate::base::random::Key;
 use crate::doc::{Error, KeyInfo, Node, Warning};
 use crate::input::Scenario;
 use crate::report::Measured;
-use crate::sim::{Outcome, Watch};
+use crate::sim::{Outcome, Stop, Watch};
 use crate::stats::{Metric, Unit};
+use crate::study::memo::Memo;
 use serde_json::{Map, Value as Json};
 
 /// Full paths, and what to set them to.
@@ -17,11 +18,12 @@ pub type Changes = Vec<(String, Node)>;
 pub struct Candidates<'a> {
     pub scenario: &'a Scenario,
     pub changes: &'a (dyn Fn(&[usize]) -> Changes + Sync),
+    pub memo: &'a Memo,
 }
 
 impl Candidates<'_> {
     pub fn at(&self, point: &[usize]) -> Result<Scenario, Error> {
-        changed(self.scenario, &(self.changes)(point))
+        (self.changes)(point).iter().try_fold(self.scenario.clone(), |scenario, (key, value)| scenario.with(key, value))
     }
 
     /// What there is to say about the scenario as it is at these points.
@@ -38,23 +40,30 @@ impl Candidates<'_> {
     }
 }
 
-pub fn changed(scenario: &Scenario, changes: &Changes) -> Result<Scenario, Error> {
-    changes.iter().try_fold(scenario.clone(), |scenario, (key, value)| scenario.with(key, value))
-}
-
 impl Subject for Candidates<'_> {
     fn prepare(&self, point: &[usize]) -> Result<Runner<'_>, Error> {
         let built = self.at(point)?.build()?;
+        let changes: Vec<_> = (self.changes)(point).into_iter().map(|(key, value)| (key, value.to_json())).collect();
         Ok(Box::new(move |replication, caps: Caps, cancel| {
+            // One that was abandoned is saved with no numbers.
+            let name = format!("{changes:?} {replication} {caps:?}");
+            if let Some(numbers) = self.memo.recall(&name) {
+                return Run::from_numbers(numbers, built.simulation.model.workloads.len()).ok_or(Stop::Abandoned);
+            }
             let watch = Watch {
                 cancel: Some(cancel),
                 most_events: caps.events,
                 most_backlog: caps.backlog,
                 ..Watch::default()
             };
-            let Outcome { cluster, workloads, pools, overloaded, events, peak_backlog, .. } =
-                built.simulation.run(Key::of_replication(built.seed, replication), watch)?;
-            Ok(Run { cluster, workloads, pools, overloaded, events, peak_backlog })
+            let result = built.simulation.run(Key::of_replication(built.seed, replication), watch).map(|outcome| {
+                let Outcome { cluster, workloads, pools, overloaded, events, peak_backlog, .. } = outcome;
+                Run { cluster, workloads, pools, overloaded, events, peak_backlog }
+            });
+            if matches!(result, Ok(_) | Err(Stop::Abandoned)) {
+                self.memo.keep(&name, result.iter().flat_map(Run::numbers));
+            }
+            result
         }))
     }
 }

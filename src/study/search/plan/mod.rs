@@ -18,6 +18,7 @@ use crate::doc::Error;
 use crate::input::{Built, Scenario};
 use crate::model::Pool;
 use crate::study::compare::Requirement;
+use crate::study::memo::Memo;
 use cheapest::Costs;
 use planner::{Grade, Planner, TODAY};
 use pools::Planned;
@@ -87,7 +88,7 @@ impl<'a> Plan<'a> {
     }
 
     /// If it is stopped on the way, the result means nothing.
-    pub fn run(&self, meter: &Meter) -> Result<Answered, Error> {
+    pub fn run(&self, meter: &Meter, memo: &Memo) -> Result<Answered, Error> {
         let (scenario, today) = (self.request.scenario, self.today());
         let changes = |point: &[usize]| -> Changes {
             let counts = self.planned.iter().zip(point).zip(&today).filter(|((_, count), now)| count != now);
@@ -95,7 +96,7 @@ impl<'a> Plan<'a> {
             let load = (load_of(point) != 1.0).then(|| more_arrivals(scenario, load_of(point)));
             counts.chain(load.unwrap_or_default()).collect()
         };
-        let candidates = Candidates { scenario, changes: &changes };
+        let candidates = Candidates { scenario, changes: &changes, memo };
         let count = self.request.replications.unwrap_or(self.built.replications.clamp(8, 16)).max(2) as usize;
         let mut planner = Planner::new(&candidates, meter, self.limits.clone(), today.clone(), count);
         let levels = self.loads.iter().map(|&load| self.level(&mut planner, load)).collect::<Result<Vec<_>, _>>()?;

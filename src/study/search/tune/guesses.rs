@@ -10,7 +10,7 @@ use crate::stats::Estimate;
 use crate::study::search::lab::{Caps, Lab, Meter, Point};
 use crate::study::search::objective::Objective;
 use crate::study::search::plain;
-use crate::study::search::subject::{Candidates, Changes, changed, more_arrivals, steps};
+use crate::study::search::subject::{Candidates, Changes, more_arrivals, steps};
 use serde::Serialize;
 
 struct Guess {
@@ -102,8 +102,8 @@ impl Trial<'_> {
     }
 
     fn in_world(&self, world: &Changes, meter: &Meter, until: usize, count: usize) -> Option<Holds> {
-        let scenario = changed(self.candidates.scenario, world).ok()?;
-        let candidates = Candidates { scenario: &scenario, ..*self.candidates };
+        let changes = |point: &[usize]| [world.clone(), (self.candidates.changes)(point)].concat();
+        let candidates = Candidates { changes: &changes, ..*self.candidates };
         let mut lab = Lab::fresh(&candidates, meter);
         (lab.caps, lab.until) = (self.caps, until);
         let field: Vec<Point> = self.rivals.iter().map(|rival| &rival.0).chain([self.best]).cloned().collect();

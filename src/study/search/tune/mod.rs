@@ -28,6 +28,7 @@ use super::{Answered, Span};
 use crate::doc::Error;
 use crate::input::{Built, Scenario};
 use crate::study::compare::Requirement;
+use crate::study::memo::Memo;
 use advise::{Brief, Finding};
 use confirm::Advice;
 use param::Param;
@@ -85,12 +86,12 @@ impl<'a> Tune<'a> {
     }
 
     /// None if it was stopped before any replication ended.
-    pub fn run(&self, meter: &Meter) -> Result<Option<Answered>, Error> {
+    pub fn run(&self, meter: &Meter, memo: &Memo) -> Result<Option<Answered>, Error> {
         let changes = |point: &[usize]| -> Changes {
             let changes = self.params.iter().zip(point).flat_map(|(param, &step)| param.changes(step));
             changes.map(|(key, value)| (key.path.to_string(), value.clone())).collect()
         };
-        let candidates = Candidates { scenario: self.request.scenario, changes: &changes };
+        let candidates = Candidates { scenario: self.request.scenario, changes: &changes, memo };
         let finding = advise::advise(&candidates, meter, &self.brief)?;
         let Finding { verdict, objective, search, .. } = &finding;
         if meter.cancelled() && finding.figures().runs(&verdict.best).is_empty() {
