@@ -136,3 +136,46 @@ fn every_format_gives_a_scenario_that_runs() {
         }
     }
 }
+
+#[test]
+fn other_columns_and_shared_ids_change_no_figure() {
+    let hours = |header: &str, row: fn(u32) -> String| {
+        let text = (1..=4).map(row).fold(header.to_string(), |text, row| text + "\n" + &row);
+        Sandbox::new().write("h.csv", text).json("explain h.csv")["histories"][0]["cpu_hours"].as_f64().unwrap()
+    };
+    let want = (100.25 + 200.25 + 300.25 + 400.25) / 3600.0;
+    assert_near(
+        hours("host,ids,submitted,runtime,cpu", |n| format!("192.168.100.101,\"0,1\",{n},{n}00.250,1")),
+        want,
+        1e-6,
+    );
+    assert_near(hours("id,submitted,runtime,cpu", |n| format!("7,0,{n}00.25,1")), want, 1e-6);
+}
+
+#[test]
+fn starts_that_were_killed_for_good_are_censored_too() {
+    let row = |n: u32| {
+        let (at, start) = (n * 600, 60.0 * 1.03_f64.powi((n * 37 % 100) as i32));
+        let (from, end) = (f64::from(at), f64::from(at) + start.min(850.0));
+        if start > 850.0 {
+            format!("{at},{at},,{end},timeout,1\n")
+        } else {
+            format!("{at},{at},{},{},completed,1\n", from + start, end + 60.0)
+        }
+    };
+    let history = "submitted,started,ready,ended,state,cpu\n".to_string() + &(0..500).map(row).collect::<String>();
+    let fitted = Sandbox::new().write("h.csv", history).ok("calibrate h.csv");
+    assert!(fitted.contains("500 starts, 50 of them censored") && fitted.contains("maxAttempts: 1"), "{fitted}");
+}
+
+#[test]
+fn a_history_is_not_removed_with_the_result_that_holds_it() {
+    let sandbox = Sandbox::new();
+    sandbox.write("queue.yaml", common::QUEUE).ok("run queue.yaml --jobs --out first");
+    sandbox.write("replay.yaml", sandbox.ok("init first/jobs.csv"));
+    for line in ["run replay.yaml", "calibrate first/jobs.csv"] {
+        assert!(sandbox.refusal(&format!("{line} --out first --force")).contains("jobs.csv"));
+    }
+    sandbox.ok("calibrate first/jobs.csv queue.yaml --out fitted");
+    sandbox.ok("run fitted/scenario.yaml --replications 1");
+}

@@ -261,6 +261,34 @@ fn two_pools_are_mixed_for_the_least_cost() {
 }
 
 #[test]
+fn no_search_wins_by_stranding_a_service() {
+    let stuck =
+        slow_starts(0.1, "pods: {requests: {cpu: 1}}\n    retry: {timeout: 1h}").replace("    runtime: 5m\n", "");
+    let slow = sandbox(&stuck.replace("hang: 0.1", "hang: 0, per: job"));
+    let tuned = slow.json(&format!("tune s.yaml --param retry.timeout=1m..2h {GOAL} --budget 200"));
+    assert_eq!(mean(&tuned["best"], "never_ready_share"), 0.0);
+    let pools = "{cpu: {count: 1, allocatable: {cpu: 8}}, gpu: {count: 2, allocatable: {cpu: 1, nvidia.com/gpu: 8}}}";
+    let workloads =
+        "{job: {pods: {}, arrivals: {perHour: 9}, runtime: 1m}, model: {pods: {requests: {nvidia.com/gpu: 8}}}}";
+    let mixed = sandbox(&format!("{HEAD}horizon: 1d\ncluster: {{pools: {pools}}}\nworkloads: {workloads}"));
+    assert_eq!(mixed.json("plan s.yaml --require job.wait_p95_s<=1m")["best"]["params"]["gpu.count"], 1);
+}
+
+#[test]
+fn a_plan_keeps_room_for_the_pods_that_run_on_the_nodes_that_it_removes() {
+    let node = |n| format!("{{kind: Node, metadata: {{name: n{n}}}, status: {{allocatable: {{cpu: 8}}}}}}");
+    let pod =
+        |n| format!("{{kind: Pod, spec: {{nodeName: n{n}, containers: [{{resources: {{requests: {{cpu: 3}}}}}}]}}}}");
+    let [nodes, pods] =
+        [(0..6).map(node).collect::<Vec<_>>().join(", "), (0..6).map(pod).collect::<Vec<_>>().join(", ")];
+    let workloads = "{job: {pods: {}, arrivals: {perHour: 1}, runtime: 1m}}";
+    let sandbox = sandbox(&format!(
+        "{HEAD}horizon: 1d\ncluster: {{nodes: [{nodes}], running: [{pods}]}}\nworkloads: {workloads}"
+    ));
+    assert_eq!(sandbox.json("plan s.yaml --require wait_p95_s<=1m")["best"]["params"]["n.count"], 3);
+}
+
+#[test]
 fn a_range_that_is_too_small_gives_its_nearest_miss_and_status_one() {
     for (flags, words) in [
         ("--param small.count=1..4", "The nearest miss is small.count=4: it misses wait_mean_s<=5m"),

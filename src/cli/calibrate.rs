@@ -32,7 +32,8 @@ pub fn main(args: Args) -> Result<Answer, Error> {
         columns.set(key, name).map_err(|why| Error::at("--column", 0, why))?;
     }
     let calibration = Calibration::fit(Loose::with_columns(&args.files, &columns)?)?;
-    let mut folder = args.destination.claim(|| calibration.study() + &shared::command_line())?;
+    args.destination.spare(&args.files)?;
+    let mut folder = args.destination.claim(|| Ok(calibration.study() + &shared::command_line()))?;
     let (cancel, shared::Sampling { replications, seed, threads }) = (shared::cancel_flag(), args.sampling);
     let (scenario, mut report) = on_threads(threads, || calibration.test(replications, seed.unwrap_or(1), cancel))??;
     shared::exit_if_cancelled("");

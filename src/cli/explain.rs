@@ -41,8 +41,8 @@ pub fn main(args: Args) -> Result<Answer, Error> {
     }
     for history in &loose.histories {
         page.sections.push(Section::new("History", [Block::Code(history.lines().join("\n"))]).everywhere());
-        page.warnings.extend(history.warnings());
     }
+    page.warnings.extend(loose.warnings());
     page.warnings = Warning::distinct(page.warnings);
     page.answer = match (page.warnings.len(), page.sections.is_empty()) {
         (0, true) => "They are valid, and do nothing by themselves; add a workload to see what they do to it.".into(),

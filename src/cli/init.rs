@@ -2,7 +2,6 @@
 
 use super::{Answer, shared};
 use crate::doc::Error;
-use crate::history::Summary;
 use crate::input::init::Loose;
 use std::path::PathBuf;
 
@@ -21,7 +20,7 @@ pub fn main(args: Args) -> Result<Answer, Error> {
     let loose = Loose::open(&args.files)?;
     let draft = loose.draft()?;
     let mut warnings = draft.scenario()?.build()?.warnings;
-    warnings.extend(loose.histories.iter().flat_map(Summary::warnings));
+    warnings.extend(loose.warnings());
     shared::warn(&warnings);
     shared::print(&draft.text())?;
     Ok(Answer::Yes)

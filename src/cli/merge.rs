@@ -21,7 +21,7 @@ pub struct Args {
 
 pub fn main(args: Args) -> Result<Answer, Error> {
     let merged = merge(&args.shards)?;
-    let mut folder = args.output.destination.claim(|| merged.label.study.clone())?;
+    let mut folder = args.output.destination.claim(|| Ok(merged.label.study.clone()))?;
     let scenario = folder.is_some().then_some(merged.scenario);
     super::run::deliver(
         &Results::new(merged.label.design, merged.replications),

@@ -3,7 +3,7 @@
 use super::{Answer, shared};
 use crate::base::text::quoted;
 use crate::doc::Error;
-use crate::study::compare::{Portable, Requirement, on_threads};
+use crate::study::compare::{Requirement, on_threads};
 use crate::study::search::{Meter, Plan, PlanRequest, Span};
 
 #[derive(clap::Args)]
@@ -48,7 +48,7 @@ pub fn main(args: Args) -> Result<Answer, Error> {
         replications: args.study.sampling.replications,
     })?;
     super::tune::spare_inputs(&args.output.destination, &scenario)?;
-    let (folder, memo) = args.output.destination.resume(|| Ok(Portable::of(&scenario, &[])?.identity))?;
+    let (folder, memo) = args.output.destination.resume(|| args.output.destination.identify(&scenario))?;
     let bar = shared::Progress::new("simulations", None);
     let answered = on_threads(args.study.sampling.threads, || {
         plan.run(&Meter::new(shared::cancel_flag(), &|| bar.advance(1)), &memo)

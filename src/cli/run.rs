@@ -55,7 +55,8 @@ fn run(args: &Args) -> Result<Answer, Error> {
         let replications = replicate(&study, Shard::WHOLE, None)?;
         return deliver(&Results::new(study.design, replications), None, &args.output, None);
     };
-    let Portable { stored, identity, .. } = Portable::of(&study.scenario, &study.design.requirements)?;
+    let Portable { stored, identity, files, .. } = Portable::of(&study.scenario, &study.design.requirements)?;
+    args.output.destination.spare(files.values())?;
     let part = args.shard.map_or(String::new(), |shard| format!(" {shard}"));
     let mut folder = Folder::claim(path, &format!("{identity}{part}"), args.output.destination.force)?;
     // At once, since --force may just have removed the file that it was read from.

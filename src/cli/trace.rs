@@ -66,7 +66,7 @@ pub fn main(args: Args) -> Result<Answer, Error> {
     let scenario = scenario(&args)?;
     let built = scenario.build()?;
     warn(&built.warnings);
-    let mut folder = args.destination.claim(|| scenario.stored() + &shared::command_line())?;
+    let mut folder = args.destination.claim(|| Ok(args.destination.identify(&scenario)? + &shared::command_line()))?;
     let (json, tells_story) = (args.format == "json", args.format != "json" && args.job.is_some());
     let (mut chronicle, mut end, mut ran) = (Chronicle::default(), seconds(built.simulation.model.horizon), Ok(()));
     let (key, unread) =

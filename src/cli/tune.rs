@@ -3,7 +3,7 @@
 use super::{Answer, shared};
 use crate::doc::{Error, Node};
 use crate::input::Scenario;
-use crate::study::compare::{Portable, Requirement, on_threads};
+use crate::study::compare::{Requirement, on_threads};
 use crate::study::search::{LEAST_BUDGET, Meter, Span, Tune, TuneRequest};
 use std::path::Path;
 use std::sync::atomic::Ordering;
@@ -47,7 +47,7 @@ pub fn main(args: Args) -> Result<Answer, Error> {
         replications: args.study.sampling.replications,
     })?;
     spare_inputs(&args.output.destination, &original)?;
-    let (mut folder, memo) = args.output.destination.resume(|| Ok(Portable::of(&scenario, &[])?.identity))?;
+    let (mut folder, memo) = args.output.destination.resume(|| args.output.destination.identify(&scenario))?;
     if args.param.is_empty() {
         shared::note(&format!("Tuning {}", tune.searched().join("; ")));
     }

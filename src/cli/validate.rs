@@ -25,7 +25,7 @@ pub struct Args {
 
 pub fn main(args: Args) -> Result<Answer, Error> {
     let (loose, mut errors) = (Loose::open(&args.files)?, Vec::new());
-    let mut warnings: Vec<Warning> = loose.histories.iter().flat_map(|history| history.warnings()).collect();
+    let mut warnings = loose.warnings();
     match loose.scenarios() {
         Ok(scenarios) => scenarios.iter().for_each(|scenario| match check(scenario) {
             Ok(found) => warnings.extend(found),

@@ -62,6 +62,16 @@ pub fn read(context: &mut Context) -> Option<Box<dyn Setup>> {
                 );
             }
             set.boost = rule.apply(&set.spec, remove_limits, check_interval, &name);
+            let main = set.spec.main_container().filter(|_| set.spec.containers.len() > 1);
+            if let Some((main, _)) =
+                main.zip(set.boost.as_ref()).filter(|(main, boost)| boost.containers.contains(main))
+            {
+                let message = format!(
+                    "leaves the container `{}` of `{name}` as it is, and `boot` stands for that one",
+                    main.name
+                );
+                rule.object.warn("trap", message);
+            }
         }
     }
     for (rule, _) in rules.iter().zip(used).filter(|pair| !pair.1 && !context.workloads.is_empty()) {

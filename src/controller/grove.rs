@@ -26,7 +26,7 @@ pub fn read(context: &mut Context) -> Option<Box<dyn Setup>> {
             written.invalid("must be above zero; write a time such as 30m");
         }
         for set in context.sets(workload).iter().filter(|set| set.spec.probes().readiness.is_some() && set.spec.probes().startup.is_none()) {
-            let message = format!("`{}` loads behind a readiness probe with no startup probe, so a load that outlasts the terminationDelay is killed again and again", set.name);
+            let message = format!("`{}` loads behind a readiness probe with no startup probe, so a load that outlasts the terminationDelay can be killed again and again", set.name);
             object.get("spec").warn("trap", message);
         }
         Some(delay.max(1) as Time)
@@ -50,9 +50,13 @@ impl Setup for Delays {
 
     fn timers(&self, model: &Model, workload: usize) -> Vec<Timer> {
         let mut sets = model.classes[model.classes_of(workload)].iter().flat_map(|class| &class.sets);
+        let grouped = sets.clone().any(|set| set.clique.as_ref().is_some_and(|clique| clique.group.is_some()));
+        let spared = if grouped { " (a scaling group that falls short in its first 5s is spared)" } else { "" };
         let exposed = sets.any(|set| set.spec.probes().readiness.is_some() && set.spec.probes().startup.is_none());
         let timer = |watches| {
-            let then = "with a clique below its minAvailable, its gang is deleted and made anew, with no limit".into();
+            let then = format!(
+                "with a clique below its minAvailable, its gang is deleted and made anew, with no limit{spared}"
+            );
             self.0[workload].map(|after| Timer { key: "terminationDelay", after, late: LOOK, watches, then })
         };
         [exposed.then_some(Watches::Boot), Some(Watches::Recovery)].into_iter().flatten().filter_map(timer).collect()

@@ -56,6 +56,11 @@ pub trait Setup: Send + Sync {
         None
     }
 
+    /// The setting by which it admits jobs, if that does not follow the cluster's size.
+    fn fixed_capacity(&self) -> Option<&'static str> {
+        None
+    }
+
     /// None if all its work was done on the model.
     fn start<'a>(&'a self, model: &'a Model, key: Key) -> Option<Box<dyn Controller + 'a>>;
 
@@ -88,7 +93,8 @@ pub struct Timer {
 /// What must happen before a timer ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Watches {
-    /// From dispatch, pods must be bound, in the phase Running, Ready, or really up.
+    /// From dispatch, pods must exist, be bound, be in the phase Running, be Ready, or really be up.
+    Created,
     Scheduled,
     Running,
     Ready,
@@ -103,8 +109,12 @@ pub enum Watches {
     Nothing,
     /// From dispatch, the job must have completed.
     Completed,
-    /// From a failure, it must be over.
+    /// From the loss of a pod, it must be made good.
     Recovery,
+    /// From when a pod's phase is Failed, which takes `restartPolicy: Never`. It ends whatever the job does.
+    Failure,
+    /// From the start of a step in preparing a model cache, that step must be over.
+    Cache,
 }
 
 /// What a controller reads, and the model that it may amend.
@@ -158,6 +168,11 @@ pub fn read(context: &mut Context) -> Vec<Box<dyn Setup>> {
     context
         .controllers
         .only(&CONTROLLERS.iter().map(|entry| entry.0).filter(|key| !key.is_empty()).collect::<Vec<_>>());
+    for source in context.workloads {
+        for second in source.objects.iter().filter(|object| object.kind() == "AppWrapper").skip(1) {
+            second.invalid("is a second AppWrapper in one job; give each a workload of its own, with `select`");
+        }
+    }
     CONTROLLERS.iter().filter_map(|(_, read)| read(context)).collect()
 }
 

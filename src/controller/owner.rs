@@ -5,8 +5,8 @@ use super::{Context, Controller, Loss, News, Order, Orders, Setup, Timer};
 use crate::base::random::Key;
 use crate::base::slab::Beside;
 use crate::base::time::{MINUTE, NEVER, SECOND, Time, doubled};
-use crate::cluster::{JobId, World};
-use crate::model::{Model, Owner};
+use crate::cluster::{JobId, Pod, Step, World};
+use crate::model::{Model, Owner, Restart};
 use std::collections::BTreeMap;
 
 /// A Job's first and longest wait before it replaces a pod.
@@ -39,7 +39,7 @@ impl Setup for Owners {
     }
 
     fn start<'a>(&'a self, _: &'a Model, _: Key) -> Option<Box<dyn Controller + 'a>> {
-        Some(Box::new(Replacer { owners: self, states: Beside::default() }))
+        Some(Box::new(Replacer { owners: self, states: Beside::default(), replacements: Beside::default() }))
     }
 
     fn timers(&self, _: &Model, _: usize) -> Vec<Timer> {
@@ -48,7 +48,11 @@ impl Setup for Owners {
 
     fn describe(&self, model: &Model, workload: Option<usize>) -> Vec<String> {
         let classes = workload.map_or(&[][..], |workload| &model.classes[model.classes_of(workload)]);
-        let line = match classes.first().and_then(|class| class.sets.first()).map(|set| set.owner) {
+        let first = classes.first().and_then(|class| class.sets.first());
+        let line = match first.map(|set| set.owner) {
+            Some(Owner::Job { backoff_limit, .. }) if first.is_some_and(|set| set.spec.restart == Restart::InPlace) => {
+                format!("The Job fails once its pods' restarts come to {}.", backoff_limit.max(1))
+            }
             Some(Owner::Job { backoff_limit, .. }) => {
                 format!(
                     "A failed pod is replaced after 10s, doubling to 10m; the Job fails after more than {backoff_limit} failures."
@@ -66,8 +70,6 @@ impl Setup for Owners {
 #[derive(Default)]
 struct Record {
     failed_pods: u32,
-    /// Of the pods that there are now.
-    restarts: u32,
     /// Sets and indexes, and when they are replaced.
     missing: Vec<(u32, u32)>,
     due: Time,
@@ -77,15 +79,23 @@ struct Replacer<'a> {
     owners: &'a Owners,
     /// By job: the records of those of its Jobs that have lost anything, by set and place in it.
     states: Beside<BTreeMap<(u32, u32), Record>>,
+    /// By job, how many it has had.
+    replacements: Beside<u32>,
+}
+
+/// Which of a job's Jobs a pod belongs to, if each has this many pods.
+fn job_of(set: u32, index: u32, pods: u32) -> (u32, u32) {
+    index.checked_div(pods).map_or((u32::MAX, 0), |place| (set, place))
+}
+
+/// With one that is yet to come.
+fn restarts(pod: &Pod) -> u32 {
+    pod.restarts + u32::from(matches!(pod.step, Step::InitBackoff | Step::CrashBackoff))
 }
 
 impl Record {
     /// Gives the reason if the Job fails.
-    fn note(&mut self, pod: (u32, u32), how: Loss, backoff_limit: u32, now: Time) -> Option<&'static str> {
-        if how == Loss::Restarted {
-            self.restarts += 1;
-            return (self.restarts >= backoff_limit).then_some("its restarts reached backoffLimit");
-        }
+    fn note(&mut self, pod: (u32, u32), backoff_limit: u32, now: Time) -> Option<&'static str> {
         self.due = now + doubled(BACKOFF.0, self.failed_pods, BACKOFF.1);
         self.failed_pods += 1;
         self.missing.push(pod);
@@ -96,14 +106,19 @@ impl Record {
 impl Controller for Replacer<'_> {
     fn hear(&mut self, job: JobId, news: News, world: &World, orders: &mut Orders) {
         let (records, owner) = (&mut self.states[job], |set: u32| world.class(job).sets[set as usize].owner);
-        let mut replace = |(set, index)| orders.give(job, Order::Replace { set, index });
+        let number = &mut self.replacements[job];
+        if news == News::Submitted {
+            *number = 0;
+        }
+        let mut replace = |(set, index)| {
+            *number += 1;
+            orders.give(job, Order::Replace { set, index, number: *number })
+        };
         match news {
             News::Offered => return orders.give(job, Order::Pass),
             News::Submitted => return records.clear(),
             News::Withdrawn if self.owners.0[world.jobs[job].workload as usize] == Some(true) => records.clear(),
-            News::Withdrawn | News::Broken => {
-                records.values_mut().for_each(|record| (record.restarts, record.missing) = (0, Vec::new()))
-            }
+            News::Withdrawn | News::Broken => records.values_mut().for_each(|record| record.missing.clear()),
             News::Timer => records
                 .values_mut()
                 .filter(|record| record.due <= world.now)
@@ -112,10 +127,17 @@ impl Controller for Replacer<'_> {
             News::Removed { set, index } if owner(set) == Owner::Identity => return replace((set, index)),
             News::Lost { set, index, how } => match (owner(set), how) {
                 (_, Loss::Stranded) | (Owner::Identity, Loss::Evicted) => return,
+                // The restarts of pods that are gone no longer count.
+                (Owner::Job { backoff_limit, pods }, Loss::Restarted) => {
+                    let is_sibling = |pod: &&Pod| job_of(pod.set, pod.index, pods) == job_of(set, index, pods);
+                    if world.live_pods(job).filter(is_sibling).map(restarts).sum::<u32>() >= backoff_limit {
+                        orders.give(job, Order::Break("its restarts reached backoffLimit"));
+                    }
+                    return;
+                }
                 (Owner::Job { backoff_limit, pods }, _) => {
-                    let record =
-                        records.entry(index.checked_div(pods).map_or((u32::MAX, 0), |place| (set, place))).or_default();
-                    if let Some(reason) = record.note((set, index), how, backoff_limit, world.now) {
+                    let record = records.entry(job_of(set, index, pods)).or_default();
+                    if let Some(reason) = record.note((set, index), backoff_limit, world.now) {
                         return orders.give(job, Order::Break(reason));
                     }
                 }

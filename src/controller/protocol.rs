@@ -88,9 +88,11 @@ pub enum Order {
     Force,
     /// Its own objects have failed. A layer that mends hears of it; with none, the job fails.
     Break(&'static str),
+    /// `number` counts the job's replacements, so that each has draws of its own.
     Replace {
         set: u32,
         index: u32,
+        number: u32,
     },
     /// Replaces this layer's timer for the job. [`crate::base::time::NEVER`] stops it.
     Wake(Time),
@@ -101,6 +103,8 @@ pub enum Order {
     },
     /// Whether its next pods boot warm.
     Warm(bool),
+    /// Tells a trace what the job waits for from now on.
+    Tell(&'static str),
 }
 
 #[derive(Default)]

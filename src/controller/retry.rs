@@ -83,16 +83,11 @@ impl Setup for Policies {
     }
 
     fn timers(&self, _: &Model, workload: usize) -> Vec<Timer> {
-        let timed = self.0[workload].iter().filter(|policy| policy.timeout != NEVER);
-        let then = || "the attempt ends".into();
-        timed
-            .map(|policy| Timer {
-                key: "retry.timeout",
-                after: policy.timeout,
-                late: 0,
-                watches: Watches::Up,
-                then: then(),
-            })
+        let timeout = self.0[workload].as_ref().map_or(NEVER, |policy| policy.timeout);
+        let all = [("retry.timeout", timeout, Watches::Up), ("pod watch", 0, Watches::Recovery)];
+        let timers = all.into_iter().filter(|timer| timer.1 != NEVER);
+        timers
+            .map(|(key, after, watches)| Timer { key, after, late: 0, watches, then: "the attempt ends".into() })
             .collect()
     }
 

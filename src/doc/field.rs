@@ -6,7 +6,7 @@ use super::keys::{KeyInfo, KeyKind, KeyPath, Step};
 use super::node::{Entry, Node, Source};
 use super::objects::kind_of;
 use super::problem::{Error, Problem, ProblemKind, Warning};
-use crate::base::text::{nearest, quoted, suggest};
+use crate::base::text::{near_miss, nearest, quoted, suggest};
 use rustc_hash::FxHashMap;
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -366,6 +366,15 @@ impl<'a> Field<'a> {
         }
         for (key, field) in self.strangers(|key| known.contains(&key)) {
             field.refuse(ProblemKind::NotSupported, format!("unknown key; {}", suggest(key, known.iter().copied())));
+        }
+    }
+
+    /// Warns of the keys here that look like slips for those that `matter`, among many that have no bearing.
+    pub fn minding(&self, matter: &[&str]) {
+        for (key, field) in self.strangers(|key| matter.iter().any(|known| self.same_key(key, known))) {
+            if let Some(meant) = near_miss(key, matter.iter().copied()) {
+                field.warn("unknown-key", format!("is not a known key here and has no effect; did you mean {meant}?"));
+            }
         }
     }
 

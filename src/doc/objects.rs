@@ -34,6 +34,8 @@ pub fn open_objects(document: &Node, objects: &mut Vec<Node>) -> Result<(), Erro
     if document.is_list() {
         return document.items().iter().try_for_each(|item| open_objects(item, objects));
     }
+    let merged = document.peek("agentConfig").and_then(|helm| helm.peek("mergeConfig"));
+    let period = document.peek("agent").and_then(|agent| agent.peek("workerDegradationPeriod"));
     if let Some(listed) = kind.and_then(|kind| kind.strip_suffix("List")).filter(|&listed| listed != "CubeNode")
         && let Some(items) = document.peek("items")
     {
@@ -50,11 +52,12 @@ pub fn open_objects(document: &Node, objects: &mut Vec<Node>) -> Result<(), Erro
         for entry in document.peek("data").map_or(&[][..], Node::entries) {
             objects.extend(configurations(&entry.node)?);
         }
-    } else if let Some(merged) = document.peek("agentConfig").and_then(|helm| helm.peek("mergeConfig")) {
+    } else if merged.is_some() || (period.is_some() && document.peek("workload").is_none()) {
         // NVCA's Helm values: the string wins over the one timeout that has a value of its own.
-        let period = document.peek("agent").and_then(|agent| agent.peek("workerDegradationPeriod"));
         objects.extend(period.map(|p| p.map([("workload", p.map([("workerDegradationTimeout", p.clone())]))])));
-        objects.extend(if merged.is_map() { vec![merged.clone()] } else { configurations(merged)? });
+        if let Some(merged) = merged {
+            objects.extend(if merged.is_map() { vec![merged.clone()] } else { configurations(merged)? });
+        }
     } else if !document.is_null() {
         objects.push(document.clone());
     }

@@ -11,7 +11,7 @@ pub enum Unclear {
     Ambiguous(&'static str),
 }
 
-/// The conventions of one file, as far as its cells give them away.
+/// The conventions of a column or a file, as far as its cells give them away.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Style {
     decimal_mark: Option<char>,
@@ -38,6 +38,20 @@ fn could_group(text: &str, mark: char) -> bool {
 impl Style {
     pub fn new(separator: u8) -> Self {
         Self { doubts_points: separator == b';', ..Self::default() }
+    }
+
+    /// What these columns agree on.
+    pub fn common<'a>(columns: impl Iterator<Item = &'a Self> + Clone) -> Self {
+        fn agreed<T: PartialEq>(mut values: impl Iterator<Item = T>) -> Option<T> {
+            values.next().filter(|first| values.all(|other| other == *first))
+        }
+        let decimal_mark = agreed(columns.clone().filter_map(|column| column.decimal_mark));
+        Self { decimal_mark, order: agreed(columns.filter_map(|column| column.order)), ..Self::default() }
+    }
+
+    /// With what it does not know taken from `other`.
+    pub fn or(self, other: Self) -> Self {
+        Self { decimal_mark: self.decimal_mark.or(other.decimal_mark), order: self.order.or(other.order), ..self }
     }
 
     /// Learns from a cell. Whether the cell is one that cannot be read with what is known so far.

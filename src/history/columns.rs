@@ -140,17 +140,20 @@ impl Layout {
     }
 
     pub fn job(&self, row: &Row) -> Result<Job, Skip> {
-        Job::new(self.life(row)?, self.size(row)?)
+        let (life, [_, _, ready, ..]) = (self.life(row)?, self.places);
+        let job = Job::new(life, self.size(row)?)?;
+        Ok(if ready.column.is_some() && life.ready.is_none() { job.without_getting_ready() } else { job })
     }
 
     /// Reads each row as `job` does, and joins the rows that share an id.
     pub fn read(
         &self,
-        table: Table,
+        mut table: Table,
         history: &mut History,
         job: impl Fn(&Self, &Row) -> Result<Job, Skip>,
     ) -> Result<(), Error> {
-        let ([.., id, workload, _], mut ids) = (self.places, Vec::new());
+        let ([values @ .., id, workload, _], mut ids) = (self.places, Vec::new());
+        table.go_by(&values.iter().filter_map(|place| place.column).collect::<Vec<_>>());
         table.each(history, |row, history| {
             history.add(job(self, row)?, &row.text(workload.column));
             let id = row.text(id.column);

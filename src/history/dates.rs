@@ -1,7 +1,7 @@
 //! Dates as logs and spreadsheets write them, as seconds on the Unix clock. One without an offset is taken for UTC.
 
 use super::cells::Unclear;
-use jiff::civil::Date;
+use jiff::civil::{Date, DateTime};
 
 /// Which comes first in `01/02/2024`.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -14,6 +14,7 @@ const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "au
 const WEEKDAYS: [&str; 7] = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"];
 const EITHER_ORDER: &str =
     "may have the day or the month first, and no date in the file tells; save dates as 2024-01-31";
+const EITHER_END: &str = "may have the year first or last; save dates as 2024-01-31";
 
 impl Order {
     /// The order, if the text is a date that can be read in only one.
@@ -66,8 +67,8 @@ impl<'a> Scan<'a> {
         self.name(&MONTHS).map(|month| (month + 1, 0)).or_else(|| self.number())
     }
 
-    /// The date, and whether the other order would give another.
-    fn date(&mut self, order: Option<Order>) -> Option<(Date, bool)> {
+    /// The date, and why another could be meant, if one could.
+    fn date(&mut self, order: Option<Order>) -> Option<(Date, Option<&'static str>)> {
         if self.name(&WEEKDAYS).is_some() {
             self.gap();
         }
@@ -82,7 +83,8 @@ impl<'a> Scan<'a> {
             ((a, _), (b, _), None) => (year, a.min(b), a.max(b), a != b && a.max(b) <= 12),
         };
         let date = Date::new(year, month.try_into().ok()?, day.try_into().ok()?).ok()?;
-        (year >= 1900).then_some((date, open))
+        let year_may_lead = mark == b"-" && [first.1, second.1, third.1] == [2; 3];
+        (year >= 1900).then_some((date, if year_may_lead { Some(EITHER_END) } else { open.then_some(EITHER_ORDER) }))
     }
 
     /// Seconds from midnight, UTC.
@@ -126,12 +128,20 @@ pub fn parse(text: &str, order: Option<Order>) -> Result<f64, Unclear> {
     let (date, open) = scan.date(order).ok_or(Unclear::Unreadable)?;
     let clock = scan.clock().ok_or(Unclear::Unreadable)?;
     let midnight = date.duration_since(Date::constant(1970, 1, 1)).as_secs() as f64;
-    if open { Err(Unclear::Ambiguous(EITHER_ORDER)) } else { Ok(midnight + clock) }
+    open.map_or(Ok(midnight + clock), |why| Err(Unclear::Ambiguous(why)))
 }
 
-/// Seconds, from a number that may be Unix time in a finer unit.
+/// Seconds, from a number that may be Unix time in a finer unit, or a date and time with nothing between its digits.
 pub fn from_number(number: f64) -> f64 {
-    number / [1e9, 1e6, 1e3].into_iter().find(|unit| number >= 1e8 * unit).unwrap_or(1.0)
+    compact(number).unwrap_or(number / [1e9, 1e6, 1e3].into_iter().find(|unit| number >= 1e8 * unit).unwrap_or(1.0))
+}
+
+/// `20240315140500`, or that without its seconds. As Unix time these would be far from today.
+fn compact(number: f64) -> Option<f64> {
+    let digits = [number, number * 100.0].into_iter().find(|digits| (1.99e13..2.1e13).contains(digits))? as i64;
+    let [second, minute, hour, day, month] = [0, 1, 2, 3, 4].map(|pair| (digits / 100_i64.pow(pair) % 100) as i8);
+    let time = DateTime::new((digits / 100_i64.pow(5)) as i16, month, day, hour, minute, second, 0).ok()?;
+    Some(time.duration_since(DateTime::constant(1970, 1, 1, 0, 0, 0, 0)).as_secs() as f64)
 }
 
 /// Seconds, from a number where a date is due: Unix time, or a spreadsheet's count of days.
@@ -165,13 +175,17 @@ mod tests {
         ] {
             assert_eq!(parse(text, None), Ok(1_710_511_500.0), "{text}");
         }
-        assert_eq!([1_710_511_500e3, 1_710_511_500e6].map(from_number), [1_710_511_500.0; 2]);
+        assert_eq!(
+            [1_710_511_500e3, 1_710_511_500e6, 20_240_315_140_500.0, 202_403_151_405.0].map(from_number),
+            [1_710_511_500.0; 4]
+        );
         assert_eq!(from_serial(45_366.586_805_6), Some(1_710_511_500.0));
     }
 
     #[test]
     fn an_order_is_never_guessed() {
         assert!(matches!(parse("01/02/2024 10:00", None), Err(Unclear::Ambiguous(_))));
+        assert!(matches!(parse("24-03-11 08:00:00", Some(Order::DayFirst)), Err(Unclear::Ambiguous(_))));
         assert_eq!(parse("01/02/2024", Order::shown_by("13/02/2024")), parse("2024-02-01", None));
         assert_eq!(parse("01/02/2024", Order::shown_by("02/13/2024")), parse("2024-01-02", None));
         assert!(parse("2024-02-30", None).is_err() && parse("2024-02-03 10:00 PST", None).is_err());

@@ -112,6 +112,8 @@ pub struct Job {
     pub state: State,
     /// It was there before the history begins, so it is no arrival.
     pub inherited: bool,
+    /// It was ended before it got ready, so its `startup` is how long that start had lasted.
+    pub cut_off: bool,
 }
 
 /// The instants of a job's life, as far as a row gives them.
@@ -166,7 +168,23 @@ impl Job {
             interruptions: 0,
             state,
             inherited: false,
+            cut_off: false,
         })
+    }
+
+    /// For a job that is known not to have got ready: unless it completed, all its time was one start.
+    pub(super) fn without_getting_ready(self) -> Self {
+        match self.state {
+            State::Failed | State::Cancelled if self.run >= 0.0 => {
+                Self { startup: self.run as f32, run: f64::NAN, cut_off: true, ..self }
+            }
+            _ => self,
+        }
+    }
+
+    /// Whether its `startup` is that of a start which got there.
+    pub fn is_timed(&self) -> bool {
+        self.state != State::Starting && !self.cut_off
     }
 
     /// When it got its nodes.

@@ -47,6 +47,8 @@ pub struct History {
     pub groups: Vec<String>,
     /// In the order of the jobs, then of their attempts.
     pub cuts: Vec<Cut>,
+    /// Requeues whose cause is not on record.
+    pub other_requeues: f64,
     pub histograms: Vec<Histogram>,
     /// Starts that a timeout ended, and that the histograms therefore lack.
     pub timed_out: f64,
@@ -131,6 +133,7 @@ impl History {
     /// Adds what another file of the same cluster holds.
     pub fn absorb(&mut self, other: Self) {
         let first = self.jobs.len();
+        self.other_requeues += other.other_requeues;
         self.cuts.extend(other.cuts.iter().map(|cut| Cut { job: first + cut.job, ..*cut }));
         let numbers: Vec<u32> = other.groups.iter().map(|name| self.group_number(name)).collect();
         self.jobs.extend(other.jobs.iter().map(|job| Job { group: numbers[job.group as usize], ..*job }));

@@ -48,8 +48,13 @@ fn nodes_for(jobs: Vec<&Job>, stated_cpus: Option<f64>) -> Nodes {
         let fit = |resource: usize| (largest[resource].ceil() * f64::from(pods) / amounts[resource]).floor();
         (f64::from(pods) / [0, 1, 2].map(fit).into_iter().fold(110.0, f64::min).max(1.0)).ceil()
     };
-    let count = pods.map(for_one_job).fold((peak[scarce] / largest[scarce].ceil()).ceil(), f64::max);
-    let size = most(largest, peak.map(|amount| amount / count));
+    let count = pods.clone().map(for_one_job).fold((peak[scarce] / largest[scarce].ceil()).ceil(), f64::max);
+    // Rounded up to whole pods, or a node could fall just short of holding one more.
+    let widest = pods.map(|(pods, amounts)| amounts.map(|amount| amount / f64::from(pods))).fold([0.0; 3], most);
+    let size = [0, 1, 2].map(|resource| match (peak[resource] / count, widest[resource]) {
+        (share, pod) if resource != scarce && pod > 0.0 => ((share / pod).ceil() * pod).max(largest[resource]),
+        (share, _) => share.max(largest[resource]),
+    });
     let size = [size[0].ceil().max(1.0), (size[1] / GIB).ceil().max(size[0].ceil()).max(1.0) * GIB, size[2].ceil()];
     Nodes { count: count as u32, size }
 }

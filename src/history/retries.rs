@@ -47,7 +47,10 @@ pub fn join(history: &mut History, ids: &[u64]) {
 
 /// Whether two rows show the same attempt, perhaps at different stages.
 fn is_repeat(earlier: &Job, later: &Job) -> bool {
-    earlier.submitted == later.submitted && (earlier.state == State::Waiting || earlier.started() == later.started())
+    // The tasks of an array share an id, and may start together too.
+    let ended_apart = earlier.state.has_ended() && (earlier.held() != later.held() || earlier.size != later.size);
+    let same_start = earlier.state == State::Waiting || earlier.started() == later.started();
+    earlier.submitted == later.submitted && same_start && !ended_apart
 }
 
 /// One job that waited as its first attempt did, and held its nodes for as long as both attempts together.

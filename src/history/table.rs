@@ -119,7 +119,9 @@ pub fn why_not(text: &str) -> Option<String> {
 pub struct Table {
     pub header: Header,
     reader: csv::Reader<Box<dyn BufRead>>,
-    style: Style,
+    /// By column: what its own cells show, and that with what the other columns add.
+    learnt: Vec<Style>,
+    styles: Vec<Style>,
     above: u64,
     /// The reader passes a line feed with the row that it ends, unless a carriage return stands before it.
     passes_line_feeds: bool,
@@ -133,9 +135,12 @@ impl Table {
         let passes_line_feeds = !input.head.contains(&b'\r');
         input.head.drain(..top);
         let (mut style, mut searched, mut in_doubt) = (Style::new(found.separator), 0, None);
+        let mut learnt = vec![style; found.header.names.len()];
         loop {
             for record in reader(&input.head[searched..], found.separator, found.quoting).byte_records().flatten() {
-                for cell in record.iter().filter_map(|cell| str::from_utf8(cell).ok()) {
+                for (cell, column) in record.iter().zip(&mut learnt) {
+                    let cell = str::from_utf8(cell).unwrap_or_default();
+                    column.learn(cell.trim());
                     if style.learn(cell.trim()) {
                         in_doubt = Some(cell.trim().to_string());
                     }
@@ -148,7 +153,16 @@ impl Table {
             }
         }
         let reader = reader(input.stream(), found.separator, found.quoting);
-        Ok(Self { header: found.header.clone(), reader, style, above: above as u64, passes_line_feeds })
+        let (header, above) = (found.header.clone(), above as u64);
+        let mut table = Self { header, reader, learnt, styles: Vec::new(), above, passes_line_feeds };
+        table.go_by(&(0..table.learnt.len()).collect::<Vec<_>>());
+        Ok(table)
+    }
+
+    /// Lets only these columns settle what another leaves open. An address or a list of ids is no number.
+    pub fn go_by(&mut self, columns: &[usize]) {
+        let common = Style::common(columns.iter().map(|&column| &self.learnt[column]));
+        self.styles = self.learnt.iter().map(|own| own.or(common)).collect();
     }
 
     /// The line of the next row that holds anything.
@@ -252,7 +266,7 @@ impl Row<'_> {
         if is_blank(&text) {
             return Ok(None);
         }
-        parse(&self.table.style, &text).map(Some).map_err(|unclear| {
+        parse(&self.table.styles[place], &text).map(Some).map_err(|unclear| {
             let name = quoted(&self.table.header.written[place]);
             match unclear {
                 Unclear::Unreadable => Skip::bad(format!("{name} is not {what}"), quoted(&text)),

@@ -1,17 +1,17 @@
 //! A scenario's `cluster`.
 
+use super::residents;
 use crate::base::limits::NODES;
 use crate::base::quantity::Quantity;
-use crate::base::text::{counted, quoted, suggest};
+use crate::base::text::{quoted, suggest};
 use crate::base::time::MINUTE;
 use crate::doc::Field;
 use crate::doc::format::{Duration, Flag, Int, Real, SHARE, Text, WEIGHT};
 use crate::model::{
-    Autoscale, Bottleneck, Failures, GPU_NAME, HOSTNAME, Model, NodeId, NodeSpec, NodeTraits, Outage, Pool, Resident,
-    ZONE,
+    Autoscale, Bottleneck, Failures, GPU_NAME, HOSTNAME, Model, NodeId, NodeSpec, NodeTraits, Outage, Pool, ZONE,
 };
 use crate::read::{self, Surroundings, amounts, dist, gap, taints};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::Arc;
 
 const ANY_COUNT: Int = Int(0, i64::MAX);
@@ -34,11 +34,12 @@ pub fn read(field: &Field, surroundings: &Surroundings, model: &mut Model) -> Ve
             groups.push((name.into(), Vec::new()));
         }
     }
+    let listed: FxHashSet<String> = groups.iter().flat_map(|group| &group.1).map(|node| node.0.clone()).collect();
     for (name, exported) in groups {
         add_pool(&name, &written.get(&name), exported, model);
     }
     order_by_zone(model);
-    add_residents(&field.get("running"), surroundings, model);
+    residents::add(&field.get("running"), &dump(&field.get("running"), "Pod"), &listed, surroundings, model);
     for item in field.get("outages").items() {
         model.outages.extend(outage(&item, model));
     }
@@ -60,7 +61,7 @@ fn exported_pools(field: &Field) -> Vec<(String, Vec<(String, NodeTraits)>)> {
     if objects.is_empty() && field.exists() {
         field.invalid("holds no Node; name the output of `kubectl get nodes -o yaml`");
     }
-    let (mut groups, mut by_kind, mut names) = (Vec::new(), FxHashMap::default(), rustc_hash::FxHashSet::default());
+    let (mut groups, mut by_kind, mut names) = (Vec::new(), FxHashMap::default(), FxHashSet::default());
     for object in &objects {
         let (name, traits) = read::node(object);
         if !names.insert(name.clone()) {
@@ -136,7 +137,7 @@ fn add_pool(name: &str, field: &Field, exported: Vec<(String, NodeTraits)>, mode
     let patterns: Vec<_> = patterns(&exported, field.get("zones").texts()).into_iter().map(amended).collect();
     let kept = exported.into_iter().take(count as usize).map(|(name, traits)| (name, amended(traits)));
     let kept: Vec<_> = kept.collect();
-    let taken: rustc_hash::FxHashSet<String> = kept.iter().map(|node| node.0.clone()).collect();
+    let taken: FxHashSet<String> = kept.iter().map(|node| node.0.clone()).collect();
     let names = (kept.len()..).map(|index| format!("{name}-{index}")).filter(|name| !taken.contains(name));
     for (index, (name, traits)) in
         kept.into_iter().chain(names.zip(patterns.iter().cloned().cycle())).take(most).enumerate()
@@ -201,25 +202,6 @@ fn order_by_zone(model: &mut Model) {
     ids.into_iter().for_each(|id: NodeId| model.pools[model.nodes[id as usize].pool].nodes.push(id));
 }
 
-fn add_residents(field: &Field, surroundings: &Surroundings, model: &mut Model) {
-    let pods = dump(field, "Pod");
-    let named = model.node_ids().zip(&model.nodes).filter(|(_, node)| !pods.is_empty() && !node.spare);
-    let (ids, mut homeless): (FxHashMap<&str, NodeId>, _) = (named.map(|(id, node)| (&*node.name, id)).collect(), 0);
-    for pod in pods.iter().filter(|pod| !matches!(&*pod.at("status.phase").text(), "Succeeded" | "Failed")) {
-        let Some(name) = pod.at("spec.nodeName").opt(Text).filter(|name| !name.is_empty()) else { continue };
-        match ids.get(&*name) {
-            Some(&node) => model.residents.push(Resident { node, spec: Arc::new(read::resident(pod, surroundings)) }),
-            None => homeless += 1,
-        }
-    }
-    if homeless > 0 && !model.pools.is_empty() {
-        field.warn(
-            "unknown-node",
-            format!("has {} on nodes that are not in the cluster; they are left out", counted(homeless, "pod")),
-        );
-    }
-}
-
 fn outage(field: &Field, model: &Model) -> Option<Outage> {
     field.only(&["at", "for", "pool", "count", "drain"]);
     let (at, length, drain) =
@@ -239,7 +221,7 @@ fn outage(field: &Field, model: &Model) -> Option<Outage> {
         .outages
         .iter()
         .filter(|other| other.at < at.saturating_add(length) && at < other.at.saturating_add(other.length));
-    let busy: rustc_hash::FxHashSet<NodeId> = busy.flat_map(|other| other.nodes.iter().copied()).collect();
+    let busy: FxHashSet<NodeId> = busy.flat_map(|other| other.nodes.iter().copied()).collect();
     let mut nodes: Vec<NodeId> = pools.iter().flat_map(|pool| pool.nodes.iter().copied()).collect();
     nodes.sort_by_key(|node| busy.contains(node));
     nodes.truncate(count.map_or(usize::MAX, |count| count as usize));

@@ -8,6 +8,7 @@ mod cluster;
 mod include;
 pub mod init;
 mod replay;
+mod residents;
 mod scenario;
 pub mod schema;
 mod stored;

@@ -113,6 +113,12 @@ pub struct PodSpec {
 }
 
 impl PodSpec {
+    /// Whether two such pods cannot share a node.
+    pub fn is_one_per_node(&self) -> bool {
+        let repels = |term: &PodTerm| term.anti && term.weight.is_none() && term.selector.matches(&self.labels);
+        !self.host_ports.is_empty() || self.terms.iter().any(|term| term.key == super::HOSTNAME && repels(term))
+    }
+
     pub fn in_namespace(&self, namespace: Option<&str>) -> bool {
         self.namespace.as_deref().zip(namespace).is_none_or(|(own, other)| own == other)
     }
@@ -154,10 +160,11 @@ impl PodSpec {
         running.max(peak).saturating_add(self.overhead.get(resource).copied().unwrap_or(0))
     }
 
-    /// The container whose start the `boot` stage stands for: the first with a probe, or else the first.
+    /// The container whose start the `boot` stage stands for: of those with a probe the first that asks for most
+    /// CPU, or else the first.
     pub fn main_container(&self) -> Option<&Container> {
-        let probed = self.containers.iter().find(|container| container.probes != Probes::default());
-        probed.or(self.containers.first())
+        let probed = self.containers.iter().rev().filter(|container| container.probes != Probes::default());
+        probed.max_by_key(|container| container.requests.get("cpu")).or(self.containers.first())
     }
 
     pub fn probes(&self) -> Probes {

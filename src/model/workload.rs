@@ -95,6 +95,10 @@ pub struct Life {
 }
 
 impl Life {
+    pub fn is_service(&self) -> bool {
+        self.runtime.is_none() && !matches!(self.arrivals, Arrivals::Replay(_))
+    }
+
     pub fn stages(&self) -> impl Iterator<Item = &Stage> {
         [&self.pull, &self.mount, &self.init, &self.boot, &self.warm_boot].into_iter().flatten()
     }

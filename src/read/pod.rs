@@ -117,6 +117,12 @@ pub fn pod(metadata: &Field, field: &Field, surroundings: &Surroundings) -> PodS
     spec
 }
 
+/// Whether it is a DaemonSet's pod or a static one, and so has no choice of node.
+pub fn belongs_to_node(object: &Field) -> bool {
+    let owners = object.at("metadata.ownerReferences").items();
+    owners.iter().any(|owner| matches!(&*owner.get("kind").text(), "DaemonSet" | "Node"))
+}
+
 /// A pod that is already on its node. Only what bears on other pods is kept.
 pub fn resident(object: &Field, surroundings: &Surroundings) -> PodSpec {
     let (metadata, field) = (object.get("metadata"), object.get("spec"));
@@ -188,12 +194,16 @@ pub(super) fn probe(field: &Field) -> Option<Probe> {
     })
 }
 
+pub fn node_rules(spec: &Field) -> NodeRules {
+    let (required, preferred) = node_terms(&spec.at("affinity.nodeAffinity"));
+    let selector = Selector::of(&spec.get("nodeSelector").text_map());
+    NodeRules { selector, required, preferred, tolerations: tolerations(&spec.get("tolerations")) }
+}
+
 /// The keys of a pod's spec that say where it may go.
 fn placement(field: &Field, spec: &mut PodSpec) {
     let (affinity, tolerated) = (field.get("affinity"), field.get("tolerations"));
-    let (required, preferred) = node_terms(&affinity.get("nodeAffinity"));
-    let selector = Selector::of(&field.get("nodeSelector").text_map());
-    spec.rules = NodeRules { selector, required, preferred, tolerations: tolerations(&tolerated) };
+    spec.rules = node_rules(field);
     let lost = Taint { key: "node.kubernetes.io/unreachable".into(), value: String::new(), effect: "NoExecute".into() };
     if let Some(index) = spec.rules.tolerations.iter().position(|toleration| toleration.tolerates(&lost)) {
         let seconds = tolerated.items()[index].get("tolerationSeconds").opt(Int(i64::MIN, i64::MAX));

@@ -80,6 +80,13 @@ impl Folder {
         read_label(path).map(drop)
     }
 
+    /// Whether `file` is one of those that were written into the result folder at `path`.
+    pub fn wrote(path: &Path, file: &Path) -> bool {
+        let names = read_label(path).map(|label| label.files).unwrap_or_default();
+        let file = file.canonicalize().ok();
+        file.is_some() && names.iter().any(|name| path.join(name).canonicalize().ok() == file)
+    }
+
     pub fn path(&self) -> &Path {
         &self.path
     }

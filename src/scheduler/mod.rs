@@ -66,6 +66,9 @@ pub trait Placer {
 
     fn count(&mut self, _shape: ShapeId, _node: NodeId, _change: i32) {}
 
+    /// A node has been added to the cluster, or with -1 removed.
+    fn count_node(&mut self, _node: NodeId, _change: i32) {}
+
     /// Whether pods on other nodes can keep this shape off a node.
     fn is_relational(&self, _shape: ShapeId) -> bool {
         false

@@ -300,6 +300,22 @@ impl Row {
         listed.truncate(kept);
     }
 
+    /// Writes out the listed nodes and their scores, and gives their number.
+    #[inline(always)]
+    pub fn list(&self, listed: &[(u32, u64)], nodes: &mut [NodeId], scores: &mut [i32]) -> usize {
+        let mut count = 0;
+        for &(block, mut word) in listed {
+            let (places, row) = (count..count + word.count_ones() as usize, &self.scores[block as usize]);
+            count = places.end;
+            for (node, score) in nodes[places.clone()].iter_mut().zip(&mut scores[places]) {
+                let place = word.trailing_zeros() % 64;
+                (*node, *score) = (block * 64 + place, row[place as usize]);
+                word &= word.wrapping_sub(1);
+            }
+        }
+        count
+    }
+
     #[inline(always)]
     pub fn score(&self, node: NodeId) -> i32 {
         self.scores[node as usize / 64][node as usize % 64]

@@ -61,13 +61,22 @@ impl Ties {
     /// One of the nodes with the highest score.
     #[inline(always)]
     pub fn choose_best<T: PartialOrd + Copy>(&mut self, nodes: &[NodeId], scores: &[T]) -> Option<NodeId> {
-        let top = scores.iter().copied().reduce(|top, score| if score > top { score } else { top })?;
-        let mut tied = nodes.iter().zip(scores).filter(|pair| *pair.1 == top).map(|pair| *pair.0);
-        if self.is_fixed() {
-            return tied.min_by_key(|&node| self.ranks[node as usize]);
+        let mut top = *scores.first()?;
+        for &score in scores {
+            top = if score > top { score } else { top };
         }
-        let count = scores.iter().filter(|&&score| score == top).count();
-        tied.nth(self.draw(count as u32) as usize)
+        let tied =
+            |from: usize| nodes[from..].iter().zip(&scores[from..]).filter(|pair| *pair.1 == top).map(|pair| *pair.0);
+        if self.is_fixed() {
+            return tied(0).min_by_key(|&node| self.ranks[node as usize]);
+        }
+        // Counting compiles to vector instructions and searching does not, so whole stretches are counted off.
+        let (mut skip, mut from) = (self.draw(count_of(top, scores)), 0);
+        for stretch in scores.as_chunks::<64>().0 {
+            let Some(left) = skip.checked_sub(count_of(top, stretch)) else { break };
+            (skip, from) = (left, from + stretch.len());
+        }
+        tied(from).nth(skip as usize)
     }
 
     /// Puts nodes in the order in which ties go to them.
@@ -78,6 +87,15 @@ impl Ties {
             nodes.sort_unstable_by_key(|&node| self.ranks[node as usize]);
         }
     }
+}
+
+#[inline(always)]
+fn count_of<T: PartialEq>(value: T, values: &[T]) -> u32 {
+    let mut count = 0;
+    for other in values {
+        count += u32::from(*other == value);
+    }
+    count
 }
 
 /// The node that has `skip` of these before it.

@@ -58,7 +58,7 @@ impl Run<'_, '_> {
         pools.sort_by(|a, b| a.cost_per_hour.total_cmp(&b.cost_per_hour));
         let presence = |node: NodeId| self.health[node as usize].presence;
         let all = pools.iter().flat_map(|pool| pool.nodes.iter().copied());
-        let coming = all.filter(|&node| !matches!(presence(node), Presence::Present(_)));
+        let coming = all.filter(|&node| !self.is_present(node) && self.is_sound(node));
         let mut nodes: Vec<NodeId> = self.world.nodes.open().iter().chain(coming).collect();
         nodes.sort_by_key(|&node| presence(node) == Presence::Absent);
         let mut rooms: Vec<Option<Room>> = nodes.iter().map(|_| None).collect();
@@ -75,6 +75,9 @@ impl Run<'_, '_> {
                     room.give_back((0, shape), -1);
                     waiting -= 1;
                     *slot = Some(room.clone());
+                    if shape.spec.is_one_per_node() {
+                        break;
+                    }
                 }
             }
         }
@@ -93,7 +96,13 @@ impl Run<'_, '_> {
             self.books.node_time(self.model, node, since, self.world.now, false);
             self.set_presence(node, Presence::Present(self.world.now), 1);
             self.trace_node("node_up", node, "added by the autoscaler");
-            self.plan_retirement(node);
+            // The pool may now be above its least size, so that a node which was empty all along can go.
+            for &other in &self.model.pools[self.model.nodes[node as usize].pool].nodes {
+                let idle = self.is_present(other) && self.pods_on[other as usize].is_empty();
+                if idle && self.health[other as usize].idle_due == NEVER {
+                    self.plan_retirement(other);
+                }
+            }
         }
     }
 
@@ -103,6 +112,7 @@ impl Run<'_, '_> {
         self.world.nodes.present = self.world.nodes.present.saturating_add_signed(change);
         self.world.nodes.offer(node, if self.is_drained(node) { 0 } else { change.into() });
         self.health[node as usize].presence = presence;
+        self.placing.placer.count_node(node, change);
         self.reopen(node);
     }
 

@@ -60,6 +60,9 @@ impl Run<'_, '_> {
     pub fn fail_node(&mut self, node: NodeId) {
         let Some(failures) = &self.model.pools[self.model.nodes[node as usize].pool].failures else { return };
         self.health[node as usize].failures += 1;
+        if !self.is_present(node) {
+            return self.plan_failure(node);
+        }
         let repair =
             failures.repair.draw(self.node_key(node).named("repair").with(self.health[node as usize].failures));
         self.plan(self.after(repair), Kind::Repair, 0, node);
@@ -106,12 +109,17 @@ impl Run<'_, '_> {
         }
     }
 
-    fn is_present(&self, node: NodeId) -> bool {
+    pub fn is_present(&self, node: NodeId) -> bool {
         matches!(self.health[node as usize].presence, Presence::Present(_))
     }
 
     pub fn is_drained(&self, node: NodeId) -> bool {
         self.health[node as usize].drained > 0
+    }
+
+    /// Whether a node that is asked for now would be of use.
+    pub fn is_sound(&self, node: NodeId) -> bool {
+        self.health[node as usize].down == 0 && !self.is_drained(node)
     }
 
     /// Tells the scheduler whether it may use a node.
@@ -144,7 +152,10 @@ impl Run<'_, '_> {
         self.drop_pulls(node);
         self.each_tenant(node, |run, pod| match run.world.pods[pod].step {
             Step::Terminating => run.make_ghost(pod),
-            _ => run.strand(pod),
+            _ => {
+                run.strand(pod);
+                run.tell_stranded(pod);
+            }
         });
     }
 
@@ -153,6 +164,10 @@ impl Run<'_, '_> {
         self.halt(id);
         self.set_step(id, Step::Stranded, NEVER);
         self.trace_pod("pod_stranded", id, Some("its node is down"));
+    }
+
+    /// Its job feels at once that a pod has stopped. That a pod will never start shows only when the node is missed.
+    fn tell_stranded(&mut self, id: PodId) {
         let &Pod { job, set, index, .. } = &self.world.pods[id];
         if self.world.jobs[job].phase.is_dispatched() {
             self.tell(job, News::Lost { set, index, how: Loss::Stranded });
@@ -167,6 +182,7 @@ impl Run<'_, '_> {
                 let own = run.model.shape(run.world.pods[pod].shape).spec.eviction_delay;
                 run.set_ready(pod, false);
                 run.set_step(pod, Step::Stranded, run.after(own.unwrap_or(run.model.eviction_delay)));
+                run.tell_stranded(pod);
             }
         });
     }

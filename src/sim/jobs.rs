@@ -57,7 +57,7 @@ impl Run<'_, '_> {
         let class = self.world.class(job);
         for set in sets {
             for index in 0..class.sets[set as usize].count {
-                self.create_pod(job, set, index, false);
+                self.create_pod(job, set, index, 0);
             }
         }
     }
@@ -155,8 +155,8 @@ impl Run<'_, '_> {
     pub fn note_requeue(&mut self, job: JobId, by: &'static str, cause: Cause, affected: impl Fn(u32) -> bool) {
         let (Cause::Timeout(reason) | Cause::Other(reason)) = cause;
         let state = &self.world.jobs[job];
-        let starting = matches!(state.phase, Phase::Starting | Phase::Recovering);
-        let whole = starting && state.bound == self.world.class(job).pods && matches!(cause, Cause::Timeout(_));
+        let placed = matches!(state.phase, Phase::Starting | Phase::Running | Phase::Recovering);
+        let whole = placed && state.bound == self.world.class(job).pods && matches!(cause, Cause::Timeout(_));
         let mut pods = self.world.pod_ids(job).filter(|&pod| self.world.pods[pod].step.is_live());
         let healthy = whole && pods.all(|pod| !affected(self.world.pods[pod].set) || !self.is_doomed(pod));
         drop(pods);

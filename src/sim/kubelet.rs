@@ -226,6 +226,7 @@ impl<'s> Run<'s, '_> {
         (pod.step, pod.too_slow) = (Step::Up, false);
         let job = pod.job;
         self.set_ready(id, true);
+        self.note_change(job);
         self.count_up(job);
     }
 

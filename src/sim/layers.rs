@@ -210,12 +210,13 @@ impl Run<'_, '_> {
                 }
             }),
             Order::Break(reason) if dispatched => self.break_job(job, by, reason),
-            Order::Replace { set, index } if dispatched => self.replace_pod(job, set, index),
+            Order::Replace { set, index, number } if dispatched => self.replace_pod(job, set, index, number),
             Order::Flavor { set, flavor } => {
                 let flavors = &mut self.flavors[job];
                 flavors.resize(flavors.len().max(set as usize + 1), 0);
                 flavors[set as usize] = flavor;
             }
+            Order::Tell(why) => self.trace_job("waiting", job, Some(by), Some(why)),
             Order::Warm(warm) => self.world.jobs[job].warm = warm,
             Order::Requeue(_) | Order::Recreate(..) | Order::Fail(_) | Order::Abandon(_) => {}
             Order::Break(_) | Order::Replace { .. } => {}

@@ -11,11 +11,13 @@ use crate::scheduler::{Driver, Placer};
 
 /// With more freed nodes than this, trying a parked lane is cheaper than asking whether one of them would do.
 const FEW_NODES: usize = 16;
+/// A scheduler with a clock of its own takes this many steps in one round of an instant.
+const MOST_STEPS: u32 = 1024;
 
 #[derive(Clone, Copy, Default)]
 pub struct Habits {
     /// A binding elsewhere can make room for it.
-    relational: bool,
+    pub relational: bool,
     /// It can be placed after a node that it does not fit is freed.
     restless: bool,
     /// How many nodes it weighs for preemption.
@@ -150,7 +152,7 @@ impl Run<'_, '_> {
     }
 
     #[inline(always)]
-    fn count(&mut self, node: NodeId, shape: ShapeId, change: i32) {
+    pub fn count(&mut self, node: NodeId, shape: ShapeId, change: i32) {
         match &mut self.placing.driver {
             _ if !self.placing.counted => {}
             Some(driver) => driver.count(self.world.now, shape, node, change),
@@ -292,7 +294,13 @@ impl Run<'_, '_> {
     /// Lets a scheduler with a clock of its own do what is due.
     fn drive(&mut self) {
         self.placing.freed.clear();
+        let mut steps = 0;
         while let Some(driver) = self.placing.driver.as_mut().filter(|driver| driver.due() <= self.world.now) {
+            // The event loop gets its turn, in case this never ends.
+            steps += 1;
+            if steps > MOST_STEPS {
+                return;
+            }
             self.events += 1;
             let Some(decision) = driver.step(&self.world) else { continue };
             let pod = &self.world.pods[decision.pod];

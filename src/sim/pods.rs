@@ -6,15 +6,16 @@ use crate::cluster::{JobId, NONE, Phase, Pod, PodId, Spot, Step};
 use crate::controller::{Loss, News};
 
 impl Run<'_, '_> {
+    /// `replacement` numbers a job's replacements from 1, and is 0 for the first pods of an attempt.
     #[inline(always)]
-    pub fn create_pod(&mut self, job: JobId, set: u32, index: u32, replacement: bool) {
+    pub fn create_pod(&mut self, job: JobId, set: u32, index: u32, replacement: u32) {
         let (now, template) = (self.world.now, &self.world.class(job).sets[set as usize]);
         let chosen = || self.flavors.get(job).and_then(|flavors| flavors.get(set as usize)).copied();
         let flavor = if template.shapes.len() > 1 { chosen().unwrap_or(0) } else { 0 };
         let state = &self.world.jobs[job];
         let key = state.key.with(u64::from(state.attempt) << 40 ^ u64::from(set) << 20 ^ u64::from(index));
         let pod = self.world.pods.insert(Pod {
-            key: if replacement { key.with(now) } else { key },
+            key: if replacement > 0 { key.named("replacement").with(replacement.into()) } else { key },
             due: NEVER,
             fault_due: NEVER,
             launched: now,
@@ -28,7 +29,7 @@ impl Run<'_, '_> {
             index,
             flavor,
             warm: state.warm,
-            in_gang: !replacement && template.clique.as_ref().is_some_and(|clique| index < clique.min_available),
+            in_gang: replacement == 0 && template.clique.as_ref().is_some_and(|clique| index < clique.min_available),
             ..Pod::default()
         });
         self.pods_made += 1;
@@ -39,13 +40,13 @@ impl Run<'_, '_> {
         if let Some(boost) = &template.boost {
             self.begin_boost(pod, boost);
         }
-        self.enqueue(pod, replacement && template.clique.is_some());
+        self.enqueue(pod, replacement > 0 && template.clique.is_some());
     }
 
     /// Makes a pod in the place of a lost one, unless that has been done since.
-    pub fn replace_pod(&mut self, job: JobId, set: u32, index: u32) {
+    pub fn replace_pod(&mut self, job: JobId, set: u32, index: u32, number: u32) {
         if !self.world.live_pods(job).any(|pod| (pod.set, pod.index) == (set, index)) {
-            self.create_pod(job, set, index, true);
+            self.create_pod(job, set, index, number);
             self.note_change(job);
         }
     }

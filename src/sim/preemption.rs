@@ -1,9 +1,9 @@
 //! kube-scheduler's default preemption. The preemptor's room is set aside while its victims go.
 
 use super::run::Run;
-use crate::cluster::{PodId, Spot, Step};
+use crate::cluster::{Pod, PodId, Room, Spot, Step};
 use crate::controller::Loss;
-use crate::model::{NodeId, Shape};
+use crate::model::{NodeId, Shape, ShapeId};
 use std::cmp::Reverse;
 
 impl Run<'_, '_> {
@@ -17,20 +17,20 @@ impl Run<'_, '_> {
         let shape = self.model.shape(shape_id);
         let mut nodes: Vec<NodeId> =
             self.model.reach(shape).iter().filter(|&node| self.world.nodes.open().has(node)).collect();
-        self.placing.placer.keep_admitted(shape_id, &mut nodes);
         let offset = key.named("preemption").below(nodes.len() as u64) as usize;
         nodes.rotate_left(offset);
         let (wanted, mut candidates) = (self.placing.habits[shape_id as usize].candidates, Vec::new());
         for node in nodes {
             if candidates.len() < wanted {
-                candidates.extend(self.victims(node, shape).map(|victims| (node, victims)));
+                candidates.extend(self.victims(node, shape_id).map(|victims| (node, victims)));
             }
         }
         let harm = |(_, victims): &(NodeId, Vec<PodId>)| {
             let sum: i64 = victims.iter().map(|&pod| self.priority(pod) + (1 << 31)).sum();
-            (self.priority(victims[0]), sum, victims.len(), Reverse(self.world.pods[victims[0]].launched))
+            victims.first().map(|&top| (self.priority(top), sum, victims.len(), Reverse(self.world.pods[top].launched)))
         };
         let Some((node, victims)) = candidates.into_iter().min_by_key(harm) else { return false };
+        self.lower_nominees(node, shape).into_iter().for_each(|nominee| self.send_back(nominee));
         self.dequeue(id);
         (self.world.pods[id].step, self.world.pods[id].node) = (Step::Nominated, node);
         self.hold(Spot { node, devices: 0 }, shape_id);
@@ -45,26 +45,51 @@ impl Run<'_, '_> {
         true
     }
 
-    /// The fewest and least important pods whose going makes room on a node, the most important first.
-    fn victims(&self, node: NodeId, shape: &Shape) -> Option<Vec<PodId>> {
+    /// A nomination holds off only pods of the same or a lower priority.
+    fn lower_nominees(&self, node: NodeId, shape: &Shape) -> Vec<PodId> {
+        let is_lower = |&pod: &PodId| self.world.pods[pod].node == node && self.priority(pod) < shape.spec.priority;
+        self.placing.nominees.iter().copied().filter(is_lower).collect()
+    }
+
+    /// Whether the other pods let one of this shape onto a node.
+    fn admits(&mut self, node: NodeId, shape: ShapeId) -> bool {
+        !self.placing.habits[shape as usize].relational || {
+            let mut nodes = vec![node];
+            self.placing.placer.keep_admitted(shape, &mut nodes);
+            !nodes.is_empty()
+        }
+    }
+
+    /// Imagines a pod gone from its node `times` times, which may be negative.
+    fn set_aside(&mut self, id: PodId, room: &mut Room, times: i32) {
+        let &Pod { node, devices, shape, .. } = &self.world.pods[id];
+        room.give_back((devices, self.model.shape(shape)), times.into());
+        self.count(node, shape, -times);
+    }
+
+    /// The fewest and least important pods whose going lets a pod onto a node, the most important first.
+    fn victims(&mut self, node: NodeId, id: ShapeId) -> Option<Vec<PodId>> {
+        let shape = self.model.shape(id);
         let is_lower = |&pod: &PodId| self.world.pods[pod].step.is_bound() && self.priority(pod) < shape.spec.priority;
         let mut lower: Vec<PodId> = self.pods_on[node as usize].iter().copied().filter(is_lower).collect();
+        let nominees = self.lower_nominees(node, shape);
+        if lower.is_empty() && nominees.is_empty() {
+            return None;
+        }
         lower.sort_by_key(|&pod| {
             (Reverse(self.priority(pod)), self.world.pods[pod].launched, self.world.pods[pod].ticket)
         });
-        let (mut room, model) = (self.world.nodes.room(node), self.model);
-        let holding = |pod: PodId| (self.world.pods[pod].devices, model.shape(self.world.pods[pod].shape));
-        lower.iter().for_each(|&pod| room.give_back(holding(pod), 1));
-        if !room.holds(shape) {
-            return None;
-        }
+        let mut room = self.world.nodes.room(node);
+        lower.iter().chain(&nominees).for_each(|&pod| self.set_aside(pod, &mut room, 1));
+        let possible = room.holds(shape) && self.admits(node, id);
         lower.retain(|&pod| {
-            room.give_back(holding(pod), -1);
-            let in_the_way = !room.holds(shape);
-            room.give_back(holding(pod), in_the_way.into());
+            self.set_aside(pod, &mut room, -1);
+            let in_the_way = possible && !(room.holds(shape) && self.admits(node, id));
+            self.set_aside(pod, &mut room, in_the_way.into());
             in_the_way
         });
-        (!lower.is_empty()).then_some(lower)
+        lower.iter().chain(&nominees).for_each(|&pod| self.set_aside(pod, &mut room, -1));
+        (possible && lower.len() + nominees.len() > 0).then_some(lower)
     }
 
     /// Binds the nominees whose room is now free, and sends back those that can no longer hope for it.
@@ -72,7 +97,7 @@ impl Run<'_, '_> {
         for id in self.placing.nominees.clone() {
             let (node, shape) = (self.world.pods[id].node, self.world.pods[id].shape);
             self.unhold(Spot { node, devices: 0 }, shape);
-            let fits = self.world.nodes.fits(node, self.model.shape(shape));
+            let fits = self.world.nodes.fits(node, self.model.shape(shape)) && self.admits(node, shape);
             let hopeful = self.pods_on[node as usize].iter().any(|&pod| self.world.pods[pod].step == Step::Terminating);
             let spot =
                 if fits { self.world.nodes.spot(node, self.model.shape(shape)) } else { Spot { node, devices: 0 } };
@@ -81,11 +106,15 @@ impl Run<'_, '_> {
                 self.placing.nominees.retain(|&other| other != id);
                 self.bind(id, spot);
             } else if !hopeful {
-                self.end_nomination(id);
-                self.world.pods[id].step = Step::Unbound;
-                self.enqueue(id, true);
+                self.send_back(id);
             }
         }
+    }
+
+    fn send_back(&mut self, id: PodId) {
+        self.end_nomination(id);
+        self.world.pods[id].step = Step::Unbound;
+        self.enqueue(id, true);
     }
 
     pub fn end_nomination(&mut self, id: PodId) {

@@ -169,8 +169,11 @@ impl<'s, 'w> Run<'s, 'w> {
             self.schedule();
             self.obey();
             rounds += 1;
-            if rounds > MOST_ROUNDS && rounds > 8 * self.world.jobs.ids().len() {
-                return Err(self.endless_instant());
+            if rounds > MOST_ROUNDS {
+                self.check_limits()?;
+                if rounds > 8 * self.world.jobs.ids().len() {
+                    return Err(self.endless_instant());
+                }
             }
         }
     }

@@ -21,7 +21,10 @@ fn manifest(draws: &mut Stream) -> Value {
         one_of(draws, json!([{}, {}, {"readinessProbe": probe}, {"startupProbe": probe}, {"livenessProbe": probe}]));
     (container["name"], container["image"], container["resources"]) =
         (json!("app"), one_of(draws, json!(["app", "app:1"])), json!({"requests": requests}));
-    let spec = json!({"restartPolicy": one_of(draws, json!(["Never", "OnFailure"])), "containers": [container]});
+    container["ports"] = one_of(draws, json!([[], [], [], [{"hostPort": 80}]]));
+    let spread = json!({"topologyKey": "topology.kubernetes.io/zone", "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule", "labelSelector": {"matchLabels": {"app": "a"}}});
+    let mut spec = json!({"restartPolicy": one_of(draws, json!(["Never", "OnFailure"])), "containers": [container]});
+    spec["topologySpreadConstraints"] = one_of(draws, json!([[], [], [], [spread]]));
     let template = json!({"metadata": {"labels": {"app": "a"}}, "spec": spec});
     let job =
         json!({"kind": "Job", "spec": {"parallelism": pods, "backoffLimit": draws.below(4), "template": template}});
@@ -134,6 +137,8 @@ fn check_jobs(events: &[TraceEvent], outcome: &Outcome, horizon: f64) {
     for event in events.iter().filter(|event| event.pod.is_none() && !event.job.is_empty()) {
         let (_, last) = jobs.entry(&event.job).or_insert((event.t_s < horizon, ""));
         let allowed: &[&str] = match event.event {
+            "waiting" if matches!(*last, "submitted" | "requeued") => continue,
+            "waiting" => &[],
             "submitted" => &[""],
             "dispatched" => &["submitted", "requeued"],
             "ready" | "requeued" => &["dispatched", "ready"],

@@ -21,7 +21,7 @@ pub struct TraceEvent {
     pub by: Option<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
-    /// Of a job that is submitted.
+    /// Of a job that is submitted; of one that is dispatched, those that need a node.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pods: Option<u32>,
 }
@@ -112,7 +112,7 @@ impl Run<'_, '_> {
             node: self.model.nodes.get(node as usize).map(|node| node.name.clone()),
             by,
             reason: reason.map(String::from),
-            pods: (event == "submitted").then(|| world.class(job).pods),
+            pods: matches!(event, "submitted" | "dispatched").then(|| world.class(job).pods - world.jobs[job].bound),
         };
         if let Some(hear) = &mut self.watch.on_event {
             hear(event);

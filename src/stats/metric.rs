@@ -80,8 +80,8 @@ metrics! {
     // From here on, a metric is listed only where it is defined.
     ActiveContainerBoosts "active_container_boosts" "mean active container boosts" Number Neither,
     TotalContainerBoosts "total_container_boosts" "container boosts" Number Neither,
-    OversoldCpuShare "oversold_cpu_share" "oversold CPU" Share Lower,
-    OversoldMemoryShare "oversold_memory_share" "oversold memory" Share Lower,
+    OversoldCpuShare "oversold_cpu_share" "CPU sold past the cap" Share Lower,
+    OversoldMemoryShare "oversold_memory_share" "memory sold past the cap" Share Lower,
     OversoldPeakShare "oversold_peak_share" "peak overselling of a node" Share Lower,
     FailedCreatesShare "failed_creates_share" "failed creates" Share Lower,
     AttemptsPerCreate "attempts_per_create" "attempts per create" Number Lower,

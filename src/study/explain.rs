@@ -4,7 +4,7 @@ use crate::base::quantity::Quantity;
 use crate::base::text::{counted, printable};
 use crate::base::time;
 use crate::controller::{Timer, Watches};
-use crate::model::{Class, GPU_NAME, Model};
+use crate::model::{Class, GPU_NAME, Model, Restart};
 use crate::report::{Block, Cell, Section, Table};
 use crate::sim::Simulation;
 use serde_json::{Map, Value, json};
@@ -12,11 +12,12 @@ use serde_json::{Map, Value, json};
 const BAR_WIDTH: usize = 24;
 
 /// The ways in which a start goes wrong, and the timers that then run out.
-const TROUBLES: [(&str, &[Watches]); 4] = [
+const TROUBLES: [(&str, &[Watches]); 5] = [
     ("its pods find no node", &[Watches::Scheduled, Watches::Running, Watches::Ready, Watches::Up]),
     ("a pull or an init container hangs", &[Watches::Initialized, Watches::Running, Watches::Ready, Watches::Up]),
     ("its application boots too slowly", &[Watches::Boot, Watches::Started, Watches::Ready, Watches::Up]),
     ("a pod is lost once it is ready", &[Watches::Recovery]),
+    ("a container crashes", &[Watches::Failure, Watches::Recovery]),
 ];
 
 /// Adds the simulation's workloads and controllers to those of `json`.
@@ -77,8 +78,14 @@ fn timers(simulation: &Simulation, workload: usize) -> Vec<(&'static str, Timer)
         })
     });
     timers.extend(killers.min_by_key(|timer| timer.after).map(|timer| ("kubelet", timer)));
+    timers.retain(|(_, timer)| timer.watches != Watches::Failure || pods_can_fail(model, workload));
     timers.sort_by_key(|(_, timer)| timer.after);
     timers
+}
+
+fn pods_can_fail(model: &Model, workload: usize) -> bool {
+    let mut sets = model.classes[model.classes_of(workload)].iter().flat_map(|class| &class.sets);
+    sets.any(|set| set.spec.restart == Restart::Never)
 }
 
 pub fn sections(simulation: &Simulation, with_scheduler: bool) -> Vec<Section> {
@@ -139,7 +146,8 @@ fn workload_blocks(simulation: &Simulation, workload: usize) -> Vec<Block> {
     if !timers.is_empty() {
         let probed =
             one_class(model, workload).is_none_or(|class| class.sets.iter().any(|set| set.spec.probes().gate_ready()));
-        blocks.extend([Block::Table(timeline(&timers)), bullets(first_to_fire(&timers, probed))]);
+        let verdicts = first_to_fire(&timers, probed, pods_can_fail(model, workload));
+        blocks.extend([Block::Table(timeline(&timers)), bullets(verdicts)]);
     }
     blocks
 }
@@ -149,7 +157,9 @@ fn timeline(timers: &[(&str, Timer)]) -> Table {
     let longest = timers.iter().map(|(_, timer)| timer.after).max().unwrap_or(0).max(1) as f64;
     let row = |(by, timer): &(&str, Timer)| {
         let from = match timer.watches {
-            Watches::Recovery => "a failure",
+            Watches::Recovery => "a pod's loss",
+            Watches::Failure => "a pod's failure",
+            Watches::Cache => "a cache step",
             Watches::Boot => "container start",
             Watches::Initialized | Watches::Started | Watches::Errors | Watches::Nothing => "binding",
             _ => "dispatch",
@@ -162,12 +172,23 @@ fn timeline(timers: &[(&str, Timer)]) -> Table {
 }
 
 /// Without a probe a pod is Ready once it runs, so a timer that waits for Ready does not see a slow boot.
-fn first_to_fire(timers: &[(&str, Timer)], probed: bool) -> Vec<String> {
+fn first_to_fire(timers: &[(&str, Timer)], probed: bool, can_fail: bool) -> Vec<String> {
     let line = |(trouble, watched): (&str, &[Watches])| {
+        let crash = watched.contains(&Watches::Failure);
+        if crash && !can_fail {
+            return format!("If {trouble}, the kubelet restarts it in place, and its pod stays Running.");
+        }
+        // A controller that has a rule for a failed pod applies that one.
+        let has_own_rule =
+            |by: &str| crash && timers.iter().any(|other| other.0 == by && other.1.watches == Watches::Failure);
         let blind = |watches| {
             !probed && watched.contains(&Watches::Boot) && matches!(watches, Watches::Ready | Watches::Started)
         };
-        let mut firing = timers.iter().filter(|(_, timer)| watched.contains(&timer.watches) && !blind(timer.watches));
+        let mut firing = timers.iter().filter(|(by, timer)| {
+            watched.contains(&timer.watches)
+                && !blind(timer.watches)
+                && !(timer.watches == Watches::Recovery && has_own_rule(by))
+        });
         match firing.next() {
             Some((by, timer)) => format!(
                 "If {trouble}, {by}'s {} fires first, after {}: {}.",
@@ -178,9 +199,12 @@ fn first_to_fire(timers: &[(&str, Timer)], probed: bool) -> Vec<String> {
             None => format!("If {trouble}, no timer fires."),
         }
     };
-    let others = timers
-        .iter()
-        .filter(|(_, timer)| matches!(timer.watches, Watches::Completed | Watches::Nothing | Watches::Errors));
+    let others = timers.iter().filter(|(_, timer)| {
+        matches!(
+            timer.watches,
+            Watches::Completed | Watches::Nothing | Watches::Errors | Watches::Created | Watches::Cache
+        )
+    });
     let others =
         others.map(|(_, timer)| format!("After {} ({}): {}.", time::format(timer.after), timer.key, timer.then));
     TROUBLES.into_iter().map(line).chain(others).collect()

@@ -142,7 +142,10 @@ impl Placements {
     pub fn answer(&self) -> String {
         match self.unplaced() {
             0 => format!("Every pod has a node ({} in all).", self.verdicts.len()),
-            unplaced => format!("No node takes {unplaced} of {}.", counted(self.verdicts.len(), "pod")),
+            unplaced => format!(
+                "No node takes {unplaced} of {}, unless others are preempted, which `place` does not try.",
+                counted(self.verdicts.len(), "pod")
+            ),
         }
     }
 

@@ -39,23 +39,40 @@ struct Progress {
     running: u32,
     pods: u32,
     note: String,
+    /// What began this attempt, until a line has told it.
+    cause: String,
     spans: Vec<Span>,
 }
 
 impl Progress {
     fn new(pods: u32, since: f64) -> Self {
-        Self { state: "queued", since, bound: 0, running: 0, pods, note: String::new(), spans: Vec::new() }
+        Self {
+            state: "queued",
+            since,
+            bound: 0,
+            running: 0,
+            pods,
+            note: String::new(),
+            cause: String::new(),
+            spans: Vec::new(),
+        }
     }
 
     fn hear(&mut self, event: &TraceEvent) {
         let why = || event.reason.clone().unwrap_or_default();
         match (event.event, self.state) {
+            ("waiting", _) => {
+                self.blame(event.by);
+                self.enter("queued", event.t_s, format!("{}: {}", event.by.unwrap_or_default(), why()));
+            }
             ("dispatched", state) => {
-                if let Some(by) = event.by.filter(|_| state == "queued") {
-                    self.note = format!("{by} had no room or turn for it");
-                }
+                self.blame(event.by);
+                // A requeue that took no time has no line of its own.
+                let at_once = state == "requeued" && self.since == event.t_s;
+                self.cause = if at_once { format!("requeued by {}", self.note) } else { String::new() };
                 self.enter("waiting for nodes", event.t_s, String::new());
-                (self.bound, self.running) = (0, 0);
+                let kept = self.pods - event.pods.unwrap_or(self.pods);
+                (self.bound, self.running) = (kept, kept);
             }
             ("pod_unschedulable", "waiting for nodes") => self.note = why(),
             ("pod_scheduled", "waiting for nodes") => {
@@ -81,9 +98,18 @@ impl Progress {
         }
     }
 
+    /// Explains a wait in the queue that has no other reason.
+    fn blame(&mut self, controller: Option<&str>) {
+        if let Some(by) = controller.filter(|_| self.state == "queued" && self.note.is_empty()) {
+            self.note = format!("{by} had no room or turn for it");
+        }
+    }
+
     fn enter(&mut self, state: &'static str, time: f64, note: String) {
         let note = std::mem::replace(&mut self.note, note);
         if time > self.since && !self.state.is_empty() {
+            let cause = if self.state == "requeued" { String::new() } else { std::mem::take(&mut self.cause) };
+            let note = [cause, note].into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("; ");
             self.spans.push(Span { start_s: self.since, end_s: time, state: self.state.into(), note });
         }
         (self.state, self.since) = (state, time);
@@ -104,7 +130,7 @@ pub struct Chronicle {
 
 impl Chronicle {
     pub fn hear(&mut self, event: &TraceEvent) {
-        if let Some(pods) = event.pods {
+        if let Some(pods) = event.pods.filter(|_| event.event == "submitted") {
             self.index.insert(event.job.clone(), self.jobs.len());
             self.jobs.push((event.job.clone(), Progress::new(pods, event.t_s)));
         } else if let Some(&job) = self.index.get(&event.job) {

@@ -4,9 +4,11 @@ use super::command_line;
 use super::streams::{colour, note, print, warn};
 use crate::base::text::counted;
 use crate::doc::Error;
+use crate::input::Scenario;
 use crate::report::{Folder, Journal, Report};
+use crate::study::compare::Portable;
 use crate::study::memo::Memo;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -41,14 +43,30 @@ pub struct Destination {
 impl Destination {
     /// Takes the `--out` folder, if there is one: after the input is checked, and before the long work.
     /// `study` is any text that differs whenever the result would.
-    pub fn claim(&self, study: impl FnOnce() -> String) -> Result<Option<Folder>, Error> {
-        self.out.as_ref().map(|path| Folder::claim(path, &study(), self.force)).transpose()
+    pub fn claim(&self, study: impl FnOnce() -> Result<String, Error>) -> Result<Option<Folder>, Error> {
+        self.out.as_ref().map(|path| Folder::claim(path, &study()?, self.force)).transpose()
+    }
+
+    /// Refuses a history that an earlier result wrote into the folder, since replacing that result would remove it.
+    pub fn spare(&self, histories: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<(), Error> {
+        match histories.into_iter().find(|file| self.out.as_ref().is_some_and(|out| Folder::wrote(out, file.as_ref())))
+        {
+            Some(file) => {
+                Err(Error::at(file.as_ref().display(), 0, "is part of the result in --out; name another folder"))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// What tells a study of this scenario from others, its histories' content too.
+    pub fn identify(&self, scenario: &Scenario) -> Result<String, Error> {
+        let portable = Portable::of(scenario, &[])?;
+        self.spare(portable.files.values()).map(|()| portable.identity)
     }
 
     /// Like [`Self::claim`], with the replications that an interrupted run of the study saved there.
     pub fn resume(&self, study: impl FnOnce() -> Result<String, Error>) -> Result<(Option<Folder>, Memo), Error> {
-        let Some(path) = &self.out else { return Ok(Default::default()) };
-        let mut folder = Folder::claim(path, &(study()? + &command_line()), self.force)?;
+        let Some(mut folder) = self.claim(|| Ok(study()? + &command_line()))? else { return Ok(Default::default()) };
         let memo = Memo::open(&mut folder)?;
         if memo.count() > 0 {
             note(&format!("Going on from {}", counted(memo.count(), "saved run")));

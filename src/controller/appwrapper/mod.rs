@@ -24,6 +24,10 @@ pub fn read(context: &mut Context) -> Option<Box<dyn Setup>> {
     let field = context.section("appwrapper", objects.iter().any(Option::is_some), &["config"])?;
     context.warn_if_idle(&field, &objects, "a manifest with an AppWrapper v1beta2");
     let config = field.get("config").configuration("AppWrapperConfig").get("appwrapper");
+    // The CodeFlare operator's file has it one level down.
+    let config =
+        if config.node().is_some_and(|node| node.peek("Config").is_some()) { config.get("Config") } else { config };
+    config.minding(&["faultTolerance", "autopilot"]);
     let defaults = Settings::of_operator(&config.get("faultTolerance"));
     config.not_simulated("autopilot.resourceTaints", "Autopilot's default label values apply");
     let labelled = context.model.nodes.iter().any(|node| node.label(GPU_HEALTH).is_some());
@@ -66,25 +70,22 @@ impl Setup for Wrappers {
 
     fn timers(&self, _: &Model, workload: usize) -> Vec<Timer> {
         let Some(settings) = &self.0[workload] else { return Vec::new() };
-        let then = || -> String {
-            if settings.retry_limit == 0 { "the job fails" } else { "the job is reset, and keeps its quota" }.into()
-        };
-        vec![
-            Timer {
-                key: "warmupGracePeriodDuration",
-                after: settings.warmup_grace,
-                late: watcher::EAGER,
-                watches: Watches::Running,
-                then: then(),
-            },
-            Timer {
-                key: "failureGracePeriodDuration",
-                after: settings.failure_grace,
-                late: watcher::CALM,
-                watches: Watches::Recovery,
-                then: then() + " (a pod that is deleted, and not failed, has no grace)",
-            },
-        ]
+        let then = if settings.retry_limit == 0 { "the job fails" } else { "the job is reset, and keeps its quota" };
+        let (eager, calm) = (watcher::EAGER, watcher::CALM);
+        let all = [
+            (
+                "admissionGracePeriodDuration",
+                settings.admission_grace,
+                eager,
+                Watches::Created,
+                "if some of its pods do not exist, ",
+            ),
+            ("warmupGracePeriodDuration", settings.warmup_grace, eager, Watches::Running, ""),
+            ("failureGracePeriodDuration", settings.failure_grace, calm, Watches::Failure, ""),
+            ("next look", 0, calm, Watches::Recovery, "if its replacement is not Running by then, "),
+        ];
+        all.map(|(key, after, late, watches, when)| Timer { key, after, late, watches, then: format!("{when}{then}") })
+            .into()
     }
 
     fn describe(&self, _: &Model, workload: Option<usize>) -> Vec<String> {
@@ -97,8 +98,10 @@ impl Setup for Wrappers {
                 "It is deployed at most {} times, with a pause of {pause} that overlaps the failure grace. Nothing grows.",
                 retries + 1
             ),
-            format!("If its pods never run, it holds its quota for about {} and then fails.", time::format(held)),
-            "After the warm-up, a pod that is not Running at a look resets it with no grace.".into(),
+            format!(
+                "If its pods never run and no other timer comes first, it holds its quota for about {} and then fails.",
+                time::format(held)
+            ),
         ]
     }
 }

@@ -1,9 +1,9 @@
 //! The operator's fault tolerance, and an AppWrapper's annotations over it.
 
-use crate::base::text::{nearest, quoted};
-use crate::base::time::{self, DAY, MINUTE, SECOND, Time};
+use crate::base::text::{near_miss, nearest, quoted};
+use crate::base::time::{self, DAY, LONGEST, MINUTE, SECOND, Time};
 use crate::doc::Field;
-use crate::doc::format::{COUNT, GoNanos, INT32, Text};
+use crate::doc::format::{COUNT, GoNanos, INT32, Int, Text};
 
 macro_rules! annotations {
     ($($name:literal),* $(,)?) => { [$(concat!("workload.codeflare.dev.appwrapper/", $name)),*] };
@@ -49,31 +49,43 @@ impl Settings {
             "gracePeriodCeiling",
             "successTTLCeiling",
         ]);
-        let ceiling = field.get("gracePeriodCeiling").or(GoNanos, DAY as i64).max(0);
+        let ceiling = nanos(&field.get("gracePeriodCeiling"), DAY);
         let span = |key, default: Time| {
-            let nanos = field.get(key).or(GoNanos, default as i64);
-            if (1..SECOND as i64 / 10).contains(&nanos) {
-                field
-                    .get(key)
-                    .warn("trap", format!("is read as nanoseconds, so it is {}", time::format(nanos as Time)));
+            let span = nanos(&field.get(key), default);
+            if span > ceiling {
+                let (span, ceiling) = (time::format(span), time::format(ceiling));
+                field.get(key).invalid(format!(
+                    "is {span}, above the gracePeriodCeiling of {ceiling}, so the operator does not start"
+                ));
             }
-            nanos.clamp(0, ceiling) as Time
+            span
         };
+        let (admission_grace, warmup_grace) =
+            (span("admissionGracePeriod", MINUTE), span("warmupGracePeriod", 5 * MINUTE));
+        if admission_grace > warmup_grace {
+            let admission = time::format(admission_grace);
+            field
+                .get("warmupGracePeriod")
+                .invalid(format!("is below the admissionGracePeriod of {admission}, so the operator does not start"));
+        }
         Self {
-            admission_grace: span("admissionGracePeriod", MINUTE),
-            warmup_grace: span("warmupGracePeriod", 5 * MINUTE),
+            admission_grace,
+            warmup_grace,
             failure_grace: span("failureGracePeriod", MINUTE),
             pause: span("resetPause", 90 * SECOND),
             force_after: span("deletionGracePeriod", 10 * MINUTE),
             retry_limit: field.get("retryLimit").or(COUNT, 3) as u32,
-            ceiling: ceiling as Time,
+            ceiling,
             ..Self::default()
         }
     }
 
     pub fn annotated(&self, object: &Field) -> Self {
         let all = object.at("metadata.annotations");
-        for (key, field) in all.strangers(|key| ANNOTATIONS.contains(&key) || !key.contains("codeflare")) {
+        let is_meant = |key: &str| {
+            key.contains("codeflare") || key.contains("appwrapper") || near_miss(key, ANNOTATIONS).is_some()
+        };
+        for (key, field) in all.strangers(|key| ANNOTATIONS.contains(&key) || !is_meant(key)) {
             let hint =
                 nearest(key, ANNOTATIONS, 1).pop().map_or(String::new(), |near| format!("; did you mean {near}?"));
             field.warn("unknown-key", format!("is no annotation that the controller knows, and has no effect{hint}"));
@@ -86,6 +98,12 @@ impl Settings {
             } else {
                 default as i64
             };
+            if nanos > self.ceiling as i64 {
+                field.warn(
+                    "trap",
+                    format!("is cut to the operator's gracePeriodCeiling, {}", time::format(self.ceiling)),
+                );
+            }
             nanos.clamp(0, self.ceiling as i64) as Time
         };
         let own_limit =
@@ -108,6 +126,21 @@ impl Settings {
         let is_retryable = self.retryable_codes.is_empty() || self.retryable_codes.contains(&code);
         code != 0 && (self.terminal_codes.contains(&code) || !is_retryable)
     }
+}
+
+/// The operator's own durations are plain numbers.
+fn nanos(field: &Field, default: Time) -> Time {
+    let spelled =
+        field.node().filter(|node| node.number().is_none()).and_then(|node| time::parse_go(node.text()?).ok());
+    if let Some(nanos) = spelled {
+        field.invalid(format!("must be a number of nanoseconds, or the operator does not load; write {nanos}"));
+        return default;
+    }
+    let nanos = field.or(Int(-(LONGEST as i64), LONGEST as i64), default as i64).max(0) as Time;
+    if (1..SECOND / 10).contains(&nanos) {
+        field.warn("trap", format!("is read as nanoseconds, so it is {}", time::format(nanos)));
+    }
+    nanos
 }
 
 /// The controller passes over a value that does not parse.

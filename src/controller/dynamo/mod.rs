@@ -12,7 +12,7 @@ use crate::cluster::{JobId, World};
 use crate::doc::Field;
 use crate::doc::format::{Flag, GoDuration};
 use crate::model::Model;
-use crate::read::optional_dist;
+use crate::read::{optional_dist, workers_without_checkpoint};
 use crate::stats::Values;
 use failover::{Gaps, Operator};
 
@@ -23,6 +23,7 @@ struct Dynamo {
     capture: Option<Dist>,
     /// By workload.
     graphs: Vec<bool>,
+    restores: Vec<bool>,
 }
 
 fn config<'a>(controllers: &Field<'a>) -> Field<'a> {
@@ -50,6 +51,7 @@ pub fn read(context: &mut Context) -> Option<Box<dyn Setup>> {
     }
     let (snapshots, capture) = (config.at("checkpoint.enabled").or(Flag, false), optional_dist(&field.get("capture")));
     let termination_delay = termination_delay(context.controllers);
+    let mut restores = vec![false; graphs.len()];
     for workload in (0..graphs.len()).filter(|&workload| graphs[workload]) {
         let warm_boot = context.workloads[workload].field.at("startup.warmBoot");
         match (snapshots, warm_boot.exists()) {
@@ -58,6 +60,14 @@ pub fn read(context: &mut Context) -> Option<Box<dyn Setup>> {
             }
             (false, true) => warm_boot.warn("unused", "has no effect unless the operator has checkpoint.enabled"),
             _ => {}
+        }
+        if snapshots {
+            let graph = context.workloads[workload].object(&["DynamoGraphDeployment"]);
+            let cold = graph.map(workers_without_checkpoint).unwrap_or_default();
+            cold.iter().for_each(|flag| {
+                flag.warn("trap", "is not true, and each worker must opt in, so the graph boots cold")
+            });
+            restores[workload] = cold.is_empty();
         }
         if termination_delay.is_none() {
             context.all_sets_mut(workload).for_each(|set| set.clique = None);
@@ -69,6 +79,7 @@ pub fn read(context: &mut Context) -> Option<Box<dyn Setup>> {
         termination_delay,
         capture: snapshots.then(|| capture.unwrap_or_default()),
         graphs,
+        restores,
     }))
 }
 
@@ -121,7 +132,7 @@ impl Controller for Reconciler<'_> {
         {
             *snapshot = world.now.saturating_add(capture.draw(state.key.named("capture")));
         }
-        if *snapshot <= world.now && !state.warm {
+        if *snapshot <= world.now && !state.warm && self.dynamo.restores[state.workload as usize] {
             orders.give(job, Order::Warm(true));
         }
         match (news, self.gaps.as_ref().map_or(world.now, |gaps| gaps.managed_from(world.now))) {

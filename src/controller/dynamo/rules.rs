@@ -33,6 +33,10 @@ pub fn check(config: &Field) {
     config.get("apiVersion").opt(Choice(&["operator.config.dynamo.nvidia.com/v1alpha1"]));
     config.at("namespace.scope").ignoring_others(&["leaseDuration", "leaseRenewInterval"]);
     config.at("orchestrators.grove").ignoring_others(&["enabled", "terminationDelay"]);
+    config.get("orchestrators").minding(&["grove"]);
+    config.get("leaderElection").minding(&["enabled", "id"]);
+    config.get("namespace").minding(&["restricted", "scope"]);
+    config.get("checkpoint").minding(&["enabled", "storage"]);
     for port in ["metrics", "healthProbe", "webhook"].map(|server| config.get("server").get(server).get("port")) {
         match port.node() {
             Some(node) if node.text().is_some() && node.number().is_none() => {

@@ -1,7 +1,7 @@
 //! Kueue at work: admits jobs by quota, and evicts those that do not become ready.
 
 use super::Kueue;
-use super::members::Member;
+use super::members::{Member, PodsReady};
 use super::quota::{Assignment, Charge, Usage};
 use crate::base::slab::Beside;
 use crate::base::time::{NEVER, SECOND, Time};
@@ -151,7 +151,11 @@ impl<'a> Admission<'a> {
     /// Gives false if PodsReady is as it was.
     fn note_readiness(&mut self, job: JobId, member: &Member, world: &World) -> bool {
         let (state, counts) = (&mut self.states[job], &world.jobs[job]);
-        let ready = (if member.counts_running { counts.running } else { counts.ready }) >= world.class(job).pods;
+        let ready = match member.pods_ready {
+            PodsReady::AllReady => counts.ready >= world.class(job).pods,
+            PodsReady::AllRunning => counts.running >= world.class(job).pods,
+            PodsReady::FirstSetRunning => world.live_pods(job).any(|pod| pod.set == 0 && pod.running),
+        };
         if state.standing != Standing::Admitted || std::mem::replace(&mut state.ready, ready) == ready {
             return false;
         }
@@ -273,7 +277,10 @@ impl Controller for Admission<'_> {
             }
             News::Changed if self.note_readiness(job, member, world) => {}
             News::Timer if self.states[job].standing == Standing::Admitted => self.on_deadline(job, world, orders),
-            News::Timer => self.join_if_free(job, queue, now),
+            News::Timer => {
+                orders.give(job, Order::Tell("its backoff is over, and it waits for quota or its turn"));
+                self.join_if_free(job, queue, now)
+            }
             News::Ended | News::Withdrawn => {
                 if self.states[job].standing == Standing::InLine {
                     self.states[job].standing = Standing::Outside;

@@ -14,6 +14,7 @@ pub struct Config {
     pub namespaces: Selector,
     pub excluded_prefixes: Vec<String>,
     pub ignores_uncovered: bool,
+    pub frameworks: Vec<String>,
 }
 
 pub struct Wait {
@@ -67,6 +68,7 @@ impl Config {
             namespaces: selector(&config.get("managedJobsNamespaceSelector").unlisted()),
             excluded_prefixes: config.at("resources.excludeResourcePrefixes").texts(),
             ignores_uncovered: config.at("resources.quotaCheckStrategy").text() == "IgnoreUndeclared",
+            frameworks: config.at("integrations.frameworks").unlisted().texts(),
         }
     }
 }

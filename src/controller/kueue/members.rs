@@ -1,15 +1,18 @@
 //! Which queue each workload is in, and the ways in which its jobs can be charged to it.
 
-use super::QUEUE_LABEL;
 use super::config::Config;
 use super::queues::{Group, Offer, Queue, Queues};
 use super::quota::{Charge, Usage};
 use crate::base::text::{quoted, suggest};
 use crate::base::time::{NEVER, SECOND, Time};
 use crate::controller::{Context, Source};
+use crate::doc::Field;
 use crate::doc::format::{INT32, POSITIVE, Text};
 use crate::model::{Flavor, Labels, PodSet, Selector};
 
+const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
+const PRIORITY_LABEL: &str = "kueue.x-k8s.io/priority-class";
+const LIMIT_LABEL: &str = "kueue.x-k8s.io/max-exec-time-seconds";
 const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
 
 pub struct Member {
@@ -17,10 +20,18 @@ pub struct Member {
     pub queue: Option<usize>,
     pub priority: i64,
     pub most_admitted: Time,
-    /// PodsReady goes by the phase Running, and not by the Ready condition.
-    pub counts_running: bool,
+    pub pods_ready: PodsReady,
     /// It gives back its quota only when its pods are gone.
     pub holds_until_gone: bool,
+}
+
+/// What makes a job's PodsReady condition true.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum PodsReady {
+    AllReady,
+    AllRunning,
+    /// A PyTorchJob is Running once its master is, or without one any worker.
+    FirstSetRunning,
 }
 
 /// For each pod set of a class, what each of its flavors would cost. With none for some set, it is never admitted.
@@ -30,13 +41,35 @@ pub struct Plan {
 }
 
 pub fn queue_name(source: &Source) -> Option<String> {
-    let labelled = || source.objects.first()?.at("metadata.labels").get(QUEUE_LABEL).opt(Text);
+    let labels = source.objects.first().map(|object| object.at("metadata.labels"));
+    labels.iter().for_each(|labels| labels.minding(&[QUEUE_LABEL, PRIORITY_LABEL, LIMIT_LABEL]));
+    let labelled = || labels?.get(QUEUE_LABEL).opt(Text);
     source.field.get("queue").opt(Text).or_else(labelled)
 }
 
 /// Only a namespace's name is known here, so requirements on its other labels are taken to hold.
 fn takes_in(selector: &Selector, namespace: Option<&str>) -> bool {
     namespace.is_none() || selector.0.iter().filter(|rule| rule.key == NAMESPACE_NAME).all(|rule| rule.holds(namespace))
+}
+
+fn warn_of_kind(object: &Field, config: &Config) {
+    let (kind, replicas) = (object.kind(), object.at("spec.replicas").unlisted());
+    let is_its = |framework: &String| framework.rsplit('/').next().is_some_and(|name| name.eq_ignore_ascii_case(kind));
+    if !config.frameworks.is_empty() && !config.frameworks.iter().any(is_its) {
+        let message =
+            "is not among Kueue's integrations.frameworks, so upstream does not queue it as one job; here it is";
+        object.get("kind").unlisted().warn("not-simulated", message);
+    }
+    if matches!(kind, "Deployment" | "LeaderWorkerSet") && replicas.node().and_then(|node| node.number()) > Some(1.0) {
+        replicas.warn(
+            "not-simulated",
+            "are each a Workload of their own upstream; here Kueue admits and evicts them together",
+        );
+    }
+    if kind == "PyTorchJob" && config.wait.is_some() && object.at("spec.pytorchReplicaSpecs.Worker").exists() {
+        let message = "counts as ready for Kueue once its master runs, so waitForPodsReady never sees a stuck worker";
+        object.get("spec").warn("trap", message);
+    }
 }
 
 impl Member {
@@ -75,7 +108,8 @@ impl Member {
             _ => {}
         }
         let labels = source.objects.first().map(|object| object.at("metadata.labels"));
-        let class = labels.as_ref().map(|labels| labels.get("kueue.x-k8s.io/priority-class"));
+        source.objects.iter().for_each(|object| warn_of_kind(object, config));
+        let class = labels.as_ref().map(|labels| labels.get(PRIORITY_LABEL));
         let of_class = class.and_then(|class| {
             let value = queues.priorities.get(&class.opt(Text)?).copied();
             if value.is_none() {
@@ -83,13 +117,17 @@ impl Member {
             }
             value
         });
-        let most_admitted = labels.and_then(|labels| labels.get("kueue.x-k8s.io/max-exec-time-seconds").opt(POSITIVE));
+        let most_admitted = labels.and_then(|labels| labels.get(LIMIT_LABEL).opt(POSITIVE));
         Some(Self {
             queue: queue
                 .filter(|&queue| !queues.all[queue].stopped && takes_in(&queues.all[queue].namespaces, namespace)),
             priority: field.get("priority").opt(INT32).or(of_class).unwrap_or(spec.priority),
             most_admitted: most_admitted.map_or(NEVER, |seconds| seconds as Time * SECOND),
-            counts_running: source.object(&["AppWrapper", "PyTorchJob"]).is_some(),
+            pods_ready: match source.objects.first().map(Field::kind) {
+                Some("AppWrapper") => PodsReady::AllRunning,
+                Some("PyTorchJob") => PodsReady::FirstSetRunning,
+                _ => PodsReady::AllReady,
+            },
             holds_until_gone: source.object(&["AppWrapper"]).is_some(),
         })
     }

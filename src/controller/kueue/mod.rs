@@ -13,10 +13,8 @@ use crate::base::random::Key;
 use crate::base::time::{self, NEVER};
 use crate::model::Model;
 use config::{Config, Wait};
-use members::{Member, Plan};
+use members::{Member, Plan, PodsReady};
 use queues::Queues;
-
-const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
 
 struct Kueue {
     wait: Option<Wait>,
@@ -28,7 +26,7 @@ struct Kueue {
 }
 
 pub fn read(context: &mut Context) -> Option<Box<dyn Setup>> {
-    let needed = context.workloads.iter().any(|source| members::queue_name(source).is_some());
+    let needed = context.workloads.iter().filter_map(members::queue_name).count() > 0;
     let field = context.section("kueue", needed, &["config", "queues"])?;
     let config = Config::read(&field.get("config").configuration("Configuration"));
     let queues = Queues::read(&field.get("queues"), context.model);
@@ -50,6 +48,10 @@ impl Setup for Kueue {
         self.members[workload].is_some()
     }
 
+    fn fixed_capacity(&self) -> Option<&'static str> {
+        (!self.queues.implied).then_some("each ClusterQueue's nominalQuota")
+    }
+
     fn start<'a>(&'a self, _: &'a Model, _: Key) -> Option<Box<dyn Controller + 'a>> {
         Some(Box::new(admission::Admission::new(self)))
     }
@@ -60,7 +62,7 @@ impl Setup for Kueue {
             Some(0) => "the workload is deactivated",
             _ => "the workload is evicted, gives back its quota and backs off",
         };
-        let started = if member.counts_running { Watches::Running } else { Watches::Ready };
+        let started = if member.pods_ready == PodsReady::AllReady { Watches::Ready } else { Watches::Running };
         let all = [
             ("waitForPodsReady.timeout", self.wait.as_ref().map_or(NEVER, |wait| wait.timeout), started, evicted),
             (

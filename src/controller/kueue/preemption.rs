@@ -12,6 +12,9 @@ impl Admission<'_> {
         if queue.within == "Never" && queue.reclaim == "Never" {
             return None;
         }
+        if queue.borrow_threshold.is_none() && !self.usage.lacks_only_its_own(&self.kueue.plans[place.class as usize]) {
+            return None;
+        }
         let candidates = self.candidates(index, place);
         let own: Vec<_> = candidates.iter().copied().filter(|candidate| candidate.1 == index).collect();
         // To borrow, it may preempt in other queues only those below its threshold.

@@ -58,6 +58,24 @@ fn name_of(object: &Field) -> String {
     object.at("metadata.name").unlisted().text()
 }
 
+/// As when they are applied in turn.
+fn last_of_each_name(mut objects: Vec<Field>) -> Vec<Field> {
+    let mut seen = BTreeSet::new();
+    objects.reverse();
+    objects.retain(|object| {
+        let is_last = seen.insert((object.at("metadata.namespace").unlisted().text(), name_of(object)));
+        if !is_last {
+            object
+                .at("metadata.name")
+                .unlisted()
+                .warn("ignored", "is also that of a later object, which replaces this one");
+        }
+        is_last
+    });
+    objects.reverse();
+    objects
+}
+
 fn amount(field: &Field, resource: &str) -> Option<i64> {
     field
         .opt(Quantity)
@@ -66,7 +84,7 @@ fn amount(field: &Field, resource: &str) -> Option<i64> {
 
 impl Queues {
     pub fn read(field: &Field, model: &Model) -> Self {
-        let of = |wanted: &str| field.objects(|kind| kind == Some(wanted));
+        let of = |wanted: &str| last_of_each_name(field.objects(|kind| kind == Some(wanted)));
         let (mut queues, objects, flavors) = (Self::default(), of("ClusterQueue"), of("ResourceFlavor"));
         let mut cohorts = Vec::new();
         for object in &objects {
@@ -91,6 +109,7 @@ impl Queues {
             queues.groups(&cohort.get("spec"), &name_of(&cohort), &flavors);
         }
         for local in of("LocalQueue") {
+            local.get("spec").minding(&["clusterQueue", "stopPolicy"]);
             local.not_simulated("spec.fairSharing", "queues keep their order");
             let target = if local.at("spec.stopPolicy").or(Text, "None".into()) == "None" {
                 local.at("spec.clusterQueue").need(Text)
@@ -213,6 +232,7 @@ fn offer(name: &Field, flavors: &[Field]) -> Offer {
         );
         return Offer { name: wanted, ..Offer::default() };
     };
+    object.get("spec").minding(&["nodeLabels", "nodeTaints", "tolerations"]);
     object.not_simulated("spec.topologyName", "admission counts quota alone");
     let flavor = Flavor {
         labels: object.at("spec.nodeLabels").text_map(),
@@ -251,6 +271,9 @@ fn policies(spec: &Field) -> Queue {
             .warn("trap", "is left out, so upstream admits from no namespace; it is simulated as {}, which is all");
     }
     let borrowing = preemption.get("borrowWithinCohort");
+    preemption.ignoring_others(&["withinClusterQueue", "reclaimWithinCohort", "borrowWithinCohort"]);
+    borrowing.ignoring_others(&["policy", "maxPriorityThreshold"]);
+    fungibility.ignoring_others(&["whenCanBorrow", "whenCanPreempt", "preference"]);
     let borrows = borrowing.get("policy").or(Choice(&["Never", "LowerPriority"]), "Never") != "Never";
     Queue {
         strict: spec.get("queueingStrategy").or(Choice(&["BestEffortFIFO", "StrictFIFO"]), "BestEffortFIFO")

@@ -72,6 +72,19 @@ impl<'a> Usage<'a> {
         self.cells[id] + more > self.quotas.cells[id].nominal
     }
 
+    /// Whether all that a job cannot get now is within its queue's nominal quota, as preemption asks.
+    pub fn lacks_only_its_own(&self, plan: &Plan) -> bool {
+        let mut charged = Charge::new();
+        plan.sets.iter().all(|choices| {
+            let within = |&(cell, amount): &(usize, i64)| {
+                let earlier: i64 = charged.iter().filter(|cost| cost.0 == cell).map(|cost| cost.1).sum();
+                earlier + amount <= self.available(cell).max(self.quotas.cells[cell].nominal)
+            };
+            let choice = choices.iter().find(|choice| choice.iter().all(within));
+            choice.map(|choice| charged.extend_from_slice(choice)).is_some()
+        })
+    }
+
     /// For each pod set in turn, the first flavor that fits.
     pub fn assign(&mut self, plan: &Plan, may_borrow: bool, borrows_last: bool) -> Option<Assignment> {
         let mut found = Assignment::default();

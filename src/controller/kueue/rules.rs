@@ -66,6 +66,7 @@ pub fn check(config: &Field, old: bool) {
         "backoffBaseSeconds",
         "backoffMaxSeconds",
     ]);
+    config.get("featureGates").minding(&["DisableWaitForPodsReady"]);
     integrations(&config.get("integrations"), old);
     sharing(config, old);
     resources(&config.get("resources"));
@@ -117,6 +118,7 @@ fn kinds<'a>(names: Vec<Field<'a>>) {
 }
 
 fn integrations(field: &Field, old: bool) {
+    field.minding(&["frameworks", "externalFrameworks"]);
     let frameworks = field.get("frameworks").items();
     for framework in frameworks.iter().filter(|framework| !FRAMEWORKS.contains(&&*framework.text())) {
         let message = format!(
@@ -150,6 +152,7 @@ fn sharing(config: &Field, old: bool) {
 }
 
 fn resources(field: &Field) {
+    field.only(&["excludeResourcePrefixes", "transformations", "deviceClassMappings", "quotaCheckStrategy"]);
     let strategy = field.get("quotaCheckStrategy");
     let ignores = strategy.opt(Choice(&["BlockUndeclared", "IgnoreUndeclared"])) == Some("IgnoreUndeclared");
     if ignores && !field.get("excludeResourcePrefixes").items().is_empty() {

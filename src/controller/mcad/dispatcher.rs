@@ -97,6 +97,7 @@ impl<'a> Dispatcher<'a> {
             orders.give(job, Order::Fail("dispatchDuration.limit passed"));
         } else if state.back_at <= now {
             state.back_at = NEVER;
+            orders.give(job, Order::Tell("its backoff is over, and it waits for room or its turn"));
             self.join(job, now);
         } else if polls && state.deadline <= now && Self::is_short(job, wrapper, world) {
             if wrapper.gives_up(state.requeues) {

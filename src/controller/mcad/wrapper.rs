@@ -6,7 +6,7 @@ use crate::base::time::{NEVER, SECOND, Time, doubled};
 use crate::controller::Context;
 use crate::doc::Field;
 use crate::doc::format::{COUNT, INT32, Text};
-use crate::model::{GPU_NAME, PodSet, Selector};
+use crate::model::{GPU_NAME, Model, PodSet, Selector};
 use crate::read::amounts;
 
 /// The three resources that MCAD counts, in the order of a model's.
@@ -115,7 +115,7 @@ impl Wrapper {
         if behavior == Behavior::Documented {
             context.all_sets_mut(workload).for_each(|set| set.spec.rules.selector.0.extend_from_slice(&selector.0));
         }
-        wrapper.warn_of_traps(object, &context.model.classes[context.model.classes_of(workload)]);
+        wrapper.warn_of_traps(object, context.model, workload);
         wrapper.warn_of_differences(&scheduling, limit > 0, !selector.0.is_empty());
         Self { force_after: if shipped { 0 } else { wrapper.force_after }, blind: wrapper.blind && shipped, ..wrapper }
     }
@@ -152,7 +152,16 @@ impl Wrapper {
         show(self.demand)
     }
 
-    fn warn_of_traps(&self, object: &Field, classes: &[crate::model::Class]) {
+    fn warn_of_traps(&self, object: &Field, model: &Model, workload: usize) {
+        let nodes = || model.nodes.iter().filter(|node| !node.traits.cordoned);
+        let sizes = |name| nodes().filter_map(move |node| node.traits.allocatable.get(name)).copied();
+        let whole = COUNTED.map(|name| sizes(name).fold(0, i64::saturating_add));
+        if !model.nodes.is_empty() && self.demand.iter().zip(whole).any(|(&declared, whole)| declared > whole) {
+            let message =
+                format!("is never dispatched: it declares {}, and the cluster has {}", show(self.demand), show(whole));
+            object.at("spec.resources.GenericItems").warn("unschedulable", message);
+        }
+        let classes = &model.classes[model.classes_of(workload)];
         let (scheduling, Some(class)) = (object.at("spec.schedulingSpec"), classes.first()) else { return };
         let (minimum, growth) = (scheduling.get("minAvailable"), scheduling.at("requeuing.growthType"));
         let (pods, real) =
@@ -191,6 +200,7 @@ impl Wrapper {
             (checked && self.initial > 0, "it honours initialTimeInSeconds"),
             (has_limit, "it ends a checked job at its first poll, whatever dispatchDuration.limit says"),
             (has_selector, "it ignores nodeSelector"),
+            (self.priority != 0, "it takes jobs in turn, whatever their priority"),
         ];
         let rewrite = [(grows, "its wait never grows"), (has_limit, "it ignores dispatchDuration"), shipped[6]];
         let (code, subject, all) = match self.behavior {

@@ -45,6 +45,8 @@ struct Messages {
     next_fetch: Option<Time>,
     /// Requests tried in vain since anything changed. When that is all of them, no more fetches are simulated.
     misses: usize,
+    /// The last fetch was such a one, so upstream has gone on missing and skipping since.
+    skipping: bool,
 }
 
 pub struct Agent<'a> {
@@ -72,6 +74,25 @@ impl<'a> Agent<'a> {
 
     fn tick(&self, interval: Span, time: Time) -> Time {
         if time == NEVER { NEVER } else { next_tick(self.phase(interval), self.nvca.config[interval], time) }
+    }
+
+    fn after_skipping(&mut self, miss: Time) -> Time {
+        let skipped = 1 + self.draws.below(SKIPPED_FETCHES) as u64;
+        miss.saturating_add(self.nvca.config[Span::Fetch].saturating_mul(skipped))
+    }
+
+    /// The next fetch of a type for which none was simulated lately.
+    fn resume_fetching(&mut self, kind: usize, now: Time) -> Time {
+        let last =
+            self.types[kind].next_fetch.filter(|_| self.types[kind].skipping && self.nvca.config[Span::Fetch] > 0);
+        let Some(last) = last else { return self.tick(Span::Fetch, now) };
+        // Misses further back than this leave no trace in where the next one falls.
+        let memory = self.nvca.config[Span::Fetch].saturating_mul(5 * SKIPPED_FETCHES as u64);
+        let mut next = last.max(self.tick(Span::Fetch, now.saturating_sub(memory)));
+        while next < now {
+            next = self.after_skipping(next);
+        }
+        next
     }
 
     fn need(&self, job: JobId, world: &World) -> (usize, i64) {
@@ -121,6 +142,9 @@ impl<'a> Agent<'a> {
             let (ready_at, warm) = self.caches[workload].acquire(caching, &self.nvca.config, world.now, key, phase);
             orders.give(job, Order::Warm(warm));
             start = ready_at;
+            if start > world.now {
+                orders.give(job, Order::Tell("the model cache is being filled or bound"));
+            }
         }
         orders.give(job, Order::Wake(start));
     }
@@ -235,22 +259,23 @@ impl Controller for Agent<'_> {
         for kind in (0..self.types.len()).filter(|_| !self.nvca.config.cordoned) {
             while self.types[kind].misses < self.types[kind].jobs.len() && self.room(kind) > 0 {
                 let fetch = self.types[kind].next_fetch.filter(|&time| time >= world.now);
-                let due = fetch.unwrap_or_else(|| self.tick(Span::Fetch, world.now));
+                let due = fetch.unwrap_or_else(|| self.resume_fetching(kind, world.now));
                 self.types[kind].next_fetch = Some(due);
                 if due > world.now {
                     orders.alarms.extend(fetch.is_none().then_some(due));
                     break;
                 }
                 let Some(job) = self.types[kind].jobs.pop_front() else { break };
+                self.types[kind].skipping = false;
                 if self.need(job, world).1 <= self.room(kind) {
                     self.take(job, world, orders);
                     continue;
                 }
-                let skipped =
-                    self.nvca.config[Span::Fetch].saturating_mul(1 + self.draws.below(SKIPPED_FETCHES) as u64);
-                let (messages, next) = (&mut self.types[kind], world.now.saturating_add(skipped));
+                let next = self.after_skipping(world.now);
+                let messages = &mut self.types[kind];
                 messages.jobs.push_back(job);
                 (messages.misses, messages.next_fetch) = (messages.misses + 1, Some(next));
+                messages.skipping = messages.misses >= messages.jobs.len();
                 orders.alarms.push(next);
             }
         }

@@ -1,7 +1,7 @@
 //! The agent's configuration. Its keys ignore case, a bare number is nanoseconds, and zero means the default.
 
 use crate::base::quantity::MIB;
-use crate::base::text::nearest;
+use crate::base::text::{near_miss, nearest, quoted};
 use crate::base::time::{self, HOUR, MINUTE, SECOND, Time};
 use crate::doc::Field;
 use crate::doc::format::{COUNT, Choice, GoNanos, Quantity};
@@ -51,6 +51,16 @@ const OTHER_WORKLOAD_KEYS: [&str; 6] = [
     "transportTLS",
     "tolerations",
 ];
+const OTHER_AGENT_KEYS: [&str; 8] = [
+    "featureFlags",
+    "staticGPUCapacity",
+    "maintenanceMode",
+    "additionalResourceOverhead",
+    "utilsResources",
+    "sharedStorage",
+    "byooResources",
+    "byooFluentBitResources",
+];
 const ENFORCING_FLAGS: [&str; 5] = [
     "InfraResourceOverhead",
     "EnforceHelmFunctionResourceLimits",
@@ -90,12 +100,19 @@ impl<'a> Merged<'a> {
         let field = self.at("agent", "featureFlags");
         let entries =
             if field.node().is_some_and(|node| node.is_list()) { field.unlisted().texts() } else { vec![field.text()] };
-        let mut named = entries
-            .iter()
-            .flat_map(|entry| entry.split(','))
-            .map(str::trim)
-            .filter(|flag| flag.trim_start_matches(['+', '-']) == name);
-        named.next_back().map_or(default, |flag| !flag.starts_with('-'))
+        let mut on = default;
+        for flag in entries.iter().flat_map(|entry| entry.split(',')).map(str::trim) {
+            let written = flag.trim_start_matches(['+', '-']);
+            if written == name {
+                on = !flag.starts_with('-');
+            } else if near_miss(written, [name]).is_some() {
+                field.warn(
+                    "unknown-key",
+                    format!("{} is no flag and has no effect; did you mean {name}?", quoted(written)),
+                );
+            }
+        }
+        on
     }
 
     /// CPU and memory, each with its default.
@@ -191,11 +208,14 @@ fn warn_of_strays(config: &Field) {
     let keys = |section: &'static str| SPANS.iter().filter(move |span| span.0 == section).map(|span| span.1);
     config.ignoring_others(&["environment", "cluster", "agent", "workload", "webhook", "authz", "tracing"]);
     config.get("workload").ignoring_others(&keys("workload").chain(OTHER_WORKLOAD_KEYS).collect::<Vec<_>>());
+    config.get("agent").minding(&OTHER_AGENT_KEYS);
     for (key, field) in config.get("agent").strangers(|key| keys("agent").any(|known| known.eq_ignore_ascii_case(key)))
     {
         let plain = key.replace('_', "");
         if keys("workload").any(|known| known.eq_ignore_ascii_case(&plain)) {
             field.warn("unknown-key", "has no effect here; it belongs under `workload`");
+        } else if key == "workerDegradationPeriod" {
+            field.warn("unknown-key", "is a Helm value, with no effect here; write workload.workerDegradationTimeout");
         } else if plain.to_lowercase().ends_with("interval") {
             let hint =
                 nearest(key, keys("agent"), 1).pop().map_or(String::new(), |near| format!("; did you mean {near}?"));

@@ -77,11 +77,15 @@ impl Setup for Nvca {
         true
     }
 
+    fn fixed_capacity(&self) -> Option<&'static str> {
+        self.config.static_gpus.map(|_| "NVCA's staticGPUCapacity")
+    }
+
     fn start<'a>(&'a self, _: &'a Model, key: Key) -> Option<Box<dyn Controller + 'a>> {
         Some(Box::new(agent::Agent::new(self, key)))
     }
 
-    fn timers(&self, _: &Model, _: usize) -> Vec<Timer> {
+    fn timers(&self, _: &Model, workload: usize) -> Vec<Timer> {
         let killed = if self.request_again.is_some() {
             "the instance is killed, and asked for again"
         } else {
@@ -99,15 +103,26 @@ impl Setup for Nvca {
         let on = all
             .into_iter()
             .filter(|timer| self.config.purges_degraded || !matches!(timer.0, Span::Startup | Span::Degradation));
-        let late = self.config[Span::Sync];
-        on.map(|(span, watches, when)| Timer {
+        let (function, late) = (&self.functions[workload], self.config[Span::Sync]);
+        let timer = |span: Span, watches, then| Timer {
             key: SPANS[span as usize].1,
             after: self.config[span],
             late,
             watches,
-            then: format!("{when}{killed}"),
-        })
-        .collect()
+            then,
+        };
+        let mut timers: Vec<_> =
+            on.map(|(span, watches, when)| timer(span, watches, format!("{when}{killed}"))).collect();
+        timers.push(match function.helm {
+            true => timer(Span::FailingObjects, Watches::Failure, killed.into()),
+            false => Timer { key: "status sync", after: 0, late, watches: Watches::Failure, then: killed.into() },
+        });
+        let cache = [(Span::CacheFill, "filled"), (Span::CacheDetach, "detached"), (Span::CacheBind, "bound")];
+        for (span, step) in cache.into_iter().filter(|_| function.caching.is_some()) {
+            let then = format!("if the model cache is not {step}, the instance boots cold");
+            timers.push(Timer { late: 0, ..timer(span, Watches::Cache, then) });
+        }
+        timers
     }
 
     fn describe(&self, _: &Model, workload: Option<usize>) -> Vec<String> {
@@ -120,7 +135,10 @@ impl Setup for Nvca {
         let spans = SPANS.iter().zip(&self.config.spans).map(|(&(_, key, default), &span)| {
             format!("{key}: {}{}", time::format(span), if span == default { " (default)" } else { "" })
         });
-        spans.chain(self.capacity.sizes.iter().cloned()).collect()
+        let fixed = self.config.static_gpus.map(|gpus| {
+            format!("Each GPU model counts as {gpus} GPUs. A capacity in the ConfigMap nvca-config would win, and is not read.")
+        });
+        spans.chain(fixed).chain(self.capacity.sizes.iter().cloned()).collect()
     }
 
     fn settings(&self) -> serde_json::Value {

@@ -47,16 +47,20 @@ fn read(table: Table, mapping: &[(&str, &str)], history: &mut History) -> Done {
     let layout = Layout::new(&table.header, &mapping);
     let unitless = layout.unitless_submission().map(|place| table.header.written[place].clone());
     layout.read(table, history, Layout::job)?;
-    // As a spreadsheet's days, these are the years 2000 to 2064.
-    let may_be_days = history.submissions().is_some_and(|(first, last)| first > 36_526.0 && last < 60_000.0);
-    match unitless.filter(|name| may_be_days && !name.ends_with("_s")) {
+    // These are the years 2000 to 2064, as a spreadsheet's days and as dates such as 20240315.
+    let within = |low, high| history.submissions().is_some_and(|(first, last)| first > low && last < high);
+    let other = if within(36_526.0, 60_000.0) {
+        "a spreadsheet's days"
+    } else if within(2e7, 2.065e7) {
+        "dates"
+    } else {
+        ""
+    };
+    match unitless.filter(|name| !other.is_empty() && !name.ends_with("_s")) {
         Some(name) => {
-            let fix = "save them as dates, or map each column of instants as `NAME in d` or `NAME in s`";
-            Err(Error::at(
-                &history.file,
-                0,
-                format!("{} may hold a spreadsheet's days or seconds; {fix}", quoted(&name)),
-            ))
+            let fix =
+                "save them as dates such as 2024-01-31, or map each column of instants as `NAME in d` or `NAME in s`";
+            Err(Error::at(&history.file, 0, format!("{} may hold {other} or seconds; {fix}", quoted(&name))))
         }
         None => Ok(()),
     }

@@ -91,7 +91,8 @@ impl<W: Write> JobWriter<W> {
 
 fn read(table: Table, history: &mut History) -> Done {
     let layout = Layout::new(&table.header, MAPPING);
-    let [workload, last_bound, cuts] = ["workload", "last_bound_s", "cut_starts_s"].map(|n| table.header.find(&[n]));
+    let [workload, last_bound, cuts, requeues] =
+        ["workload", "last_bound_s", "cut_starts_s", "requeues"].map(|n| table.header.find(&[n]));
     table.each(history, |row, history| {
         let cuts = row.value(cuts, "a list of seconds", |style, text| {
             let seconds = |part| style.number(part).ok().filter(|seconds| (0.0..1e10).contains(seconds));
@@ -99,8 +100,10 @@ fn read(table: Table, history: &mut History) -> Done {
         })?;
         let (cuts, life) = (cuts.unwrap_or_default(), layout.life(row)?);
         let job = with_attempts(Job::new(life, layout.size(row)?)?, &life, row.number(last_bound)?, !cuts.is_empty());
+        let requeues = row.number(requeues)?.unwrap_or(0.0);
         history.add(job, &row.text(workload));
         history.end = history.end.max(life.ended.unwrap_or(0.0));
+        history.other_requeues += (requeues - cuts.len() as f64).max(0.0);
         cuts.into_iter().for_each(|seconds| history.add_cut(seconds));
         Ok(())
     })
@@ -116,7 +119,12 @@ fn with_attempts(mut job: Job, life: &Life, last_bound: Option<f64>, was_cut: bo
             job.startup = if was_cut { f32::NAN } else { job.startup };
             (job.lost, job.interruptions) = ((bound - ready).min(job.run) as f32, 1);
         }
-        (None, Some(_)) if job.state.has_ended() => job.run = f64::NAN,
+        // After a cut, the row of a job that was not bound again has no last binding.
+        (None, Some(_)) if job.state.has_ended() && was_cut && last_bound.is_none() => job.run = f64::NAN,
+        (None, Some(bound)) if job.state.has_ended() => {
+            let before = (bound - job.started()).max(0.0);
+            job = Job { run: (job.run - before).max(0.0), between: before as f32, ..job }.without_getting_ready();
+        }
         // After a cut, the row does not tell a job that is starting again from one that waits to.
         (None, Some(_)) => (job.state, job.startup) = (State::Starting, if was_cut { 0.0 } else { f32::NAN }),
         (_, None) => {}

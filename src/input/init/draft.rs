@@ -74,6 +74,10 @@ impl Draft {
         }
     }
 
+    pub fn names_files(&self) -> bool {
+        self.top.names_files()
+    }
+
     pub fn has_guessed_nodes(&self) -> bool {
         self.assumptions.iter().any(|sentence| sentence == super::pools::NO_NODES)
     }
@@ -133,6 +137,10 @@ impl Draft {
 }
 
 impl Branch {
+    fn names_files(&self) -> bool {
+        self.given.iter().any(|given| given.path.is_some()) || self.children.iter().any(Self::names_files)
+    }
+
     fn write(&self, indent: &str, with_objects: bool, text: &mut String) {
         if !self.comment.is_empty() {
             comment(&self.comment, indent, text);

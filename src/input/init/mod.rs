@@ -12,7 +12,7 @@ pub use pools::{assume_pools, requests_text};
 
 use super::{BUILT_INS, Scenario};
 use crate::base::text::some_of;
-use crate::doc::{Error, Node, kind_of};
+use crate::doc::{Error, Node, Warning, kind_of};
 use crate::history::{Columns, History, Summary};
 use files::File;
 use std::path::PathBuf;
@@ -74,6 +74,11 @@ impl Loose {
         let loose = self.written.is_empty() || self.objects.iter().any(sections::has_bearing);
         let written = self.written.iter().map(|pair| Ok(pair.1.clone()));
         Error::all(written.chain(loose.then(|| self.stated().scenario())))
+    }
+
+    /// About the histories, and about objects that make pods and are passed over.
+    pub fn warnings(&self) -> Vec<Warning> {
+        self.histories.iter().flat_map(Summary::warnings).chain(workloads::passed_over(&self.files)).collect()
     }
 
     fn stated(&self) -> Draft {

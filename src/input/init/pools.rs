@@ -31,7 +31,7 @@ pub fn assume_pools(history: &History, draft: &mut Draft) {
         draft.assume(&["cluster", "pools", &name, "allocatable"], requests_text(nodes.size));
     }
     if history.jobs.iter().any(|job| job.size.is_known()) {
-        draft.explain(&["cluster", "pools"], "Just large enough for the most that the history's jobs held at once.");
+        draft.explain(&["cluster", "pools"], "Sized for the most that the history's jobs held at once.");
     }
     draft.admit(NO_NODES);
 }
@@ -93,6 +93,10 @@ pub fn assume_for_classes(classes: &[Class], draft: &mut Draft) {
     }
     if pools.is_empty() {
         pools.push(Pool::new(Labels::default()));
+    }
+    // NVCA counts every pod as at least one GPU.
+    if draft.has(&["controllers", "nvca"]) {
+        pools.iter_mut().for_each(|pool| _ = pool.size.entry(GPU_NAME.into()).or_insert(8_000));
     }
     for (number, pool) in (1..).zip(&pools) {
         pool.write(&if number == 1 { "workers".into() } else { format!("workers-{number}") }, draft);

@@ -2,11 +2,12 @@
 
 use super::draft::{Draft, Given, duration_text};
 use super::files::File;
-use super::sections::{is_bound, kind};
-use crate::doc::{Error, Node, scalar_text};
+use super::sections::{has_bearing, is_bound, kind};
+use crate::base::text::{quoted, some_of};
+use crate::doc::{Error, Node, Warning, kind_of, scalar_text};
 use crate::history::History;
 use crate::input::WORKLOAD_KINDS;
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 /// The kinds that run until they are deleted.
 const SERVICES: &[&str] = &[
@@ -52,6 +53,33 @@ fn manifests(files: &[File]) -> Vec<(String, &File, &Node)> {
         (unused(&name, |name| taken.insert(name.to_string())), file, object)
     });
     named.collect()
+}
+
+/// A warning for each kind that makes pods and is not simulated. What another object made is that one's part.
+pub fn passed_over(files: &[File]) -> Vec<Warning> {
+    fn has_containers(node: &Node) -> bool {
+        let own = node.peek("containers").is_some_and(|containers| !containers.items().is_empty());
+        own || node.entries().iter().map(|entry| &entry.node).chain(node.items()).any(has_containers)
+    }
+    let is_owned =
+        |object: &Node| object.peek("metadata").is_some_and(|metadata| metadata.peek("ownerReferences").is_some());
+    let mut names = BTreeMap::<&str, Vec<String>>::new();
+    for (_, object) in objects(files).filter(|pair| !has_bearing(pair.1) && !is_owned(pair.1)) {
+        if object.peek("spec").is_some_and(has_containers) {
+            names
+                .entry(kind_of(object).unwrap_or_default())
+                .or_default()
+                .push(quoted(object.name().unwrap_or_default()));
+        }
+    }
+    let warning = |(kind, names): (&str, Vec<String>)| {
+        let (kind, names) = (quoted(kind), some_of(&names, 3));
+        Warning::new(
+            "not-simulated",
+            format!("the kind {kind} is not simulated, so the pods of {names} are left out; give them as `pods`"),
+        )
+    };
+    names.into_iter().map(warning).collect()
 }
 
 /// `name`, or the first of `name-2`, `name-3` and so on that `takes` accepts.
@@ -107,7 +135,7 @@ pub fn assume_lives(files: &[File], draft: &mut Draft) {
     for (names, what) in [(jobs, "How often jobs arrive and how long they run"), (names, "How long pods take to start")]
     {
         if !names.is_empty() {
-            draft.admit(format!("{what} is a guess, for {}.", crate::base::text::some_of(&names, 5)));
+            draft.admit(format!("{what} is a guess, for {}.", some_of(&names, 5)));
         }
     }
 }

@@ -4,7 +4,7 @@ use super::grove::add_copies;
 use super::{REPLICAS, Sets, replicas};
 use crate::base::time::SECOND;
 use crate::doc::Field;
-use crate::doc::format::{Quantity, Text};
+use crate::doc::format::{Flag, Quantity, Text};
 use crate::model::{Amounts, Container, GPU_NAME, Owner, PodSet, Probe, Probes};
 use crate::read::pod::{probe, requests_and_limits};
 
@@ -14,11 +14,32 @@ const fn every(seconds: u64, failures: u32) -> Option<Probe> {
 
 const WORKER_PROBES: Probes = Probes { startup: every(10, 720), readiness: every(10, 3), liveness: every(5, 1) };
 
-pub fn graph_deployment(object: &Field, sets: &mut Sets) {
+fn components<'a>(object: &Field<'a>) -> impl Iterator<Item = (String, Field<'a>)> {
     let spec = object.get("spec");
     let listed = spec.get("components").items().into_iter().map(|component| (component.get("name").text(), component));
     let named = spec.get("services").entries().into_iter().map(|(name, service)| (name.to_string(), service));
-    for (id, (name, component)) in named.chain(listed).enumerate() {
+    named.chain(listed)
+}
+
+fn is_worker(component: &Field) -> bool {
+    let kind = component.get("componentType").opt(Text).unwrap_or_else(|| component.get("type").text());
+    matches!(&*kind, "worker" | "prefill" | "decode")
+}
+
+/// The `checkpoint.enabled` of each worker that does not opt in to snapshots.
+pub fn workers_without_checkpoint<'a>(object: &Field<'a>) -> Vec<Field<'a>> {
+    let workers = components(object).map(|pair| pair.1).filter(is_worker);
+    let flags = workers.map(|worker| {
+        let holder =
+            if worker.at("experimental.checkpoint").unlisted().exists() { worker.get("experimental") } else { worker };
+        holder.at("checkpoint.enabled")
+    });
+    flags.filter(|flag| !flag.or(Flag, false)).collect()
+}
+
+pub fn graph_deployment(object: &Field, sets: &mut Sets) {
+    for (id, (name, component)) in components(object).enumerate() {
+        component.not_simulated("minAvailable", "one replica is enough");
         component.not_simulated("autoscaling", "the component keeps its `replicas`");
         component.not_simulated("failover", "the component has no standby");
         component.not_simulated("checkpoint.startupPolicy", "workers start cold until there is a snapshot");
@@ -53,8 +74,7 @@ fn component_pod(name: &str, component: &Field, sets: &mut Sets) -> Option<PodSe
     if !template.exists() || set.spec.containers.is_empty() {
         set.spec.containers.insert(0, main_container(component, &extra.get("mainContainer")));
     }
-    let kind = component.get("componentType").opt(Text).unwrap_or_else(|| component.get("type").text());
-    if matches!(&*kind, "worker" | "prefill" | "decode") {
+    if is_worker(component) {
         let probes = &mut set.spec.containers[0].probes;
         probes.startup = probes.startup.or(WORKER_PROBES.startup);
         probes.readiness = probes.readiness.or(WORKER_PROBES.readiness);

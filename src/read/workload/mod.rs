@@ -5,6 +5,7 @@ mod grove;
 mod kinds;
 mod wrappers;
 
+pub use dynamo::workers_without_checkpoint;
 pub use wrappers::is_mcad_wrapper;
 
 use super::pod::{Surroundings, pod};

@@ -36,6 +36,13 @@ fn add_component(component: &Field, sets: &mut Sets) {
     if declared.is_empty() || counts.clone().eq(sets.sets[first..].iter().map(|set| i64::from(set.count))) {
         return;
     }
+    let (stated, inferred) =
+        (counts.clone().sum::<i64>(), sets.sets[first..].iter().map(|set| i64::from(set.count)).sum::<i64>());
+    if stated != inferred && ["Pod", "Deployment", "StatefulSet", "Job", "PyTorchJob"].contains(&template.kind()) {
+        let message =
+            format!("declare {stated} pods where the template has {inferred}, which upstream refuses; leave them out");
+        component.get("podSets").invalid(message);
+    }
     let owner = sets.sets.get(first).map_or(Owner::Replicas, |set| set.owner);
     sets.sets.truncate(first);
     for (found, count) in templates.into_iter().zip(counts) {

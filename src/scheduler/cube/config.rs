@@ -48,6 +48,26 @@ const KEYS: &[&str] = &[
     "profiles",
 ];
 
+/// Those of `common` and of `cubelet_conf` that bear on a result.
+const COMMON_KEYS: &[&str] =
+    &["sync_metric_data_interval", "sync_meta_data_interval", "default_headless_service_nodes_num"];
+const CUBELET_KEYS: &[&str] = &[
+    "create_concurrent_limit",
+    "buffer_queue_min_job",
+    "max_retries",
+    "loop_max_retries",
+    "create_timeout_insec",
+    "common_timeout_insec",
+    "backoff_retry_delay",
+    "max_delay_in_second",
+    "exclude_loop_retry_code",
+    "reuse_retry_code",
+    "loop_retry_code",
+    "backoff_retry_code",
+    "circuit_break_code",
+    "async_flows",
+];
+
 /// By instance type.
 type ByType<T> = BTreeMap<String, T>;
 
@@ -122,7 +142,7 @@ fn memory(field: &Field) -> Option<f64> {
 }
 
 impl Config {
-    pub fn read(root: &Field, behavior: &str) -> Self {
+    pub fn read(root: &Field, behavior: &str, nodes: usize) -> Self {
         let (common, field, cubelet) = (root.get("common"), root.get("scheduler"), root.get("cubelet_conf"));
         warn_of_idle_keys(root, behavior);
         let pull_interval = span(&common.get("sync_metric_data_interval"), SECOND);
@@ -130,6 +150,7 @@ impl Config {
             [0, 1].map(|index| number(&field.get(keys[index]), defaults[index]))
         };
         let ratio = |field: &Field| {
+            field.ignoring_others(&["cpu_ratio", "mem_ratio"]);
             let ratios = pair(field, ["cpu_ratio", "mem_ratio"], [3.0, 2.0]);
             [0, 1].map(|kind| if ratios[kind] > 0.0 { ratios[kind] } else { [3.0, 2.0][kind] })
         };
@@ -194,16 +215,17 @@ impl Config {
                 memory(&overhead.get("host_memory_overhead_base")).unwrap_or(24.0),
             ],
         };
-        config.warn_of_traps(&field);
+        config.warn_of_traps(&field, nodes);
         config
     }
 
-    fn warn_of_traps(&self, field: &Field) {
+    fn warn_of_traps(&self, field: &Field, nodes: usize) {
         let is_random = !["rw", "sw", "rrw"].contains(&&*self.picker);
         if is_random && self.picker != "random" && !self.picker.is_empty() {
             field.get("least_select_name").warn("trap", "is none of random, rw, sw and rrw, so it means random");
         }
-        if is_random && self.priority_select == usize::MAX && self.scoring.is_on() {
+        let picks_among_all = self.priority_select == usize::MAX || (2..=self.priority_select).contains(&nodes);
+        if is_random && picks_among_all && self.scoring.is_on() {
             field
                 .get("priority_select_num")
                 .warn("trap", "leaves every feasible node to a uniform pick, so scores have no effect; write 1 to 3");
@@ -304,6 +326,9 @@ fn large_size(entry: &Field) -> Option<LargeSize> {
 fn warn_of_idle_keys(root: &Field, behavior: &str) {
     let field = root.get("scheduler");
     field.ignoring_others(&[KEYS, &IDLE_KEYS].concat());
+    root.get("common").minding(COMMON_KEYS);
+    root.get("cubelet_conf").minding(CUBELET_KEYS);
+    field.get("filter").minding(&["enable_filters"]);
     for (_, idle) in field.strangers(|key| !IDLE_KEYS.contains(&key)) {
         idle.warn("ignored", "is parsed by CubeMaster, and does nothing");
     }

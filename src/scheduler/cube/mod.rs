@@ -42,7 +42,7 @@ struct Cube {
 pub fn read(field: &Field, model: &Model) -> Box<dyn Scheduler> {
     field.only(&["config", "behavior", "ties", "createTime", "reportInterval", "nodeConcurrency", "quota", "errors"]);
     let behavior = field.get("behavior").or(Choice(BEHAVIORS), BEHAVIORS[0]);
-    let config = Config::read(&field.get("config").configuration("CubeMaster"), behavior);
+    let config = Config::read(&field.get("config").configuration("CubeMaster"), behavior, model.nodes.len());
     field.get("quota").only(&["cpu", "memory"]);
     let quota = [("cpu", 2.0), ("memory", 1.25)]
         .map(|(key, default)| field.get("quota").get(key).or(Real(0.001, 1000.0), default));
@@ -83,7 +83,8 @@ pub fn read(field: &Field, model: &Model) -> Box<dyn Scheduler> {
 
 /// One selection among nodes that are given as they report themselves. Gives their names too.
 pub fn place(config: &Field, behavior: &str, nodes: &[Field], request: &Field, key: Key) -> (Vec<String>, Verdict) {
-    let (config, mut hosts) = (Config::read(config, behavior), nodes.iter().map(Host::read).collect::<Vec<_>>());
+    let (config, mut hosts) =
+        (Config::read(config, behavior, nodes.len()), nodes.iter().map(Host::read).collect::<Vec<_>>());
     hosts.iter_mut().for_each(|host| host.background = config.background_score(host));
     let failed = request.get("failed_nodes").texts();
     let banned: Vec<NodeId> =

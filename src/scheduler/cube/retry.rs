@@ -1,6 +1,7 @@
 //! What a master does after a failed attempt to create a sandbox.
 
 use super::config::{span, whole};
+use crate::base::text::near_miss;
 use crate::base::time::{self, MILLISECOND, SECOND, Time};
 use crate::doc::Field;
 
@@ -42,6 +43,12 @@ pub struct Again {
 impl Policy {
     pub fn read(field: &Field, behavior: &str) -> Self {
         let codes = |key, built_in: &[&[&str]]| {
+            for code in field.get(key).unlisted().items() {
+                let known = [&REUSE[..], &BACKOFF, &FULL].concat();
+                if let Some(meant) = near_miss(&code.text(), known).filter(|&meant| meant != code.text()) {
+                    code.warn("ignored", format!("is no code that a node answers; did you mean {meant}?"));
+                }
+            }
             built_in.concat().into_iter().map(String::from).chain(field.get(key).texts()).collect()
         };
         let limit = |key, default| {
@@ -110,7 +117,11 @@ mod tests {
     fn cases(group: &str) -> Vec<(Config, Value)> {
         let vectors: Value = serde_json::from_str(include_str!("../../../tests/vectors/cubemaster.json")).unwrap();
         let config = |case: &Value| {
-            Config::read(&Reader::default().read(&parse_value(&case["config"].to_string(), "").unwrap()), "overcommit")
+            Config::read(
+                &Reader::default().read(&parse_value(&case["config"].to_string(), "").unwrap()),
+                "overcommit",
+                0,
+            )
         };
         vectors[group].as_array().unwrap().iter().map(|case| (config(case), case.clone())).collect()
     }

@@ -77,6 +77,15 @@ impl Scoring {
             .into_iter()
             .map(|(name, weight)| (name, weight.or(NUMBER, 0.0)))
             .collect();
+        let named = FACTORS.iter().map(|factor| factor.0).chain(["req_cpu", "req_mem"]);
+        field.get("resource_weights").minding(&named.collect::<Vec<_>>());
+        post.minding(&["disable", "param_factor", "resource_weights", "active_white_list", "negative_white_list"]);
+        let enabled = field.get("enable_scorers").unlisted().texts();
+        for (_, block) in
+            field.get("plugin_conf").strangers(|name| !SCORERS.contains(&name) || enabled.iter().any(|on| on == name))
+        {
+            block.warn("ignored", "does nothing, as that scorer is not under enable_scorers");
+        }
         let weight_of = |name: &str| weights.iter().find(|weight| weight.0 == name).map_or(0.0, |weight| weight.1);
         scoring.request_weights = ["req_cpu", "req_mem"].map(weight_of);
         for entry in field.get("enable_scorers").items() {
@@ -131,6 +140,9 @@ impl Scorer {
         block.ignoring_others(&["weight", "enable_weight_factors", "disable", "score_interval"]);
         let mut scorer =
             Self { name, weight: block.get("weight").or(NUMBER, 0.0), factors: Vec::new(), factor_weights: 0.0 };
+        if scorer.weight == 0.0 && !block.get("disable").or(Flag, false) {
+            block.get("weight").warn("trap", "is 0 or left out, so this scorer counts for nothing");
+        }
         for entry in block.get("enable_weight_factors").items() {
             let (text, weight) = (entry.text(), weight_of(&entry.text()));
             scorer.factor_weights += weight;

@@ -18,7 +18,7 @@ use crate::base::time::Time;
 use crate::cluster::Typical;
 use crate::doc::Field;
 use crate::doc::format::Choice;
-use crate::model::Model;
+use crate::model::{CPU, GPU, Model, ShapeId};
 use std::sync::Arc;
 
 /// The first is the default.
@@ -33,14 +33,19 @@ const SCORERS: &[(&str, &dyn Scorer)] = &[
 
 pub const POLICIES: [&str; SCORERS.len()] = crate::base::names(SCORERS);
 
-/// The paper's scores measure every node against these, not against its own size.
+/// The paper's largest node.
 const MOST_CPU: f64 = 128_000.0;
 const MOST_GPU: f64 = 8000.0;
 
-struct Gpu {
+/// A scheduler that follows any scorer.
+pub struct Gpu {
     name: String,
     scorer: Arc<dyn Scorer>,
     typical: Typical,
+    /// The CPU and GPUs that scores measure every node against.
+    largest: [f64; 2],
+    /// A scorer stands in for kube-scheduler's scores, and not for its filters or its preemption.
+    kube: Box<dyn Scheduler>,
     ties: TieRule,
     decision_time: Time,
 }
@@ -48,24 +53,22 @@ struct Gpu {
 pub fn read(field: &Field, model: &Model) -> Box<dyn Scheduler> {
     field.only(&["policy", "ties", "podsPerSecond"]);
     let name = field.get("policy").or(Choice(&POLICIES), POLICIES[0]);
-    let unheeded = |spec: &crate::model::PodSpec| {
-        !spec.spreads.is_empty() || !spec.terms.is_empty() || !spec.host_ports.is_empty()
-    };
-    if model.catalog.shapes.iter().any(|shape| unheeded(&shape.spec)) {
-        field.warn("not-simulated", "this scheduler ignores the pods' topology spread, pod affinity and host ports");
+    let (scorer, ties) = (built_in(name).unwrap_or_else(|| Arc::new(fgd::Fgd)), TieRule::read(field, "fixed"));
+    let gpu = Gpu::new(name, scorer, model, Typical::of_workloads(model), ties);
+    Box::new(Gpu { decision_time: super::decision_time(field), ..gpu })
+}
+
+impl Gpu {
+    pub fn new(name: &str, scorer: Arc<dyn Scorer>, model: &Model, typical: Typical, ties: TieRule) -> Self {
+        let most =
+            |kind: usize, least: f64| model.catalog.sizes.iter().fold(least, |most, size| most.max(size[kind] as f64));
+        let (largest, kube) = ([most(CPU, MOST_CPU), most(GPU, MOST_GPU)], super::kube::by_default(model));
+        Self { name: name.into(), scorer, typical, largest, kube, ties, decision_time: 0 }
     }
-    let scorer = built_in(name).unwrap_or_else(|| Arc::new(fgd::Fgd));
-    let (ties, decision_time) = (TieRule::read(field, "fixed"), super::decision_time(field));
-    Box::new(Gpu { name: name.into(), scorer, typical: Typical::of_workloads(model), ties, decision_time })
 }
 
 pub fn built_in(name: &str) -> Option<Arc<dyn Scorer>> {
     SCORERS.iter().find(|entry| entry.0 == name).map(|entry| Arc::new(entry.1) as Arc<dyn Scorer>)
-}
-
-/// A scheduler that follows any scorer.
-pub fn scheduler(name: &str, scorer: Arc<dyn Scorer>, typical: Typical, ties: TieRule) -> Box<dyn Scheduler> {
-    Box::new(Gpu { name: name.into(), scorer, typical, ties, decision_time: 0 })
 }
 
 impl Scheduler for Gpu {
@@ -79,6 +82,10 @@ impl Scheduler for Gpu {
 
     fn decision_time(&self) -> Time {
         self.decision_time
+    }
+
+    fn preemption_candidates(&self, model: &Model, shape: ShapeId) -> usize {
+        self.kube.preemption_candidates(model, shape)
     }
 
     fn describe(&self) -> Vec<String> {

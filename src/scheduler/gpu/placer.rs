@@ -14,6 +14,7 @@ pub struct GpuPlacer<'a> {
     gpu: &'a Gpu,
     model: &'a Model,
     notes: Vec<Notes>,
+    filters: Box<dyn Placer + 'a>,
     rows: Rows,
     ties: Ties,
     devices: Stream,
@@ -28,7 +29,7 @@ struct Scoring<'a> {
 
 impl Scoring<'_> {
     fn candidate<'n>(&'n self, nodes: &'n Nodes, id: NodeId) -> Candidate<'n> {
-        Candidate { nodes, typical: &self.gpu.typical, notes: &self.notes[id as usize], id }
+        Candidate { nodes, typical: &self.gpu.typical, largest: self.gpu.largest, notes: &self.notes[id as usize], id }
     }
 
     fn score(&self, nodes: &Nodes, node: NodeId) -> u16 {
@@ -72,6 +73,7 @@ impl<'a> GpuPlacer<'a> {
             gpu,
             model,
             notes: model.nodes.iter().map(|_| Notes::default()).collect(),
+            filters: gpu.kube.placer(model, key),
             rows: Rows::new(model.catalog.shapes.len(), count),
             ties: Ties::new(rule, count, key),
             devices: key.named("devices").stream(),
@@ -85,15 +87,26 @@ impl Placer for GpuPlacer<'_> {
         let mut scoring = Scoring { gpu: self.gpu, notes: &self.notes, shape: self.model.shape(shape) };
         let row = self.rows.of(nodes, shape);
         row.catch_up(nodes, 0, self.notes.len(), &mut scoring);
-        let node = row.best_of_all(nodes, &mut scoring, &mut self.ties, &mut self.tied)?;
+        let node = if self.filters.is_relational(shape) {
+            row.window(nodes, &mut scoring, (0, u32::MAX), |_, fit| fit, &mut self.tied);
+            let mut feasible =
+                self.tied.iter().flat_map(|&(block, word)| NodeSet::members(block as usize, word)).collect();
+            self.filters.keep_admitted(shape, &mut feasible);
+            self.ties.choose_best(&feasible, &feasible.iter().map(|&node| row.score(node)).collect::<Vec<_>>())?
+        } else {
+            row.best_of_all(nodes, &mut scoring, &mut self.ties, &mut self.tied)?
+        };
         Some(scoring.spot(nodes, node, &mut self.devices))
     }
 
     fn scan(&mut self, nodes: &Nodes, shape: ShapeId) -> Verdict {
         let scoring = Scoring { gpu: self.gpu, notes: &self.notes, shape: self.model.shape(shape) };
         let mut verdict = Verdict::default();
+        let mut admitted = self.model.node_ids().collect();
+        self.filters.keep_admitted(shape, &mut admitted);
         for node in self.model.node_ids() {
-            match refusal(nodes, node, scoring.shape) {
+            let objection = || admitted.binary_search(&node).is_err().then(|| "other pods keep it off".into());
+            match refusal(nodes, node, scoring.shape).or_else(objection) {
                 Some(why) => verdict.rejected.push((node, why)),
                 None => verdict.feasible.push(node),
             }
@@ -110,11 +123,24 @@ impl Placer for GpuPlacer<'_> {
     }
 
     fn count(&mut self, shape: ShapeId, node: NodeId, change: i32) {
+        self.filters.count(shape, node, change);
         let (pod, notes) = (Request::of(self.model.shape(shape)), &mut self.notes[node as usize]);
         notes.fragmentation.set(None);
         if pod.gpu_milli > 0 {
             notes.pods_by_gpus.resize(notes.pods_by_gpus.len().max(pod.whole_gpus() + 1), 0);
             notes.pods_by_gpus[pod.whole_gpus()] += change;
         }
+    }
+
+    fn count_node(&mut self, node: NodeId, change: i32) {
+        self.filters.count_node(node, change);
+    }
+
+    fn is_relational(&self, shape: ShapeId) -> bool {
+        self.filters.is_relational(shape)
+    }
+
+    fn keep_admitted(&mut self, shape: ShapeId, candidates: &mut Vec<NodeId>) {
+        self.filters.keep_admitted(shape, candidates);
     }
 }

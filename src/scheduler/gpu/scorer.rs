@@ -77,6 +77,7 @@ pub(super) struct Notes {
 pub struct Candidate<'a> {
     pub(super) nodes: &'a Nodes<'a>,
     pub(super) typical: &'a Typical,
+    pub(super) largest: [f64; 2],
     pub(super) notes: &'a Notes,
     pub(super) id: NodeId,
 }

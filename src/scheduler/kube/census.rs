@@ -15,6 +15,9 @@ pub struct Counter {
     pub counted: Option<Arc<NodeSet>>,
     pub counts: Vec<i32>,
     pub total: i32,
+    /// By domain, its counted nodes that exist now; and how many domains have any.
+    sizes: Vec<i32>,
+    pub peopled: usize,
 }
 
 impl Counter {
@@ -22,6 +25,24 @@ impl Counter {
     #[inline]
     pub fn around(&self, node: NodeId) -> Option<i32> {
         self.counts.get(self.domains.of_node[node as usize] as usize).copied()
+    }
+
+    /// The fewest pods in a domain that exists.
+    #[inline]
+    pub fn least(&self) -> Option<i32> {
+        match self.peopled == self.counts.len() {
+            true => self.counts.iter().copied().min(),
+            false => self.counts.iter().zip(&self.sizes).filter(|pair| *pair.1 > 0).map(|pair| *pair.0).min(),
+        }
+    }
+
+    pub fn add_node(&mut self, node: NodeId, change: i32) {
+        if self.counted.as_ref().is_none_or(|counted| counted.has(node))
+            && let Some(size) = self.sizes.get_mut(self.domains.of_node[node as usize] as usize)
+        {
+            self.peopled = self.peopled + usize::from(*size == 0) - usize::from(*size + change == 0);
+            *size += change;
+        }
     }
 
     #[inline]
@@ -77,7 +98,12 @@ impl<'m, Id: Hash + Eq> Counters<'m, Id> {
         *self.ids.entry(id).or_insert_with(|| {
             let domains = self.domains.entry(key.into()).or_insert_with(|| Arc::new(Domains::of(model, key))).clone();
             let counted = counted.map(|counted| Arc::new(NodeSet::of(model.nodes.iter().map(counted))));
-            let mut counter = Counter { counts: vec![0; domains.count], domains, counted, total: 0 };
+            let (counts, sizes) = (vec![0; domains.count], vec![0; domains.count]);
+            let mut counter = Counter { counts, sizes, domains, counted, total: 0, peopled: 0 };
+            model
+                .node_ids()
+                .filter(|&node| !model.nodes[node as usize].spare)
+                .for_each(|node| counter.add_node(node, 1));
             model.residents.iter().filter(|pod| members(&pod.spec)).for_each(|pod| counter.add(pod.node, 1));
             for (shape, counters) in model.catalog.shapes.iter().zip(&mut census.of_shape) {
                 counters.extend(members(&shape.spec).then_some(census.counters.len() as u32));
@@ -94,6 +120,8 @@ pub struct Domains {
     pub of_node: Vec<u32>,
     count: usize,
     pub cover_all: bool,
+    /// Each node is a domain, which then has its number.
+    pub are_the_nodes: bool,
     /// The nodes of each, if they are few.
     pub sets: Vec<NodeSet>,
 }
@@ -108,7 +136,13 @@ impl Domains {
         let of_node: Vec<u32> = model.nodes.iter().map(|node| node.label(key).map_or(NONE, &mut id_of)).collect();
         let few = (0..ids.len() as u32).filter(|_| ids.len() <= 32);
         let sets = few.map(|domain| NodeSet::of(of_node.iter().map(|&own| own == domain))).collect();
-        Self { count: ids.len(), cover_all: !of_node.contains(&NONE), sets, of_node }
+        Self {
+            count: ids.len(),
+            cover_all: !of_node.contains(&NONE),
+            are_the_nodes: ids.len() == of_node.len(),
+            sets,
+            of_node,
+        }
     }
 
     /// How many of them these nodes are in. Those without the label count as one more.

@@ -2,6 +2,7 @@
 
 use super::local::Local;
 use super::{PLUGINS, Plugin};
+use crate::base::text::{near_miss, nearest};
 use crate::doc::Field;
 use crate::doc::format::{COUNT, Int, Text};
 use crate::model::Model;
@@ -124,12 +125,20 @@ fn profile(field: &Field, percentage: i64, model: &Model) -> Profile {
     field.ignoring_others(&["schedulerName", "percentageOfNodesToScore", "plugins", "pluginConfig"]);
     let (switches, configs) = (Switches(field.get("plugins")), field.get("pluginConfig").items());
     switches.0.ignoring_others(POINTS);
+    POINTS.iter().for_each(|point| switches.0.get(point).unlisted().ignoring_others(&["enabled", "disabled"]));
+    configs.iter().for_each(|config| config.ignoring_others(&["name", "args"]));
+    let known = PLUGINS.iter().map(|plugin| plugin.0).chain(Local::NAMES).chain(OTHERS.iter().copied());
+    for name in POINTS.iter().flat_map(|point| switches.listed(point, "disabled")).map(|entry| entry.get("name")) {
+        if let Some(meant) = near_miss(&name.text(), known.clone()).filter(|&meant| meant != name.text()) {
+            name.warn("ignored", format!("is no plugin, so nothing is turned off; did you mean {meant}?"));
+        }
+    }
     let enabled = POINTS.iter().flat_map(|point| switches.listed(point, "enabled"));
+    let enabled = enabled.inspect(|entry| entry.ignoring_others(&["name", "weight"]));
     for name in enabled.chain(configs.iter().cloned()).map(|entry| entry.get("name")) {
         let text = name.need(Text);
-        let known = PLUGINS.iter().map(|plugin| plugin.0).chain(Local::NAMES).chain(OTHERS.iter().copied());
         if !known.clone().any(|known| known == text) {
-            let hint = crate::base::text::nearest(&text, known, 1).pop().map(|near| format!(" (did you mean {near}?)"));
+            let hint = nearest(&text, known.clone(), 1).pop().map(|near| format!(" (did you mean {near}?)"));
             let message = format!(
                 "the plugin `{text}`{} is not simulated, so the scores are incomplete",
                 hint.unwrap_or_default()
@@ -149,6 +158,7 @@ fn profile(field: &Field, percentage: i64, model: &Model) -> Profile {
         Enabled { name, filters: switches.is_on("filter", name), weight, plugin: read(&args(name), model) }
     };
     let preemption = args("DefaultPreemption");
+    preemption.ignoring_others(&["apiVersion", "kind", "minCandidateNodesAbsolute", "minCandidateNodesPercentage"]);
     let least = preemption.get("minCandidateNodesAbsolute").or(COUNT, 100) as usize;
     let least_percent = preemption.get("minCandidateNodesPercentage").or(PERCENT, 10) as usize;
     Profile {

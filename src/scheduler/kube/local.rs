@@ -1,9 +1,10 @@
 //! The settings of the three scores that need nothing but the node: NodeResourcesFit,
 //! NodeResourcesBalancedAllocation and ImageLocality.
 
+use crate::base::text::near_miss;
 use crate::doc::Field;
 use crate::doc::format::{Choice, Int, Text};
-use crate::model::{CPU, MEMORY, Model};
+use crate::model::{CPU, GPU_NAME, MEMORY, Model};
 use std::array::from_fn;
 
 const STRATEGIES: &[&str] = &["LeastAllocated", "MostAllocated", "RequestedToCapacityRatio"];
@@ -64,6 +65,12 @@ fn resources(field: &Field, model: &Model) -> Vec<(usize, f64)> {
     let items = field.items();
     let read = |item: &Field| {
         let (name, weight) = (item.get("name").need(Text), item.get("weight").or(Int(0, 100), 1).max(1));
+        item.ignoring_others(&["name", "weight"]);
+        let offered = model.catalog.resources.iter().map(String::as_str).chain([GPU_NAME]);
+        if let Some(meant) = near_miss(&name, offered).filter(|&meant| meant != name) {
+            item.get("name")
+                .warn("ignored", format!("is no resource here, so it is not scored; did you mean {meant}?"));
+        }
         Some((model.catalog.position(&name).filter(|_| name != "pods")?, weight as f64))
     };
     if items.is_empty() { vec![(CPU, 1.0), (MEMORY, 1.0)] } else { items.iter().filter_map(read).collect() }
@@ -72,6 +79,7 @@ fn resources(field: &Field, model: &Model) -> Vec<(usize, f64)> {
 fn curve(field: &Field) -> Box<[f64; 101]> {
     let mut points: Vec<(i64, i64)> = Vec::new();
     for item in field.items() {
+        item.ignoring_others(&["utilization", "score"]);
         let (used, score) = (item.get("utilization").or(Int(0, 100), 0), 10 * item.get("score").or(Int(0, 10), 0));
         match points.last() {
             Some(last) if last.0 >= used => item.get("utilization").invalid("must be above the point before it"),

@@ -18,7 +18,7 @@ mod taints;
 use super::{Placer, Scheduler, TieRule};
 use crate::base::random::Key;
 use crate::base::time::Time;
-use crate::doc::Field;
+use crate::doc::{Field, Reader, parse_value};
 use crate::model::{Model, NodeId, ShapeId};
 use census::Census;
 use config::Profile;
@@ -89,6 +89,12 @@ pub fn read(field: &Field, model: &Model) -> Box<dyn Scheduler> {
     });
     let (ties, decision_time) = (TieRule::read(field, "random"), super::decision_time(field));
     Box::new(Kube { profile_of: profile_of.collect(), profiles, ties, decision_time })
+}
+
+/// With the default configuration.
+pub fn by_default(model: &Model) -> Box<dyn Scheduler> {
+    let nothing = parse_value("{}", "").expect("an empty map parses");
+    read(&Reader::default().read(&nothing), model)
 }
 
 impl Kube {

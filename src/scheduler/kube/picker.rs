@@ -7,7 +7,7 @@ use super::scoring::Scoring;
 use super::{Kube, Plugin};
 use crate::base::random::Key;
 use crate::cluster::{Nodes, Spot};
-use crate::model::{Model, NodeId, NodeSet, ShapeId};
+use crate::model::{Model, NodeId, ShapeId};
 use crate::scheduler::rows::Rows;
 use crate::scheduler::ties::Ties;
 use crate::scheduler::verdict::refusal;
@@ -35,6 +35,7 @@ pub struct Picker<'a> {
     /// Where the next search for feasible nodes begins.
     start: NodeId,
     found: Vec<(u32, u64)>,
+    /// These three have room for every node.
     feasible: Vec<NodeId>,
     totals: Vec<i32>,
     scores: Vec<i32>,
@@ -68,9 +69,9 @@ impl<'a> Picker<'a> {
             ties: Ties::new(kube.ties, model.nodes.len(), key),
             start: 0,
             found: Vec::new(),
-            feasible: Vec::new(),
-            totals: Vec::new(),
-            scores: Vec::new(),
+            feasible: vec![0; model.nodes.len()],
+            totals: vec![0; model.nodes.len()],
+            scores: vec![0; model.nodes.len()],
         }
     }
 
@@ -108,16 +109,8 @@ fn pick_cached(picker: &mut Picker, nodes: &Nodes, shape: ShapeId) -> Option<Nod
         row.keep_best(found);
         return ties.choose(found);
     }
-    feasible.clear();
-    for &(block, word) in found.iter() {
-        match word {
-            u64::MAX => feasible.extend(block * 64..block * 64 + 64),
-            _ => feasible.extend(NodeSet::members(block as usize, word)),
-        }
-    }
-    totals.clear();
-    totals.extend(feasible.iter().map(|&node| row.score(node)));
-    scores.resize(feasible.len(), 0);
+    let count = row.list(found, feasible, totals);
+    let (feasible, totals, scores) = (&feasible[..count], &mut totals[..count], &mut scores[..count]);
     for &index in &plan.rankers {
         if plugins[index].score(shape, feasible, scores) {
             let weight = profile.plugins[index].weight;
@@ -188,6 +181,11 @@ impl Placer for Picker<'_> {
             .flatten()
             .filter_map(|plugin| plugin.census())
             .for_each(|census| census.count(shape, node, change));
+    }
+
+    fn count_node(&mut self, node: NodeId, change: i32) {
+        let censuses = self.plugins.iter_mut().flatten().filter_map(|plugin| plugin.census());
+        censuses.flat_map(|census| &mut census.counters).for_each(|counter| counter.add_node(node, change));
     }
 
     fn is_relational(&self, shape: ShapeId) -> bool {

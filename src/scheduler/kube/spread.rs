@@ -6,7 +6,6 @@ use super::scoring::whole;
 use crate::doc::Field;
 use crate::doc::format::Choice;
 use crate::model::{HOSTNAME, Labels, Model, NodeId, NodeSpec, PodSpec, Shape, ShapeId, Spread, ZONE};
-use std::sync::Arc;
 
 #[derive(Clone)]
 struct Constraint {
@@ -14,8 +13,8 @@ struct Constraint {
     max_skew: i32,
     /// 1 if the pod is one of those counted.
     own: i32,
-    /// The domains that the least count is taken over; none if they are too few, and it is 0.
-    domains: Arc<[u32]>,
+    /// With fewer domains than this, the least count is taken to be 0.
+    least_domains: usize,
     /// Each node is a domain.
     by_node: bool,
     /// The most pods that a domain may hold now, and still take this one.
@@ -49,7 +48,7 @@ pub fn read(args: &Field, model: &Model) -> Box<dyn Plugin> {
             |(key, max_skew): (&str, i64)| Spread { key: key.into(), max_skew, min_domains: 1, ..Spread::default() };
         defaults = [(HOSTNAME, 3), (ZONE, 5)].map(default).into();
     }
-    let (mut counters, mut domains) = (Counters::new(model), Vec::new());
+    let mut counters = Counters::new(model);
     let of_shape = model.catalog.shapes.iter().map(|shape| {
         let mut all = shape.spec.spreads.clone();
         let lenient = all.is_empty() && system;
@@ -59,7 +58,7 @@ pub fn read(args: &Field, model: &Model) -> Box<dyn Plugin> {
         let [required, preferred] = [true, false].map(|required| {
             let alike: Vec<_> = all.iter().filter(|spread| spread.required == required).collect();
             let keys: Vec<_> = alike.iter().filter(|_| !lenient).map(|spread| spread.key.clone()).collect();
-            alike.iter().map(|spread| constraint(model, shape, spread, &keys, &mut counters, &mut domains)).collect()
+            alike.iter().map(|spread| constraint(shape, spread, &keys, &mut counters)).collect()
         });
         Constraints { required, preferred, lenient }
     });
@@ -68,12 +67,10 @@ pub fn read(args: &Field, model: &Model) -> Box<dyn Plugin> {
 
 /// Pods are counted on the nodes that have all of `keys` and that the constraint's policies take in.
 fn constraint(
-    model: &Model,
     shape: &Shape,
     spread: &Spread,
     keys: &[String],
     counters: &mut Counters<(Spread, Option<String>, usize, Vec<String>)>,
-    domains_by_counter: &mut Vec<Arc<[u32]>>,
 ) -> Constraint {
     let (spec, rules) = (&shape.spec, &shape.spec.rules);
     let counted = |node: &NodeSpec| {
@@ -88,24 +85,11 @@ fn constraint(
     };
     let id = (spread.clone(), spec.namespace.clone(), shape.reach, keys.to_vec());
     let counter = counters.of(id, &spread.key, Some(&counted), member);
-    if counter == domains_by_counter.len() {
-        let of_nodes = model.nodes.iter().zip(counters.census.counters[counter].domains.of_node.iter());
-        let mut domains: Vec<u32> =
-            of_nodes.filter(|(node, _)| !node.spare && counted(node)).map(|pair| *pair.1).collect();
-        domains.sort_unstable();
-        domains.dedup();
-        domains_by_counter.push(if (domains.len() as i64) < spread.min_domains {
-            Arc::default()
-        } else {
-            domains.into()
-        });
-    }
-    let (own, domains) = (spread.selector.matches(&spec.labels).into(), domains_by_counter[counter].clone());
     Constraint {
         counter,
         max_skew: spread.max_skew.min(1 << 24) as i32,
-        own,
-        domains,
+        own: spread.selector.matches(&spec.labels).into(),
+        least_domains: spread.min_domains as usize,
         by_node: spread.key == HOSTNAME,
         room: 0,
     }
@@ -126,11 +110,8 @@ impl Plugin for Spreading {
 
     fn prepare(&mut self, shape: ShapeId) {
         for constraint in &mut self.of_shape[shape as usize].required {
-            let counts = &self.census.counters[constraint.counter].counts;
-            let least = match constraint.domains.len() == counts.len() {
-                true => counts.iter().copied().min(),
-                false => constraint.domains.iter().map(|&domain| counts[domain as usize]).min(),
-            };
+            let counter = &self.census.counters[constraint.counter];
+            let least = counter.least().filter(|_| counter.peopled >= constraint.least_domains);
             constraint.room = least.unwrap_or(0) + constraint.max_skew - constraint.own;
         }
     }
@@ -181,9 +162,14 @@ fn rank(constraints: &[Constraint], census: &Census, nodes: &[NodeId], sums: &mu
         let domains = if constraint.by_node { nodes.len() } else { counter.domains.among(nodes) };
         let (weight, offset) = (libm::log(domains as f64 + 2.0), f64::from(constraint.max_skew - 1));
         let (domain_of, counts) = (&counter.domains.of_node[..], &counter.counts[..]);
-        for (sum, &node) in sums.iter_mut().zip(nodes) {
-            *sum +=
-                counts.get(domain_of[node as usize] as usize).map_or(0.0, |&count| f64::from(count) * weight + offset);
+        // Looking up and working out are two loops, as only the second compiles to vector instructions.
+        let look_up = |domain: u32| counts.get(domain as usize).copied().unwrap_or(-1);
+        match counter.domains.are_the_nodes {
+            true => scores.iter_mut().zip(nodes).for_each(|(count, &node)| *count = look_up(node)),
+            false => scores.iter_mut().zip(nodes).for_each(|(count, &node)| *count = look_up(domain_of[node as usize])),
+        }
+        for (sum, &count) in sums.iter_mut().zip(scores.iter()) {
+            *sum += if count < 0 { 0.0 } else { f64::from(count) * weight + offset };
         }
     }
     let (mut least, mut most) = (i32::MAX, 0);

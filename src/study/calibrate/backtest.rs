@@ -115,9 +115,16 @@ fn as_known_at(history: &History, instant: f64) -> History {
     for job in known.jobs.iter_mut().filter(|job| job.state.got_nodes() && job.held_until() > instant) {
         let (held, startup) = (instant - job.held_from(), f64::from(job.startup).max(0.0));
         *job = if held <= 0.0 {
-            Job { state: State::Waiting, startup: f32::NAN, run: f64::NAN, interruptions: 0, ..*job }
+            Job { state: State::Waiting, startup: f32::NAN, run: f64::NAN, interruptions: 0, cut_off: false, ..*job }
         } else if held < startup {
-            Job { state: State::Starting, startup: held as f32, run: f64::NAN, interruptions: 0, ..*job }
+            Job {
+                state: State::Starting,
+                startup: held as f32,
+                run: f64::NAN,
+                interruptions: 0,
+                cut_off: false,
+                ..*job
+            }
         } else {
             Job { state: State::Running, run: held - startup, ..*job }
         };

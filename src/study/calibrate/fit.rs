@@ -76,6 +76,10 @@ pub fn fit(history: &History, window: Window, setting: &Setting) -> Fitted {
         }
     }
     writer.crashes(&classes);
+    if history.other_requeues >= NOTABLE * history.jobs.len() as f64 {
+        let count = counted(history.other_requeues as usize, "requeue");
+        writer.draft.admit(format!("The history has {count} with no cause. If pods crashed, add `crashes`, and take the lost work out of `runtime`."));
+    }
     let inherited = history.jobs.iter().filter(|job| job.inherited).count();
     if inherited as f64 >= NOTABLE * history.jobs.len() as f64 {
         writer.draft.admit(format!(
@@ -190,6 +194,10 @@ impl Writer<'_> {
             if starts.per_job { "job" } else { "attempt" },
             &source,
         );
+        if starts.cut_early as f64 >= NOTABLE * starts.counts.0 as f64 {
+            self.draft
+                .admit("Some starts ended early, and not by a timeout. If they failed, give the stage a `fail` share.");
+        }
         if self.history.format == "pods" {
             self.draft.admit("A list of pods lacks those that were deleted, so start-up times may be too short.");
         }

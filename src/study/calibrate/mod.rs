@@ -102,7 +102,9 @@ impl Calibration {
         self.draft.heading("");
         page::comment(&report.page).iter().for_each(|paragraph| self.draft.heading(paragraph));
         let text = self.draft.text();
-        report.files.push(("scenario.yaml".into(), text.clone()));
+        // The text names files from where the command ran, which is not the result folder.
+        let stored = if self.draft.names_files() { self.draft.scenario()?.stored() } else { text.clone() };
+        report.files.push(("scenario.yaml".into(), stored));
         Ok((text, report))
     }
 }

@@ -1,7 +1,7 @@
 //! How long starts take, from those that got ready and those that were cut off.
 
 use super::curve::{Curve, Sample};
-use crate::history::{History, State};
+use crate::history::History;
 
 /// A start that ended ready (`true`) or was censored, and how long it had lasted.
 type Attempt = (f64, bool);
@@ -16,13 +16,15 @@ pub struct Starts {
     pub timeout: Option<f64>,
     /// The attempts after which jobs that never got ready were given up.
     pub most_attempts: Option<usize>,
+    /// First starts that were ended long before any timeout can have been up.
+    pub cut_early: usize,
 }
 
 impl Starts {
     /// `None` if none of these jobs is known to have got ready.
     pub fn fit(history: &History, members: &[usize]) -> Option<Self> {
         let jobs = members.iter().map(|&index| &history.jobs[index]);
-        let longest = jobs.filter(|job| job.state != State::Starting).map(|job| job.startup).fold(f32::NAN, f32::max);
+        let longest = jobs.filter(|job| job.is_timed()).map(|job| job.startup).fold(f32::NAN, f32::max);
         if longest.is_nan() {
             return None;
         }
@@ -36,9 +38,13 @@ impl Starts {
             let cuts = cuts_of(index)
                 .iter()
                 .map(|cut| (if cut.seconds.is_nan() { longest.into() } else { cut.seconds }, false));
-            cuts.chain((!job.startup.is_nan()).then(|| (job.startup.into(), job.state != State::Starting))).collect()
+            cuts.chain((!job.startup.is_nan()).then(|| (job.startup.into(), job.is_timed()))).collect()
         };
-        let cut: Vec<usize> = members.iter().copied().filter(|&index| !cuts_of(index).is_empty()).collect();
+        let cut: Vec<usize> = members
+            .iter()
+            .copied()
+            .filter(|&index| !cuts_of(index).is_empty() || history.jobs[index].cut_off)
+            .collect();
         let firsts = || members.iter().filter_map(|index| attempts(index).first().copied());
         let per_job = persists(firsts(), cut.iter().map(attempts));
         let mut sample = Sample::default();
@@ -50,14 +56,19 @@ impl Starts {
         }
         let first_cuts = cut.iter().map(|index| attempts(index)[0].0);
         let passed = if per_job { longest.into() } else { firsts().filter(|a| a.1).map(|a| a.0).fold(0.0, f64::max) };
-        let given_up =
-            cut.iter().filter(|&&index| history.jobs[index].state.has_ended() && history.jobs[index].held() == 0.0);
+        let given_up = cut.iter().filter(|&&index| {
+            let job = &history.jobs[index];
+            job.cut_off || (job.state.has_ended() && job.held() == 0.0)
+        });
+        let cuts = cut.iter().flat_map(|index| attempts(index).into_iter().take(1));
+        let cut_early = cuts.filter(|cut| cut.0 < passed / 2.0).count();
         Some(Self {
             counts: (sample.len(), sample.censored.len()),
             curve: Curve::of(sample, true)?,
             per_job,
             timeout: first_cuts.reduce(f64::max).map(|cut| cut.max(passed)),
-            most_attempts: given_up.map(|&index| cuts_of(index).len()).max(),
+            most_attempts: given_up.map(|index| attempts(index).len()).max(),
+            cut_early,
         })
     }
 

@@ -56,9 +56,11 @@ pub fn fill(inputs: &Inputs, scheduler: &dyn Scheduler, demand: f64, key: Key) -
     let (mut nodes, mut placer, typical) = (Nodes::new(model, true), scheduler.placer(model, key), inputs.typical());
     let capacity =
         [CPU, MEMORY, GPU].map(|kind| model.node_ids().map(|node| model.allocatable(node)[kind] as f64).sum::<f64>());
-    let point = |nodes: &Nodes| {
-        [nodes.held[inputs.resource] as f64 / capacity[inputs.resource], typical.in_cluster(nodes) / capacity[GPU]]
-    };
+    // A scheduler that overcommits gets no credit for what a node does not have.
+    let oversold =
+        |nodes: &Nodes, kind| model.node_ids().map(|node| -nodes.free(node, kind).min(0) as f64).sum::<f64>();
+    let allocation = |nodes: &Nodes, kind: usize| (nodes.held[kind] as f64 - oversold(nodes, kind)) / capacity[kind];
+    let point = |nodes: &Nodes| [allocation(nodes, inputs.resource), typical.in_cluster(nodes) / capacity[GPU]];
     let (mut curve, mut arrived, mut values) = (Vec::new(), 0.0, Values::default());
     (values[Metric::PodsScheduled], values[Metric::PodsUnplaced]) = (0.0, 0.0);
     for shape in arrivals(inputs, target, key) {
@@ -77,7 +79,11 @@ pub fn fill(inputs: &Inputs, scheduler: &dyn Scheduler, demand: f64, key: Key) -
     for (kind, metric) in
         [Metric::CpuAllocation, Metric::MemoryAllocation, Metric::GpuAllocation].into_iter().enumerate()
     {
-        values[metric] = if capacity[kind] > 0.0 { nodes.held[kind] as f64 / capacity[kind] } else { f64::NAN };
+        values[metric] = allocation(&nodes, kind);
+    }
+    if oversold(&nodes, CPU) + oversold(&nodes, MEMORY) > 0.0 {
+        values[Metric::OversoldCpuShare] = oversold(&nodes, CPU) / capacity[CPU];
+        values[Metric::OversoldMemoryShare] = oversold(&nodes, MEMORY) / capacity[MEMORY];
     }
     values[Metric::GpuFragmentation] = curve[POINTS - 1][1];
     values[Metric::FreeNodes] = model.node_ids().filter(|&node| nodes.used(node)[PODS] == 0).count() as f64;

@@ -154,8 +154,7 @@ fn traced_pod(row: TracePod) -> PodSpec {
 
 /// Wherever it is now. A DaemonSet's pod has no choice of node, and one that has ended asks for nothing.
 fn exported_pod(object: &Field) -> Option<PodSpec> {
-    let is_daemon =
-        object.at("metadata.ownerReferences").items().iter().any(|owner| owner.get("kind").text() == "DaemonSet");
     let ended = matches!(&*object.at("status.phase").text(), "Succeeded" | "Failed");
-    (!is_daemon && !ended).then(|| read::pod(&object.get("metadata"), &object.get("spec"), &Surroundings::default()))
+    (!read::belongs_to_node(object) && !ended)
+        .then(|| read::pod(&object.get("metadata"), &object.get("spec"), &Surroundings::default()))
 }

@@ -3,7 +3,8 @@
 use super::inputs::Inputs;
 use crate::base::text::suggest;
 use crate::doc::{self, Error, Reader, Warning, kind_of, open_objects, parse_value};
-use crate::scheduler::gpu::{self, Scorer};
+use crate::model::GPU;
+use crate::scheduler::gpu::{self, Gpu, Scorer};
 use crate::scheduler::{self, Scheduler, TieRule};
 use std::path::Path;
 use std::sync::Arc;
@@ -36,7 +37,8 @@ impl Policy {
     ) -> Result<Entrant, Error> {
         let scorer = if let Self::Own(scorer) = self { Some(scorer.clone()) } else { gpu::built_in(name) };
         if let Some(scorer) = scorer {
-            let scheduler = gpu::scheduler(name, scorer, inputs.typical(), ties.unwrap_or(TieRule::Fixed));
+            let scheduler =
+                Box::new(Gpu::new(name, scorer, &inputs.model, inputs.typical(), ties.unwrap_or(TieRule::Fixed)));
             return Ok(Entrant { scheduler, config: String::new() });
         }
         let mut objects = Vec::new();
@@ -67,6 +69,14 @@ impl Policy {
         let Some((config, key)) = found else {
             return Err(Error::at(name, 0, "holds no configuration of kube-scheduler or CubeMaster"));
         };
+        if key == "cubemaster" && inputs.resource == GPU {
+            return Err(Error::at(name, 0, "is CubeMaster's, which knows no GPUs; give it pods that ask for none"));
+        } else if key == "cubemaster" {
+            let message = format!(
+                "{name} fills a node to its quota times its overcommit ratio; allocation counts only what fits, and oversold_cpu_share the rest"
+            );
+            warnings.push(Warning::new("oversold", message));
+        }
         let ties = parse_value(if ties == Some(TieRule::Fixed) { "fixed" } else { "random" }, "--ties")?;
         let (tree, reader) = (
             config.map([(key, config.map([("config", config.list([config.clone()])), ("ties", ties)]))]),

@@ -4,6 +4,7 @@
 use super::lab::{Lab, Point, Run};
 use crate::base::text::{quoted, suggest};
 use crate::doc::Error;
+use crate::model::Model;
 use crate::report::{Cell, figure_json};
 use crate::stats::{Estimate, Metric};
 use crate::study::compare::Requirement;
@@ -102,7 +103,8 @@ pub struct Limit {
 
 impl Limit {
     /// The requirements, and then the guards.
-    pub fn all(requirements: &[Requirement], workloads: &[String]) -> Result<Vec<Self>, Error> {
+    pub fn all(requirements: &[Requirement], model: &Model) -> Result<Vec<Self>, Error> {
+        let workloads = &model.workloads;
         let mut limits = Error::all(requirements.iter().map(|required| {
             required.check(workloads)?;
             let workload = workloads.iter().cloned().enumerate().find(|w| Some(&w.1) == required.workload.as_ref());
@@ -115,6 +117,15 @@ impl Limit {
             })
         }))?;
         limits.extend(Self::guards(&limits, workloads));
+        // A service is never unfinished, so stranding one would pass the other guards.
+        for workload in workloads.iter().cloned().enumerate().filter(|pair| model.lives[pair.0].is_service()) {
+            let measure = Measure { metric: Metric::NeverReadyShare, workload: Some(workload) };
+            let covers =
+                |limit: &Self| limit.measure == measure || limit.measure == Measure::of_cluster(measure.metric);
+            if !limits.iter().any(covers) {
+                limits.push(Self::guard(measure));
+            }
+        }
         Ok(limits)
     }
 
@@ -132,11 +143,11 @@ impl Limit {
                 measures.extend(others.map(|workload| Measure { metric, workload }));
             }
         }
-        let guard = |measure: Measure| {
-            let text = format!("{}<=baseline", measure.name());
-            Self { text, measure, at_least: false, strict: false, bound: None }
-        };
-        measures.into_iter().map(guard).collect()
+        measures.into_iter().map(Self::guard).collect()
+    }
+
+    fn guard(measure: Measure) -> Self {
+        Self { text: format!("{}<=baseline", measure.name()), measure, at_least: false, strict: false, bound: None }
     }
 
     /// How far beyond the bound the figure is: met at zero and below.

@@ -100,11 +100,11 @@ pub fn measured(name: &str, params: Map<String, Json>, runs: &[Run], workloads: 
 /// What makes the figures of an answer look better than they are.
 pub fn flattery(runs: &[Run], answer: &str) -> Vec<Warning> {
     let share = |metric| Measure::of_cluster(metric).estimate(runs).mean;
-    let lost = share(Metric::FailedShare) + share(Metric::UnfinishedShare);
+    let lost = (share(Metric::FailedShare) + share(Metric::UnfinishedShare)).max(share(Metric::NeverReadyShare));
     let lost = (lost >= 0.001).then(|| {
         let share = Unit::Share.show(lost);
         let message = format!(
-            "with {answer}, {share} of the jobs fail or do not finish; a mean covers only those that got there"
+            "with {answer}, {share} of the jobs fail, or never get ready or finish; a mean covers only those that got there"
         );
         Warning::new("jobs-lost", message)
     });

@@ -2,9 +2,7 @@
 
 use similar::TextDiff;
 
-/// Of a longer line, such as a whole file of JSON, only the change is shown.
-const LONG_LINE: usize = 160;
-/// How much before the change is shown then: enough for its key.
+/// How much before a change in a crowded line is shown: enough for its key.
 const LEAD: usize = 24;
 
 pub fn changed_lines(name: &str, before: &str, after: &str) -> String {
@@ -15,15 +13,21 @@ pub fn changed_lines(name: &str, before: &str, after: &str) -> String {
         let gone = &old[first.old_range().start..last.old_range().end];
         let come = &new[first.new_range().start..last.new_range().end];
         text += &format!("{}\n", hunk.header());
-        match (gone, come) {
-            ([gone], [come]) if gone.len() > LONG_LINE => text += &changed_parts(gone, come),
-            _ => {
-                let lines = gone.iter().map(|line| ('-', line)).chain(come.iter().map(|line| ('+', line)));
-                text.extend(lines.map(|(sign, line)| format!("{sign}{line}\n")));
-            }
+        let pairs = gone.iter().zip(come).map(|(gone, come)| changed_parts(gone, come));
+        if gone.len() == come.len() && gone.iter().any(|line| is_crowded(line)) {
+            text.extend(pairs);
+        } else {
+            let lines = gone.iter().map(|line| ('-', line)).chain(come.iter().map(|line| ('+', line)));
+            text.extend(lines.map(|(sign, line)| format!("{sign}{line}\n")));
         }
     }
     text
+}
+
+/// Whether a line holds other values too, as one of JSON may. Only its change is shown then.
+fn is_crowded(line: &str) -> bool {
+    let code = line.split(" #").next().unwrap_or_default();
+    code.matches(':').count() > 1 && code.contains([',', '\\'])
 }
 
 fn changed_parts(gone: &str, come: &str) -> String {
@@ -47,7 +51,7 @@ mod tests {
     fn neighbours_of_a_change_are_not_shown() {
         let diff = changed_lines("f", "password: x\r\na: 1\r\n", "password: x\r\na: 2\r\nb: 3\r\n");
         assert_eq!(diff, "--- f\n+++ f\n@@ -2 +2,2 @@\n-a: 1\n+a: 2\n+b: 3\n");
-        let line = |a: u32| format!("{{\"a\": {a}, \"password\": \"{}\", \"b\": {a}}}", "x".repeat(200));
+        let line = |a: u32| format!("{{\"a\": {a}, \"password\": \"{}\", \"b\": {a}}}", "x");
         let diff = changed_lines("f", &line(1), &line(2));
         assert!(diff.ends_with("-...\"a\": 1, ... \"b\": 1} ...\n+...\"a\": 2, ... \"b\": 2} ...\n"), "{diff}");
     }

@@ -28,7 +28,11 @@ impl Text<'_> {
     }
 
     fn in_place(self, old: &Node, new: &Node) -> Option<String> {
-        let start = self.start_of(old)?;
+        let mut start = self.start_of(old)?;
+        // An anchor or a tag before the value stays.
+        while self.0[start..].starts_with(['&', '!']) {
+            start = self.0.len() - self.0[start..].split_once(' ')?.1.trim_start_matches(' ').len();
+        }
         let rest = &self.0[start..];
         let (length, written) = match (&old.value, new.to_json().as_str()) {
             (Value::Quoted(_), Some(text)) if rest.starts_with('\'') => {

@@ -112,6 +112,9 @@ mod tests {
     #[test]
     fn what_shares_a_value_through_an_alias_keeps_it() {
         let text = "a: &a {x: 1}\nb: *a # same\nc:\n  <<: *a\n";
+        let anchored = "w:\n  # why\n  t: &t 1h # long\n  r: *t\n";
+        assert_eq!(set(anchored, "0.w.t", "5m"), "w:\n  # why\n  t: &t 5m # long\n  r: 1h\n");
+        assert_eq!(set(anchored, "0.w.r", "5m"), "w:\n  # why\n  t: &t 1h # long\n  r: 5m\n");
         assert_eq!(set(text, "0.b.x", "2"), "a: &a {x: 1}\nb: {x: 2} # same\nc:\n  <<: *a\n");
         assert_eq!(set(text, "0.c.x", "2"), "a: &a {x: 1}\nb: *a # same\nc:\n  <<: *a\n  x: 2\n");
         assert_eq!(set(text, "0.a.x", "2"), "a: &a {x: 2}\nb: {x: 1} # same\nc:\n  <<: *a\n  x: 1\n");

@@ -56,6 +56,8 @@ struct Level {
     proved: bool,
     /// One step down and one up on each axis that was searched.
     neighbours: Vec<(Point, Grade)>,
+    /// Why a step down cannot even be simulated, if one cannot.
+    floor: Option<Error>,
     /// For each such axis, the points to draw.
     curves: Vec<Vec<Point>>,
 }
@@ -64,7 +66,7 @@ impl<'a> Plan<'a> {
     pub fn new(request: PlanRequest<'a>) -> Result<Self, Error> {
         let built = request.scenario.build()?;
         let model = &built.simulation.model;
-        let limits = Limit::all(request.requirements, &model.workloads)?;
+        let limits = Limit::all(request.requirements, model)?;
         let loads: Vec<usize> =
             request.growth.iter().map(|share| ((1.0 + share) * TODAY as f64).round() as usize).collect();
         let loads = if loads.is_empty() { vec![TODAY] } else { loads };
@@ -99,6 +101,9 @@ impl<'a> Plan<'a> {
         let candidates = Candidates { scenario, changes: &changes, memo };
         let count = self.request.replications.unwrap_or(self.built.replications.clamp(8, 16)).max(2) as usize;
         let mut planner = Planner::new(&candidates, meter, self.limits.clone(), today.clone(), count);
+        if self.request.most_load {
+            planner.expect_fewer_jobs();
+        }
         let levels = self.loads.iter().map(|&load| self.level(&mut planner, load)).collect::<Result<Vec<_>, _>>()?;
         let grade = planner.grade(&today);
         let result = result::Sizing { plan: self, planner: &planner, levels, today: (today.clone(), grade) };
@@ -140,8 +145,12 @@ impl<'a> Plan<'a> {
             curve.retain(|point| planner.keeps_up(point));
             curves.push(curve);
         }
-        neighbours.retain(|neighbour| neighbour.1 != Grade::Invalid);
-        Ok(Level { best, grade, proved: found.proved, neighbours, curves })
+        let invalid = neighbours.extract_if(.., |neighbour| neighbour.1 == Grade::Invalid);
+        let floor = invalid
+            .filter(|neighbour| neighbour.0 < best)
+            .filter_map(|(point, _)| planner.fresh.valid(&point).err())
+            .last();
+        Ok(Level { best, grade, proved: found.proved, neighbours, floor, curves })
     }
 }
 

@@ -104,7 +104,9 @@ impl Sizing<'_> {
             guarded.into_iter().find(|missed| !missed.is_empty() && missed.iter().all(|limit| limit.bound.is_none()));
         let guard = guarded.map(|missed| format!(" Only {} holds it there.{}", texts(&missed), about_guards(&missed)));
         let fullest = Some(self.fullest_text(&level.best)).filter(|text| !text.is_empty());
-        fullest.map(|text| format!(" The limiting resource: {text}.")).into_iter().chain(guard).collect()
+        let role = if self.fixed_capacities().is_empty() && level.floor.is_none() { "limiting" } else { "fullest" };
+        let floor = level.floor.as_ref().map(|error| format!(" One node fewer will not do: {}.", error.problems[0]));
+        fullest.map(|text| format!(" The {role} resource: {text}.")).into_iter().chain(guard).chain(floor).collect()
     }
 
     fn fullest_text(&self, point: &Point) -> String {

@@ -53,6 +53,15 @@ impl<'a> Planner<'a> {
         Self { search, fresh, objective, helped, replications: count }
     }
 
+    /// For a search of the load, where a lighter one also means fewer jobs.
+    pub fn expect_fewer_jobs(&mut self) {
+        use Metric::*;
+        let counts_work = |limit: &Limit| {
+            matches!(limit.measure.metric, JobsSubmitted | JobsCompleted | PodsScheduled | UsefulGpuHours)
+        };
+        self.helped.limits.retain(|limit| !(limit.at_least && counts_work(limit)));
+    }
+
     /// The cheapest point that is enough. `point_of` turns steps of `costs` into a point.
     pub fn find(&mut self, costs: &Costs, point_of: &dyn Fn(&[usize]) -> Point) -> Result<Found, Error> {
         let top = point_of(&costs.top());
@@ -78,7 +87,6 @@ impl<'a> Planner<'a> {
         if let Some(measure) = required.find(|m| optional(m) && !runs.is_empty() && m.estimate(runs).mean.is_nan()) {
             return Err(Error::new(format!("this scenario gives no {}; leave that --require out", measure.name())));
         }
-        let keeps_up = !overloaded(self.search.runs(top));
         let mut caps = Caps::beyond(self.search.runs(top));
         let today = self.objective.anchor.clone();
         self.search.caps = Caps { backlog: None, ..caps.times(4 * (TODAY / top[top.len() - 1].max(1)).max(1) as u64) };
@@ -87,7 +95,7 @@ impl<'a> Planner<'a> {
         caps.events = caps.events.max(Caps::beyond(self.search.runs(&today)).events).map(|events| 4 * events);
         let anchor = if self.search.runs(&today).is_empty() { top.clone() } else { today };
         for objective in [&mut self.objective, &mut self.helped] {
-            (objective.anchor, objective.must_keep_up) = (anchor.clone(), keeps_up);
+            objective.anchor = anchor.clone();
         }
         // Only the quick look goes by the backlog. A target may allow a long queue, and then the fresh
         // replications carry on below the guess.
@@ -113,8 +121,7 @@ impl<'a> Planner<'a> {
 
     /// Whether a point has figures worth drawing. One that seems overloaded gets no further replications.
     pub fn keeps_up(&mut self, point: &Point) -> bool {
-        let drawn =
-            |lab: &Lab| !(lab.runs(point).is_empty() || (self.objective.must_keep_up && overloaded(lab.runs(point))));
+        let drawn = |lab: &Lab| !(lab.runs(point).is_empty() || overloaded(lab.runs(point)));
         let lab = &mut self.fresh;
         lab.run(from_ref(point), 2) && drawn(lab) && lab.run(from_ref(point), self.replications) && drawn(lab)
     }
@@ -139,7 +146,7 @@ impl<'a> Planner<'a> {
                 break;
             } else if lab.valid(point).is_err() {
                 return Grade::Invalid;
-            } else if lab.runs(point).is_empty() || (objective.must_keep_up && overloaded(lab.first(point, count))) {
+            } else if lab.runs(point).is_empty() || overloaded(lab.first(point, count)) {
                 return Grade::Overloaded;
             }
             let gaps = |lab: &Lab, guards: bool| -> Vec<Estimate> {

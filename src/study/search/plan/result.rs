@@ -67,6 +67,11 @@ impl Sizing<'_> {
         (0..self.plan.pools().len()).filter(planned).filter_map(fullest).collect()
     }
 
+    /// What admits jobs by amounts that do not follow the nodes.
+    pub fn fixed_capacities(&self) -> Vec<&'static str> {
+        self.plan.built.simulation.controllers.iter().filter_map(|setup| setup.fixed_capacity()).collect()
+    }
+
     fn params(&self, point: &[usize]) -> Map<String, Json> {
         self.plan.planned.iter().zip(point).map(|(planned, &count)| (planned.key.clone(), count.into())).collect()
     }
@@ -131,6 +136,11 @@ impl Sizing<'_> {
                 let message = "there are too many mixes to rule out every cheaper one; narrower ranges help";
                 warnings.push(Warning::new("not-exhaustive", message));
             }
+        }
+        for setting in self.fixed_capacities() {
+            let message =
+                format!("{setting} stays as it is whatever the nodes, and may be what limits; raise it with --set");
+            warnings.push(Warning::new("fixed-quota", message));
         }
         let pools = plan.planned.iter().map(|planned| &plan.pools()[planned.pool]);
         let unpriced: Vec<&str> = pools.filter(|pool| pool.cost_per_hour == 0.0).map(|pool| &*pool.name).collect();

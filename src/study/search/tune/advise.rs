@@ -143,7 +143,9 @@ fn usable(lab: &Lab, objective: &Objective, baseline: &Point) -> Result<(), Erro
 
 /// Among the points that ran to the end, the one with the fewest failed and unfinished jobs, and then events.
 fn soundest(lab: &Lab, points: &[Point]) -> Option<Point> {
-    let lost = |run: &Run| run.cluster[Metric::FailedShare] + run.cluster[Metric::UnfinishedShare];
+    let lost = |Run { cluster, .. }: &Run| {
+        (cluster[Metric::FailedShare] + cluster[Metric::UnfinishedShare]).max(cluster[Metric::NeverReadyShare])
+    };
     let ran = points.iter().filter_map(|point| Some((lab.runs(point).first()?, point)));
     ran.min_by(|(a, _), (b, _)| lost(a).total_cmp(&lost(b)).then(a.events.cmp(&b.events))).map(|best| best.1.clone())
 }

@@ -63,7 +63,7 @@ impl<'a> Tune<'a> {
     pub fn new(request: TuneRequest<'a>) -> Result<Self, Error> {
         let built = request.scenario.build()?;
         let workloads = &built.simulation.model.workloads;
-        let (goals, limits) = (goals(&request, workloads)?, Limit::all(request.requirements, workloads)?);
+        let (goals, limits) = (goals(&request, workloads)?, Limit::all(request.requirements, &built.simulation.model)?);
         let params = knobs::params(request.scenario, request.params)?;
         let replications = request.replications.unwrap_or(built.replications.clamp(16, 64)).max(2) as usize;
         // The edge of a requirement takes about as much finding as another key.

@@ -9,7 +9,7 @@ use crate::doc::{Error, Node, Warning};
 use crate::report::{Measured, Report, figure_json, runs_csv, summary_csv, variants_json};
 use crate::study::compare::details;
 use crate::study::search::Answered;
-use crate::study::search::axis::home;
+use crate::study::search::axis::{Axis, home, moved};
 use crate::study::search::lab::{Fault, Point, Run};
 use crate::study::search::objective::Goal;
 use crate::study::search::patch::Patch;
@@ -33,6 +33,12 @@ impl<'a> Tuned<'a> {
         let changes = tune.params.iter().zip(best).flat_map(|(param, &step)| param.changes(step));
         let changes: Vec<_> = changes.filter(|_| finding.verdict.advice == Advice::Change).collect();
         let (patch, warnings) = (Patch::new(tune.request.original, &changes), candidates.warnings(&[&baseline, best]));
+        // That a key has no effect shows only once it is set.
+        let another =
+            |(n, axis): (usize, &Axis)| Some(moved(&baseline, n, (0..axis.size()).find(|&step| step != axis.home)?));
+        let probes = tune.brief.axes.iter().enumerate().filter_map(another);
+        let idle = probes.flat_map(|point| candidates.warnings(&[&point])).filter(|warning| warning.code == "ignored");
+        let warnings = Warning::distinct(warnings.into_iter().chain(idle));
         Self { tune, finding, candidates, baseline, trust, patch, warnings }
     }
 

@@ -1,140 +1,6 @@
-//! Small stories whose times are worked out from upstream's rules.
+//! Quota, deadlines and requeues.
 
-mod common;
-
-use common::Sandbox;
-use serde_json::Value;
-
-/// Two nodes of 4 CPUs and 4 GPUs, in the zones `a` and `b`.
-const POOL: &str = "all: {count: 2, allocatable: {cpu: 4, memory: 64Gi, nvidia.com/gpu: 4}, zones: [a, b]}";
-
-struct Trace(Vec<Value>);
-
-fn trace(cluster: &str, rest: &str) -> Trace {
-    let out = Sandbox::new()
-        .write("s.yaml", format!("{{horizon: 6h, overtime: 0s, cluster: {{{cluster}}}, {rest}}}"))
-        .ok("trace s.yaml --format json");
-    Trace(out.lines().map(|line| serde_json::from_str(line).unwrap()).collect())
-}
-
-fn on_two_nodes(rest: &str) -> Trace {
-    trace(&format!("pools: {{{POOL}}}"), rest)
-}
-
-impl Trace {
-    fn of(&self, job: &str, event: &str) -> impl Iterator<Item = &Value> {
-        self.0.iter().filter(move |found| found["job"] == job && found["event"] == event)
-    }
-
-    fn times(&self, job: &str, event: &str) -> Vec<f64> {
-        self.of(job, event).map(|event| event["t_s"].as_f64().unwrap()).collect()
-    }
-
-    #[track_caller]
-    fn once_within(&self, job: &str, event: &str, low: f64, high: f64) {
-        assert!(
-            matches!(self.times(job, event)[..], [time] if (low..=high).contains(&time)),
-            "{event}: {:?}",
-            self.times(job, event)
-        );
-    }
-}
-
-fn job(spec: &str, restart: &str) -> String {
-    format!(
-        "{{kind: Job, spec: {{{spec}, template: {{spec: {{restartPolicy: {restart}, containers: [{{name: a, image: 'a:1'}}]}}}}}}}}"
-    )
-}
-
-#[test]
-fn a_crashing_container_restarts_at_once_and_then_backs_off_to_five_minutes() {
-    let trace = on_two_nodes("workloads: {w: {pods: {}, startup: {boot: {time: 1s, fail: 1}}}}");
-    assert_eq!(trace.times("w-0", "pod_restarted")[..8], [1.0, 12.0, 33.0, 74.0, 155.0, 316.0, 617.0, 918.0]);
-}
-
-#[test]
-fn failed_pulls_back_off_and_pulls_go_one_at_a_time() {
-    let trace = on_two_nodes("workloads: {w: {pods: {}, startup: {imagePull: {time: 1s, fail: 1}}}}");
-    assert_eq!(trace.times("w-0", "pod_backoff")[..4], [1.0, 12.0, 33.0, 74.0]);
-    let pulling = |time| {
-        format!(
-            "{{pods: {{nodeSelector: {{topology.kubernetes.io/zone: a}}}}, startup: {{imagePull: {{time: {time}}}}}}}"
-        )
-    };
-    let trace = on_two_nodes(&format!("workloads: {{large: {}, small: {}}}", pulling(100), pulling(5)));
-    assert_eq!(trace.times("small-0", "ready"), [105.0]);
-}
-
-#[test]
-fn a_job_replaces_failed_pods_after_a_backoff_and_fails_past_its_limit() {
-    let trace = on_two_nodes(&format!(
-        "workloads: {{w: {{manifest: {}, runtime: 1h, crashes: {{every: 100s}}}}}}",
-        job("backoffLimit: 2", "Never")
-    ));
-    assert_eq!(
-        (trace.times("w-0", "pod_scheduled"), trace.times("w-0", "failed")),
-        (vec![0.0, 110.0, 230.0], vec![330.0])
-    );
-}
-
-#[test]
-fn a_crash_loses_the_work_since_the_last_checkpoint() {
-    let life = "runtime: 250s, crashes: {every: 175s}, checkpoint: {every: 100s, cost: 10s, restore: 5s}";
-    assert_eq!(
-        on_two_nodes(&format!("workloads: {{w: {{pods: {{}}, {life}}}}}")).times("w-0", "completed"),
-        [175.0 + 5.0 + 160.0]
-    );
-}
-
-#[test]
-fn a_lost_nodes_pod_is_replaced_after_the_eviction_delay_and_a_drained_ones_at_once() {
-    let workloads = "workloads: {w: {pods: {count: 2, requests: {cpu: 2}}, runtime: 1h}}";
-    let outage = |drain| {
-        trace(&format!("pools: {{{POOL}}}, outages: [{{at: 100s, for: 2h, count: 1, drain: {drain}}}]"), workloads)
-    };
-    outage(false).once_within("w-0", "completed", 450.0 + 3600.0, 455.0 + 3600.0);
-    outage(true).once_within("w-0", "completed", 3700.0, 3700.0);
-}
-
-#[test]
-fn a_higher_priority_preempts_the_fewest_pods_and_waits_for_them_to_go() {
-    let low = "low: {pods: {requests: {cpu: 2}}, arrivals: {at: [0s], copies: 4}, runtime: 1h, teardown: 30s}";
-    let trace = on_two_nodes(&format!(
-        "workloads: {{{low}, high: {{pods: {{requests: {{cpu: 1}}}}, priority: 5, arrivals: {{at: [1m]}}, runtime: 10s}}}}"
-    ));
-    assert_eq!(trace.times("high-0", "pod_scheduled"), [90.0]);
-    assert_eq!(trace.0.iter().filter(|event| event["reason"] == "preempted").count(), 1);
-}
-
-#[test]
-fn a_burst_queues_at_a_scheduler_with_a_throughput() {
-    let trace = on_two_nodes(
-        "scheduler: {kube: {podsPerSecond: 2}}, workloads: {w: {pods: {count: 3}, arrivals: {at: [10s]}}}",
-    );
-    assert_eq!(trace.times("w-0", "pod_scheduled"), [10.0, 10.5, 11.0]);
-}
-
-#[test]
-fn shares_of_a_gpu_do_not_add_up_across_devices() {
-    let cluster = "pools: {one: {count: 1, allocatable: {nvidia.com/gpu: 2}}}";
-    let trace = trace(
-        cluster,
-        "workloads: {w: {pods: {requests: {nvidia.com/gpu: 0.6}}, arrivals: {at: [0s], copies: 3}, runtime: 50s}}",
-    );
-    assert_eq!(trace.times("w-2", "pod_scheduled"), [50.0]);
-}
-
-#[test]
-fn an_idle_node_is_removed_and_paid_for_only_while_it_is_there() {
-    let pool = "{count: 0, allocatable: {cpu: 4}, costPerHour: 6, autoscale: {max: 9, provision: 10m, idle: 20m}}";
-    let scenario = format!(
-        "{{replications: 1, cluster: {{pools: {{all: {pool}}}}}, workloads: {{w: {{pods: {{count: 3, requests: {{cpu: 2}}}}, runtime: 30m}}}}}}"
-    );
-    assert_eq!(
-        Sandbox::new().write("s.yaml", scenario).json("run s.yaml")["variants"][0]["metrics"]["cost"]["mean"],
-        12.0
-    );
-}
+use super::*;
 
 fn queue(name: &str, quota: &str, more: &str) -> String {
     let flavor = |name| format!("{{name: {name}, resources: [{{name: cpu, {quota}}}]}}");
@@ -204,18 +70,6 @@ fn a_cohort_never_runs_more_than_its_quota_and_its_preemptions_come_to_rest() {
         }
         assert!(trace.0.iter().filter(|event| event["event"] == "requeued").count() < 20, "{rest}");
     }
-}
-
-#[test]
-fn the_autoscaler_buys_only_what_a_gang_lacks() {
-    let cliques =
-        "[{name: a, spec: {replicas: 3, podSpec: {containers: [{name: a, resources: {requests: {cpu: 4}}}]}}}]";
-    let cluster = "pools: {all: {count: 2, allocatable: {cpu: 4}, autoscale: {max: 9, provision: 1m}}}";
-    let trace = trace(
-        cluster,
-        &format!("workloads: {{w: {{manifest: {{kind: PodCliqueSet, spec: {{template: {{cliques: {cliques}}}}}}}}}}}"),
-    );
-    assert_eq!((trace.times("", "node_up"), trace.times("w-0", "ready")), (vec![60.0], vec![60.0]));
 }
 
 #[test]
@@ -291,19 +145,6 @@ fn a_job_that_is_ready_at_the_instant_of_a_deadline_is_in_time() {
         wrapped("")
     ));
     assert_eq!(trace.times("w-0", "completed"), [360.0]);
-}
-
-#[test]
-fn each_job_of_a_job_set_counts_its_own_failures() {
-    let manifest = format!(
-        "{{kind: JobSet, spec: {{replicatedJobs: [{{name: a, replicas: 4, template: {}}}]}}}}",
-        job("backoffLimit: 2", "Never")
-    );
-    let trace = trace(
-        &format!("pools: {{{POOL}}}, outages: [{{at: 100s, for: 1s, drain: true}}]"),
-        &format!("workloads: {{w: {{manifest: {manifest}}}}}"),
-    );
-    assert_eq!(trace.times("w-0", "ready"), [0.0, 110.0]);
 }
 
 #[test]
@@ -390,59 +231,79 @@ fn grove_places_a_gang_whole_and_starts_cliques_in_order() {
 }
 
 #[test]
-fn a_burst_oversells_one_node_under_cubemaster_unless_it_reports_at_once() {
-    let peak = |interval: &str, gap: &str| {
-        let cube = format!(
-            "{{ties: fixed, reportInterval: {interval}, createTime: 0s, config: {{scheduler: {{priority_select_num: 1, filter: {{enable_filters: [cpu]}}}}}}}}"
-        );
-        let workload = format!("{{pods: {{requests: {{cpu: 1}}}}, arrivals: {{every: {gap}}}}}");
-        let scenario = format!(
-            "{{horizon: 36ms, replications: 1, cluster: {{pools: {{{POOL}}}}}, scheduler: {{cubemaster: {cube}}}, workloads: {{w: {workload}}}}}"
-        );
-        Sandbox::new().write("s.yaml", scenario).json("run s.yaml")["variants"][0]["metrics"]["oversold_peak_share"]["mean"].as_f64().unwrap()
+fn a_job_above_its_queues_nominal_quota_preempts_nobody() {
+    let policy = "preemption: {withinClusterQueue: LowerPriority}";
+    let queues = format!("[{}, {}]", queue("q", "nominalQuota: 4", policy), queue("other", "nominalQuota: 4", ""));
+    let job = |priority, count| {
+        format!(
+            "{{queue: q, priority: {priority}, arrivals: {{at: [{priority}]}}, runtime: 1h, pods: {{count: {count}, requests: {{cpu: 4}}}}}}"
+        )
     };
-    assert_eq!([peak("1h", "1ms"), peak("0s", "1ms")], [0.5, 0.0]);
+    let trace = on_two_nodes(&format!(
+        "controllers: {{kueue: {{queues: {queues}}}}}, workloads: {{low: {}, high: {}}}",
+        job(0, 1),
+        job(9, 2)
+    ));
+    assert_eq!(trace.times("high-0", "dispatched"), [3600.0]);
 }
 
 #[test]
-fn a_loop_in_which_time_stands_still_is_an_error() {
+fn kueue_takes_a_pytorch_job_for_ready_once_its_master_runs() {
+    let role = |count| {
+        format!(
+            "{{replicas: {count}, template: {{spec: {{containers: [{{name: a, resources: {{requests: {{cpu: 2.5}}}}}}]}}}}}}"
+        )
+    };
+    let manifest =
+        format!("{{kind: PyTorchJob, spec: {{pytorchReplicaSpecs: {{Master: {}, Worker: {}}}}}}}", role(1), role(2));
+    let trace =
+        on_two_nodes(&format!("controllers: {{kueue: {{}}}}, workloads: {{w: {{manifest: {manifest}, runtime: 1h}}}}"));
+    assert_eq!((trace.times("w-0", "dispatched"), trace.times("w-0", "ready")), (vec![0.0], vec![]));
+}
+
+#[test]
+fn a_graph_is_restored_from_its_snapshot_only_if_its_workers_opt_in() {
+    let config =
+        "{checkpoint: {enabled: true}, namespace: {restricted: a}, mpi: {sshSecretName: a, sshSecretNamespace: a}}";
+    for (enabled, boot) in [(true, 10.0), (false, 600.0)] {
+        let services = format!(
+            "{{a: {{componentType: worker, checkpoint: {{enabled: {enabled}}}}}, b: {{componentType: frontend}}}}"
+        );
+        let rest = "arrivals: {at: [0s, 1h]}, startup: {boot: {time: 10m}, warmBoot: {time: 10s}}";
+        let workload = format!("{{manifest: {{kind: DynamoGraphDeployment, spec: {{services: {services}}}}}, {rest}}}");
+        let trace =
+            on_two_nodes(&format!("controllers: {{dynamo: {{config: {config}}}}}, workloads: {{w: {workload}}}"));
+        trace.once_within("w-1", "ready", 3600.0 + boot, 3620.0 + boot);
+    }
+}
+
+/// Skips are uniform from 1 to 50 fetches of 3 s, so one that is under way has E[X^2] / 2E[X] = 50.5 s left.
+#[test]
+fn nvca_is_still_skipping_fetches_when_a_request_at_last_fits() {
+    let job = |gpus, at| {
+        format!("{{pods: {{requests: {{nvidia.com/gpu: {gpus}}}}}, arrivals: {{at: [{at}]}}, runtime: 3000.5s}}")
+    };
+    let cluster = "{pools: {all: {count: 1, allocatable: {nvidia.com/gpu: 8}}}}";
     let scenario = format!(
-        "{{cluster: {{pools: {{{POOL}}}}}, workloads: {{w: {{pods: {{}}, startup: {{init: {{fail: 1}}}}, retry: {{backoff: {{initial: 0s}}}}}}}}}}"
+        "{{horizon: 1d, replications: 2000, cluster: {cluster}, controllers: {{nvca: {{}}}}, workloads: {{a: {}, b: {}}}}}",
+        job(4, 0),
+        job(8, 10)
     );
-    assert!(Sandbox::new().write("s.yaml", scenario).refusal("run s.yaml").contains("time does not advance"));
+    let result = Sandbox::new().write("s.yaml", scenario).json("run s.yaml");
+    let wait = result["variants"][0]["workloads"]["b"]["wait_mean_s"]["mean"].as_f64().unwrap();
+    assert!((wait - 2992.0 - 50.5).abs() < 4.0, "{wait}");
 }
 
 #[test]
-fn every_built_in_runs_and_its_variants_differ() {
-    for file in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/scenarios")).unwrap() {
-        let name = file.unwrap().path().file_stem().unwrap().to_str().unwrap().to_string();
-        let result = Sandbox::new().json(&format!("run {name} --replications 1"));
-        assert!(
-            result["variants"]
-                .as_array()
-                .unwrap()
-                .iter()
-                .any(|variant| variant["metrics"] != result["variants"][0]["metrics"]),
-            "{name}"
-        );
-    }
-}
-
-#[test]
-fn packing_counts_what_fits() {
-    let pods: String = (0..10).map(|pod| format!("p{pod},1000,1024,1,400,\n")).collect();
-    let sandbox = Sandbox::new();
-    sandbox.write("nodes.csv", "sn,cpu_milli,memory_mib,gpu,model\na,64000,262144,2,T4\nb,64000,262144,2,T4\n");
-    let result = sandbox
-        .write("pods.csv", format!("name,cpu_milli,memory_mib,num_gpu,gpu_milli,gpu_spec\n{pods}"))
-        .json("pack nodes.csv pods.csv");
-    assert_eq!(result["variants"].as_array().unwrap().len(), 8);
-    for variant in result["variants"].as_array().unwrap() {
-        let mean = |metric: &str| variant["metrics"][metric]["mean"].as_f64().unwrap();
-        assert!(
-            (mean("gpu_allocation") - 0.8).abs() < 1e-9 && (mean("gpu_fragmentation") - 0.2).abs() < 1e-9,
-            "{}",
-            variant["name"]
-        );
-    }
+fn a_story_tells_the_backoff_from_the_wait_for_quota_after_it() {
+    let job = |more| format!("{{pods: {{count: 2, requests: {{cpu: 4}}}}, runtime: 2h, {more}}}");
+    let workloads = format!("{{w: {}, other: {}}}", job("startup: {init: {hang: 1}}"), job("arrivals: {at: [1]}"));
+    let scenario = format!(
+        "{{horizon: 3h, overtime: 0s, cluster: {{pools: {{{POOL}}}}}, controllers: {{kueue: {{}}}}, workloads: {workloads}}}"
+    );
+    let story = Sandbox::new().write("s.yaml", scenario).ok("trace s.yaml --job w-0");
+    assert!(
+        story.contains("60 s  requeued: kueue") && story.contains("119 min  queued: kueue: its backoff is over"),
+        "{story}"
+    );
 }

@@ -1,0 +1,71 @@
+//! The pods of `cluster.running`, which hold their nodes throughout.
+
+use crate::base::text::{counted, quoted};
+use crate::doc::Field;
+use crate::doc::format::Text;
+use crate::model::{Amounts, GPU_NAME, Model, NodeId, PodSpec, Resident};
+use crate::read::{self, Surroundings};
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+/// `listed` has the names of all exported nodes, even those that a pool's lower `count` has removed.
+pub fn add(field: &Field, pods: &[Field], listed: &FxHashSet<String>, surroundings: &Surroundings, model: &mut Model) {
+    let named = model.node_ids().zip(&model.nodes).filter(|(_, node)| !pods.is_empty() && !node.spare);
+    let ids: FxHashMap<&str, NodeId> = named.map(|(id, node)| (&*node.name, id)).collect();
+    let (mut displaced, mut homeless) = (Vec::new(), 0);
+    for pod in pods.iter().filter(|pod| !matches!(&*pod.at("status.phase").text(), "Succeeded" | "Failed")) {
+        let Some(name) = pod.at("spec.nodeName").opt(Text).filter(|name| !name.is_empty()) else { continue };
+        let (belongs_to_node, name_of_pod) = (read::belongs_to_node(pod), pod.at("metadata.name").text());
+        match ids.get(&*name) {
+            Some(&node) => model.residents.push(Resident { node, spec: Arc::new(read::resident(pod, surroundings)) }),
+            None if !listed.contains(&name) => homeless += 1,
+            None if belongs_to_node => {}
+            None => {
+                let rules = read::node_rules(&pod.get("spec"));
+                displaced.push((name_of_pod, PodSpec { rules, ..read::resident(pod, surroundings) }))
+            }
+        }
+    }
+    if homeless > 0 && !model.pools.is_empty() {
+        let pods = counted(homeless, "pod");
+        field.warn("unknown-node", format!("has {pods} on nodes that are not in the cluster; they are left out"));
+    }
+    let pods = counted(displaced.len(), "pod");
+    if !displaced.is_empty() {
+        match rehouse(displaced, model) {
+            Ok(()) => {
+                field.warn("moved-pods", format!("has {pods} on nodes that are removed; they move to the others"))
+            }
+            Err(pod) => {
+                field.invalid(format!("has {pods} on nodes that are removed, and {} fits no other", quoted(&pod)))
+            }
+        }
+    }
+}
+
+/// Deals the pods round the nodes, the largest first. Gives the name of one that fits nowhere.
+fn rehouse(mut pods: Vec<(String, PodSpec)>, model: &mut Model) -> Result<(), String> {
+    fn needs(pod: &PodSpec) -> impl Iterator<Item = (&str, i64)> {
+        pod.resource_names().filter(|&name| name != "pods").map(|name| (name, pod.request(name))).chain([("pods", 1)])
+    }
+    let take = |free: &mut Amounts, pod: &PodSpec| {
+        needs(pod).for_each(|(name, amount)| *free.entry(name.into()).or_default() -= amount)
+    };
+    let mut free: Vec<Amounts> = model.nodes.iter().map(|node| node.traits.allocatable.clone()).collect();
+    model.residents.iter().for_each(|pod| take(&mut free[pod.node as usize], &pod.spec));
+    pods.sort_by_cached_key(|(_, pod)| Reverse([GPU_NAME, "cpu", "memory"].map(|name| pod.request(name))));
+    let mut next = 0;
+    for (name, pod) in pods {
+        let asked: Vec<_> = needs(&pod).filter(|need| need.1 > 0).collect();
+        let suits = |&node: &usize| {
+            let has_room = asked.iter().all(|&(name, amount)| free[node].get(name) >= Some(&amount));
+            has_room && !model.nodes[node].spare && pod.rules.allows(&model.nodes[node])
+        };
+        let node = (next..free.len()).chain(0..next).find(suits).ok_or(name)?;
+        take(&mut free[node], &pod);
+        model.residents.push(Resident { node: node as NodeId, spec: Arc::new(pod) });
+        next = node + 1;
+    }
+    Ok(())
+}
