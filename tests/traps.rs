@@ -56,6 +56,10 @@ fn what_has_no_effect_gets_a_warning() {
             "$NODE{kind: AppWrapper, spec: {resources: {GenericItems: [{custompodresources: [{replicas: 9, requests: {cpu: 1}}], generictemplate: {kind: Job, spec: {$TEMPLATE}}}]}}}",
             "is never dispatched",
         ),
+        (
+            "$NODE{agent: {staticGPUCapacity: 8}}\n---\n{kind: Pod, spec: {containers: [{name: a, resources: {limits: {nvidia.com/gpu: 8Ei}}}]}}",
+            "is never taken by NVCA",
+        ),
         ("$NODE{kind: CronJob, metadata: {name: nightly}, spec: {jobTemplate: {spec: {$TEMPLATE}}}}", "CronJob"),
         (
             "{kind: KubeSchedulerConfiguration, profiles: [{plugins: {score: {disabled: [{name: ImageLocalty}]}}}]}",

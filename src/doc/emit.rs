@@ -4,6 +4,8 @@ use super::node::{Node, Value};
 
 /// A collection is written on one line if it fits in this many characters.
 const INLINE: usize = 80;
+/// YAML wants a `?` before a key of 1,024 characters.
+const LONG_KEY: usize = 1000;
 
 pub fn to_yaml(node: &Node) -> String {
     let mut text = String::new();
@@ -55,7 +57,10 @@ fn inline(node: &Node, room: usize) -> Option<String> {
 
 /// Writes from the current position, which is at column `indent`.
 fn block(node: &Node, indent: usize, text: &mut String) {
-    let entries = node.entries().iter().map(|entry| (scalar_text(&entry.key) + ":", &entry.node));
+    let entries = node.entries().iter().map(|entry| match scalar_text(&entry.key) {
+        key if key.len() > LONG_KEY => (format!("? {key}\n{}:", " ".repeat(indent)), &entry.node),
+        key => (key + ":", &entry.node),
+    });
     let items = node.items().iter().map(|item| ("-".to_string(), item));
     let start = text.len();
     for (label, child) in entries.chain(items) {

@@ -184,6 +184,14 @@ pub mod tests {
         })
     }
 
+    #[test]
+    fn a_very_long_key_survives_being_written() {
+        let key = "k".repeat(2000);
+        let value = json!({&key: [{&key: {&key: 1, "b": 2}, "c": 3}]});
+        let tree = parse(&value.to_string(), &Source::named("f")).unwrap().remove(0);
+        assert_eq!(read(&to_yaml(&tree)), Ok(vec![value]));
+    }
+
     proptest! {
         #![proptest_config(crate::base::seeded(1024))]
 

@@ -76,11 +76,15 @@ pub fn candidates(head: &str, given: Option<&str>) -> Vec<Candidate> {
     }
     let mut found = Vec::new();
     for ((above, line), separator) in lines.flat_map(|line| SEPARATORS.map(|separator| (line, separator))) {
+        let alone = above == 0 && separator == b',' && !line.contains([':', ' ', ';', '\t', '|']);
+        // Setting up a reader is slow, and a folder may hold thousands of manifests.
+        if !alone && !line.contains(char::from(separator)) {
+            continue;
+        }
         // Slurm never quotes, and a job's name may start with a quotation mark.
         let quoting = separator != b'|' || line.starts_with('"');
         let Some(Ok(record)) = reader(line.as_bytes(), separator, quoting).into_records().next() else { continue };
         let mut cells: Vec<String> = record.iter().map(|cell| cell.trim().into()).collect();
-        let alone = above == 0 && separator == b',' && !line.contains([':', ' ', ';', '\t', '|']);
         if cells.len() < 2 && !alone {
             continue;
         }

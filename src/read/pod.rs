@@ -54,11 +54,14 @@ impl Surroundings {
 }
 
 pub fn amounts(field: &Field) -> Amounts {
-    let read = |(name, value): (&str, Field)| {
-        let quantity = value.opt(Quantity)?;
-        Some((name.to_string(), if in_thousandths(name) { quantity.milli() } else { quantity.units() }))
-    };
-    field.entries().into_iter().filter_map(read).collect()
+    field.entries().into_iter().filter_map(|(name, value)| amount(name, &value)).collect()
+}
+
+/// It stops above what any node has, so that sums of amounts cannot overflow.
+pub fn amount(name: &str, field: &Field) -> Option<(String, i64)> {
+    let quantity = field.opt(Quantity)?;
+    let amount = if in_thousandths(name) { quantity.milli() } else { quantity.units() };
+    Some((name.into(), amount.min(WHOLE_GPU << 42)))
 }
 
 /// A missing request takes the limit.

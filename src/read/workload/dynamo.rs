@@ -4,7 +4,7 @@ use super::grove::add_copies;
 use super::{REPLICAS, Sets, replicas};
 use crate::base::time::SECOND;
 use crate::doc::Field;
-use crate::doc::format::{Flag, Quantity, Text};
+use crate::doc::format::{Flag, Text};
 use crate::model::{Amounts, Container, GPU_NAME, Owner, PodSet, Probe, Probes};
 use crate::read::pod::{probe, requests_and_limits};
 
@@ -85,10 +85,7 @@ fn component_pod(name: &str, component: &Field, sets: &mut Sets) -> Option<PodSe
 
 fn main_container(component: &Field, main: &Field) -> Container {
     let amounts = |field: Field| -> Amounts {
-        let of = |key, name: &str| {
-            let quantity = field.get(key).opt(Quantity)?;
-            Some((name.to_string(), if key == "memory" { quantity.units() } else { quantity.milli() }))
-        };
+        let of = |key, name| crate::read::amount(name, &field.get(key));
         let named = [of("cpu", "cpu"), of("memory", "memory"), of("gpu", GPU_NAME)].into_iter().flatten();
         named.chain(crate::read::amounts(&field.get("custom"))).collect()
     };
