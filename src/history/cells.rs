@@ -18,6 +18,8 @@ pub struct Style {
     /// Semicolons come with decimal commas, where `1.234` may be over a thousand.
     doubts_points: bool,
     pub order: Option<Order>,
+    /// A span such as `1:02:30` shows that `2:30` ends in seconds too.
+    shows_seconds: bool,
 }
 
 const GROUPERS: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '\u{2019}'];
@@ -59,6 +61,7 @@ impl Style {
         if !text.starts_with(|c: char| c.is_ascii_digit() || c == '-') {
             return false;
         }
+        self.shows_seconds |= text.matches(':').count() == 2;
         self.order = self.order.or_else(|| Order::shown_by(text));
         if !text.chars().all(|c| c.is_ascii_digit() || ".,-".contains(c) || GROUPERS.contains(&c)) {
             return self.order.is_none() && matches!(dates::parse(text, None), Err(Unclear::Ambiguous(_)));
@@ -100,12 +103,13 @@ impl Style {
         }
     }
 
-    /// Seconds, from `[D-]HH:MM:SS`, `MM:SS`, `1h30m`, `2 days 01:00:00`, or a number of `unit`s.
-    pub fn span(&self, text: &str, unit: f64) -> Result<f64, Unclear> {
+    /// Seconds, from `[D-]HH:MM:SS`, `MM:SS`, `1h30m`, `2 days 01:00:00`, or a number of `unit`s. With a unit of a
+    /// minute or more, two parts are `HH:MM`.
+    pub fn span(&self, text: &str, unit: Option<f64>) -> Result<f64, Unclear> {
         if !text.contains(':') {
             return match self.number(text) {
                 Err(Unclear::Unreadable) => time::parse(text).map(time::seconds).map_err(|_| Unclear::Unreadable),
-                number => number.map(|number| number * unit),
+                number => number.map(|number| number * unit.unwrap_or(1.0)),
             };
         }
         let (days, clock) = text.rsplit_once(['-', ' ']).unwrap_or(("0", text));
@@ -113,7 +117,19 @@ impl Style {
         let part = |part: &str| part.parse().or_else(|_| part.replace(',', ".").parse::<f64>()).ok();
         let seconds = clock.split(':').try_fold(0.0, |sum, text| Some(sum * 60.0 + part(text)?));
         let seconds = seconds.filter(|seconds| seconds.is_finite() && clock.matches(':').count() <= 2);
-        seconds.map(|seconds| f64::from(days) * 86_400.0 + seconds).ok_or(Unclear::Unreadable)
+        let seconds = seconds.ok_or(Unclear::Unreadable)?;
+        let last = match unit {
+            _ if clock.matches(':').count() == 2 || clock.contains(['.', ',']) => 1.0,
+            _ if clock.len() < text.len() => 60.0,
+            _ if self.shows_seconds || seconds == 0.0 => 1.0,
+            Some(unit) => unit.clamp(1.0, 60.0),
+            None => {
+                return Err(Unclear::Ambiguous(
+                    "may end in minutes or in seconds; map its column as `NAME in m` or `NAME in s`",
+                ));
+            }
+        };
+        Ok(f64::from(days) * 86_400.0 + seconds * last)
     }
 }
 
@@ -146,8 +162,12 @@ mod tests {
     #[test]
     fn spans_have_many_spellings() {
         for text in ["1-01:01:01", "25:01:01", "1 days 01:01:01", "1 day, 1:01:01", "25h1m1s", "90061", "1501:01.0"] {
-            assert_eq!(Style::default().span(text, 1.0), Ok(90_061.0), "{text}");
+            assert_eq!(Style::default().span(text, None), Ok(90_061.0), "{text}");
         }
-        assert_eq!(Style::default().span("1,5", 60.0), Ok(90.0));
+        assert_eq!(Style::default().span("1,5", Some(60.0)), Ok(90.0));
+        assert!(matches!(taught(&["2:30"]).span("1:30", None), Err(Unclear::Ambiguous(_))));
+        assert_eq!(taught(&["1:02:30"]).span("1:30", None), Ok(90.0));
+        assert_eq!([1.0, 60.0].map(|unit| taught(&[]).span("1:30", Some(unit))), [Ok(90.0), Ok(5400.0)]);
+        assert_eq!(taught(&[]).span("1-01:30", None), Ok(91_800.0));
     }
 }

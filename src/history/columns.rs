@@ -114,7 +114,7 @@ impl Layout {
                 None => Some(dates::from_number(number)),
             })
         };
-        let span = |place: Place| row.span(place.column, place.unit.unwrap_or(1.0));
+        let span = |place: Place| row.span(place.column, place.unit);
         let state = State::named(&row.text(state.column));
         let (submitted, ready, ended) = (instant(submitted)?, instant(ready)?, instant(ended)?);
         let tells_starts = started.column.or(wait.column).is_some();

@@ -297,7 +297,7 @@ impl Row<'_> {
         })
     }
 
-    pub fn span(&self, column: Column, unit: f64) -> Result<Option<f64>, Skip> {
+    pub fn span(&self, column: Column, unit: Option<f64>) -> Result<Option<f64>, Skip> {
         self.value(column, "a duration", |style, text| style.span(text, unit))
     }
 

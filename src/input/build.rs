@@ -1,14 +1,13 @@
 //! Reads a scenario from top to bottom.
 
-use super::{cluster, workload};
+use super::{cluster, doubts, workload};
 use crate::base::limits::RUNS;
-use crate::base::text::counted;
 use crate::base::time::{self, DAY};
 use crate::cluster::MOST_DEVICES;
 use crate::controller::{self, Context, Source};
 use crate::doc::format::{Choice, Duration, Int, Text};
 use crate::doc::{Field, Reader, Warning};
-use crate::model::{Class, GPU, Model, WHOLE_GPU};
+use crate::model::{GPU, Model, WHOLE_GPU};
 use crate::read::Surroundings;
 use crate::scheduler;
 use crate::sim::Simulation;
@@ -83,11 +82,13 @@ pub fn read(reader: &Reader, root: &Field) -> Option<Built> {
     if reader.has_problems() {
         return None;
     }
-    if !simulation.model.pools.is_empty() && !root.at("scheduler.cubemaster").is_written() {
-        workloads
-            .iter()
-            .enumerate()
-            .for_each(|(workload, source)| warn_of_misfits(&simulation.model, workload, &source.field));
+    let model = &simulation.model;
+    let checks_fit = !model.pools.is_empty() && !root.at("scheduler.cubemaster").is_written();
+    for (workload, source) in workloads.iter().enumerate() {
+        doubts::warn_of_short_horizon(model, &model.lives[workload], &source.field);
+        if checks_fit {
+            doubts::warn_of_misfits(model, workload, &source.field);
+        }
     }
     Some(Built { simulation, warnings: Vec::new(), description, goal, replications: replications as u32, seed })
 }
@@ -126,38 +127,4 @@ fn check_form(reader: &Reader, root: &Field) {
         }
     }
     root.get("variants").entries().iter().for_each(|(_, variant)| _ = variant.entries());
-}
-
-fn warn_of_misfits(model: &Model, workload: usize, field: &Field) {
-    let classes = &model.classes[model.classes_of(workload)];
-    let misfit = |class: &Class| {
-        class.sets.iter().find_map(|set| {
-            let room = |shape| {
-                let (shape, mut room) = (model.shape(shape), 0);
-                let mut nodes = model.reach(shape).iter();
-                while let Some(node) = nodes.next().filter(|_| room < i64::from(set.count)) {
-                    room += model.idle_room(node, shape);
-                }
-                room
-            };
-            let (boosted, normal) =
-                set.shapes.iter().fold((0, 0), |most, shapes| (room(shapes.0).max(most.0), room(shapes.1).max(most.1)));
-            match boosted {
-                0 if normal > 0 => Some(format!("its pod `{}` fits no node while it is boosted", set.name)),
-                0 if set.shapes.iter().all(|shapes| model.reach(model.shape(shapes.0)).count() == 0) => {
-                    Some(format!("its pod `{}` fits no node, as selectors, taints or cordons rule out all", set.name))
-                }
-                0 => Some(format!("its pod `{}` fits no node, even an idle one", set.name)),
-                _ => (normal < set.count.into())
-                    .then(|| format!("only {normal} of its {} pods `{}` fit the idle cluster", set.count, set.name)),
-            }
-        })
-    };
-    let misfits: Vec<String> = classes.iter().filter_map(misfit).collect();
-    match (misfits.first(), classes.len()) {
-        (Some(why), 1) => field.warn("unschedulable", format!("can never start: {why}")),
-        (Some(why), _) => field
-            .warn("unschedulable", format!("has {} that can never start: {why}", counted(misfits.len(), "job size"))),
-        (None, _) => {}
-    }
 }

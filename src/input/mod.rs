@@ -5,6 +5,7 @@
 
 mod build;
 mod cluster;
+mod doubts;
 mod include;
 pub mod init;
 mod replay;

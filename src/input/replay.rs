@@ -7,7 +7,7 @@ use crate::base::time::{self, DAY, HOUR, LONGEST};
 use crate::doc::format::{Flag, Text};
 use crate::doc::{Error, Field};
 use crate::history::{self, Columns, History, Job, Size, State};
-use crate::model::{GPU_NAME, Model, PodSet, Replay, Replayed};
+use crate::model::{GPU_NAME, Model, PodSet, Replay, Replayed, Toleration};
 use rustc_hash::FxHashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -171,6 +171,10 @@ impl Sizes {
         for ((pods, requests), number) in self.numbers.into_iter().filter_map(|(size, number)| Some((size?, number))) {
             let set = &mut classes[number as usize][0];
             set.count = pods;
+            // The jobs did run, so those with GPUs had the toleration that goes with them.
+            if set.spec.bare && requests[2] > 0 {
+                set.spec.rules.tolerations.push(Toleration { key: GPU_NAME.into(), ..Toleration::default() });
+            }
             for ((name, amount), _) in
                 ["cpu", "memory", GPU_NAME].into_iter().zip(requests).zip(self.recorded).filter(|pair| pair.1)
             {

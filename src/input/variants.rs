@@ -45,6 +45,13 @@ impl Scenario {
     pub(crate) fn variants(&self, vary: &[(String, Vec<Node>)]) -> Result<Vec<Variant>, Error> {
         let this = self.with_vary(vary);
         let entries = |key| this.tree.peek(key).map_or(&[][..], Node::entries);
+        let is_kept = |(index, key): &(usize, &String)| {
+            entries("sweep").iter().any(|axis| *axis.key == **key)
+                && vary[..*index].iter().all(|other| other.0 != **key)
+        };
+        if let Some((_, key)) = vary.iter().map(|axis| &axis.0).enumerate().find(|axis| !is_kept(axis)) {
+            return Err(Error::new(format!("--vary {key}: this key is varied twice; give all its values in one list")));
+        }
         let sizes = entries("sweep").iter().map(|axis| axis.node.items().len() as u64);
         if sizes.fold(entries("variants").len().max(1) as u64, u64::saturating_mul) > RUNS.get() {
             return Err(Error::new(format!("the variants are {}", RUNS.refusal())));

@@ -41,6 +41,8 @@ pub enum Sum {
 pub struct Ledger {
     pub sums: [f64; Sum::Phases as usize + Phase::Ended as usize + 1],
     waiting: i64,
+    /// The backlog, summed over the samples of each quarter of the measured time.
+    pub backlogs: [f64; 4],
     pub wait: Tally,
     pub time_to_ready: Tally,
     pub turnaround: Tally,
@@ -67,7 +69,6 @@ pub struct Books {
     pub cost: f64,
     /// Samples of the whole horizon, and of the measured time.
     pub series: Vec<Sample>,
-    pub backlogs: Vec<f64>,
     pub fragmentation: Vec<f64>,
     /// By pool and resource, what was in use and what there was, summed over some of those samples.
     pub pool_loads: Vec<[(f64, f64); 4]>,
@@ -91,7 +92,6 @@ impl Books {
             node_time: 0.0,
             cost: 0.0,
             series: Vec::new(),
-            backlogs: Vec::new(),
             fragmentation: Vec::new(),
             pool_loads: vec![Default::default(); model.pools.len()],
             next_sample: 0,
@@ -112,7 +112,7 @@ impl Books {
 
     /// The next instant of each series: a random one in each equal slice, so that no rhythm can fool it.
     fn instants(&self, model: &Model) -> [Time; 2] {
-        [(0, self.series.len()), (model.warmup, self.backlogs.len())].map(|(from, taken)| {
+        [(0, self.series.len()), (model.warmup, self.fragmentation.len())].map(|(from, taken)| {
             let share = (taken as f64 + self.key.with(taken as u64).unit()) / SAMPLES as f64;
             if taken < SAMPLES { from + ((model.horizon - from) as f64 * share) as Time } else { NEVER }
         })
@@ -137,12 +137,15 @@ impl Books {
             self.series.push(Sample { cpu, memory, gpu, backlog });
         }
         while self.instants(world.model)[1] < before {
-            if self.backlogs.len() % 8 == 4 {
+            let taken = self.fragmentation.len();
+            if taken % 8 == 4 {
                 self.sample_pools(world);
             }
-            self.backlogs.push(backlog);
             self.fragmentation.push(fragmentation);
-            self.ledgers.iter_mut().for_each(|ledger| ledger.add(Sum::Backlog, ledger.waiting as f64));
+            for ledger in &mut self.ledgers {
+                ledger.add(Sum::Backlog, ledger.waiting as f64);
+                ledger.backlogs[4 * taken / SAMPLES] += ledger.waiting as f64;
+            }
         }
         self.next_sample = self.instants(world.model).into_iter().min().unwrap_or(NEVER);
     }

@@ -17,7 +17,7 @@ pub const READY_SHARES: [f64; 19] =
 pub struct Outcome {
     pub cluster: Values,
     pub workloads: Vec<Values>,
-    /// The backlog was still growing.
+    /// The backlog of the cluster or of a workload was still growing.
     pub overloaded: bool,
     /// One instant in each of [`SAMPLES`] equal slices of the horizon.
     pub series: Vec<Sample>,
@@ -46,6 +46,7 @@ impl Run<'_, '_> {
         let mut total = Ledger::default();
         for ledger in &ledgers {
             total.sums.iter_mut().zip(ledger.sums).for_each(|(total, sum)| *total += sum);
+            total.backlogs.iter_mut().zip(ledger.backlogs).for_each(|(total, sum)| *total += sum);
             total.wait.merge(&ledger.wait);
             total.time_to_ready.merge(&ledger.time_to_ready);
             total.turnaround.merge(&ledger.turnaround);
@@ -53,10 +54,13 @@ impl Run<'_, '_> {
         let boosts = self.model.classes.iter().flat_map(|class| &class.sets).any(|set| set.boost.is_some());
         let mut cluster = self.values(&mut total, boosts);
         self.add_cluster_values(&mut cluster, &total);
+        // Among many workloads, one is likelier to rise by chance.
+        let margin = (1.0 + libm::log(ledgers.len() as f64)).sqrt();
+        let overloaded = is_growing(&total, 1.0) || ledgers.iter().any(|ledger| is_growing(ledger, margin));
         Outcome {
             cluster,
             workloads: ledgers.iter_mut().map(|ledger| self.values(ledger, boosts)).collect(),
-            overloaded: is_growing(&self.books.backlogs, total.sums[Sum::Submitted as usize]),
+            overloaded,
             ready_quantiles: total.time_to_ready.summary(READY_SHARES).1.into(),
             pools: self.books.pool_loads.iter().map(|sums| sums.map(|(used, size)| used / size)).collect(),
             series: self.books.series,
@@ -169,8 +173,7 @@ impl Run<'_, '_> {
 }
 
 /// Whether the backlog rose through the last three quarters, and in all by more than chance would raise it.
-fn is_growing(backlogs: &[f64], submitted: f64) -> bool {
-    let quarter =
-        |index: usize| backlogs[index * SAMPLES / 4..][..SAMPLES / 4].iter().sum::<f64>() / (SAMPLES / 4) as f64;
-    quarter(1) < quarter(2) && quarter(2) < quarter(3) && quarter(3) - quarter(0) > submitted.sqrt().max(3.0)
+fn is_growing(ledger: &Ledger, margin: f64) -> bool {
+    let [first, second, third, last] = ledger.backlogs.map(|sum| sum / (SAMPLES / 4) as f64);
+    second < third && third < last && last - first > margin * ledger.sums[Sum::Submitted as usize].sqrt().max(3.0)
 }

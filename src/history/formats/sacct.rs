@@ -103,7 +103,7 @@ impl Places {
         let instant = |column| row.instant(column, dates::from_serial);
         let (submit, eligible, ended) = (instant(self.submit)?, instant(self.eligible)?, instant(self.end)?);
         let state = State::named(&row.text(self.state));
-        let (mut started, run) = (instant(self.start)?, row.span(self.elapsed, 1.0)?);
+        let (mut started, run) = (instant(self.start)?, row.span(self.elapsed, Some(1.0))?);
         // A waiting job shows its expected start, and older versions start a cancelled one when it ends.
         if state == Some(State::Waiting) || (state == Some(State::Cancelled) && started == ended) {
             started = None;

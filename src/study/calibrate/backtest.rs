@@ -16,7 +16,7 @@ use std::sync::atomic::AtomicBool;
 const EARLIER: f64 = 2.0 / 3.0;
 const FEWEST_JOBS: usize = 90;
 /// One more run falls within the range of this many 95 times in 100.
-const REPLICATIONS: u32 = 39;
+pub const REPLICATIONS: u32 = 39;
 /// Fewer replications are run where these would simulate more jobs than this.
 const MOST_JOBS: usize = 4_000_000;
 pub const WAIT_SHARES: [f64; 12] = [0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99];

@@ -9,6 +9,7 @@ use super::starts::Starts;
 use crate::base::text::{counted, grouped, span};
 use crate::history::{History, Job, State};
 use crate::input::init::{Draft, duration_text, number_text, requests_text};
+use crate::model::GPU_NAME;
 use crate::stats::Unit;
 
 /// A class with fewer starts than this shares the start-up times of all.
@@ -27,6 +28,8 @@ pub struct Setting {
     /// Whether the user's own controllers already queue jobs and time their starts.
     pub has_controllers: bool,
     pub has_node_failures: bool,
+    /// Whether nodes have the usual taint of GPU nodes, which the jobs that ran there must have tolerated.
+    pub has_gpu_taint: bool,
     /// Start-up times from a histogram, with its name.
     pub histogram: Option<(&'static str, Curve)>,
 }
@@ -115,7 +118,11 @@ impl Writer<'_> {
             self.draft.assume(&key, format!("{{count: {}, requests: {{cpu: 1}}}}", class.pods));
             self.draft.admit("The history gives no sizes, so each pod has one CPU.");
         } else {
-            self.draft.set(&key, format!("{{count: {}, requests: {}}}", class.pods, requests_text(class.each)));
+            let more = match self.setting.has_gpu_taint && class.each[2] > 0.0 {
+                true => format!(", tolerations: [{{key: {GPU_NAME}, operator: Exists}}]"),
+                false => String::new(),
+            };
+            self.draft.set(&key, format!("{{count: {}, requests: {}{more}}}", class.pods, requests_text(class.each)));
         }
         if class.pods > 1 && !self.setting.has_controllers {
             self.draft.queue_whole_jobs();

@@ -15,7 +15,7 @@ use crate::base::text::{counted, quoted, some_of, span};
 use crate::doc::{Error, Warning};
 use crate::history::{History, Summary};
 use crate::input::init::{Draft, Loose, assume_pools, duration_text, largest_node};
-use crate::model::Model;
+use crate::model::{GPU_NAME, Model};
 use crate::report::Report;
 use arrivals::Window;
 use backtest::{Backtest, Sampling};
@@ -65,7 +65,9 @@ impl Calibration {
         let model = platform.scenario()?.build()?.simulation.model;
         let has_node_failures = write_failures(&others, &model, &mut platform, &mut warnings);
         let histogram = start_histogram(&others, &mut platform, &mut warnings);
-        let setting = Setting { platform, node: largest_node(&model), has_controllers, has_node_failures, histogram };
+        let has_gpu_taint = model.nodes.iter().flat_map(|node| &node.traits.taints).any(|taint| taint.key == GPU_NAME);
+        let node = largest_node(&model);
+        let setting = Setting { platform, node, has_controllers, has_node_failures, has_gpu_taint, histogram };
         let mut draft = match &jobs {
             Some((history, window)) => fit::fit(history, *window, &setting).draft,
             None if setting.histogram.is_some() || has_node_failures => without_jobs(&setting),
@@ -265,15 +267,15 @@ mod tests {
     }
 
     proptest! {
-            #![proptest_config(crate::base::seeded(300))]
+        #![proptest_config(crate::base::seeded(300))]
 
-            #[test]
-            fn a_damaged_history_is_refused_or_gives_a_valid_scenario(text in crate::history::tests::damaged()) {
-                match fitted(&text) {
-                    Ok(fit) => prop_assert!(crate::Scenario::parse(&fit.study()).and_then(|s| s.build()).is_ok()),
-                    // A recorded pod can be larger than any node may be.
-    Err(error) => prop_assert!(!error.to_string().contains("generated") || error.to_string().contains("GPUs"), "{}", error),
-                }
+        #[test]
+        fn a_damaged_history_is_refused_or_gives_a_valid_scenario(text in crate::history::tests::damaged()) {
+            match fitted(&text).map_err(|error| error.to_string()) {
+                Ok(fit) => prop_assert!(crate::Scenario::parse(&fit.study()).and_then(|s| s.build()).is_ok()),
+                // A recorded pod can be larger than any node may be.
+                Err(error) => prop_assert!(!error.contains("generated") || error.contains("GPUs"), "{}", error),
             }
         }
+    }
 }

@@ -1,6 +1,6 @@
 //! The back-test as a verdict, a table and charts.
 
-use super::backtest::{Backtest, Course, WAIT_SHARES};
+use super::backtest::{Backtest, Course, REPLICATIONS, WAIT_SHARES};
 use crate::base::text::{counted, span};
 use crate::doc::Warning;
 use crate::history::Summary;
@@ -34,6 +34,8 @@ struct Comparison {
     predicted: f64,
     /// The lowest and the highest of the replications. What happened is one run, and varies as much as one does.
     range: [f64; 2],
+    /// The runs are too few for their range to mean much, and by their spread one more could be what was observed.
+    may_be_chance: bool,
 }
 
 impl Comparison {
@@ -41,7 +43,9 @@ impl Comparison {
         let of = |&(metric, figure): &Figure| {
             let values = || backtest.predicted.iter().map(figure);
             let range = [values().fold(f64::NAN, f64::min), values().fold(f64::NAN, f64::max)];
-            Self { metric, observed: figure(&backtest.observed), predicted: Estimate::of(values()).mean, range }
+            let (observed, Estimate { mean, half_width, count }) = (figure(&backtest.observed), Estimate::of(values()));
+            let is_far = (observed - mean).abs() > half_width * (count as f64 + 1.0).sqrt();
+            Self { metric, observed, predicted: mean, range, may_be_chance: count < REPLICATIONS as usize && !is_far }
         };
         FIGURES.iter().map(of).filter(|row| !row.observed.is_nan()).collect()
     }
@@ -60,6 +64,10 @@ impl Comparison {
             || (self.predicted - self.observed).abs() <= least.max(CLOSE_SHARE * self.observed)
     }
 
+    fn misses(&self) -> bool {
+        !self.agrees() && !self.may_be_chance
+    }
+
     /// Whether almost anything would have agreed.
     fn is_vague(&self) -> bool {
         self.is_wait() && self.range[1] > 5.0 * self.range[0].max(CLOSE_WAIT)
@@ -70,6 +78,7 @@ impl Comparison {
         let verdict = match self.agrees() {
             true if self.is_vague() => "agrees, loosely",
             true => "agrees",
+            false if self.may_be_chance => "too few runs",
             false if self.predicted > self.observed => "too high",
             false => "too low",
         };
@@ -85,19 +94,21 @@ impl Comparison {
 
 /// A word for programs, and sentences for people.
 fn verdict(rows: &[Comparison], cluster_is_given: bool) -> (&'static str, String) {
-    let missed: Vec<&str> = rows.iter().filter(|row| !row.agrees()).map(|row| row.metric.label()).collect();
+    let missed: Vec<&str> = rows.iter().filter(|row| row.misses()).map(|row| row.metric.label()).collect();
     let waits = || rows.iter().filter(|row| row.is_wait());
     let (word, mut text) = if !missed.is_empty() {
-        let cause = match rows[0].agrees() {
-            true => {
+        let cause = match rows[0].misses() {
+            false => {
                 "The number of jobs was foreseen, so their sizes, the cluster or its queueing differ from the scenario's."
             }
-            false => "Demand itself changed, which no fit of the earlier part could foresee.",
+            true => "Demand itself changed, which no fit of the earlier part could foresee.",
         };
         (
             "misses",
             format!("The fit does not predict the later part of the history: it misses {}. {cause}", missed.join(", ")),
         )
+    } else if !rows.iter().all(Comparison::agrees) {
+        ("inconclusive", format!("The runs are too few to tell a miss from chance; use --replications {REPLICATIONS}."))
     } else if waits().all(|row| row.observed <= CLOSE_WAIT) {
         let why = if waits().count() == 0 { "the history records no waits" } else { "hardly any job waited" };
         ("inconclusive", format!("The fit predicts the later part's load, but {why}, so its queueing is untested."))

@@ -54,7 +54,7 @@ impl Comparison<'_> {
         sentences.extend([self.on_met_requirements(best), self.on_cheapest(&ranking)]);
         if lost_share(best).mean > 0.0 {
             let whose = if self.variants.len() > 1 { format!("With {}, ", named(best)) } else { String::new() };
-            sentences.push(format!("{whose}{} of jobs fail or are stranded.", losses(best)));
+            sentences.push(format!("{whose}{} of jobs fail, or are unfinished when the run ends.", losses(best)));
         }
         sentences.retain(|sentence| !sentence.is_empty());
         sentences.join(" ")
@@ -196,7 +196,7 @@ impl Comparison<'_> {
         match missed.filter(|_| self.meets_requirements(best)) {
             Some(_) if !looks_better => String::new(),
             Some(requirement) => format!("{} {how} it misses {requirement}.", named(other)),
-            None => format!("{} {how} it fails or strands more jobs ({}).", named(other), losses(other)),
+            None => format!("{} {how} more of its jobs fail or do not finish ({}).", named(other), losses(other)),
         }
     }
 
@@ -282,7 +282,7 @@ mod tests {
     fn failing_jobs_is_no_way_to_win() {
         let variants = [variant("a", [100.0, 110.0, 90.0], 0.0), variant("b", [10.0, 11.0, 9.0], 0.005)];
         let text = answer(&variants, &[]);
-        assert!(text.starts_with("\"a\" is best") && text.ends_with("strands more jobs (0.5%)."), "{text}");
+        assert!(text.starts_with("\"a\" is best") && text.ends_with("do not finish (0.5%)."), "{text}");
         assert!(answer(&variants, &["time_to_ready_mean_s<1s"]).starts_with("No variant meets"));
     }
 

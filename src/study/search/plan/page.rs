@@ -26,7 +26,10 @@ impl Sizing<'_> {
             let title = if self.levels.len() > 1 { format!("At {}", demand(&level.best)) } else { String::new() };
             Section::new(title, [self.table(level)]).everywhere()
         }));
-        let answer = self.levels.iter().map(|level| self.answer(level)).collect::<Vec<_>>().join(" ");
+        let mut answer = self.levels.iter().map(|level| self.answer(level)).collect::<Vec<_>>().join(" ");
+        if warnings.iter().any(|warning| warning.code == "short-horizon") {
+            answer += " This holds only for a cluster that is still filling: the horizon is too short for these jobs.";
+        }
         Page { question, answer, basis, sections, warnings, command: String::new() }
     }
 
@@ -99,7 +102,8 @@ impl Sizing<'_> {
 
     /// What stops the answer from being smaller.
     fn limit(&self, level: &Level) -> String {
-        let guarded = level.neighbours.iter().map(|(point, _)| self.missed(point));
+        let guarded =
+            level.neighbours.iter().filter(|pair| pair.1 == Grade::Misses).map(|(point, _)| self.missed(point));
         let guarded =
             guarded.into_iter().find(|missed| !missed.is_empty() && missed.iter().all(|limit| limit.bound.is_none()));
         let guard = guarded.map(|missed| format!(" Only {} holds it there.{}", texts(&missed), about_guards(&missed)));

@@ -1,0 +1,75 @@
+//! Warnings about a workload that is valid, and will not show what its author wants to see.
+
+use crate::base::text::{counted, quoted, span};
+use crate::base::time;
+use crate::doc::Field;
+use crate::model::{Arrivals, Class, Life, Model, PodSet};
+
+/// A run that holds less than this share of the steady load is too short.
+const LEAST_LOAD: f64 = 0.75;
+
+/// The cluster starts empty, and takes some run times to fill.
+pub fn warn_of_short_horizon(model: &Model, life: &Life, field: &Field) {
+    let (Some(runtime), Arrivals::Poisson { .. } | Arrivals::Every(_)) = (&life.runtime, &life.arrivals) else {
+        return;
+    };
+    let (from, to) = (time::seconds(model.warmup), time::seconds(model.horizon));
+    let runtimes: [f64; 32] = std::array::from_fn(|step| time::seconds(runtime.at((step as f64 + 0.5) / 32.0)));
+    // Jobs of one run time hold a load in proportion to the lesser of that and the time so far.
+    let held_until = |end: f64, run: f64| run.min(end) * (end - run.min(end) / 2.0);
+    let held: f64 = runtimes.iter().map(|&run| (held_until(to, run) - held_until(from, run)) / (to - from)).sum();
+    let steady: f64 = runtimes.iter().sum();
+    if held < LEAST_LOAD * steady {
+        let message = format!(
+            "its jobs run for about {}, so the cluster, which starts empty, holds only {:.0}% of their steady load; \
+             raise `horizon` and `warmup`",
+            span(steady / 32.0),
+            100.0 * held / steady
+        );
+        field.warn("short-horizon", message);
+    }
+}
+
+pub fn warn_of_misfits(model: &Model, workload: usize, field: &Field) {
+    let classes = &model.classes[model.classes_of(workload)];
+    let misfit = |class: &Class| {
+        class.sets.iter().find_map(|set| {
+            let room = |shape| {
+                let (shape, mut room) = (model.shape(shape), 0);
+                let mut nodes = model.reach(shape).iter();
+                while let Some(node) = nodes.next().filter(|_| room < i64::from(set.count)) {
+                    room += model.idle_room(node, shape);
+                }
+                room
+            };
+            let (boosted, normal) =
+                set.shapes.iter().fold((0, 0), |most, shapes| (room(shapes.0).max(most.0), room(shapes.1).max(most.1)));
+            match boosted {
+                0 if normal > 0 => Some(format!("its pod `{}` fits no node while it is boosted", set.name)),
+                0 => Some(format!("its pod `{}` fits no node, {}", set.name, obstacle(model, set))),
+                _ => (normal < set.count.into())
+                    .then(|| format!("only {normal} of its {} pods `{}` fit the idle cluster", set.count, set.name)),
+            }
+        })
+    };
+    let misfits: Vec<String> = classes.iter().filter_map(misfit).collect();
+    match (misfits.first(), classes.len()) {
+        (Some(why), 1) => field.warn("unschedulable", format!("can never start: {why}")),
+        (Some(why), _) => field
+            .warn("unschedulable", format!("has {} that can never start: {why}", counted(misfits.len(), "job size"))),
+        (None, _) => {}
+    }
+}
+
+fn obstacle(model: &Model, set: &PodSet) -> String {
+    let (rules, shapes) = (&set.spec.rules, || set.shapes.iter().map(|shapes| model.shape(shapes.0)));
+    let roomy = model.node_ids().filter(|&node| shapes().any(|shape| model.idle_room(node, shape) > 0));
+    let mut selected = roomy.map(|node| &model.nodes[node as usize]).filter(|node| rules.selects(node));
+    match selected.find_map(|node| rules.forbidding_taint(&node.traits.taints)) {
+        Some(taint) => format!("as it does not tolerate the taint {}", quoted(&taint.key)),
+        None if shapes().all(|shape| model.reach(shape).count() == 0) => {
+            "as selectors, taints or cordons rule out all".into()
+        }
+        None => "even an idle one".into(),
+    }
+}
