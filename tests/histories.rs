@@ -179,3 +179,18 @@ fn a_history_is_not_removed_with_the_result_that_holds_it() {
     sandbox.ok("calibrate first/jobs.csv queue.yaml --out fitted");
     sandbox.ok("run fitted/scenario.yaml --replications 1");
 }
+
+#[test]
+fn gpu_jobs_of_a_history_run_on_tainted_nodes_and_one_run_proves_no_miss() {
+    let node = "{kind: Node, metadata: {name: n}, spec: {taints: [{key: nvidia.com/gpu, effect: NoSchedule}]}, status: {allocatable: {cpu: 8, nvidia.com/gpu: 2}}}";
+    let rows: String = (0..300).map(|job| format!("{},0,600,1\n", 600 * job)).collect();
+    let sandbox = Sandbox::new();
+    sandbox.write("nodes.yaml", node).write("jobs.csv", format!("submitted,wait,runtime,gpus\n{rows}"));
+    for command in ["init", "calibrate"] {
+        let scenario = sandbox.ok(&format!("{command} jobs.csv nodes.yaml"));
+        assert_near(mean(&sandbox.write("s.yaml", scenario).json("run s.yaml"), "gpu_allocation"), 0.5, 0.1);
+    }
+    // Jobs that come at even gaps never wait, and those of the fit do.
+    assert!(sandbox.ok("calibrate jobs.csv nodes.yaml").contains("does not predict"));
+    assert!(sandbox.ok("calibrate jobs.csv nodes.yaml --replications 1").contains("too few to tell"));
+}

@@ -323,3 +323,22 @@ fn the_walk_throughs_show_what_the_commands_print() {
         }
     }
 }
+
+#[test]
+fn a_busy_workload_does_not_hide_that_a_rare_one_is_overloaded() {
+    let pools = "{gpu: {count: 8, allocatable: {nvidia.com/gpu: 8}}, cpu: {count: 1, allocatable: {cpu: 64}}}";
+    let (busy, rare) = (
+        "{pods: {requests: {cpu: 2}}, arrivals: {perHour: 100}, runtime: 5m}",
+        "{pods: {requests: {nvidia.com/gpu: 8}}, arrivals: {perHour: 1}, runtime: 4h}",
+    );
+    let scenario = format!(
+        "{{horizon: 7d, replications: 8, cluster: {{pools: {pools}}}, workloads: {{busy: {busy}, rare: {rare}}}}}"
+    );
+    let sandbox = Sandbox::new();
+    sandbox.write("s.yaml", scenario);
+    let is_overloaded = |count: u32| {
+        sandbox.json(&format!("run s.yaml --set gpu.count={count}"))["warnings"].to_string().contains("overloaded")
+    };
+    assert_eq!([2, 3, 5].map(is_overloaded), [true, true, false]);
+    assert!(sandbox.refusal("run s.yaml --vary gpu.count=1,2 --vary pools.gpu.count=3,4").contains("varied twice"));
+}

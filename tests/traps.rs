@@ -60,6 +60,12 @@ fn what_has_no_effect_gets_a_warning() {
             "$NODE{agent: {staticGPUCapacity: 8}}\n---\n{kind: Pod, spec: {containers: [{name: a, resources: {limits: {nvidia.com/gpu: 8Ei}}}]}}",
             "is never taken by NVCA",
         ),
+        (
+            "{kind: Node, metadata: {name: n}, spec: {taints: [{key: k, effect: NoSchedule}]}, status: {allocatable: {cpu: 8}}}\n---\n{kind: Job, spec: {$TEMPLATE}}",
+            "does not tolerate the taint `k`",
+        ),
+        // After one day of three, a third of the load is there, and a sixth on average.
+        ("{workloads: {w: {pods: {}, arrivals: {perHour: 1}, runtime: 3d}}}", "holds only 17% of their steady load"),
         ("$NODE{kind: CronJob, metadata: {name: nightly}, spec: {jobTemplate: {spec: {$TEMPLATE}}}}", "CronJob"),
         (
             "{kind: KubeSchedulerConfiguration, profiles: [{plugins: {score: {disabled: [{name: ImageLocalty}]}}}]}",
@@ -108,5 +114,19 @@ fn what_follows_a_crash_depends_on_the_restart_policy() {
             .write("helm", "agent: {workerDegradationPeriod: 7m}")
             .ok("explain job helm");
         assert!(told.contains(words) && told.contains("workerDegradationTimeout: 7m"), "{told}");
+    }
+}
+
+#[test]
+fn what_upstream_takes_gets_no_complaint() {
+    let volcano = "{apiVersion: batch.volcano.sh/v1alpha1, kind: Job, spec: {tasks: [{replicas: 4, $TEMPLATE}]}}";
+    for file in [
+        format!(
+            "{{$WRAPPER, spec: {{components: [{{podSets: [{{replicas: 4, path: 'template.spec.tasks[0].template'}}], template: {volcano}}}]}}}}"
+        ),
+        "{$KUEUE, integrations: {frameworks: [pod], externalFrameworks: [Job.v1.batch]}}\n---\n{kind: Job, $QUEUED, spec: {$TEMPLATE}}".into(),
+    ] {
+        let ended = validate(&file);
+        assert_eq!(ended.out, "0 errors, 0 warnings\n", "{file}\n{}", ended.err);
     }
 }

@@ -11,6 +11,10 @@ pub fn kind_of(object: &Node) -> Option<&str> {
         sections.any(|entry| names.iter().any(|name| entry.key.eq_ignore_ascii_case(name)))
     };
     match object.peek_text("kind") {
+        // Volcano's Job has nothing in common with the built-in one.
+        Some("Job") if object.peek_text("apiVersion").is_some_and(|version| version.contains("volcano")) => {
+            Some("Job.batch.volcano.sh")
+        }
         Some(kind) => Some(kind),
         None if has(&["workloads"]) => Some("Scenario"),
         None if has(&["scheduler", "cubelet_conf"]) => Some("CubeMaster"),

@@ -33,19 +33,23 @@ pub fn add(field: &Field, pods: &[Field], listed: &FxHashSet<String>, surroundin
     }
     let pods = counted(displaced.len(), "pod");
     if !displaced.is_empty() {
-        match rehouse(displaced, model) {
-            Ok(()) => {
+        displaced.sort_by_cached_key(|(_, pod)| Reverse([GPU_NAME, "cpu", "memory"].map(|name| pod.request(name))));
+        match rehouse(&displaced, model, true).or_else(|_| rehouse(&displaced, model, false)) {
+            Ok(nodes) => {
+                let moved =
+                    nodes.into_iter().zip(displaced).map(|(node, pod)| Resident { node, spec: Arc::new(pod.1) });
+                model.residents.extend(moved);
                 field.warn("moved-pods", format!("has {pods} on nodes that are removed; they move to the others"))
             }
             Err(pod) => {
-                field.invalid(format!("has {pods} on nodes that are removed, and {} fits no other", quoted(&pod)))
+                field.invalid(format!("has {pods} on nodes that are removed, and {} fits no other", quoted(pod)))
             }
         }
     }
 }
 
-/// Deals the pods round the nodes, the largest first. Gives the name of one that fits nowhere.
-fn rehouse(mut pods: Vec<(String, PodSpec)>, model: &mut Model) -> Result<(), String> {
+/// A node for each pod: `dealt` round the nodes, or else the first that fits. The error names one that fits nowhere.
+fn rehouse<'p>(pods: &'p [(String, PodSpec)], model: &Model, dealt: bool) -> Result<Vec<NodeId>, &'p str> {
     fn needs(pod: &PodSpec) -> impl Iterator<Item = (&str, i64)> {
         pod.resource_names().filter(|&name| name != "pods").map(|name| (name, pod.request(name))).chain([("pods", 1)])
     }
@@ -54,18 +58,17 @@ fn rehouse(mut pods: Vec<(String, PodSpec)>, model: &mut Model) -> Result<(), St
     };
     let mut free: Vec<Amounts> = model.nodes.iter().map(|node| node.traits.allocatable.clone()).collect();
     model.residents.iter().for_each(|pod| take(&mut free[pod.node as usize], &pod.spec));
-    pods.sort_by_cached_key(|(_, pod)| Reverse([GPU_NAME, "cpu", "memory"].map(|name| pod.request(name))));
-    let mut next = 0;
+    let (mut next, mut nodes) = (0, Vec::new());
     for (name, pod) in pods {
-        let asked: Vec<_> = needs(&pod).filter(|need| need.1 > 0).collect();
+        let asked: Vec<_> = needs(pod).filter(|need| need.1 > 0).collect();
         let suits = |&node: &usize| {
             let has_room = asked.iter().all(|&(name, amount)| free[node].get(name) >= Some(&amount));
             has_room && !model.nodes[node].spare && pod.rules.allows(&model.nodes[node])
         };
-        let node = (next..free.len()).chain(0..next).find(suits).ok_or(name)?;
-        take(&mut free[node], &pod);
-        model.residents.push(Resident { node: node as NodeId, spec: Arc::new(pod) });
-        next = node + 1;
+        let node = (next..free.len()).chain(0..next).find(suits).ok_or(name.as_str())?;
+        take(&mut free[node], pod);
+        nodes.push(node as NodeId);
+        next = if dealt { node + 1 } else { 0 };
     }
-    Ok(())
+    Ok(nodes)
 }

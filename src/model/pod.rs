@@ -113,12 +113,6 @@ pub struct PodSpec {
 }
 
 impl PodSpec {
-    /// Whether two such pods cannot share a node.
-    pub fn is_one_per_node(&self) -> bool {
-        let repels = |term: &PodTerm| term.anti && term.weight.is_none() && term.selector.matches(&self.labels);
-        !self.host_ports.is_empty() || self.terms.iter().any(|term| term.key == super::HOSTNAME && repels(term))
-    }
-
     pub fn in_namespace(&self, namespace: Option<&str>) -> bool {
         self.namespace.as_deref().zip(namespace).is_none_or(|(own, other)| own == other)
     }

@@ -3,7 +3,8 @@
 use super::run::{Kind, Run};
 use crate::base::time::{NEVER, SECOND, Time, next_tick};
 use crate::cluster::{PodId, Room};
-use crate::model::{Model, NodeId};
+use crate::model::{Model, NodeId, ShapeId};
+use std::collections::VecDeque;
 
 const SCAN: Time = 10 * SECOND;
 
@@ -61,26 +62,7 @@ impl Run<'_, '_> {
         let coming = all.filter(|&node| !self.is_present(node) && self.is_sound(node));
         let mut nodes: Vec<NodeId> = self.world.nodes.open().iter().chain(coming).collect();
         nodes.sort_by_key(|&node| presence(node) == Presence::Absent);
-        let mut rooms: Vec<Option<Room>> = nodes.iter().map(|_| None).collect();
-        for (id, mut waiting) in self.placing.pending.parked().collect::<Vec<_>>() {
-            let (shape, mut admitted) = (model.shape(id), nodes.clone());
-            self.placing.placer.keep_admitted(id, &mut admitted);
-            let mut admitted = admitted.into_iter().peekable();
-            for (&node, slot) in nodes.iter().zip(&mut rooms) {
-                if admitted.next_if_eq(&node).is_none() || waiting == 0 || !model.reach(shape).has(node) {
-                    continue;
-                }
-                let mut room = slot.clone().unwrap_or_else(|| self.world.nodes.room(node));
-                while waiting > 0 && room.holds(shape) {
-                    room.give_back((0, shape), -1);
-                    waiting -= 1;
-                    *slot = Some(room.clone());
-                    if shape.spec.is_one_per_node() {
-                        break;
-                    }
-                }
-            }
-        }
+        let rooms = self.pack_parked(&nodes);
         for (node, _) in nodes.into_iter().zip(rooms).filter(|pair| pair.1.is_some()) {
             let (health, pool) = (&mut self.health[node as usize], &model.pools[model.nodes[node as usize].pool]);
             if let Some(autoscale) = pool.autoscale.as_ref().filter(|_| health.presence == Presence::Absent) {
@@ -89,6 +71,65 @@ impl Run<'_, '_> {
                 self.plan(self.after(delay), Kind::NodeJoin, 0, node);
             }
         }
+    }
+
+    /// What would be left of each node that takes a parked pod. Meanwhile the scheduler counts those pods and their
+    /// nodes, so that spread, affinity and host ports hold among them.
+    fn pack_parked(&mut self, nodes: &[NodeId]) -> Vec<Option<Room>> {
+        let (mut rooms, mut counted): (Vec<Option<Room>>, Vec<_>) = (vec![None; nodes.len()], Vec::new());
+        let is_coming = |&node: &NodeId| matches!(self.health[node as usize].presence, Presence::Provisioning(_));
+        let mut added: Vec<NodeId> = nodes.iter().copied().filter(is_coming).collect();
+        added.iter().for_each(|&node| self.placing.placer.count_node(node, 1));
+        for (id, waiting) in self.placing.pending.parked().collect::<Vec<_>>() {
+            let (shape, relational) = (self.model.shape(id), self.placing.habits[id as usize].relational);
+            let mut open: VecDeque<usize> =
+                (0..nodes.len()).filter(|&place| self.model.reach(shape).has(nodes[place])).collect();
+            for _ in 0..waiting {
+                let Some((place, mut room)) = self.first_room(id, &mut open, nodes, &rooms) else { break };
+                let node = nodes[place];
+                room.give_back((0, shape), -1);
+                if rooms[place].replace(room).is_none() && self.health[node as usize].presence == Presence::Absent {
+                    self.placing.placer.count_node(node, 1);
+                    added.push(node);
+                }
+                if relational {
+                    self.count(node, id, 1);
+                    counted.push((node, id));
+                }
+            }
+        }
+        counted.into_iter().for_each(|(node, id)| self.count(node, id, -1));
+        added.into_iter().for_each(|node| self.placing.placer.count_node(node, -1));
+        rooms
+    }
+
+    /// The first of the `open` places among `nodes` that takes a pod. Those that never will are dropped on the way.
+    fn first_room(
+        &mut self,
+        id: ShapeId,
+        open: &mut VecDeque<usize>,
+        nodes: &[NodeId],
+        rooms: &[Option<Room>],
+    ) -> Option<(usize, Room)> {
+        let (shape, mut index) = (self.model.shape(id), 0);
+        // More pods can lift a refusal by spread or affinity, and no other.
+        let may_relent = !shape.spec.spreads.is_empty() || shape.spec.terms.iter().any(|term| !term.anti);
+        while index < open.len() {
+            // Each question to the scheduler has a cost of its own, so the stretches double.
+            let stretch: Vec<usize> = open.range(index..).take(index + 1).copied().collect();
+            let mut admitted = stretch.iter().map(|&place| nodes[place]).collect();
+            self.placing.placer.keep_admitted(id, &mut admitted);
+            let mut admitted = admitted.into_iter().peekable();
+            for place in stretch {
+                let room = || rooms[place].clone().unwrap_or_else(|| self.world.nodes.room(nodes[place]));
+                match admitted.next_if_eq(&nodes[place]).map(|_| room()) {
+                    Some(room) if room.holds(shape) => return Some((place, room)),
+                    None if may_relent => index += 1,
+                    _ => _ = open.remove(index),
+                }
+            }
+        }
+        None
     }
 
     pub fn join(&mut self, node: NodeId) {
@@ -149,6 +190,10 @@ impl Run<'_, '_> {
             self.books.node_time(self.model, node, since, self.world.now, true);
             self.set_presence(node, Presence::Absent, -1);
             self.drop_pulls(node);
+            // The next node in its place is another machine.
+            if self.health[node as usize].repair_due != NEVER {
+                self.repair_node(node);
+            }
             (0..self.model.catalog.images.len() as u32)
                 .for_each(|image| self.world.nodes.set_image(image, node, false));
             self.trace_node("node_down", node, "removed by the autoscaler");

@@ -21,13 +21,15 @@ pub struct Health {
     noticed: bool,
     failures: u64,
     pub notice_due: Time,
+    pub repair_due: Time,
     pub idle_due: Time,
 }
 
 impl Health {
     pub fn new(node: &NodeSpec) -> Self {
         let presence = if node.spare { Presence::Absent } else { Presence::Present(0) };
-        Self { presence, down: 0, drained: 0, noticed: false, failures: 0, notice_due: NEVER, idle_due: NEVER }
+        let [notice_due, repair_due, idle_due] = [NEVER; 3];
+        Self { presence, down: 0, drained: 0, noticed: false, failures: 0, notice_due, repair_due, idle_due }
     }
 }
 
@@ -65,11 +67,15 @@ impl Run<'_, '_> {
         }
         let repair =
             failures.repair.draw(self.node_key(node).named("repair").with(self.health[node as usize].failures));
-        self.plan(self.after(repair), Kind::Repair, 0, node);
+        // Even a repair that never comes leaves a mark.
+        let due = self.after(repair).min(NEVER - 1);
+        self.health[node as usize].repair_due = due;
+        self.plan(due, Kind::Repair, 0, node);
         self.take_down(node);
     }
 
     pub fn repair_node(&mut self, node: NodeId) {
+        self.health[node as usize].repair_due = NEVER;
         self.plan_failure(node);
         self.bring_up(node);
     }
@@ -148,7 +154,9 @@ impl Run<'_, '_> {
         self.plan(due, Kind::Notice, 0, node);
         self.world.nodes.down.set(node, true);
         self.world.nodes.down_since[node] = self.world.now;
-        self.trace_node("node_down", node, "failed");
+        if self.is_present(node) {
+            self.trace_node("node_down", node, "failed");
+        }
         self.drop_pulls(node);
         self.each_tenant(node, |run, pod| match run.world.pods[pod].step {
             Step::Terminating => run.make_ghost(pod),
@@ -202,7 +210,9 @@ impl Run<'_, '_> {
             run.remove_pod(pod);
         });
         self.world.nodes.down.set(node, false);
-        self.trace_node("node_up", node, "repaired");
+        if self.is_present(node) {
+            self.trace_node("node_up", node, "repaired");
+        }
         self.reopen(node);
     }
 }

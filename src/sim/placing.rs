@@ -20,7 +20,7 @@ pub struct Habits {
     pub relational: bool,
     /// It can be placed after a node that it does not fit is freed.
     restless: bool,
-    /// How many nodes it weighs for preemption.
+    /// How many nodes it weighs for preemption. One that never preempts may still take a lower nominee's room.
     pub candidates: usize,
     /// It fitted nowhere before the nodes in `fresh` were freed.
     woken: bool,
@@ -55,8 +55,7 @@ impl<'s> Placing<'s> {
         let lowest = model.catalog.shapes.iter().map(|shape| shape.spec.priority).min().unwrap_or(0);
         let mut habits: Vec<Habits> = Vec::new();
         for (id, shape) in (0..).zip(&model.catalog.shapes) {
-            let preempts = shape.spec.priority > lowest && !shape.spec.never_preempts;
-            let candidates = if preempts { scheduler.preemption_candidates(model, id) } else { 0 };
+            let candidates = if shape.spec.priority > lowest { scheduler.preemption_candidates(model, id) } else { 0 };
             let relational = placer.is_relational(id);
             habits.push(Habits { relational, restless: relational || candidates > 0, candidates, woken: false });
         }
@@ -198,12 +197,20 @@ impl Run<'_, '_> {
 
     #[inline(never)]
     fn serve_lanes(&mut self) {
+        let mut nominated = i64::MIN;
         while self.placing.busy_until <= self.world.now
             && let Some((shape, pod)) = self.placing.pending.next(&self.world.pods)
         {
+            // A nominee whose victims go at once is seated in the next round, before any lower pod is tried.
+            if nominated > i64::MIN && self.priority(pod) < nominated {
+                return self.placing.pending.activate(shape);
+            }
             let Placing { habits, fresh, .. } = &self.placing;
             let fits = |&node: &NodeId| self.world.nodes.fits(node, self.model.shape(shape));
             if (!habits[shape as usize].woken || fresh.iter().any(fits)) && self.place(pod, shape) {
+                if self.world.pods[pod].step == Step::Nominated {
+                    nominated = self.priority(pod);
+                }
                 self.placing.pending.advance(shape);
                 self.placing.busy_until = self.after(self.placing.decision_time);
                 self.placing.rebound |= self.placing.counted && self.placing.pending.has_parked();

@@ -7,7 +7,7 @@ use crate::model::{NodeId, Shape, ShapeId};
 use std::cmp::Reverse;
 
 impl Run<'_, '_> {
-    fn priority(&self, pod: PodId) -> i64 {
+    pub fn priority(&self, pod: PodId) -> i64 {
         self.model.shape(self.world.pods[pod].shape).spec.priority
     }
 
@@ -15,6 +15,9 @@ impl Run<'_, '_> {
     pub fn preempt_for(&mut self, id: PodId) -> bool {
         let (shape_id, key) = (self.world.pods[id].shape, self.world.pods[id].key);
         let shape = self.model.shape(shape_id);
+        if shape.spec.never_preempts && self.placing.nominees.is_empty() {
+            return false;
+        }
         let mut nodes: Vec<NodeId> =
             self.model.reach(shape).iter().filter(|&node| self.world.nodes.open().has(node)).collect();
         let offset = key.named("preemption").below(nodes.len() as u64) as usize;
@@ -71,7 +74,8 @@ impl Run<'_, '_> {
     fn victims(&mut self, node: NodeId, id: ShapeId) -> Option<Vec<PodId>> {
         let shape = self.model.shape(id);
         let is_lower = |&pod: &PodId| self.world.pods[pod].step.is_bound() && self.priority(pod) < shape.spec.priority;
-        let mut lower: Vec<PodId> = self.pods_on[node as usize].iter().copied().filter(is_lower).collect();
+        let tenants = if shape.spec.never_preempts { &[][..] } else { &self.pods_on[node as usize] };
+        let mut lower: Vec<PodId> = tenants.iter().copied().filter(is_lower).collect();
         let nominees = self.lower_nominees(node, shape);
         if lower.is_empty() && nominees.is_empty() {
             return None;

@@ -239,6 +239,7 @@ impl<'s, 'w> Run<'s, 'w> {
             Some(Kind::Pull) => self.pullers[subject].due,
             Some(Kind::Bottleneck) => self.bottlenecks.due(subject),
             Some(Kind::Notice) => self.health[subject as usize].notice_due,
+            Some(Kind::Repair) => self.health[subject as usize].repair_due,
             Some(Kind::NodeIdle) => self.health[subject as usize].idle_due,
             Some(Kind::Wake) | None => self.layers.due(event.kind() - Kind::Wake as u8, subject),
             _ => return true,

@@ -80,3 +80,40 @@ fn a_retry_on_a_node_that_is_not_yet_missed_waits_until_it_is() {
     assert!(matches!(trace.times("w-0", "requeued")[..], [100.0, 150.0..155.0]));
     assert_eq!(trace.times("w-0", "completed"), [4300.0]);
 }
+
+#[test]
+fn a_pool_for_each_zone_grows_by_what_the_spread_needs() {
+    let pool = |zone| {
+        format!("{zone}: {{count: 1, zones: [{zone}], allocatable: {{cpu: 4}}, autoscale: {{max: 30, provision: 5m}}}}")
+    };
+    let spread = "{topologyKey: topology.kubernetes.io/zone, maxSkew: 1, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {a: b}}}";
+    let pods = format!("{{count: 12, requests: {{cpu: 4}}, labels: {{a: b}}, topologySpreadConstraints: [{spread}]}}");
+    let pools = format!("pools: {{{}}}", ["a", "b", "c"].map(pool).join(", "));
+    let trace = trace(&pools, &format!("workloads: {{w: {{pods: {pods}}}}}"));
+    assert_eq!((trace.times("", "node_up"), trace.times("w-0", "ready")), (vec![300.0; 9], vec![300.0]));
+}
+
+#[test]
+fn a_failed_node_that_is_removed_frees_its_place() {
+    let pool = "{count: 0, allocatable: {cpu: 4}, autoscale: {max: 1, provision: 0s, idle: 3h}, failures: {every: 1h, repair: 9d}}";
+    let trace =
+        trace(&format!("pools: {{all: {pool}}}"), "workloads: {w: {pods: {}, arrivals: {at: [0s, 4h]}, runtime: 1ms}}");
+    let reasons: Vec<_> = trace.of("", "node_down").map(|event| event["reason"].as_str().unwrap()).collect();
+    assert_eq!(reasons[..2], ["failed", "removed by the autoscaler"]);
+    trace.once_within("w-1", "ready", 14_400.0, 14_410.0);
+}
+
+#[test]
+fn running_pods_of_removed_nodes_are_packed_tightly_if_need_be() {
+    let node = |name| format!("{{kind: Node, metadata: {{name: {name}}}, status: {{allocatable: {{cpu: 8}}}}}}");
+    let pod = |(node, cpu)| {
+        format!("{{kind: Pod, spec: {{nodeName: {node}, containers: [{{resources: {{requests: {{cpu: {cpu}}}}}}}]}}}}")
+    };
+    let pods = [("c", 4), ("c", 4), ("d", 3), ("d", 3), ("d", 2)].map(pod).join(", ");
+    let scenario = format!(
+        "{{cluster: {{nodes: [{}], running: [{pods}]}}, workloads: {{w: {{pods: {{}}}}}}}}",
+        ["a", "b", "c", "d"].map(node).join(", ")
+    );
+    let result = Sandbox::new().write("s.yaml", scenario).json("run s.yaml --set pools.*.count=2");
+    assert_eq!(result["variants"][0]["metrics"]["cpu_allocation"]["mean"], 1.0);
+}

@@ -125,3 +125,27 @@ fn every_packing_policy_obeys_the_pods_rules_and_gets_no_credit_for_overselling(
         }
     }
 }
+
+#[test]
+fn a_nominee_is_seated_before_a_lower_pod_can_spoil_its_spread() {
+    let spread = "{topologyKey: kubernetes.io/hostname, maxSkew: 1, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {a: b}}}";
+    let pod = "requests: {cpu: 2}, labels: {a: b}";
+    let low = format!("low: {{pods: {{{pod}}}, arrivals: {{at: [0s, 1m]}}}}");
+    let high = format!(
+        "high: {{pods: {{{pod}, topologySpreadConstraints: [{spread}]}}, arrivals: {{at: [1m]}}, priority: 1}}"
+    );
+    let pools = "pools: {big: {count: 1, allocatable: {cpu: 8}}, small: {count: 1, allocatable: {cpu: 1}}}";
+    assert_eq!(trace(pools, &format!("workloads: {{{low}, {high}}}")).times("high-0", "pod_scheduled"), [60.0]);
+}
+
+#[test]
+fn a_pod_that_never_preempts_still_passes_a_lower_nominee() {
+    let low = "low: {pods: {requests: {cpu: 4}}, teardown: 5m}";
+    let middle = "middle: {pods: {requests: {cpu: 8}}, arrivals: {at: [1m]}, priority: 1, runtime: 1h}";
+    let spec = "{priority: 2, preemptionPolicy: Never, containers: [{name: a, resources: {requests: {cpu: 4}}}]}";
+    let high = format!("high: {{manifest: {{kind: Pod, spec: {spec}}}, arrivals: {{at: [2m, 30m]}}, runtime: 1m}}");
+    let trace =
+        trace("pools: {a: {count: 1, allocatable: {cpu: 8}}}", &format!("workloads: {{{low}, {middle}, {high}}}"));
+    assert_eq!(trace.times("high-0", "pod_scheduled"), [120.0]);
+    assert_eq!(trace.times("high-1", "pod_scheduled"), [360.0 + 3600.0]);
+}

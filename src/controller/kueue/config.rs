@@ -68,7 +68,10 @@ impl Config {
             namespaces: selector(&config.get("managedJobsNamespaceSelector").unlisted()),
             excluded_prefixes: config.at("resources.excludeResourcePrefixes").texts(),
             ignores_uncovered: config.at("resources.quotaCheckStrategy").text() == "IgnoreUndeclared",
-            frameworks: config.at("integrations.frameworks").unlisted().texts(),
+            frameworks: ["frameworks", "externalFrameworks"]
+                .iter()
+                .flat_map(|key| config.get("integrations").get(key).unlisted().texts())
+                .collect(),
         }
     }
 }

@@ -54,7 +54,14 @@ fn takes_in(selector: &Selector, namespace: Option<&str>) -> bool {
 
 fn warn_of_kind(object: &Field, config: &Config) {
     let (kind, replicas) = (object.kind(), object.at("spec.replicas").unlisted());
-    let is_its = |framework: &String| framework.rsplit('/').next().is_some_and(|name| name.eq_ignore_ascii_case(kind));
+    // One is spelt `group/kind`, and an external one `Kind.version.group`.
+    let is_its = |framework: &String| {
+        framework
+            .rsplit('/')
+            .next()
+            .and_then(|name| name.split('.').next())
+            .is_some_and(|name| name.eq_ignore_ascii_case(kind))
+    };
     if !config.frameworks.is_empty() && !config.frameworks.iter().any(is_its) {
         let message =
             "is not among Kueue's integrations.frameworks, so upstream does not queue it as one job; here it is";

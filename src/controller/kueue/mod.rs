@@ -74,7 +74,12 @@ impl Setup for Kueue {
             ("max-exec-time-seconds", member.most_admitted, Watches::Completed, "the workload is deactivated"),
         ];
         let timers = all.into_iter().filter(|timer| timer.1 != NEVER);
-        timers.map(|(key, after, watches, then)| Timer { key, after, late: 0, watches, then: then.into() }).collect()
+        let timer = |(key, after, watches, then): (_, _, _, &str)| {
+            let is_partial = member.pods_ready == PodsReady::FirstSetRunning && watches != Watches::Completed;
+            let then = format!("{then}{}", if is_partial { ", but only if the master is affected" } else { "" });
+            Timer { key, after, late: 0, watches, then }
+        };
+        timers.map(timer).collect()
     }
 
     fn describe(&self, _: &Model, workload: Option<usize>) -> Vec<String> {
