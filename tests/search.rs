@@ -340,5 +340,7 @@ fn a_busy_workload_does_not_hide_that_a_rare_one_is_overloaded() {
         sandbox.json(&format!("run s.yaml --set gpu.count={count}"))["warnings"].to_string().contains("overloaded")
     };
     assert_eq!([2, 3, 5].map(is_overloaded), [true, true, false]);
+    let planned = sandbox.json("plan s.yaml --param gpu.count=4,8 --require wait_p95_s<=10m");
+    assert!(planned["warnings"].to_string().contains("require rare.wait_p95_s"), "{planned}");
     assert!(sandbox.refusal("run s.yaml --vary gpu.count=1,2 --vary pools.gpu.count=3,4").contains("varied twice"));
 }

@@ -6,11 +6,11 @@ use crate::base::text::some_of;
 use crate::base::time::hours;
 use crate::doc::Warning;
 use crate::report::{Measured, Report, runs_csv, summary_csv, variants_json};
-use crate::stats::{Estimate, Metric};
+use crate::stats::{Estimate, Metric, Unit};
 use crate::study::compare::details;
 use crate::study::search::Answered;
 use crate::study::search::lab::{Point, Run};
-use crate::study::search::objective::Measure;
+use crate::study::search::objective::{Limit, Measure};
 use crate::study::search::subject::{Candidates, flattery, measured, more_arrivals};
 use serde_json::{Map, Value as Json, json};
 
@@ -120,10 +120,31 @@ impl Sizing<'_> {
         Answered { report: Report { json, page, summary: summary_csv(&variants), files }, requirements_met }
     }
 
+    /// A time that is required of the whole cluster says little of a workload with few jobs.
+    fn outnumbered(&self, limit: &Limit, point: &Point) -> Option<Warning> {
+        let (metric, runs) = (limit.measure.metric, self.runs(point));
+        let is_general = limit.measure.workload.is_none() && metric.unit() == Unit::Seconds && !limit.at_least;
+        let bound = limit.bound.filter(|_| is_general)?;
+        let workloads = self.plan.built.simulation.model.workloads.iter().cloned().enumerate();
+        let measures = workloads.map(|workload| Measure { metric, workload: Some(workload) });
+        let means = measures.map(|measure| (measure.estimate(runs).mean, measure));
+        let (_, worst) = means.filter(|pair| pair.0 > 2.0 * bound).max_by(|a, b| a.0.total_cmp(&b.0))?;
+        let message = format!(
+            "with {}, {} holds for all jobs together, but the {} is {}; to guard that too, require {}",
+            self.name(point),
+            limit.text,
+            worst.label(),
+            worst.cell(runs).spelled(),
+            worst.name()
+        );
+        Some(Warning::new("workload-misses", message))
+    }
+
     fn cautions(&self, candidates: &Candidates) -> Vec<Warning> {
         let (plan, mut warnings) = (self.plan, Vec::new());
         for level in self.levels.iter().filter(|level| level.grade == Grade::Meets) {
             warnings.extend(flattery(self.runs(&level.best), &self.name(&level.best)));
+            warnings.extend(plan.limits.iter().filter_map(|limit| self.outnumbered(limit, &level.best)));
             let tighter =
                 |point: &Point| if plan.request.most_load { *point > level.best } else { *point < level.best };
             for (point, _) in level.neighbours.iter().filter(|(point, grade)| *grade == Grade::Meets && tighter(point))
