@@ -307,11 +307,6 @@ impl Row {
         for &(block, mut word) in listed {
             let (places, row) = (count..count + word.count_ones() as usize, &self.scores[block as usize]);
             count = places.end;
-            if word == u64::MAX {
-                nodes[places.clone()].iter_mut().zip(block * 64..).for_each(|(node, id)| *node = id);
-                scores[places].copy_from_slice(row);
-                continue;
-            }
             for (node, score) in nodes[places.clone()].iter_mut().zip(&mut scores[places]) {
                 let place = word.trailing_zeros() % 64;
                 (*node, *score) = (block * 64 + place, row[place as usize]);

@@ -165,7 +165,7 @@ fn rank(constraints: &[Constraint], census: &Census, nodes: &[NodeId], sums: &mu
         // Looking up and working out are two loops, as only the second compiles to vector instructions.
         let look_up = |domain: u32| counts.get(domain as usize).copied().unwrap_or(-1);
         match counter.domains.are_the_nodes {
-            true => scores.iter_mut().zip(nodes).for_each(|(count, &node)| *count = counts[node as usize]),
+            true => scores.iter_mut().zip(nodes).for_each(|(count, &node)| *count = look_up(node)),
             false => scores.iter_mut().zip(nodes).for_each(|(count, &node)| *count = look_up(domain_of[node as usize])),
         }
         for (sum, &count) in sums.iter_mut().zip(scores.iter()) {
