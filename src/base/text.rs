@@ -16,12 +16,14 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>, mo
     ranked.into_iter().take(most).map(|pair| pair.1).collect()
 }
 
-/// The candidate that `word` differs from only by letter case, separators or a slip of the finger.
+/// The candidate that `word` differs from only by letter case, separators or a slip of the finger. None if
+/// `word` is that candidate.
 pub fn near_miss<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let plain = |text: &str| text.chars().filter(|c| !"_-".contains(*c)).take(100).collect::<String>().to_lowercase();
     let distances =
         candidates.into_iter().map(|known| (strsim::damerau_levenshtein(&plain(word), &plain(known)), known));
-    distances.filter(|&(distance, known)| distance <= (known.len() / 5).min(2)).min().map(|pair| pair.1)
+    let (_, nearest) = distances.filter(|&(distance, known)| distance <= (known.len() / 5).min(2)).min()?;
+    (nearest != word).then_some(nearest)
 }
 
 /// What to write in place of `word`: the nearest candidates, or else all of them.

@@ -14,7 +14,7 @@ pub fn add(field: &Field, pods: &[Field], listed: &FxHashSet<String>, surroundin
     let named = model.node_ids().zip(&model.nodes).filter(|(_, node)| !pods.is_empty() && !node.spare);
     let ids: FxHashMap<&str, NodeId> = named.map(|(id, node)| (&*node.name, id)).collect();
     let (mut displaced, mut homeless) = (Vec::new(), 0);
-    for pod in pods.iter().filter(|pod| !matches!(&*pod.at("status.phase").text(), "Succeeded" | "Failed")) {
+    for pod in pods.iter().filter(|pod| !read::has_ended(pod)) {
         let Some(name) = pod.at("spec.nodeName").opt(Text).filter(|name| !name.is_empty()) else { continue };
         let (belongs_to_node, name_of_pod) = (read::belongs_to_node(pod), pod.at("metadata.name").text());
         match ids.get(&*name) {

@@ -120,6 +120,11 @@ pub fn pod(metadata: &Field, field: &Field, surroundings: &Surroundings) -> PodS
     spec
 }
 
+/// Whether an exported pod has run its course, and holds nothing.
+pub fn has_ended(object: &Field) -> bool {
+    matches!(&*object.at("status.phase").text(), "Succeeded" | "Failed")
+}
+
 /// Whether it is a DaemonSet's pod or a static one, and so has no choice of node.
 pub fn belongs_to_node(object: &Field) -> bool {
     let owners = object.at("metadata.ownerReferences").items();

@@ -30,8 +30,6 @@ pub enum Sum {
     BoostedContainers,
     BoostsReverted,
     BoostsCutShort,
-    /// Over the samples of the measured time.
-    Backlog,
     /// The time of measured jobs in each [`Phase`], from this one on.
     Phases,
 }
@@ -143,7 +141,6 @@ impl Books {
             }
             self.fragmentation.push(fragmentation);
             for ledger in &mut self.ledgers {
-                ledger.add(Sum::Backlog, ledger.waiting as f64);
                 ledger.backlogs[4 * taken / SAMPLES] += ledger.waiting as f64;
             }
         }

@@ -127,7 +127,7 @@ impl Run<'_, '_> {
             (M::WastedGpuHours, ((sum(Sum::GpuHeld) / gpu - sum(Sum::GpuKept)) / hour * 1e5).round().max(0.0) / 1e5),
             (M::BoostCpuHours, sum(Sum::BoostCpu) / 1000.0 / hour),
             (M::BoostsCutShortShare, sum(Sum::BoostsCutShort) / sum(Sum::BoostsReverted)),
-            (M::BacklogMean, sum(Sum::Backlog) / SAMPLES as f64),
+            (M::BacklogMean, ledger.backlogs.iter().sum::<f64>() / SAMPLES as f64),
         ];
         plain.into_iter().for_each(|(metric, value)| values[metric] = if value.is_finite() { value } else { f64::NAN });
         let phases =

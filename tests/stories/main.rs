@@ -17,6 +17,13 @@ const POOL: &str = "all: {count: 2, allocatable: {cpu: 4, memory: 64Gi, nvidia.c
 const ONE_PER_NODE: &str = "labels: {a: b}, affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: \
     [{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {a: b}}}]}}";
 
+/// A required spread of the pods with the label `a: b`.
+fn spread_over(key: &str) -> String {
+    format!(
+        "{{topologyKey: {key}, maxSkew: 1, whenUnsatisfiable: DoNotSchedule, labelSelector: {{matchLabels: {{a: b}}}}}}"
+    )
+}
+
 struct Trace(Vec<Value>);
 
 fn trace(cluster: &str, rest: &str) -> Trace {

@@ -65,7 +65,7 @@ fn a_node_that_was_empty_all_along_goes_once_the_pool_has_grown() {
 
 #[test]
 fn pods_spread_over_the_zones_that_the_autoscaler_adds() {
-    let spread = "{topologyKey: topology.kubernetes.io/zone, maxSkew: 1, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {a: b}}}";
+    let spread = spread_over("topology.kubernetes.io/zone");
     let pods = format!("{{count: 4, requests: {{cpu: 2}}, labels: {{a: b}}, topologySpreadConstraints: [{spread}]}}");
     assert_eq!(
         trace(&growing(0, "zones: [a, b]"), &format!("workloads: {{w: {{pods: {pods}}}}}")).times("w-0", "ready"),
@@ -86,7 +86,7 @@ fn a_pool_for_each_zone_grows_by_what_the_spread_needs() {
     let pool = |zone| {
         format!("{zone}: {{count: 1, zones: [{zone}], allocatable: {{cpu: 4}}, autoscale: {{max: 30, provision: 5m}}}}")
     };
-    let spread = "{topologyKey: topology.kubernetes.io/zone, maxSkew: 1, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {a: b}}}";
+    let spread = spread_over("topology.kubernetes.io/zone");
     let pods = format!("{{count: 12, requests: {{cpu: 4}}, labels: {{a: b}}, topologySpreadConstraints: [{spread}]}}");
     let pools = format!("pools: {{{}}}", ["a", "b", "c"].map(pool).join(", "));
     let trace = trace(&pools, &format!("workloads: {{w: {{pods: {pods}}}}}"));

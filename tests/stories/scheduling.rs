@@ -128,7 +128,7 @@ fn every_packing_policy_obeys_the_pods_rules_and_gets_no_credit_for_overselling(
 
 #[test]
 fn a_nominee_is_seated_before_a_lower_pod_can_spoil_its_spread() {
-    let spread = "{topologyKey: kubernetes.io/hostname, maxSkew: 1, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {a: b}}}";
+    let spread = spread_over("kubernetes.io/hostname");
     let pod = "requests: {cpu: 2}, labels: {a: b}";
     let low = format!("low: {{pods: {{{pod}}}, arrivals: {{at: [0s, 1m]}}}}");
     let high = format!(

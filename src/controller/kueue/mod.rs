@@ -26,6 +26,7 @@ struct Kueue {
 }
 
 pub fn read(context: &mut Context) -> Option<Box<dyn Setup>> {
+    // Every workload is asked, since asking warns of a misspelt label.
     let needed = context.workloads.iter().filter_map(members::queue_name).count() > 0;
     let field = context.section("kueue", needed, &["config", "queues"])?;
     let config = Config::read(&field.get("config").configuration("Configuration"));

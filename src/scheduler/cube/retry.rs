@@ -45,7 +45,7 @@ impl Policy {
         let codes = |key, built_in: &[&[&str]]| {
             for code in field.get(key).unlisted().items() {
                 let known = [&REUSE[..], &BACKOFF, &FULL].concat();
-                if let Some(meant) = near_miss(&code.text(), known).filter(|&meant| meant != code.text()) {
+                if let Some(meant) = near_miss(&code.text(), known) {
                     code.warn("ignored", format!("is no code that a node answers; did you mean {meant}?"));
                 }
             }

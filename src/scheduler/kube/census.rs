@@ -36,10 +36,16 @@ impl Counter {
         }
     }
 
+    /// The domain in which a node and its pods count, if any.
+    #[inline]
+    fn domain_of(&self, node: NodeId) -> Option<usize> {
+        let domain = self.domains.of_node[node as usize];
+        (domain != NONE && self.counted.as_ref().is_none_or(|counted| counted.has(node))).then_some(domain as usize)
+    }
+
     pub fn add_node(&mut self, node: NodeId, change: i32) {
-        if self.counted.as_ref().is_none_or(|counted| counted.has(node))
-            && let Some(size) = self.sizes.get_mut(self.domains.of_node[node as usize] as usize)
-        {
+        if let Some(domain) = self.domain_of(node) {
+            let size = &mut self.sizes[domain];
             self.peopled = self.peopled + usize::from(*size == 0) - usize::from(*size + change == 0);
             *size += change;
         }
@@ -47,10 +53,8 @@ impl Counter {
 
     #[inline]
     fn add(&mut self, node: NodeId, change: i32) {
-        if self.counted.as_ref().is_none_or(|counted| counted.has(node))
-            && let Some(count) = self.counts.get_mut(self.domains.of_node[node as usize] as usize)
-        {
-            *count += change;
+        if let Some(domain) = self.domain_of(node) {
+            self.counts[domain] += change;
             self.total += change;
         }
     }

@@ -129,7 +129,7 @@ fn profile(field: &Field, percentage: i64, model: &Model) -> Profile {
     configs.iter().for_each(|config| config.ignoring_others(&["name", "args"]));
     let known = PLUGINS.iter().map(|plugin| plugin.0).chain(Local::NAMES).chain(OTHERS.iter().copied());
     for name in POINTS.iter().flat_map(|point| switches.listed(point, "disabled")).map(|entry| entry.get("name")) {
-        if let Some(meant) = near_miss(&name.text(), known.clone()).filter(|&meant| meant != name.text()) {
+        if let Some(meant) = near_miss(&name.text(), known.clone()) {
             name.warn("ignored", format!("is no plugin, so nothing is turned off; did you mean {meant}?"));
         }
     }

@@ -67,7 +67,7 @@ fn resources(field: &Field, model: &Model) -> Vec<(usize, f64)> {
         let (name, weight) = (item.get("name").need(Text), item.get("weight").or(Int(0, 100), 1).max(1));
         item.ignoring_others(&["name", "weight"]);
         let offered = model.catalog.resources.iter().map(String::as_str).chain([GPU_NAME]);
-        if let Some(meant) = near_miss(&name, offered).filter(|&meant| meant != name) {
+        if let Some(meant) = near_miss(&name, offered) {
             item.get("name")
                 .warn("ignored", format!("is no resource here, so it is not scored; did you mean {meant}?"));
         }

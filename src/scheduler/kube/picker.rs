@@ -1,6 +1,7 @@
 //! One decision: sample, filter, score, break the tie. It is written twice, over the cache and as a plain scan,
 //! and a property test holds the two to the same choices.
 
+use super::census::Census;
 use super::gauges::Gauges;
 use super::local::Local;
 use super::scoring::Scoring;
@@ -80,6 +81,10 @@ impl<'a> Picker<'a> {
         let plugins = &self.plugins[self.kube.profile_of[shape as usize]];
         let refuses = |&index: &usize| plugins[index].admit(shape, node as usize / 64, 1 << (node % 64)) == 0;
         self.plans[shape as usize].filters.iter().copied().find(refuses)
+    }
+
+    fn censuses(&mut self) -> impl Iterator<Item = &mut Census> {
+        self.plugins.iter_mut().flatten().filter_map(|plugin| plugin.census())
     }
 
     fn prepare(&mut self, shape: ShapeId) {
@@ -172,20 +177,15 @@ impl Placer for Picker<'_> {
     }
 
     fn counts_pods(&mut self) -> bool {
-        self.plugins.iter_mut().flatten().filter_map(|plugin| plugin.census()).any(|census| !census.counters.is_empty())
+        self.censuses().any(|census| !census.counters.is_empty())
     }
 
     fn count(&mut self, shape: ShapeId, node: NodeId, change: i32) {
-        self.plugins
-            .iter_mut()
-            .flatten()
-            .filter_map(|plugin| plugin.census())
-            .for_each(|census| census.count(shape, node, change));
+        self.censuses().for_each(|census| census.count(shape, node, change));
     }
 
     fn count_node(&mut self, node: NodeId, change: i32) {
-        let censuses = self.plugins.iter_mut().flatten().filter_map(|plugin| plugin.census());
-        censuses.flat_map(|census| &mut census.counters).for_each(|counter| counter.add_node(node, change));
+        self.censuses().flat_map(|census| &mut census.counters).for_each(|counter| counter.add_node(node, change));
     }
 
     fn is_relational(&self, shape: ShapeId) -> bool {

@@ -60,8 +60,7 @@ impl Starts {
             let job = &history.jobs[index];
             job.cut_off || (job.state.has_ended() && job.held() == 0.0)
         });
-        let cuts = cut.iter().flat_map(|index| attempts(index).into_iter().take(1));
-        let cut_early = cuts.filter(|cut| cut.0 < passed / 2.0).count();
+        let cut_early = first_cuts.clone().filter(|&cut| cut < passed / 2.0).count();
         Some(Self {
             counts: (sample.len(), sample.censored.len()),
             curve: Curve::of(sample, true)?,

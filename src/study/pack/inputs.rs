@@ -154,7 +154,7 @@ fn traced_pod(row: TracePod) -> PodSpec {
 
 /// Wherever it is now. A DaemonSet's pod has no choice of node, and one that has ended asks for nothing.
 fn exported_pod(object: &Field) -> Option<PodSpec> {
-    let ended = matches!(&*object.at("status.phase").text(), "Succeeded" | "Failed");
+    let ended = read::has_ended(object);
     (!read::belongs_to_node(object) && !ended)
         .then(|| read::pod(&object.get("metadata"), &object.get("spec"), &Surroundings::default()))
 }

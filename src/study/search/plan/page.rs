@@ -102,10 +102,9 @@ impl Sizing<'_> {
 
     /// What stops the answer from being smaller.
     fn limit(&self, level: &Level) -> String {
-        let guarded =
+        let mut misses =
             level.neighbours.iter().filter(|pair| pair.1 == Grade::Misses).map(|(point, _)| self.missed(point));
-        let guarded =
-            guarded.into_iter().find(|missed| !missed.is_empty() && missed.iter().all(|limit| limit.bound.is_none()));
+        let guarded = misses.find(|missed| !missed.is_empty() && missed.iter().all(|limit| limit.bound.is_none()));
         let guard = guarded.map(|missed| format!(" Only {} holds it there.{}", texts(&missed), about_guards(&missed)));
         let fullest = Some(self.fullest_text(&level.best)).filter(|text| !text.is_empty());
         let role = if self.fixed_capacities().is_empty() && level.floor.is_none() { "limiting" } else { "fullest" };
