@@ -1,7 +1,8 @@
 //! Writing the folder and report of 200 variants of 32 replications, and the time that the command takes to start.
 #![allow(missing_docs, reason = "criterion's macros make undocumented items")]
 
-#[path = "../tests/common/mod.rs"]
+#[allow(dead_code, reason = "a benchmark uses only a part of the helpers")]
+#[path = "../tests/command/common.rs"]
 mod common;
 
 use common::{QUEUE, Sandbox};

@@ -1,8 +1,6 @@
 //! Result folders: going on after an interruption, who may write them, shards, and drawing them again.
 
-mod common;
-
-use common::{QUEUE, Sandbox};
+use crate::common::{QUEUE, Sandbox};
 
 const SWEEP: &str = "run queue.yaml --vary workers.count=6,7,8 --require wait_mean_s<=1h";
 

@@ -1,8 +1,6 @@
 //! Loose files, the ways in which they are saved, and limits, through the command.
 
-mod common;
-
-use common::Sandbox;
+use crate::common::Sandbox;
 use std::io::Write;
 use std::process::Stdio;
 

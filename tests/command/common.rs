@@ -1,5 +1,4 @@
 //! Runs the built command in a folder of its own.
-#![allow(dead_code, reason = "each test file uses its own part of this")]
 
 use serde_json::Value;
 use std::collections::BTreeMap;

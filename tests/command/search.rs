@@ -1,8 +1,6 @@
 //! `tune` and `plan` from the outside: against closed-form results, on users' files, and as the docs show them.
 
-mod common;
-
-use common::Sandbox;
+use crate::common::Sandbox;
 use serde_json::{Value, json};
 
 const GOAL: &str = "--minimize time_to_ready_mean_s";

@@ -1,8 +1,6 @@
 //! `run`, and the small commands around it.
 
-mod common;
-
-use common::{QUEUE, Sandbox};
+use crate::common::{QUEUE, Sandbox};
 use serde_json::Value;
 use std::process::Stdio;
 

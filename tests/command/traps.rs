@@ -1,8 +1,6 @@
 //! A setting that does nothing, or not what it seems to, is named; one that upstream refuses is refused.
 
-mod common;
-
-use common::Sandbox;
+use crate::common::Sandbox;
 
 const NODE: &str = "{kind: Node, metadata: {name: n}, status: {allocatable: {cpu: 8}}}\n---\n";
 const TEMPLATE: &str = "template: {spec: {containers: [{name: a, resources: {requests: {cpu: 1}}}]}}";
@@ -13,7 +11,7 @@ const DYNAMO: &str =
     "kind: OperatorConfiguration, mpi: {sshSecretName: a, sshSecretNamespace: a}, namespace: {restricted: a}";
 
 /// In the files, `$NAME` stands for the constant.
-fn validate(file: &str) -> common::Ended {
+fn validate(file: &str) -> crate::common::Ended {
     let names = [
         ("$NODE", NODE),
         ("$TEMPLATE", TEMPLATE),

@@ -1,8 +1,6 @@
 //! Replay and calibration, through the command.
 
-mod common;
-
-use common::Sandbox;
+use crate::common::Sandbox;
 use serde_json::Value;
 
 const CLUSTER: &str =
@@ -27,7 +25,7 @@ fn replaying(history: &str, rest: &str) -> Sandbox {
 
 #[test]
 fn a_replay_holds_what_the_history_held() {
-    let sandbox = replaying(include_str!("fixtures/sacct.psv"), "");
+    let sandbox = replaying(include_str!("../fixtures/sacct.psv"), "");
     let result = sandbox.json("run in/s.yaml");
     // Of 8 jobs, 3 ran, one of them twice: 24 CPU hours and 6 GPU hours.
     assert_eq!(mean(&result, "jobs_completed"), 3.0);
@@ -39,7 +37,7 @@ fn a_replay_holds_what_the_history_held() {
 
 #[test]
 fn what_the_scenario_simulates_is_not_replayed_as_well() {
-    let rare_crashes = replaying(include_str!("fixtures/sacct.psv"), "    crashes: {every: 1000d}");
+    let rare_crashes = replaying(include_str!("../fixtures/sacct.psv"), "    crashes: {every: 1000d}");
     assert_near(mean(&rare_crashes.json("run in/s.yaml"), "cpu_allocation"), 22.0 / 640.0, 1e-6);
     let table = "submitted,started,ready,ended,cpu\n0,0,100,700,1\n";
     assert_eq!(mean(&replaying(table, "").json("run in/s.yaml"), "turnaround_mean_s"), 700.0);
@@ -171,7 +169,7 @@ fn starts_that_were_killed_for_good_are_censored_too() {
 #[test]
 fn a_history_is_not_removed_with_the_result_that_holds_it() {
     let sandbox = Sandbox::new();
-    sandbox.write("queue.yaml", common::QUEUE).ok("run queue.yaml --jobs --out first");
+    sandbox.write("queue.yaml", crate::common::QUEUE).ok("run queue.yaml --jobs --out first");
     sandbox.write("replay.yaml", sandbox.ok("init first/jobs.csv"));
     for line in ["run replay.yaml", "calibrate first/jobs.csv"] {
         assert!(sandbox.refusal(&format!("{line} --out first --force")).contains("jobs.csv"));

@@ -1,13 +1,11 @@
 //! Small stories whose times are worked out from upstream's rules.
 
-#[path = "../common/mod.rs"]
-mod common;
 mod controllers;
 mod nodes;
 mod pods;
 mod scheduling;
 
-use common::Sandbox;
+use crate::common::Sandbox;
 use serde_json::Value;
 
 /// Two nodes of 4 CPUs and 4 GPUs, in the zones `a` and `b`.

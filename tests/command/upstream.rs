@@ -1,8 +1,6 @@
 //! What the real controllers and schedulers do, as recorded or worked out in `vectors/`.
 
-mod common;
-
-use common::Sandbox;
+use crate::common::Sandbox;
 use serde_json::{Value, json};
 
 fn cases(file: &str, group: &str) -> Vec<Value> {

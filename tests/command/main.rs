@@ -1,0 +1,13 @@
+//! Tests that drive the built command or the public library. They share one binary, so that it is linked once.
+
+mod architecture;
+mod common;
+mod files;
+mod folders;
+mod histories;
+mod run;
+mod search;
+mod stories;
+mod theory;
+mod traps;
+mod upstream;
