@@ -116,6 +116,12 @@ impl Step {
         self < Self::Terminating
     }
 
+    /// Whether it is bound, or was and has yet to go.
+    #[inline]
+    pub fn has_node(self) -> bool {
+        self > Self::Nominated && self < Self::Gone
+    }
+
     #[inline]
     pub fn is_bound(self) -> bool {
         self > Self::Nominated && self < Self::Ghost

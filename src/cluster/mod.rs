@@ -10,7 +10,9 @@ pub use nodes::{JOURNAL, MOST_DEVICES, Nodes, Room, Spot};
 
 use crate::base::slab::Slab;
 use crate::base::time::Time;
-use crate::model::{Class, Life, Model, PodSet};
+use crate::model::{Class, Life, Model, NodeId, PodSet};
+use smallvec::SmallVec;
+use std::cell::OnceCell;
 
 pub struct World<'m> {
     pub model: &'m Model,
@@ -18,11 +20,55 @@ pub struct World<'m> {
     pub nodes: Nodes<'m>,
     pub jobs: Slab<Job>,
     pub pods: Slab<Pod>,
+    /// By node. It is made when it is first asked for, and kept up from then on.
+    tenants: OnceCell<Vec<SmallVec<[PodId; 8]>>>,
 }
 
 impl<'m> World<'m> {
     pub fn new(nodes: Nodes<'m>) -> Self {
-        Self { model: nodes.model, now: 0, nodes, jobs: Slab::default(), pods: Slab::default() }
+        Self {
+            model: nodes.model,
+            now: 0,
+            nodes,
+            jobs: Slab::default(),
+            pods: Slab::default(),
+            tenants: OnceCell::new(),
+        }
+    }
+
+    fn tenant_index(&self) -> &[SmallVec<[PodId; 8]>] {
+        self.tenants.get_or_init(|| {
+            let mut index = vec![SmallVec::new(); self.model.nodes.len()];
+            for pod in self.pods.ids().filter(|&pod| self.pods[pod].step.has_node()) {
+                index[self.pods[pod].node as usize].push(pod);
+            }
+            index
+        })
+    }
+
+    /// The pods on a node, those that are being deleted too, in the order in which they were bound.
+    pub fn tenants(&self, node: NodeId) -> SmallVec<[PodId; 8]> {
+        let mut pods = self.tenant_index()[node as usize].clone();
+        pods.sort_unstable_by_key(|&pod| (self.pods[pod].launched, self.pods[pod].ticket));
+        pods
+    }
+
+    pub fn is_empty(&self, node: NodeId) -> bool {
+        self.tenant_index()[node as usize].is_empty()
+    }
+
+    #[inline(always)]
+    pub fn add_tenant(&mut self, node: NodeId, pod: PodId) {
+        if let Some(index) = self.tenants.get_mut() {
+            index[node as usize].push(pod);
+        }
+    }
+
+    #[inline(always)]
+    pub fn remove_tenant(&mut self, node: NodeId, pod: PodId) {
+        if let Some(index) = self.tenants.get_mut() {
+            index[node as usize].retain(|other| *other != pod);
+        }
     }
 
     #[inline]
@@ -54,7 +100,8 @@ impl<'m> World<'m> {
     }
 
     pub fn job_name(&self, job: JobId) -> String {
-        format!("{}-{}", self.model.workloads[self.jobs[job].workload as usize], self.jobs[job].number)
+        let earlier = if self.jobs[job].submitted < self.model.run_in { "earlier-" } else { "" };
+        format!("{}-{earlier}{}", self.model.workloads[self.jobs[job].workload as usize], self.jobs[job].number)
     }
 
     pub fn pod_name(&self, pod: PodId) -> String {

@@ -71,6 +71,9 @@ pub fn read(reader: &Reader, root: &Field) -> Option<Built> {
         root.get("workloads").invalid(why);
         return None;
     }
+    if !root.get("warmup").exists() && !reader.has_problems() {
+        model.run_in = model.needed_run_in(controllers.iter().any(|setup| setup.fixed_capacity().is_some()));
+    }
     let scheduler = scheduler::read(&root.get("scheduler"), &model);
     let simulation = Simulation { model, scheduler, controllers };
     if simulation.tells_devices_apart()
@@ -101,7 +104,7 @@ fn goal(name: &str) -> Result<Metric, String> {
 }
 
 fn times(root: &Field) -> Model {
-    let (horizon, warmup) = (root.get("horizon").or(Duration, DAY), root.get("warmup").or(Duration, 0));
+    let (horizon, warmup) = (root.get("horizon").or(Duration, DAY), root.get("warmup").opt(Duration).unwrap_or(0));
     if horizon == 0 {
         root.get("horizon").invalid("is zero, so nothing would be measured; write a time such as 7d");
     } else if warmup >= horizon {

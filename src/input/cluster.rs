@@ -27,7 +27,7 @@ const POOL_LABELS: [&str; 6] = [
 
 /// Gives the names of the bottlenecks.
 pub fn read(field: &Field, surroundings: &Surroundings, model: &mut Model) -> Vec<String> {
-    field.only(&["nodes", "running", "objects", "pools", "outages", "evictionDelay", "bottlenecks"]);
+    field.only(&["nodes", "running", "objects", "pools", "outages", "evictionDelay", "bottlenecks", "usable"]);
     let (mut groups, written) = (exported_pools(&field.get("nodes")), field.get("pools"));
     for (name, _) in written.entries() {
         if !groups.iter().any(|group| group.0 == name) {
@@ -39,6 +39,7 @@ pub fn read(field: &Field, surroundings: &Surroundings, model: &mut Model) -> Ve
         add_pool(&name, &written.get(&name), exported, model);
     }
     order_by_zone(model);
+    keep_usable(field.get("usable").or(Real(0.001, 1.0), 1.0), model);
     residents::add(&field.get("running"), &dump(&field.get("running"), "Pod"), &listed, surroundings, model);
     for item in field.get("outages").items() {
         model.outages.extend(outage(&item, model));
@@ -200,6 +201,22 @@ fn order_by_zone(model: &mut Model) {
     (0..).zip(&nodes).for_each(|(id, node)| ids[node.0] = id);
     model.nodes = nodes.into_iter().map(|node| node.1).collect();
     ids.into_iter().for_each(|id: NodeId| model.pools[model.nodes[id as usize].pool].nodes.push(id));
+}
+
+/// Leaves this share of each pool's nodes, and at least one, to take pods. The others are spread evenly among them.
+fn keep_usable(share: f64, model: &mut Model) {
+    let mut withdrawn = FxHashMap::<*const NodeTraits, (Arc<NodeTraits>, Arc<NodeTraits>)>::default();
+    for pool in model.pools.iter().filter(|_| share < 1.0) {
+        let usable_among = |nodes: usize| ((nodes as f64 * share).round() as usize).max(nodes.min(1));
+        for (index, &node) in pool.nodes.iter().enumerate().take(pool.count as usize) {
+            if usable_among(index + 1) == usable_among(index) {
+                let traits = &mut model.nodes[node as usize].traits;
+                let unusable =
+                    || (traits.clone(), Arc::new(NodeTraits { cordoned: true, unusable: true, ..(**traits).clone() }));
+                *traits = withdrawn.entry(Arc::as_ptr(traits)).or_insert_with(unusable).1.clone();
+            }
+        }
+    }
 }
 
 fn outage(field: &Field, model: &Model) -> Option<Outage> {

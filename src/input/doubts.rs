@@ -8,12 +8,12 @@ use crate::model::{Arrivals, Class, Life, Model, PodSet};
 /// A run that holds less than this share of the steady load is too short.
 const LEAST_LOAD: f64 = 0.75;
 
-/// The cluster starts empty, and takes some run times to fill.
+/// With a `warmup`, or where a full run-in would cost too much, measuring may start before the cluster has filled.
 pub fn warn_of_short_horizon(model: &Model, life: &Life, field: &Field) {
     let (Some(runtime), Arrivals::Poisson { .. } | Arrivals::Every(_)) = (&life.runtime, &life.arrivals) else {
         return;
     };
-    let (from, to) = (time::seconds(model.warmup), time::seconds(model.horizon));
+    let (from, to) = (time::seconds(model.window().start), time::seconds(model.window().end));
     let runtimes: [f64; 32] = std::array::from_fn(|step| time::seconds(runtime.at((step as f64 + 0.5) / 32.0)));
     // Jobs of one run time hold a load in proportion to the lesser of that and the time so far.
     let held_until = |end: f64, run: f64| run.min(end) * (end - run.min(end) / 2.0);

@@ -7,7 +7,7 @@ use crate::base::time::{self, HOUR, Time};
 use crate::controller::Source;
 use crate::doc::Field;
 use crate::doc::format::{Choice, Duration, INT32, Int, Quantity, Real, SHARE, Text, WEIGHT};
-use crate::model::{Arrivals, Bottleneck, Checkpoint, Class, Life, Model, Per, PodSet, Stage};
+use crate::model::{Arrivals, Bottleneck, Checkpoint, Class, Container, ImageChanges, Life, Model, Per, PodSet, Stage};
 use crate::read::{self, Surroundings, WORKLOAD_KINDS, gap, optional_dist};
 
 pub fn read<'a>(
@@ -32,6 +32,7 @@ pub fn read<'a>(
         "checkpoint",
         "retry",
         "cpuUse",
+        "memoryUse",
     ]);
     let objects = objects(&field);
     let mut sets =
@@ -50,10 +51,12 @@ pub fn read<'a>(
         surroundings.add_services(spec);
     }
     field.get("queue").opt(Text);
+    let life = life(&field, bottlenecks, model);
+    check_memory_use(&field.get("memoryUse"), life.memory_use, &sets);
     let (arrivals, classes) = arrivals(&field.get("arrivals"), model, sets);
     let workload = model.workloads.len();
     model.classes.extend(classes.into_iter().map(|sets| Class { workload, sets, ..Class::default() }));
-    model.lives.push(Life { arrivals, ..life(&field, bottlenecks, model) });
+    model.lives.push(Life { arrivals, ..life });
     model.workloads.push(name.into());
     Source { field, objects }
 }
@@ -170,7 +173,7 @@ fn life(field: &Field, bottlenecks: &[String], model: &Model) -> Life {
     let (startup, crashes) = (field.get("startup"), field.get("crashes"));
     startup.only(&["imagePull", "volumeMount", "init", "boot", "warmBoot"]);
     let stage = |key, more: &[&str]| startup.get(key).section(|field| stage(field, more, bottlenecks));
-    let pull = stage("imagePull", &["size"]);
+    let pull = stage("imagePull", &["size", "changes"]);
     if pull.as_ref().and_then(|pull| pull.uses).is_some_and(|used| model.bottlenecks[used] == Bottleneck::Contended) {
         startup.at("imagePull.uses").invalid("names a contended bottleneck; a pull needs one with a capacity");
     }
@@ -191,6 +194,7 @@ fn life(field: &Field, bottlenecks: &[String], model: &Model) -> Life {
         runtime: optional_dist(&field.get("runtime")),
         pull,
         image_bytes: startup.at("imagePull.size").opt(Quantity).map(|size| size.units().min(1 << 50)),
+        image_changes: image_changes(&startup.at("imagePull.changes")),
         mount: stage("volumeMount", &[]),
         init: stage("init", &[]),
         boot: stage("boot", &["cpuTime", "parallelism"]),
@@ -200,6 +204,38 @@ fn life(field: &Field, bottlenecks: &[String], model: &Model) -> Life {
         crashes: crash.map(|crash| crash.0),
         checkpoint,
         cpu_use: field.get("cpuUse").or(SHARE, 1.0),
+        memory_use: field.get("memoryUse").or(Real(0.0, 100.0), 1.0),
+    }
+}
+
+fn image_changes(field: &Field) -> ImageChanges {
+    let text = field.or(Text, "never".into());
+    match (&*text, time::parse(&text)) {
+        ("never", _) => ImageChanges::Never,
+        ("job", _) => ImageChanges::Job,
+        (_, Ok(period @ 1..)) => ImageChanges::Every(period),
+        _ => {
+            field.invalid(format!(
+                "{} is not how often images change; write never, job or a time such as 1d",
+                quoted(&text)
+            ));
+            ImageChanges::Never
+        }
+    }
+}
+
+/// A container that uses more than its limit is killed at every start, which is no cluster's steady state.
+fn check_memory_use(field: &Field, multiple: f64, sets: &[PodSet]) {
+    let mut containers = sets.iter().flat_map(|set| &set.spec.containers);
+    let exceeds = |container: &&Container| {
+        let amounts = container.requests.get("memory").zip(container.limits.get("memory"));
+        amounts.is_some_and(|(&request, &limit)| multiple > 1.0 && multiple * request as f64 > limit as f64)
+    };
+    if let Some(container) = containers.find(exceeds) {
+        field.invalid(format!(
+            "is above the memory limit of the container {}; write less, or raise the limit",
+            quoted(&container.name)
+        ));
     }
 }
 

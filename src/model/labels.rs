@@ -130,7 +130,7 @@ impl NodeRules {
     }
 
     pub fn allows(&self, node: &NodeSpec) -> bool {
-        (!node.traits.cordoned || self.passes_cordon())
+        (!node.traits.cordoned || (self.passes_cordon() && !node.traits.unusable))
             && self.forbidding_taint(&node.traits.taints).is_none()
             && self.selects(node)
     }

@@ -5,6 +5,7 @@ mod labels;
 mod node;
 mod pod;
 mod resources;
+mod run_in;
 mod workload;
 
 pub use catalog::{Catalog, NodeSet, Shape, ShapeId};
@@ -17,11 +18,11 @@ pub use resources::{
     Amounts, CPU, GPU, GPU_NAME, MEMORY, PADDED_CPU, PADDED_MEMORY, PODS, Resources, STORAGE, WHOLE_GPU, in_thousandths,
 };
 pub use workload::{
-    Arrivals, Boost, Checkpoint, Class, Clique, Condition, Flavor, Life, Owner, Per, PodSet, Replay, Replayed,
-    ScalingGroup, Stage,
+    Arrivals, Boost, Checkpoint, Class, Clique, Condition, Flavor, ImageChanges, Life, Owner, Per, PodSet, Replay,
+    Replayed, ScalingGroup, Stage,
 };
 
-use crate::base::time::{Time, hours};
+use crate::base::time::{Time, hours, seconds};
 
 /// Readers fill it in and controllers amend it. [`Model::index`] then completes it for running.
 #[derive(Default)]
@@ -29,6 +30,9 @@ pub struct Model {
     pub horizon: Time,
     pub warmup: Time,
     pub overtime: Time,
+    /// How long the run goes on before the scenario's time 0. A run's clock starts with it, at 0, so it is ahead of
+    /// the scenario's times by this much.
+    pub run_in: Time,
     pub pools: Vec<Pool>,
     /// In the order in which kube-scheduler visits them.
     pub nodes: Vec<NodeSpec>,
@@ -46,15 +50,27 @@ pub struct Model {
 }
 
 impl Model {
-    /// The latest instant of a run.
+    /// The latest instant of a run, on its clock.
+    #[inline]
     pub fn end(&self) -> Time {
-        self.horizon + self.overtime
+        self.run_in + self.horizon + self.overtime
     }
 
-    /// How much of `from..to` is measured.
+    /// The measured time, on a run's clock.
+    #[inline]
+    pub fn window(&self) -> std::ops::Range<Time> {
+        self.run_in + self.warmup..self.run_in + self.horizon
+    }
+
+    /// How much of `from..to`, on a run's clock, is measured.
     #[inline]
     pub fn measured(&self, from: Time, to: Time) -> Time {
-        to.min(self.horizon).saturating_sub(from.max(self.warmup))
+        to.min(self.window().end).saturating_sub(from.max(self.window().start))
+    }
+
+    /// An instant on a run's clock, in seconds from the scenario's time 0.
+    pub fn seconds_at(&self, clock: Time) -> f64 {
+        if clock < self.run_in { -seconds(self.run_in - clock) } else { seconds(clock - self.run_in) }
     }
 
     #[inline]

@@ -16,6 +16,8 @@ pub struct NodeTraits {
     pub labels: Labels,
     pub taints: Vec<Taint>,
     pub cordoned: bool,
+    /// It lies outside the cluster's usable share. It is cordoned too, and no toleration helps.
+    pub unusable: bool,
     /// The images there at the start, with their sizes in bytes.
     pub images: Vec<(String, i64)>,
 }

@@ -65,6 +65,17 @@ pub struct Stage {
     pub uses: Option<usize>,
 }
 
+/// How often a workload's images are new, so that no node has them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum ImageChanges {
+    #[default]
+    Never,
+    /// Each job has images of its own, which it keeps across its requeues.
+    Job,
+    /// The jobs submitted within one such period share their images.
+    Every(Time),
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Checkpoint {
     pub every: Time,
@@ -81,6 +92,7 @@ pub struct Life {
     pub pull: Option<Stage>,
     /// Of a pod's images together.
     pub image_bytes: Option<i64>,
+    pub image_changes: ImageChanges,
     pub mount: Option<Stage>,
     pub init: Option<Stage>,
     pub boot: Option<Stage>,
@@ -92,11 +104,23 @@ pub struct Life {
     pub checkpoint: Option<Checkpoint>,
     /// The share of its CPU request that a pod uses once it has booted.
     pub cpu_use: f64,
+    /// The multiple of its memory request that a pod uses while its containers run.
+    pub memory_use: f64,
 }
 
 impl Life {
     pub fn is_service(&self) -> bool {
         self.runtime.is_none() && !matches!(self.arrivals, Arrivals::Replay(_))
+    }
+
+    /// Whether jobs keep arriving and ending, so that the workload has a steady state.
+    pub fn is_open_ended(&self) -> bool {
+        match &self.arrivals {
+            Arrivals::Poisson { per_hour, .. } => self.runtime.is_some() && *per_hour > 0.0,
+            Arrivals::Every(_) => self.runtime.is_some(),
+            Arrivals::Replay(replay) => replay.resample,
+            Arrivals::At(_) => false,
+        }
     }
 
     pub fn stages(&self) -> impl Iterator<Item = &Stage> {

@@ -24,6 +24,7 @@ pub fn node(object: &Field) -> (String, NodeTraits) {
         labels: object.at("metadata.labels").text_map(),
         taints: taints(&object.at("spec.taints")),
         cordoned: object.at("spec.unschedulable").or(Flag, false),
+        unusable: false,
         images,
     };
     (object.at("metadata.name").need(Text), traits)

@@ -30,7 +30,7 @@ pub fn refusal(nodes: &Nodes, node: NodeId, shape: &Shape) -> Option<String> {
         })
     };
     let lacks: Vec<String> = shape.asked.iter().filter_map(lack).collect();
-    if !nodes.open().has(node) {
+    if !nodes.open().has(node) || spec.traits.unusable {
         Some("not available".into())
     } else if spec.traits.cordoned && !rules.passes_cordon() {
         Some("cordoned".into())

@@ -21,9 +21,56 @@ pub struct Source {
     cursor: usize,
     end: usize,
     day: u64,
+    /// The jobs of the run-in that are yet to come, the next one last.
+    earlier: Vec<Arrival>,
+}
+
+/// A job that is about to be submitted.
+#[derive(Clone, Copy)]
+struct Arrival {
+    time: Time,
+    number: u64,
+    /// Its place in the history that is replayed, if there is one.
+    recorded: usize,
 }
 
 impl Source {
+    fn new(key: Key, first_class: u32) -> Self {
+        let stream = key.named("arrivals").stream();
+        Self { key, stream, first_class, count: 0, time: 0, repeats: 0, cursor: 0, end: 0, day: 0, earlier: Vec::new() }
+    }
+
+    fn next_arrival(&self) -> Arrival {
+        Arrival { time: self.time, number: self.count, recorded: self.cursor.saturating_sub(1) }
+    }
+
+    /// The arrivals of a run-in, the latest first. They are drawn backwards from time 0, so that variants whose run-ins
+    /// differ in length share the latest of them. A history is drawn forwards, from whole weeks before.
+    fn run_in(mut self, arrivals: &Arrivals, length: Time) -> Vec<Arrival> {
+        let mut mirrored = arrivals.clone();
+        if let Arrivals::Poisson { swing, .. } = &mut mirrored {
+            swing.reverse();
+        }
+        let forwards = matches!(arrivals, Arrivals::Replay(_));
+        let span = if forwards { length.next_multiple_of(7 * DAY) } else { length };
+        let mut found = Vec::new();
+        loop {
+            self.advance(&mirrored, span);
+            if self.time > span {
+                break;
+            }
+            let before_zero = if forwards { span - self.time } else { self.time };
+            if (1..=length).contains(&before_zero) {
+                found.push(Arrival { time: length - before_zero, ..self.next_arrival() });
+            }
+            self.count += 1;
+        }
+        if forwards {
+            found.reverse();
+        }
+        found
+    }
+
     /// Moves on to the next job.
     #[inline(always)]
     fn advance(&mut self, arrivals: &Arrivals, last: Time) {
@@ -98,41 +145,44 @@ impl Run<'_, '_> {
         for (workload, name) in self.model.workloads.iter().enumerate() {
             let (key, first_class) =
                 (self.key.named("workloads").named(name), self.model.classes_of(workload).start as u32);
-            let stream = key.named("arrivals").stream();
-            self.sources.push(Source {
-                key,
-                stream,
-                first_class,
-                count: 0,
-                time: 0,
-                repeats: 0,
-                cursor: 0,
-                end: 0,
-                day: 0,
-            });
+            let (life, mut source) = (&self.model.lives[workload], Source::new(key, first_class));
+            if self.model.run_in > 0 && life.is_open_ended() {
+                source.earlier =
+                    Source::new(key.named("run-in"), first_class).run_in(&life.arrivals, self.model.run_in);
+            }
+            self.sources.push(source);
             self.plan_arrival(workload as u32);
         }
     }
 
     #[inline(always)]
     fn plan_arrival(&mut self, workload: u32) {
-        let source = &mut self.sources[workload as usize];
-        source.advance(&self.model.lives[workload as usize].arrivals, self.model.end());
-        self.arrivals.push(Event::new(source.time, 0, 0, workload));
+        let (source, run_in) = (&mut self.sources[workload as usize], self.model.run_in);
+        let time = source.earlier.last().map(|arrival| arrival.time).unwrap_or_else(|| {
+            source.advance(&self.model.lives[workload as usize].arrivals, self.model.end() - run_in);
+            source.time.saturating_add(run_in)
+        });
+        self.arrivals.push(Event::new(time, 0, 0, workload));
     }
 
     #[inline(always)]
     pub fn arrive(&mut self, workload: u32) {
         let (source, life) = (&mut self.sources[workload as usize], &self.model.lives[workload as usize]);
-        let (number, key) = (source.count, source.key.with(source.count));
+        let (arrival, key) = match source.earlier.pop() {
+            Some(arrival) => (arrival, source.key.named("run-in").with(arrival.number)),
+            None => {
+                let arrival = source.next_arrival();
+                source.count += 1;
+                (arrival, source.key.with(arrival.number))
+            }
+        };
         let (class, work) = match &life.arrivals {
-            Arrivals::Replay(replay) => (replay.jobs[source.cursor - 1].class, replay.jobs[source.cursor - 1].runtime),
+            Arrivals::Replay(replay) => (replay.jobs[arrival.recorded].class, replay.jobs[arrival.recorded].runtime),
             _ => (0, NEVER),
         };
         let work = life.runtime.as_ref().map_or(work, |runtime| runtime.draw(key.named("runtime")).min(NEVER - 1));
         let class = source.first_class + class;
-        source.count += 1;
         self.plan_arrival(workload);
-        self.submit(workload, class, number, key, work);
+        self.submit(workload, class, arrival.number, key, work);
     }
 }

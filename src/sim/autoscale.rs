@@ -139,7 +139,7 @@ impl Run<'_, '_> {
             self.trace_node("node_up", node, "added by the autoscaler");
             // The pool may now be above its least size, so that a node which was empty all along can go.
             for &other in &self.model.pools[self.model.nodes[node as usize].pool].nodes {
-                let idle = self.is_present(other) && self.pods_on[other as usize].is_empty();
+                let idle = self.is_present(other) && self.world.is_empty(other);
                 if idle && self.health[other as usize].idle_due == NEVER {
                     self.plan_retirement(other);
                 }
@@ -157,16 +157,18 @@ impl Run<'_, '_> {
         self.reopen(node);
     }
 
+    #[inline(always)]
     pub fn note_tenant(&mut self, node: NodeId, pod: PodId) {
-        self.pods_on[node as usize].push(pod);
+        self.world.add_tenant(node, pod);
         if self.autoscaler.on {
             self.health[node as usize].idle_due = NEVER;
         }
     }
 
+    #[inline(always)]
     pub fn forget_tenant(&mut self, node: NodeId, pod: PodId) {
-        self.pods_on[node as usize].retain(|other| *other != pod);
-        if self.pods_on[node as usize].is_empty() {
+        self.world.remove_tenant(node, pod);
+        if self.autoscaler.on && self.world.is_empty(node) {
             self.plan_retirement(node);
         }
     }
@@ -190,6 +192,7 @@ impl Run<'_, '_> {
             self.books.node_time(self.model, node, since, self.world.now, true);
             self.set_presence(node, Presence::Absent, -1);
             self.drop_pulls(node);
+            self.pullers[node].forget_versions();
             // The next node in its place is another machine.
             if self.health[node as usize].repair_due != NEVER {
                 self.repair_node(node);

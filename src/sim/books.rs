@@ -19,6 +19,7 @@ pub enum Sum {
     FalseRequeues,
     Restarts,
     Preemptions,
+    OomKills,
     PodsScheduled,
     /// Amount times time, over the measured time.
     CpuHeld,
@@ -68,8 +69,10 @@ pub struct Books {
     /// Samples of the whole horizon, and of the measured time.
     pub series: Vec<Sample>,
     pub fragmentation: Vec<f64>,
-    /// By pool and resource, what was in use and what there was, summed over some of those samples.
+    /// By pool and resource, what was held and what there was, each times the measured time.
     pub pool_loads: Vec<[(f64, f64); 4]>,
+    /// By node; empty if there is only one pool.
+    pool_of: Vec<u32>,
     next_sample: Time,
     typical: Option<Typical>,
     /// CPU, memory and GPUs that are never on offer: held by residents, or on cordoned nodes.
@@ -92,6 +95,7 @@ impl Books {
             series: Vec::new(),
             fragmentation: Vec::new(),
             pool_loads: vec![Default::default(); model.pools.len()],
+            pool_of: model.nodes.iter().filter(|_| model.pools.len() > 1).map(|node| node.pool as u32).collect(),
             next_sample: 0,
             typical: has_gpus.then(|| Typical::of_workloads(model)),
             withheld: [[0.0; 3]; 2],
@@ -110,9 +114,9 @@ impl Books {
 
     /// The next instant of each series: a random one in each equal slice, so that no rhythm can fool it.
     fn instants(&self, model: &Model) -> [Time; 2] {
-        [(0, self.series.len()), (model.warmup, self.fragmentation.len())].map(|(from, taken)| {
+        [(model.run_in, self.series.len()), (model.window().start, self.fragmentation.len())].map(|(from, taken)| {
             let share = (taken as f64 + self.key.with(taken as u64).unit()) / SAMPLES as f64;
-            if taken < SAMPLES { from + ((model.horizon - from) as f64 * share) as Time } else { NEVER }
+            if taken < SAMPLES { from + ((model.window().end - from) as f64 * share) as Time } else { NEVER }
         })
     }
 
@@ -136,24 +140,12 @@ impl Books {
         }
         while self.instants(world.model)[1] < before {
             let taken = self.fragmentation.len();
-            if taken % 8 == 4 {
-                self.sample_pools(world);
-            }
             self.fragmentation.push(fragmentation);
             for ledger in &mut self.ledgers {
                 ledger.backlogs[4 * taken / SAMPLES] += ledger.waiting as f64;
             }
         }
         self.next_sample = self.instants(world.model).into_iter().min().unwrap_or(NEVER);
-    }
-
-    fn sample_pools(&mut self, world: &World) {
-        for node in world.nodes.open().iter() {
-            let (used, size) = (world.nodes.used(node), world.model.allocatable(node));
-            for (kind, sums) in self.pool_loads[world.model.nodes[node as usize].pool].iter_mut().enumerate() {
-                *sums = (sums.0 + used[kind] as f64, sums.1 + size[kind] as f64);
-            }
-        }
     }
 
     #[inline]
@@ -217,6 +209,10 @@ impl Books {
         self.count(job, Sum::Restarts);
     }
 
+    pub fn killed_for_memory(&mut self, job: &Job) {
+        self.count(job, Sum::OomKills);
+    }
+
     pub fn preempted(&mut self, job: &Job) {
         self.count(job, Sum::Preemptions);
     }
@@ -263,8 +259,13 @@ impl Books {
     }
 
     #[inline(always)]
-    pub fn held(&mut self, job: &Job, request: &Resources, span: Time) {
-        let (ledger, span) = (self.of(job), span as i64 as f64);
+    pub fn held(&mut self, job: &Job, node: NodeId, request: &Resources, span: Time) {
+        let span = span as i64 as f64;
+        let pool = self.pool_of.get(node as usize).map_or(0, |&pool| pool as usize);
+        for (kind, load) in self.pool_loads[pool].iter_mut().enumerate() {
+            load.0 += request[kind] as f64 * span;
+        }
+        let ledger = self.of(job);
         for (sum, kind) in [(Sum::CpuHeld, CPU), (Sum::MemoryHeld, MEMORY), (Sum::GpuHeld, GPU)] {
             ledger.add(sum, request[kind] as f64 * span);
         }
@@ -295,6 +296,10 @@ impl Books {
         for kind in [CPU, MEMORY, GPU].into_iter().filter(|_| present) {
             self.capacity[kind] += size[kind] as f64 * span;
             self.resident[kind] += resident[kind] as f64 * span;
+        }
+        for (kind, load) in self.pool_loads[model.nodes[node as usize].pool].iter_mut().enumerate().filter(|_| present)
+        {
+            *load = (load.0 + resident[kind] as f64 * span, load.1 + size[kind] as f64 * span);
         }
     }
 }

@@ -50,7 +50,12 @@ impl Run<'_, '_> {
         self.book_boost(id);
         self.world.pods[id].shape = normal;
         if step.is_bound() {
-            self.books.held(&self.world.jobs[self.world.pods[id].job], &self.extra_request(id), self.bound_time(id));
+            self.books.held(
+                &self.world.jobs[self.world.pods[id].job],
+                spot.node,
+                &self.extra_request(id),
+                self.bound_time(id),
+            );
         }
         self.release(spot, boosted);
         self.hold(spot, normal);

@@ -36,7 +36,7 @@ impl Health {
 impl Run<'_, '_> {
     pub fn plan_faults(&mut self) {
         for (index, outage) in (0..).zip(&self.model.outages) {
-            self.plan(outage.at, Kind::OutageStart, 0, index);
+            self.plan(self.model.run_in.saturating_add(outage.at), Kind::OutageStart, 0, index);
         }
         for pool in self.model.pools.iter().filter(|pool| pool.failures.is_some()) {
             pool.nodes.iter().for_each(|&node| self.plan_failure(node));
@@ -138,7 +138,7 @@ impl Run<'_, '_> {
     }
 
     fn each_tenant(&mut self, node: NodeId, mut act: impl FnMut(&mut Self, PodId)) {
-        for pod in self.pods_on[node as usize].clone() {
+        for pod in self.world.tenants(node) {
             act(self, pod);
         }
     }

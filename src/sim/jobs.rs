@@ -1,6 +1,6 @@
 //! A job's life: submitted, dispatched, ready, interrupted, requeued, ended.
 
-use super::run::{Kind, Run};
+use super::run::{Kind, Run, SPINNING_ATTEMPTS, SPINNING_PERIOD};
 use crate::base::random::Key;
 use crate::base::time::{NEVER, Time};
 use crate::cluster::{Job, JobId, NONE, Phase, PodId};
@@ -11,7 +11,7 @@ impl Run<'_, '_> {
     #[inline(always)]
     pub fn submit(&mut self, workload: u32, class: u32, number: u64, key: Key, work: Time) {
         let (now, serial) = (self.world.now, self.jobs_made);
-        let measured = (self.model.warmup..self.model.horizon).contains(&now);
+        let measured = self.model.window().contains(&now);
         let (submitted, since, due, first_pod) = (now, now, NEVER, NONE);
         let job = Job {
             key,
@@ -161,6 +161,10 @@ impl Run<'_, '_> {
         let healthy = whole && pods.all(|pod| !affected(self.world.pods[pod].set) || !self.is_doomed(pod));
         drop(pods);
         self.books.requeued(state, healthy);
+        let spent = self.world.now - state.submitted;
+        if state.attempt == SPINNING_ATTEMPTS && spent > 0 && spent < Time::from(SPINNING_ATTEMPTS) * SPINNING_PERIOD {
+            self.spinning = Some(job);
+        }
         if cause == Cause::PREEMPTED {
             (0..state.bound).for_each(|_| self.books.preempted(state));
         }

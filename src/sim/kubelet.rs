@@ -12,7 +12,7 @@ pub const BACKOFF: (Time, Time) = (10 * SECOND, 5 * MINUTE);
 const MOUNT_BACKOFF: (Time, Time) = (500 * MILLISECOND, 122 * SECOND);
 /// A container that has run this long starts its backoff afresh.
 const HEALTHY_RUN: Time = 10 * MINUTE;
-const KILLED: i64 = 137;
+pub const KILLED: i64 = 137;
 
 /// Whether a workload's pods have no stage, probe, crash, boost or order of starting.
 pub fn starts_at_once(model: &Model, workload: usize) -> bool {
@@ -87,6 +87,7 @@ impl<'s> Run<'s, '_> {
             self.use_cpu_steadily(id);
         }
         self.count_up(job_id);
+        self.check_memory(id);
     }
 
     /// Begins a stage. Gives true if it is over already, and without an error.
@@ -161,6 +162,7 @@ impl<'s> Run<'s, '_> {
         if !probes.gate_ready() && matches!(self.world.pods[id].step, Step::Booting | Step::Computing) {
             self.set_ready(id, true);
         }
+        self.check_memory(id);
     }
 
     /// The first tick of one of its probes at or after `time`.
@@ -302,7 +304,7 @@ impl<'s> Run<'s, '_> {
     }
 
     /// A container exits with an error.
-    fn exit(&mut self, id: PodId, code: i64, reason: &'static str) {
+    pub fn exit(&mut self, id: PodId, code: i64, reason: &'static str) {
         let &Pod { job, set, index, shape, running, started, .. } = &self.world.pods[id];
         if self.model.shape(shape).spec.restart == Restart::Never {
             return self.lose_pod(id, Loss::Failed(code), reason);

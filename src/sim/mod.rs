@@ -12,6 +12,7 @@ mod faults;
 mod jobs;
 mod kubelet;
 mod layers;
+mod memory;
 mod outcome;
 mod pending;
 mod placing;

@@ -79,10 +79,6 @@ impl<'s> Placing<'s> {
         }
     }
 
-    pub fn preempts(&self) -> bool {
-        self.habits.iter().any(|habits| habits.candidates > 0)
-    }
-
     #[inline]
     pub fn is_settled(&self) -> bool {
         self.freed.is_empty() && !self.rebound

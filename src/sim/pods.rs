@@ -57,9 +57,7 @@ impl Run<'_, '_> {
         let pod = &mut self.world.pods[id];
         (pod.node, pod.devices, pod.launched, pod.step) = (spot.node, spot.devices, self.world.now, Step::Pulling);
         let (job, boosted) = (pod.job, pod.boosted);
-        if !self.pods_on.is_empty() {
-            self.note_tenant(spot.node, id);
-        }
+        self.note_tenant(spot.node, id);
         self.trace_pod("pod_scheduled", id, None);
         let (pods, state) = (self.world.class(job).pods, &mut self.world.jobs[job]);
         state.bound += 1;
@@ -199,7 +197,7 @@ impl Run<'_, '_> {
         let pod = &self.world.pods[id];
         if pod.step.is_bound() {
             let span = self.model.measured(pod.launched, self.world.now);
-            self.books.held(&self.world.jobs[pod.job], &self.model.shape(pod.shape).request, span);
+            self.books.held(&self.world.jobs[pod.job], pod.node, &self.model.shape(pod.shape).request, span);
         }
     }
 
@@ -234,7 +232,7 @@ impl Run<'_, '_> {
             self.world.pods[next].previous = previous;
         }
         self.world.pods.free(id);
-        if !self.pods_on.is_empty() && step > Step::Nominated {
+        if step > Step::Nominated {
             self.forget_tenant(node, id);
         }
     }

@@ -74,7 +74,7 @@ impl Run<'_, '_> {
     fn victims(&mut self, node: NodeId, id: ShapeId) -> Option<Vec<PodId>> {
         let shape = self.model.shape(id);
         let is_lower = |&pod: &PodId| self.world.pods[pod].step.is_bound() && self.priority(pod) < shape.spec.priority;
-        let tenants = if shape.spec.never_preempts { &[][..] } else { &self.pods_on[node as usize] };
+        let tenants = if shape.spec.never_preempts { Default::default() } else { self.world.tenants(node) };
         let mut lower: Vec<PodId> = tenants.iter().copied().filter(is_lower).collect();
         let nominees = self.lower_nominees(node, shape);
         if lower.is_empty() && nominees.is_empty() {
@@ -102,7 +102,7 @@ impl Run<'_, '_> {
             let (node, shape) = (self.world.pods[id].node, self.world.pods[id].shape);
             self.unhold(Spot { node, devices: 0 }, shape);
             let fits = self.world.nodes.fits(node, self.model.shape(shape)) && self.admits(node, shape);
-            let hopeful = self.pods_on[node as usize].iter().any(|&pod| self.world.pods[pod].step == Step::Terminating);
+            let hopeful = self.world.tenants(node).iter().any(|&pod| self.world.pods[pod].step == Step::Terminating);
             let spot =
                 if fits { self.world.nodes.spot(node, self.model.shape(shape)) } else { Spot { node, devices: 0 } };
             self.hold(spot, shape);

@@ -5,7 +5,7 @@ use super::kubelet::BACKOFF;
 use super::run::{Kind, Run};
 use crate::base::time::{NEVER, Time};
 use crate::cluster::{PodId, Step};
-use crate::model::{NodeId, ShapeId};
+use crate::model::{ImageChanges, NodeId, ShapeId};
 use std::collections::VecDeque;
 
 #[derive(Default)]
@@ -15,21 +15,85 @@ pub struct Puller {
     /// A healthy pull goes on when its pod is deleted.
     current: Option<Pull>,
     pub due: Time,
+    /// The latest versions of changing images that it has pulled, the oldest first.
+    versions: VecDeque<Version>,
+}
+
+/// A node keeps this many versions of changing images.
+const KEPT_VERSIONS: usize = 256;
+
+/// One of the images that go by one name: the image, and the job or the period that it was built for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Version {
+    image: u32,
+    build: Build,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Build {
+    Job(u64),
+    Period(u64),
+}
+
+impl Puller {
+    pub fn forget_versions(&mut self) {
+        self.versions.clear();
+    }
 }
 
 struct Pull {
     pod: (PodId, u64),
     shape: ShapeId,
+    build: Option<Build>,
     hangs: bool,
     fails: bool,
     bottleneck: Option<usize>,
 }
 
 impl Run<'_, '_> {
+    /// None if the pod's images never change.
     #[inline]
-    pub fn has_images(&self, pod: PodId) -> bool {
-        let pod = &self.world.pods[pod];
-        self.model.shape(pod.shape).images.iter().all(|&image| self.world.nodes.has_image(image, pod.node))
+    fn build_of(&self, pod: PodId) -> Option<Build> {
+        let job = self.world.pods[pod].job;
+        match self.world.life(job).image_changes {
+            ImageChanges::Never => None,
+            ImageChanges::Job => Some(Build::Job(self.world.jobs[job].serial)),
+            // A period begins at the scenario's time 0.
+            ImageChanges::Every(period) => {
+                Some(Build::Period((self.world.jobs[job].submitted + (period - self.model.run_in % period)) / period))
+            }
+        }
+    }
+
+    #[inline]
+    pub fn has_images(&self, id: PodId) -> bool {
+        let (node, mut images) = (self.world.pods[id].node, self.model.shape(self.world.pods[id].shape).images.iter());
+        match self.build_of(id) {
+            None => images.all(|&image| self.world.nodes.has_image(image, node)),
+            Some(build) => self
+                .pullers
+                .get(node)
+                .is_some_and(|puller| images.all(|&image| puller.versions.contains(&Version { image, build }))),
+        }
+    }
+
+    /// ImageLocality draws pods to the nodes with the newest build of a period. One job's own images draw none.
+    fn keep_image(&mut self, image: u32, build: Option<Build>, node: NodeId) {
+        let Some(build) = build else { return self.world.nodes.set_image(image, node, true) };
+        let versions = &mut self.pullers[node].versions;
+        if versions.len() == KEPT_VERSIONS {
+            versions.pop_front();
+        }
+        versions.push_back(Version { image, build });
+        if let Build::Period(period) = build
+            && period >= self.newest_builds[image as usize]
+        {
+            if std::mem::replace(&mut self.newest_builds[image as usize], period) < period {
+                let outdated: Vec<NodeId> = self.world.nodes.holders(image).0.iter().collect();
+                outdated.into_iter().for_each(|other| self.world.nodes.set_image(image, other, false));
+            }
+            self.world.nodes.set_image(image, node, true);
+        }
     }
 
     #[inline]
@@ -68,7 +132,8 @@ impl Run<'_, '_> {
             };
             let (time, hangs, shape) = (attempt.time(), attempt.hangs(), self.world.pods[pod.0].shape);
             let bottleneck = attempt.stage.uses.filter(|_| !hangs);
-            self.pullers[node].current = Some(Pull { pod, shape, hangs, fails: attempt.fails(), bottleneck });
+            let build = self.build_of(pod.0);
+            self.pullers[node].current = Some(Pull { pod, shape, build, hangs, fails: attempt.fails(), bottleneck });
             match bottleneck {
                 Some(bottleneck) => self.share(bottleneck, User::Node(node), time),
                 None => self.end_pull_at(node, self.after(time)),
@@ -85,7 +150,7 @@ impl Run<'_, '_> {
         self.pullers[node].due = NEVER;
         let Some(pull) = self.pullers[node].current.take() else { return };
         if !pull.fails && !pull.hangs {
-            self.model.shape(pull.shape).images.iter().for_each(|&image| self.world.nodes.set_image(image, node, true));
+            self.model.shape(pull.shape).images.iter().for_each(|&image| self.keep_image(image, pull.build, node));
         }
         match self.still_pulls(pull.pod) {
             true if pull.fails => self.back_off(pull.pod.0, Step::PullBackoff, BACKOFF, "image pull failed"),
@@ -110,8 +175,10 @@ impl Run<'_, '_> {
 
     /// The node has stopped.
     pub fn drop_pulls(&mut self, node: NodeId) {
-        let puller = std::mem::replace(&mut self.pullers[node], Puller { due: NEVER, ..Puller::default() });
-        if let Some(bottleneck) = puller.current.and_then(|pull| pull.bottleneck) {
+        let puller = &mut self.pullers[node];
+        puller.due = NEVER;
+        puller.waiting.clear();
+        if let Some(bottleneck) = puller.current.take().and_then(|pull| pull.bottleneck) {
             self.stop_sharing(bottleneck, User::Node(node));
         }
     }

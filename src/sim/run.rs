@@ -21,7 +21,7 @@ use crate::base::limits::{EVENTS, LIVE_PODS};
 use crate::base::random::Key;
 use crate::base::slab::{Beside, prefetch};
 use crate::base::time::{self, Time};
-use crate::cluster::{JobId, Nodes, PodId, World};
+use crate::cluster::{JobId, Nodes, World};
 use crate::doc::Error;
 use crate::engine::{Event, Queue};
 use crate::model::Model;
@@ -32,6 +32,10 @@ use std::sync::atomic::Ordering;
 const CHECK_EVERY: u64 = 4096;
 /// An instant that settles this many times, and some more for each job, is taken to do so for ever.
 const MOST_ROUNDS: usize = 20_000;
+
+/// A job that has had this many attempts, on average no further apart than this, is taken to spin for ever.
+pub const SPINNING_ATTEMPTS: u32 = 10_000;
+pub const SPINNING_PERIOD: Time = 10 * time::SECOND;
 
 /// With no more events than this, their jobs and pods stay in the processor's cache.
 const FITS_CACHE: usize = 2048;
@@ -86,6 +90,8 @@ pub struct Run<'s, 'w> {
     sweep_at: usize,
     /// By workload: its pods are up the instant that they are bound, and nobody watches them get there.
     pub starts_at_once: Vec<bool>,
+    /// A job that is requeued too fast for the run ever to end.
+    pub spinning: Option<JobId>,
     pub jobs_made: u64,
     pub pods_made: u64,
     /// By job.
@@ -94,11 +100,14 @@ pub struct Run<'s, 'w> {
     /// By pod.
     pub boosts: Beside<Boosted>,
     pub bottlenecks: Bottlenecks,
+    /// By image, the latest period whose build any node has pulled.
+    pub newest_builds: Vec<u64>,
     /// By node. Each of these is empty unless the model needs it.
     pub pullers: Beside<Puller>,
     pub cpus: Vec<NodeCpu>,
     pub health: Vec<Health>,
-    pub pods_on: Vec<SmallVec<[PodId; 8]>>,
+    /// The largest `memoryUse` of any workload, and at least 1.
+    pub most_memory_use: f64,
     pub autoscaler: Autoscaler,
 }
 
@@ -125,16 +134,18 @@ impl<'s, 'w> Run<'s, 'w> {
             events: 0,
             next_check: 0,
             sweep_at: 1 << 14,
+            spinning: None,
             jobs_made: 0,
             pods_made: 0,
             flavors: Beside::default(),
             stories: Beside::default(),
             boosts: Beside::default(),
             bottlenecks: Bottlenecks::new(model),
+            newest_builds: vec![0; model.catalog.images.len()],
             pullers: Beside::default(),
             cpus: (0..by_node(computes)).map(|node| NodeCpu::new(model, node as u32)).collect(),
             health: model.nodes[..by_node(changeable)].iter().map(Health::new).collect(),
-            pods_on: vec![SmallVec::new(); by_node(changeable || placing.preempts())],
+            most_memory_use: model.lives.iter().map(|life| life.memory_use).fold(1.0, f64::max),
             autoscaler: Autoscaler::new(model),
             placing,
         };
@@ -144,7 +155,7 @@ impl<'s, 'w> Run<'s, 'w> {
     }
 
     pub fn finish(mut self) -> Result<Outcome, Stop> {
-        let (horizon, end, mut rounds) = (self.model.horizon, self.model.end(), 0);
+        let (horizon, end, mut rounds) = (self.model.window().end, self.model.end(), 0);
         loop {
             let next = if self.is_settled() { self.next_time() } else { self.world.now };
             if next != self.world.now {
@@ -289,7 +300,7 @@ impl<'s, 'w> Run<'s, 'w> {
             self.sweep_at = self.sweep_at.max(4 * queue.len());
             self.queue = queue;
         }
-        let at = time::format(self.world.now / time::SECOND * time::SECOND);
+        let at = time::format(self.world.now.saturating_sub(self.model.run_in) / time::SECOND * time::SECOND);
         let refuse = |what: &str, limit: String| Err(Stop::Failed(Error::new(format!("at {at} {what} {limit}"))));
         let past = |most: Option<u64>, value: u64| most.is_some_and(|most| value > most);
         if self.watch.cancel.is_some_and(|cancel| cancel.load(Ordering::Relaxed)) {
@@ -298,6 +309,13 @@ impl<'s, 'w> Run<'s, 'w> {
             Err(Stop::Abandoned)
         } else if self.world.pods.live().max(self.world.jobs.live()) as u64 > LIVE_PODS.get() {
             refuse("jobs still arrive faster than they end, and there are", LIVE_PODS.refusal())
+        } else if let Some(job) = self.spinning {
+            let (name, every) = (self.world.job_name(job), time::format(SPINNING_PERIOD));
+            let message = format!(
+                "{name} was requeued {SPINNING_ATTEMPTS} times, each within {every} of the last, and time barely advances; \
+                 give its timeout or its backoff (under `retry`, its manifest or its controller) a longer time"
+            );
+            Err(if self.watch.most_events.is_some() { Stop::Abandoned } else { Stop::Failed(Error::new(message)) })
         } else if self.events > EVENTS.get() {
             refuse("the run has had", EVENTS.refusal())
         } else {
@@ -308,7 +326,7 @@ impl<'s, 'w> Run<'s, 'w> {
     fn endless_instant(&self) -> Stop {
         let busiest = self.world.jobs.ids().max_by_key(|&job| self.world.jobs[job].attempt);
         let name = busiest.map_or_else(|| "a job".into(), |job| self.world.job_name(job));
-        let at = time::format(self.world.now);
+        let at = time::format(self.world.now.saturating_sub(self.model.run_in));
         Stop::Failed(Error::new(format!(
             "time does not advance at {at}: {name} is restarted or requeued without end; give its timeout or its \
              backoff (under `retry`, its manifest or its controller) a time above zero"

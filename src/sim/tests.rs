@@ -127,7 +127,7 @@ fn simulation(draws: &mut Stream) -> Simulation {
     );
     let workloads: Value =
         (0..1 + draws.below(3)).map(|index| (format!("w{index}"), workload(draws, queues.clone()))).collect();
-    let scenario = json!({"horizon": "5h", "overtime": "3h", "cluster": cluster, "scheduler": scheduler, "controllers": controllers, "workloads": workloads});
+    let scenario = json!({"horizon": "5h", "warmup": 0, "overtime": "3h", "cluster": cluster, "scheduler": scheduler, "controllers": controllers, "workloads": workloads});
     Scenario::parse(&scenario.to_string()).unwrap().build().unwrap_or_else(|error| panic!("{error}")).simulation
 }
 

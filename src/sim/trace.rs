@@ -104,8 +104,12 @@ impl Run<'_, '_> {
         reason: Option<&str>,
     ) {
         let (world, (job, pod, node)) = (&self.world, about);
+        // The run-in and its jobs are no part of the story.
+        if world.now < self.model.run_in || (job != NONE && world.jobs[job].submitted < self.model.run_in) {
+            return;
+        }
         let event = TraceEvent {
-            t_s: seconds(world.now),
+            t_s: self.model.seconds_at(world.now),
             event,
             job: if job == NONE { String::new() } else { world.job_name(job) },
             pod: (pod != NONE).then(|| world.pod_name(pod)),
@@ -165,20 +169,21 @@ impl Run<'_, '_> {
     #[cold]
     fn record(&mut self, id: JobId, outcome: &'static str) {
         let (story, job, class) = (std::mem::take(&mut self.stories[id]), &self.world.jobs[id], self.world.class(id));
+        let at = |clock: Time| self.model.seconds_at(clock);
         let record = JobRecord {
             name: self.world.job_name(id),
             workload: self.model.workloads[job.workload as usize].clone(),
-            submitted_s: seconds(job.submitted),
-            bound_s: story.bound.map(seconds),
-            ready_s: story.ready.map(seconds),
-            ended_s: matches!(outcome, "completed" | "failed").then(|| seconds(self.world.now)),
+            submitted_s: at(job.submitted),
+            bound_s: story.bound.map(at),
+            ready_s: story.ready.map(at),
+            ended_s: matches!(outcome, "completed" | "failed").then(|| at(self.world.now)),
             outcome,
             pods: class.pods,
             cpu: class.request("cpu") as f64 / 1000.0,
             memory_bytes: class.request("memory") as f64,
             gpus: class.gpus,
             requeues: story.requeues,
-            last_bound_s: story.last_bound.map(seconds),
+            last_bound_s: story.last_bound.map(at),
             cut_starts_s: story.cut_starts.into_iter().map(seconds).collect(),
         };
         if let Some(hear) = &mut self.watch.on_job {

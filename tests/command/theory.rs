@@ -166,3 +166,15 @@ fn jitter_reproduces_the_aws_experiment() {
         }
     }
 }
+
+#[test]
+fn a_short_horizon_with_no_warmup_shows_the_steady_state() {
+    let (count, offered) = (10, 8.0);
+    let blocked = (1..=count).fold(1.0, |blocked, n| offered * blocked / (f64::from(n) + offered * blocked));
+    let waits = blocked / (1.0 - offered / f64::from(count) * (1.0 - blocked));
+    let scenario = servers(count, offered, "{exponential: {mean: 1h}}", "overtime: 2d")
+        .replace("horizon: 8000h, warmup: 100h, replications: 12", "horizon: 4h, replications: 4000");
+    let [backlog, allocation] = measure(&scenario, ["backlog_mean", "cpu_allocation"]);
+    assert_agrees(backlog, offered * waits / (f64::from(count) - offered));
+    assert_agrees(allocation, 0.8);
+}

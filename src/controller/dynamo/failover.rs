@@ -163,7 +163,7 @@ impl Gaps {
     fn add(&mut self, model: &Model, start: Time, end: Time, failover: Option<bool>) {
         self.spans.push((start, end));
         self.unmanaged += model.measured(start, end);
-        if let Some(falsely) = failover.filter(|_| (model.warmup..model.horizon).contains(&start)) {
+        if let Some(falsely) = failover.filter(|_| model.window().contains(&start)) {
             (self.failovers, self.false_failovers) = (self.failovers + 1, self.false_failovers + u32::from(falsely));
             self.failover_time = self.failover_time.saturating_add(end - start);
         }

@@ -327,7 +327,7 @@ impl Driver for Masters<'_> {
         truth.load.add(config.charge(&self.cube.requests[shape as usize]), change);
         for (kind, used) in [truth.load.cpu, truth.load.memory].into_iter().enumerate() {
             self.counts.oversold[kind] += (used - capacity[kind]).max(0.0) - (before[kind] - capacity[kind]).max(0.0);
-            if (self.model.warmup..self.model.horizon).contains(&now) && capacity[kind] > 0.0 {
+            if self.model.window().contains(&now) && capacity[kind] > 0.0 {
                 self.counts.peak = self.counts.peak.max(used / capacity[kind] - 1.0);
             }
         }

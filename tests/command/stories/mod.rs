@@ -4,6 +4,7 @@ mod controllers;
 mod nodes;
 mod pods;
 mod scheduling;
+mod surroundings;
 
 use crate::common::Sandbox;
 use serde_json::Value;
