@@ -5,6 +5,8 @@ use super::node::{Node, Value};
 use super::problem::ProblemKind;
 use crate::base::time::{self, Time};
 use crate::base::{quantity, text};
+use std::marker::PhantomData;
+use strum::{VariantArray, VariantNames};
 
 pub trait Format {
     type Value;
@@ -20,6 +22,9 @@ pub struct Text;
 pub struct Flag;
 /// One of a few words, in exactly this letter case.
 pub struct Choice(pub &'static [&'static str]);
+/// Like [`Choice`], but it gives an enum that derives strum's `VariantArray` and `VariantNames`. Get one from
+/// [`variant`]: `field.or(variant(), Preemption::Never)`.
+pub struct Variant<E>(PhantomData<E>);
 /// A whole number from the first bound to the second.
 pub struct Int(pub i64, pub i64);
 pub struct Real(pub f64, pub f64);
@@ -74,6 +79,13 @@ impl Format for Flag {
     }
 }
 
+impl Choice {
+    fn position(&self, word: &str) -> Result<usize, String> {
+        let refusal = || format!("is not supported; {}", text::suggest(word, self.0.iter().copied()));
+        self.0.iter().position(|&known| known == word).ok_or_else(refusal)
+    }
+}
+
 impl Format for Choice {
     type Value = &'static str;
     const REFUSAL: ProblemKind = ProblemKind::NotSupported;
@@ -83,12 +95,34 @@ impl Format for Choice {
     }
 
     fn parse(&self, word: &str, _: &Node) -> Result<&'static str, String> {
-        let known = self.0.iter().copied();
-        known.clone().find(|&c| c == word).ok_or_else(|| format!("is not supported; {}", text::suggest(word, known)))
+        self.position(word).map(|index| self.0[index])
     }
 
     fn show(&self, value: &&'static str) -> String {
         value.to_string()
+    }
+}
+
+#[cfg_attr(not(test), allow(dead_code, reason = "the policies that use it come next"))]
+pub const fn variant<E>() -> Variant<E> {
+    Variant(PhantomData)
+}
+
+impl<E: VariantArray + VariantNames + Copy + PartialEq> Format for Variant<E> {
+    type Value = E;
+    const REFUSAL: ProblemKind = Choice::REFUSAL;
+
+    fn kind(&self) -> KeyKind {
+        KeyKind::Choice(<E as VariantNames>::VARIANTS)
+    }
+
+    fn parse(&self, word: &str, _: &Node) -> Result<E, String> {
+        Choice(<E as VariantNames>::VARIANTS).position(word).map(|index| <E as VariantArray>::VARIANTS[index])
+    }
+
+    fn show(&self, value: &E) -> String {
+        let named = <E as VariantArray>::VARIANTS.iter().zip(<E as VariantNames>::VARIANTS);
+        named.filter(|(variant, _)| *variant == value).map(|(_, name)| *name).collect()
     }
 }
 
@@ -206,5 +240,28 @@ impl Format for Quantity {
 
     fn show(&self, value: &quantity::Quantity) -> String {
         value.to_string()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::doc::{Reader, parse_value};
+
+    #[derive(Clone, Copy, Debug, PartialEq, VariantArray, VariantNames)]
+    enum Strategy {
+        #[strum(serialize = "StrictFIFO")]
+        Strict,
+        BestEffort,
+    }
+
+    #[test]
+    fn an_enum_is_read_by_the_names_of_its_variants() {
+        let (tree, reader) = (parse_value("{a: StrictFIFO, b: besteffort}", "f").unwrap(), Reader::default());
+        let read = ["a", "b", "c"].map(|key| reader.record(&tree).get(key).or(variant(), Strategy::BestEffort));
+        assert_eq!(read, [Strategy::Strict, Strategy::BestEffort, Strategy::BestEffort]);
+        let reading = reader.finish();
+        assert_eq!(reading.problems[0].message, "`besteffort` is not supported; did you mean BestEffort?");
+        assert_eq!(reading.keys[2].value.as_deref(), Some("BestEffort"));
     }
 }

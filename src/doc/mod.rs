@@ -8,6 +8,7 @@ mod block;
 mod builder;
 pub mod bytes;
 mod dump;
+pub mod edit;
 mod emit;
 mod field;
 pub mod format;

@@ -1,15 +1,10 @@
 //! Writes advised values into copies of the user's own files, with their comments and layout kept.
 
-mod address;
-mod diff;
-mod edits;
-mod rewrite;
+pub use crate::doc::edit::flow;
 
-pub use edits::flow;
-
+use crate::doc::edit::{Address, changed_lines};
 use crate::doc::{self, KeyInfo, KeyKind, Node, Source, Step, Value, Warning};
 use crate::input::Scenario;
-use address::Address;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -76,7 +71,7 @@ impl Patch {
     }
 
     pub fn diff(&self) -> String {
-        self.files.iter().map(|file| diff::changed_lines(&file.source.name, &file.before, &file.after)).collect()
+        self.files.iter().map(|file| changed_lines(&file.source.name, &file.before, &file.after)).collect()
     }
 
     /// Each file's place under `patched/`, and its text. They lie as the originals do around the scenario.

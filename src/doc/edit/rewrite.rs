@@ -3,7 +3,7 @@
 //! Edits are proposed by looking at the text, and believed only once the parser agrees. So an odd layout can
 //! make this give up, and cannot make it write something else.
 
-use super::edits::Text;
+use super::proposals::Text;
 use crate::doc::{self, Node, Source, Step, Value};
 
 /// `text` with `value` at `path`, which starts with the number of a document. Nothing else changes its meaning,
