@@ -5,7 +5,7 @@ use crate::base::limits::RUNS;
 use crate::base::time::{self, DAY};
 use crate::cluster::MOST_DEVICES;
 use crate::controller::{self, Context, Source};
-use crate::doc::format::{Choice, Duration, Int, Text};
+use crate::doc::format::{Choice, Duration, Int, Real, Text};
 use crate::doc::{Field, Reader, Warning};
 use crate::model::{GPU, Model, WHOLE_GPU};
 use crate::read::Surroundings;
@@ -21,6 +21,9 @@ pub struct Built {
     pub goal: Option<Metric>,
     pub replications: u32,
     pub seed: u64,
+    /// By what share of the nodes `calibrate` missed the cluster's size on a period that it had not fitted.
+    #[allow(dead_code)]
+    pub size_error: Option<f64>,
 }
 
 /// None if the reader has found problems.
@@ -31,6 +34,7 @@ pub fn read(reader: &Reader, root: &Field) -> Option<Built> {
         "description",
         "goal",
         "assumed",
+        "backtest",
         "horizon",
         "warmup",
         "overtime",
@@ -50,6 +54,8 @@ pub fn read(reader: &Reader, root: &Field) -> Option<Built> {
     if replications > RUNS.get() {
         root.get("replications").invalid(format!("{replications} is {}", RUNS.refusal()));
     }
+    root.get("backtest").only(&["sizeError"]);
+    let size_error = root.at("backtest.sizeError").opt(Real(-1.0, 100.0));
     // These two can be set, to null for instance; what they hold cannot.
     ["sweep", "variants"].into_iter().for_each(|key| _ = root.get(key));
     check_form(reader, &root.unlisted());
@@ -93,7 +99,15 @@ pub fn read(reader: &Reader, root: &Field) -> Option<Built> {
             doubts::warn_of_misfits(model, workload, &source.field);
         }
     }
-    Some(Built { simulation, warnings: Vec::new(), description, goal, replications: replications as u32, seed })
+    Some(Built {
+        simulation,
+        warnings: Vec::new(),
+        description,
+        goal,
+        replications: replications as u32,
+        seed,
+        size_error,
+    })
 }
 
 fn goal(name: &str) -> Result<Metric, String> {

@@ -1,7 +1,6 @@
 //! Puts the files that a scenario names into its tree. Doing so again changes nothing.
 
-use crate::base::text::quoted;
-use crate::doc::{self, Error, Node, Source, Value, bytes, open_objects};
+use crate::doc::{self, Error, Node, open_objects};
 use std::path::{Path, PathBuf};
 
 /// Where an `OBJECT` stands. `*` is any key.
@@ -46,7 +45,7 @@ impl Includer {
         let result = match path {
             ["sweep" | "variants"] => return node.clone(),
             _ if holds_objects(path) && !node.is_null() => self.objects(node).map(|objects| node.list(objects)),
-            [_, _, .., "samples"] if node.text().is_some() && !path.contains(&"labels") => samples(node),
+            [_, _, .., "samples"] if node.text().is_some() && !path.contains(&"labels") => super::samples::read(node),
             _ if node.is_list() => {
                 return node.list(node.items().iter().map(|item| self.resolve(item, &[path, &[""]].concat())));
             }
@@ -87,25 +86,4 @@ impl Includer {
         }
         Ok(self.files[&path].clone())
     }
-}
-
-/// A file with a duration on each line, perhaps under a heading.
-fn samples(name: &Node) -> Result<Node, Error> {
-    let path = path_of(name);
-    let (text, source) = (bytes::read_text(&path)?, Source::file(&path));
-    let lines =
-        (1..).zip(text.lines()).map(|(line, text)| (line, text.trim().trim_end_matches([',', ';']).trim_matches('"')));
-    let lines = lines.filter(|(_, text)| !text.is_empty() && !text.starts_with('#'));
-    let mut values = Vec::new();
-    for (line, text) in lines.skip_while(|(_, text)| text.starts_with(char::is_alphabetic)) {
-        if let Err(why) = crate::base::time::parse(text) {
-            let hint = if text.contains([',', ';']) { "; write one value on a line, with a decimal point" } else { "" };
-            return Err(Error::at(path.display(), line, format!("{} {why}{hint}", quoted(text))));
-        }
-        values.push(Node {
-            value: Value::Plain(text.into()),
-            place: doc::Place { source: source.clone(), line, column: 0 },
-        });
-    }
-    Ok(name.list(values))
 }

@@ -10,6 +10,7 @@ mod include;
 pub mod init;
 mod replay;
 mod residents;
+mod samples;
 mod scenario;
 pub mod schema;
 mod stored;

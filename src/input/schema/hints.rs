@@ -5,6 +5,10 @@ use serde_json::{Value as Json, json};
 const DESCRIPTIONS: &[(&str, &str)] = &[
     ("description", "The question that the scenario asks. It heads the report."),
     ("assumed", "Figures that are guesses. Every result repeats them."),
+    (
+        "backtest.sizeError",
+        "By what share calibrate missed the cluster's size in its test. plan widens its range by it.",
+    ),
     ("horizon", "Jobs submitted from warmup until horizon are measured."),
     ("warmup", "Simulated before measuring starts."),
     ("overtime", "How long the run may go on for the measured jobs to end. The default is the horizon."),
