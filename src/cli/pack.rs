@@ -1,11 +1,11 @@
 //! `requeue-sim pack`.
 
 use super::Answer;
-use super::shared::{Output, Sampling, command_line};
+use super::shared::{Output, Sampling, command_line, exit_if_cancelled, how_to_go_on};
 use crate::doc::Error;
 use crate::scheduler::TieRule;
-use crate::study::compare::on_threads;
 use crate::study::pack::{POLICIES, Packing};
+use crate::study::runner::on_threads;
 use std::path::PathBuf;
 
 const EXAMPLE: &str = "Example:
@@ -42,7 +42,9 @@ pub fn main(args: Args) -> Result<Answer, Error> {
         .seed(args.sampling.seed.unwrap_or(1));
     packing.ties = args.ties.map(|ties| if ties == "fixed" { TieRule::Fixed } else { TieRule::Random });
     let contest = packing.prepare()?;
-    let (folder, memo) = args.output.destination.resume(|| Ok(contest.identity()))?;
-    let report = on_threads(args.sampling.threads, || contest.run(&memo))?.report(command_line());
-    args.output.conclude(folder, &report).map(|()| Answer::Yes)
+    let (folder, runner) = args.output.destination.start(|| Ok(contest.identity()), Some(contest.runs()))?;
+    let packed = on_threads(args.sampling.threads, || contest.run(&runner))?;
+    drop(runner);
+    exit_if_cancelled(how_to_go_on(folder.is_some()));
+    args.output.conclude(folder, &packed?.report(command_line())).map(|()| Answer::Yes)
 }

@@ -1,15 +1,14 @@
 //! `requeue-sim run`.
 
 use super::Answer;
-use super::shared::{
-    self, Format, Output, Progress, cancel_flag, exit_if_cancelled, how_to_go_on, key_and_value, note,
-};
-use crate::base::text::{counted, grouped, printable, quoted};
+use super::shared::{self, Format, Output, cancel_flag, exit_if_cancelled, how_to_go_on, key_and_value};
+use crate::base::text::{counted, printable, quoted};
 use crate::doc::{Error, Node, Warning, parse_value};
 use crate::report::{Folder, Journal, envelope, json_text};
-use crate::study::compare::{
-    Portable, Replication, Requirement, Results, SCENARIO, Saved, Shard, ShardLabel, Study, Task, on_threads,
-};
+use crate::stats::Replication;
+use crate::study::compare::{Portable, Results, SCENARIO, Shard, ShardLabel, Study};
+use crate::study::requirement::Requirement;
+use crate::study::runner::on_threads;
 use serde_json::{Value, json};
 
 const EXAMPLES: &str = "Examples:
@@ -89,36 +88,20 @@ pub(super) fn deliver(
     folder: Option<&mut Folder>,
 ) -> Result<Answer, Error> {
     output.deliver(folder, &results.report(scenario))?;
-    Ok(if results.requirements_met() { Answer::Yes } else { Answer::No })
+    Ok(if results.comparison().requirements_met() { Answer::Yes } else { Answer::No })
 }
 
 /// The shard's replications, in order: those that the folder holds already, and the rest, saved as they complete.
-fn replicate(study: &Study, shard: Shard, folder: Option<&mut Folder>) -> Result<Vec<Replication>, Error> {
-    let (saved, mut done) = match folder {
-        Some(folder) => Saved::open(folder, &study.design).map(|(saved, done)| (Some(saved), done))?,
-        None => (None, Default::default()),
-    };
-    let tasks: Vec<Task> = shard.tasks(&study.design).filter(|task| !done.contains_key(task)).collect();
-    if !done.is_empty() {
-        note(&format!(
-            "Going on from {} saved of {}",
-            grouped(done.len() as u64),
-            counted(done.len() + tasks.len(), "run")
-        ));
-    }
-    let bar = Progress::new("runs", Some(tasks.len() as u64));
-    let fresh = study.replicate(&tasks, Some(cancel_flag()), |replication| {
-        bar.advance(1);
-        saved.as_ref().map_or(Ok(()), |saved| saved.add(replication))
-    });
-    drop(bar);
-    exit_if_cancelled(how_to_go_on(saved.is_some()));
-    done.extend(fresh?.into_iter().map(|replication| (replication.task, replication)));
-    Ok(done.into_values().collect())
+pub(super) fn replicate(study: &Study, shard: Shard, folder: Option<&mut Folder>) -> Result<Vec<Replication>, Error> {
+    let tasks = Vec::from_iter(shard.tasks(&study.design));
+    let is_saved = folder.is_some();
+    let replications = study.replicate(&tasks, &shared::runner(folder, Some(tasks.len() as u64))?);
+    exit_if_cancelled(how_to_go_on(is_saved));
+    replications
 }
 
 fn write_jobs(study: &Study, folder: &mut Folder) -> Result<(), Error> {
-    (0..study.design.variants.len() as u32).try_for_each(|variant| {
+    (0..study.design.variants.len()).try_for_each(|variant| {
         let name = if variant == 0 { "jobs.csv".into() } else { format!("jobs-{variant}.csv") };
         let written = folder.write_with(&name, |file| study.write_jobs(variant, cancel_flag(), file));
         exit_if_cancelled(how_to_go_on(true));

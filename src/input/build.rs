@@ -112,7 +112,7 @@ pub fn read(reader: &Reader, root: &Field) -> Option<Built> {
 
 fn goal(name: &str) -> Result<Metric, String> {
     let ranks = |metric: &Metric| metric.better() != Better::Neither;
-    Some(Metric::named(name)?)
+    Some(super::metric_named(name)?)
         .filter(ranks)
         .ok_or_else(|| format!("`{name}` is neither better high nor better low; write another metric"))
 }

@@ -8,6 +8,7 @@ mod cluster;
 mod doubts;
 mod include;
 pub mod init;
+mod metrics;
 mod replay;
 mod residents;
 mod samples;
@@ -19,6 +20,7 @@ mod workload;
 
 pub use crate::read::WORKLOAD_KINDS;
 pub use build::Built;
+pub use metrics::{metric_named, metrics};
 pub use scenario::Scenario;
 pub use variants::Variant;
 

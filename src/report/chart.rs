@@ -142,7 +142,7 @@ impl From<f64> for Figure {
 
 impl From<Estimate> for Figure {
     fn from(estimate: Estimate) -> Self {
-        Self { mean: estimate.mean, margin: estimate.half_width }
+        Self { mean: estimate.mean, margin: estimate.half_width() }
     }
 }
 

@@ -54,7 +54,16 @@ impl Journal {
         folder.remove(|name| name == Self::NAME)
     }
 
-    pub fn record(content: &[u8]) -> Vec<u8> {
+    /// Replaces the journal of a folder with these records, at one stroke.
+    pub fn replace(folder: &mut Folder, mut contents: impl Iterator<Item = Vec<u8>>) -> Result<(), Error> {
+        let path = folder.path().join(Self::NAME);
+        folder.write_with(Self::NAME, |file| {
+            let written = contents.try_for_each(|content| file.write_all(&Self::record(&content)));
+            written.map_err(|error| unwritable(&path, &error))
+        })
+    }
+
+    fn record(content: &[u8]) -> Vec<u8> {
         [&(content.len() as u32).to_le_bytes(), content, &digest(content).to_le_bytes()].concat()
     }
 }

@@ -1,8 +1,7 @@
 //! The parts that every command's JSON shares.
 
-use super::measured::estimate;
 use crate::doc::Warning;
-use crate::stats::{Estimate, Metric, Values};
+use crate::stats::Estimate;
 use serde_json::{Map, Value, json};
 
 /// The fields of `body` between `schema` and `warnings`.
@@ -27,21 +26,10 @@ pub fn json_text(value: &Value) -> String {
 
 /// `{"mean", "ci95"}`, with null for what is undefined and `"never": true` for what is infinite.
 pub fn figure_json(figure: Estimate) -> Value {
-    let interval = figure.half_width.is_finite().then(|| [figure.low(), figure.high()]);
+    let interval = (figure.low().is_finite() && figure.high().is_finite()).then(|| [figure.low(), figure.high()]);
     let mut value = json!({"mean": figure.mean, "ci95": interval});
     if figure.mean == f64::INFINITY {
         value["never"] = true.into();
     }
     value
-}
-
-/// Every metric's mean and interval over these replications.
-pub(super) fn metrics_json(runs: &[Values]) -> Value {
-    listed(runs).map(|metric| (metric.name(), figure_json(estimate(runs, metric)))).collect()
-}
-
-/// The metrics that output names: the common ones, and any other that is defined.
-pub(super) fn listed(runs: &[Values]) -> impl Iterator<Item = Metric> {
-    let defined = |metric: Metric| runs.iter().any(|values| !values[metric].is_nan());
-    Metric::ALL.iter().copied().filter(move |&metric| metric.always_listed() || defined(metric))
 }

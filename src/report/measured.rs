@@ -1,7 +1,7 @@
 //! Named replications: what every comparison is made from, whatever was simulated.
 
-use super::json::{figure_json, listed, metrics_json};
-use crate::stats::{Estimate, Metric, Values};
+use super::json::figure_json;
+use crate::stats::{Estimate, Metric, Replication, Sample, WORKLOADS};
 use serde_json::{Map, Value, json};
 
 /// A variant, a policy or a candidate. Replication `n` of each met the same jobs.
@@ -9,50 +9,40 @@ use serde_json::{Map, Value, json};
 pub struct Measured {
     pub name: String,
     pub params: Map<String, Value>,
-    pub cluster: Vec<Values>,
-    pub workloads: Vec<(String, Vec<Values>)>,
-}
-
-pub fn estimate(runs: &[Values], metric: Metric) -> Estimate {
-    Estimate::of(runs.iter().map(|values| values[metric]))
-}
-
-pub(super) fn difference(runs: &[Values], baseline: &[Values], metric: Metric) -> Estimate {
-    Estimate::of_difference(runs.iter().map(|values| values[metric]), baseline.iter().map(|values| values[metric]))
+    pub runs: Vec<Replication>,
 }
 
 impl Measured {
+    pub fn cluster(&self) -> Sample<'_> {
+        Sample::of_cluster(&self.runs)
+    }
+
     pub fn estimate(&self, metric: Metric) -> Estimate {
-        estimate(&self.cluster, metric)
+        self.cluster().estimate(metric)
     }
 
     /// This minus `baseline`, paired.
     pub fn versus(&self, baseline: &Self, metric: Metric) -> Estimate {
-        difference(&self.cluster, &baseline.cluster, metric)
-    }
-
-    /// The replications of a workload, or of the whole cluster for `None`. An unknown workload has none.
-    pub fn runs(&self, workload: Option<&str>) -> &[Values] {
-        self.scopes().find(|scope| scope.0 == workload).map_or(&[], |scope| scope.1)
-    }
-
-    /// The whole cluster, then each workload.
-    pub(super) fn scopes(&self) -> impl Iterator<Item = (Option<&str>, &[Values])> {
-        let workloads = self.workloads.iter().map(|(name, runs)| (Some(name.as_str()), runs.as_slice()));
-        std::iter::once((None, self.cluster.as_slice())).chain(workloads)
+        self.cluster().difference(baseline.cluster(), metric)
     }
 }
 
 /// The list under `"variants"`. The first is the baseline.
 pub fn variants_json(variants: &[Measured]) -> Value {
+    let metrics = |sample: Sample| figures(sample, |metric| sample.estimate(metric));
     let entry = |variant: &Measured| {
-        let workloads = variant.workloads.iter().map(|(name, runs)| (name.as_str(), metrics_json(runs)));
-        let versus = listed(&variant.cluster).map(|m| (m.name(), figure_json(variant.versus(&variants[0], m))));
         let mut entry = json!({"name": variant.name, "params": variant.params});
-        entry["metrics"] = metrics_json(&variant.cluster);
-        entry["workloads"] = workloads.collect();
-        entry["versus_baseline"] = versus.collect();
+        entry["metrics"] = metrics(variant.cluster());
+        entry[WORKLOADS] = json!({});
+        for (scope, sample) in Sample::scopes(&variant.runs) {
+            entry[&*scope.group][&scope.name] = metrics(sample);
+        }
+        entry["versus_baseline"] = figures(variant.cluster(), |metric| variant.versus(&variants[0], metric));
         entry
     };
     variants.iter().map(entry).collect()
+}
+
+fn figures(sample: Sample, figure: impl Fn(Metric) -> Estimate) -> Value {
+    sample.listed().into_iter().map(|metric| (metric.name(), figure_json(figure(metric)))).collect()
 }

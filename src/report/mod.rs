@@ -21,7 +21,7 @@ pub use chart::{Axis, Chart, Figure, Mark, Plot, Series};
 pub use folder::Folder;
 pub use journal::Journal;
 pub use json::{envelope, figure_json, json_text};
-pub use measured::{Measured, estimate, variants_json};
+pub use measured::{Measured, variants_json};
 pub use page::{Block, Cell, Page, Section, Table};
 pub use rows::{runs_csv, summary_csv};
 pub use timeline::{Lane, Span, Timeline};

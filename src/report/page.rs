@@ -120,8 +120,8 @@ impl Cell {
             _ => 1.0,
         };
         let known =
-            (estimate.mean + estimate.half_width).is_finite() && estimate.half_width > 1e-9 * estimate.mean.abs();
-        let margin = if known { format!("±{}", two_digits(estimate.half_width / per_unit)) } else { String::new() };
+            (estimate.mean + estimate.half_width()).is_finite() && estimate.half_width() > 1e-9 * estimate.mean.abs();
+        let margin = if known { format!("±{}", two_digits(estimate.half_width() / per_unit)) } else { String::new() };
         Self { margin, ..Self::value(estimate.mean, unit) }
     }
 
@@ -159,7 +159,7 @@ mod tests {
     use super::*;
 
     fn estimate(mean: f64, half_width: f64) -> Estimate {
-        Estimate { mean, half_width, count: 8 }
+        Estimate::symmetric(mean, half_width, 8)
     }
 
     #[test]

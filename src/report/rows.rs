@@ -1,9 +1,8 @@
 //! CSV in which text never starts a formula.
 
-use super::json::listed;
-use super::measured::{Measured, difference, estimate};
+use super::measured::Measured;
 use crate::base::text::printable;
-use crate::stats::Estimate;
+use crate::stats::{Estimate, Sample, Scope};
 use std::fmt::Write;
 
 /// A CSV file in the making.
@@ -62,17 +61,28 @@ fn inert(text: &str) -> String {
     printable(text).split(';').map(guarded).collect::<Vec<_>>().join(";")
 }
 
+/// The whole cluster and each scope, with what the column `workload` holds for it: nothing, a workload's name, or a
+/// group and a name such as `queues/research`.
+fn scopes(variant: &Measured) -> impl Iterator<Item = (String, Sample<'_>)> {
+    let cell = |scope: &Scope| match scope.is_workload() {
+        true => inert(&scope.name),
+        false => inert(&format!("{}/{}", scope.group, scope.name)),
+    };
+    let named = Sample::scopes(&variant.runs).map(move |(scope, sample)| (cell(scope), sample));
+    std::iter::once((String::new(), variant.cluster())).chain(named)
+}
+
 /// A row for each variant, workload and metric. The whole cluster has no workload; the first variant is the baseline.
 pub fn summary_csv(variants: &[Measured]) -> String {
     let header = "variant workload metric mean ci95_low ci95_high versus_baseline versus_ci95_low versus_ci95_high";
     let mut rows = Rows::new(header.split(' '));
     for variant in variants {
-        for (workload, runs) in variant.scopes() {
-            let (name, scope) = (inert(&variant.name), inert(workload.unwrap_or_default()));
-            let baseline = variants[0].runs(workload);
-            for metric in listed(runs) {
+        let name = inert(&variant.name);
+        for (scope, sample) in scopes(variant) {
+            let baseline = sample.counterpart(&variants[0].runs);
+            for metric in sample.listed() {
                 rows.plain(&name).plain(&scope).plain(metric.name());
-                rows.estimate(estimate(runs, metric)).estimate(difference(runs, baseline, metric)).end();
+                rows.estimate(sample.estimate(metric)).estimate(sample.difference(baseline, metric)).end();
             }
         }
     }
@@ -83,14 +93,14 @@ pub fn summary_csv(variants: &[Measured]) -> String {
 pub fn runs_csv(variants: &[Measured]) -> String {
     let mut rows = Rows::new(["variant", "workload", "replication", "metric", "value"]);
     for variant in variants {
-        for (workload, runs) in variant.scopes() {
-            let (name, scope) = (inert(&variant.name), inert(workload.unwrap_or_default()));
-            let metrics: Vec<_> = listed(runs).collect();
-            for (replication, values) in runs.iter().enumerate() {
+        let name = inert(&variant.name);
+        for (scope, sample) in scopes(variant) {
+            let metrics = sample.listed();
+            for (replication, values) in sample.iter().enumerate() {
                 let replication = replication.to_string();
-                for &metric in metrics.iter().filter(|&&metric| !values[metric].is_nan()) {
+                for &metric in metrics.iter().filter(|&&metric| !values.get(metric).is_nan()) {
                     rows.plain(&name).plain(&scope).plain(&replication).plain(metric.name());
-                    rows.number(values[metric]).end();
+                    rows.number(values.get(metric)).end();
                 }
             }
         }

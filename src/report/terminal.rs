@@ -116,7 +116,7 @@ mod tests {
 
     #[test]
     fn columns_line_up_whatever_the_names_hold() {
-        let figure = |mean, half_width| Cell::estimate(Estimate { mean, half_width, count: 4 }, Unit::Seconds);
+        let figure = |mean, half_width| Cell::estimate(Estimate::symmetric(mean, half_width, 4), Unit::Seconds);
         let rows = [vec![Cell::text("学習"), figure(90.0, 2.0)], vec![Cell::text("a\x1b"), figure(5.0, 0.25)]];
         let lines = ["variant        wait", "-------  ----------", "学習     90 s ±2", "a\\u{1b}   5 s ±0.25"];
         assert_eq!(Table::new(["variant", "wait"], rows).terminal(false).lines().collect::<Vec<_>>(), lines);

@@ -24,7 +24,7 @@ mod run;
 mod tests;
 mod trace;
 
-pub use outcome::{Outcome, READY_SHARES, SAMPLES};
+pub use outcome::{Outcome, SAMPLES};
 pub use trace::{JobRecord, TraceEvent};
 
 use crate::base::random::Key;

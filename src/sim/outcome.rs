@@ -1,28 +1,28 @@
 //! Closes the books, and turns them into metrics.
 
+use super::Simulation;
 use super::autoscale::Presence;
 use super::books::{Ledger, Sum};
 use super::run::Run;
 use crate::base::time::{HOUR, NEVER, SECOND};
 use crate::cluster::{Phase, Step};
 use crate::model::{CPU, GPU, MEMORY, WHOLE_GPU};
-use crate::stats::{Metric, Values};
+use crate::stats::{Metric, Scope, Tally, Values};
+use std::sync::Arc;
 
 /// The points of a series.
 pub const SAMPLES: usize = 120;
-pub const READY_SHARES: [f64; 19] =
-    [0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.75, 0.8, 0.85, 0.9, 0.925, 0.95, 0.97, 0.98, 0.99, 0.995];
 
 #[derive(Clone, Debug)]
 pub struct Outcome {
     pub cluster: Values,
     pub workloads: Vec<Values>,
+    /// Further named scopes, such as queues: the same ones, in the same order, in every replication.
+    pub scopes: Vec<Scope>,
     /// The backlog of the cluster or of a workload was still growing.
     pub overloaded: bool,
     /// One instant in each of [`SAMPLES`] equal slices of the horizon.
     pub series: Vec<Sample>,
-    /// Time to ready in seconds at each of [`READY_SHARES`].
-    pub ready_quantiles: Vec<f64>,
     /// For each pool, the mean allocated share of its CPU, memory, GPUs and pod slots.
     pub pools: Vec<[f64; 4]>,
     pub events: u64,
@@ -37,6 +37,13 @@ pub struct Sample {
     pub memory: f64,
     pub gpu: f64,
     pub backlog: f64,
+}
+
+impl Simulation {
+    /// The names that a requirement may give: of the workloads, and of an [`Outcome`]'s further scopes.
+    pub fn scope_names(&self) -> Vec<String> {
+        self.model.workloads.clone()
+    }
 }
 
 impl Run<'_, '_> {
@@ -60,8 +67,8 @@ impl Run<'_, '_> {
         Outcome {
             cluster,
             workloads: ledgers.iter_mut().map(|ledger| self.values(ledger, boosts)).collect(),
+            scopes: Vec::new(),
             overloaded,
-            ready_quantiles: total.time_to_ready.summary(READY_SHARES).1.into(),
             pools: self.books.pool_loads.iter().map(|sums| sums.map(|(used, size)| used / size)).collect(),
             series: self.books.series,
             events: self.events,
@@ -117,6 +124,7 @@ impl Run<'_, '_> {
             (M::FalseRequeuesPerJob, per_job(sum(Sum::FalseRequeues))),
             (M::RestartsPerJob, per_job(sum(Sum::Restarts))),
             (M::PreemptionsPerJob, per_job(sum(Sum::Preemptions))),
+            (M::OomKillsPerJob, per_job(sum(Sum::OomKills))),
             (M::PodsScheduled, sum(Sum::PodsScheduled)),
             (M::CpuAllocation, sum(Sum::CpuHeld) / capacity[CPU]),
             (M::MemoryAllocation, sum(Sum::MemoryHeld) / capacity[MEMORY]),
@@ -145,6 +153,10 @@ impl Run<'_, '_> {
             percentiles.into_iter().zip(summary.1).for_each(|(metric, value)| values[metric] = value);
         }
         values[M::TimeToReadyMax] = ledger.time_to_ready.summary([1.0]).1[0];
+        let histograms = [&mut ledger.wait, &mut ledger.time_to_ready, &mut ledger.turnaround].map(Tally::histogram);
+        if let [Some(wait), Some(time_to_ready), Some(turnaround)] = histograms {
+            values.histograms = Some(Arc::new([wait, time_to_ready, turnaround]));
+        }
         if boosts {
             values[M::ActiveContainerBoosts] = sum(Sum::BoostedContainerTime) / self.measured_time();
             values[M::TotalContainerBoosts] = sum(Sum::BoostedContainers);

@@ -1,7 +1,6 @@
-//! Everything that is measured: its name in output, its label for people, its unit, and which way is better.
+//! What a metric is: its name in output, its label for people, its unit, and which way is better.
 
-use crate::base::text::{rounded, span, suggest};
-use std::ops::{Index, IndexMut};
+use crate::base::text::{rounded, span};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Unit {
@@ -11,117 +10,6 @@ pub enum Unit {
     Share,
     Hours,
     Money,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Better {
-    Lower,
-    Higher,
-    Neither,
-}
-
-macro_rules! metrics {
-    ($($id:ident $name:literal $label:literal $unit:ident $better:ident,)*) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-        pub enum Metric { $($id,)* }
-
-        impl Metric {
-            pub const ALL: &[Self] = &[$(Self::$id,)*];
-            const FACTS: &[(&str, &str, Unit, Better)] = &[$(($name, $label, Unit::$unit, Better::$better),)*];
-        }
-    };
-}
-
-metrics! {
-    JobsSubmitted "jobs_submitted" "jobs submitted" Number Neither,
-    JobsCompleted "jobs_completed" "jobs completed" Number Higher,
-    JobsFailed "jobs_failed" "jobs failed" Number Lower,
-    JobsUnfinished "jobs_unfinished" "jobs unfinished" Number Lower,
-    FailedShare "failed_share" "failed" Share Lower,
-    UnfinishedShare "unfinished_share" "unfinished" Share Lower,
-    NeverReadyShare "never_ready_share" "never ready" Share Lower,
-    WaitMean "wait_mean_s" "mean wait" Seconds Lower,
-    WaitP50 "wait_p50_s" "median wait" Seconds Lower,
-    WaitP95 "wait_p95_s" "p95 wait" Seconds Lower,
-    WaitP99 "wait_p99_s" "p99 wait" Seconds Lower,
-    TimeToReadyMean "time_to_ready_mean_s" "mean time to ready" Seconds Lower,
-    TimeToReadyP50 "time_to_ready_p50_s" "median time to ready" Seconds Lower,
-    TimeToReadyP95 "time_to_ready_p95_s" "p95 time to ready" Seconds Lower,
-    TimeToReadyP99 "time_to_ready_p99_s" "p99 time to ready" Seconds Lower,
-    TimeToReadyMax "time_to_ready_max_s" "longest time to ready" Seconds Lower,
-    TurnaroundMean "turnaround_mean_s" "mean turnaround" Seconds Lower,
-    TurnaroundP50 "turnaround_p50_s" "median turnaround" Seconds Lower,
-    TurnaroundP95 "turnaround_p95_s" "p95 turnaround" Seconds Lower,
-    TurnaroundP99 "turnaround_p99_s" "p99 turnaround" Seconds Lower,
-    RequeuesPerJob "requeues_per_job" "requeues per job" Number Lower,
-    FalseRequeuesPerJob "false_requeues_per_job" "false requeues per job" Number Lower,
-    RestartsPerJob "restarts_per_job" "container restarts per job" Number Lower,
-    PreemptionsPerJob "preemptions_per_job" "pods preempted per job" Number Lower,
-    PodsScheduled "pods_scheduled" "pods scheduled" Number Neither,
-    CpuAllocation "cpu_allocation" "CPU allocation" Share Higher,
-    MemoryAllocation "memory_allocation" "memory allocation" Share Higher,
-    GpuAllocation "gpu_allocation" "GPU allocation" Share Higher,
-    GpuGoodput "gpu_goodput" "GPU goodput" Share Higher,
-    GpuFragmentation "gpu_fragmentation" "GPU fragmentation" Share Lower,
-    UsefulGpuHours "useful_gpu_hours" "useful GPU hours" Hours Higher,
-    WastedGpuHours "wasted_gpu_hours" "wasted GPU hours" Hours Lower,
-    IdleGpuHours "idle_gpu_hours" "idle GPU hours" Hours Neither,
-    BoostCpuHours "boost_cpu_hours" "boost CPU hours" Hours Lower,
-    BoostsCutShortShare "boosts_cut_short_share" "boosts cut short" Share Lower,
-    Cost "cost" "cost" Money Lower,
-    NodesMean "nodes_mean" "mean nodes" Number Lower,
-    BacklogMean "backlog_mean" "mean backlog" Number Lower,
-    TimeQueued "time_queued_mean_s" "queued" Seconds Lower,
-    TimeScheduling "time_scheduling_mean_s" "waiting for nodes" Seconds Lower,
-    TimeStarting "time_starting_mean_s" "starting" Seconds Lower,
-    TimeRunning "time_running_mean_s" "running" Seconds Neither,
-    TimeRecovering "time_recovering_mean_s" "recovering a pod" Seconds Lower,
-    TimeRequeued "time_requeued_mean_s" "requeued" Seconds Lower,
-    // From here on, a metric is listed only where it is defined.
-    ActiveContainerBoosts "active_container_boosts" "mean active container boosts" Number Neither,
-    TotalContainerBoosts "total_container_boosts" "container boosts" Number Neither,
-    OversoldCpuShare "oversold_cpu_share" "CPU sold past the cap" Share Lower,
-    OversoldMemoryShare "oversold_memory_share" "memory sold past the cap" Share Lower,
-    OversoldPeakShare "oversold_peak_share" "peak overselling of a node" Share Lower,
-    FailedCreatesShare "failed_creates_share" "failed creates" Share Lower,
-    AttemptsPerCreate "attempts_per_create" "attempts per create" Number Lower,
-    UnmanagedTime "unmanaged_s" "time unmanaged" Seconds Lower,
-    FailoverMean "failover_mean_s" "mean failover" Seconds Lower,
-    Failovers "failovers" "failovers" Number Lower,
-    FalseFailovers "false_failovers" "false failovers" Number Lower,
-    PodsUnplaced "pods_unplaced" "pods unplaced" Number Lower,
-    FreeNodes "free_nodes" "whole nodes free" Number Higher,
-    LoadSpread "load_spread" "spread of load" Share Neither,
-}
-
-impl Metric {
-    pub fn name(self) -> &'static str {
-        Self::FACTS[self as usize].0
-    }
-
-    pub fn label(self) -> &'static str {
-        Self::FACTS[self as usize].1
-    }
-
-    pub fn unit(self) -> Unit {
-        Self::FACTS[self as usize].2
-    }
-
-    pub fn better(self) -> Better {
-        Self::FACTS[self as usize].3
-    }
-
-    /// Whether a simulation's output lists it even where it is undefined.
-    pub fn always_listed(self) -> bool {
-        self < Self::ActiveContainerBoosts
-    }
-
-    /// The error offers the nearest names.
-    pub fn named(name: &str) -> Result<Self, String> {
-        let all = Self::ALL.iter().copied();
-        let unknown = || format!("`{name}` is not a metric; {}", suggest(name, all.clone().map(Self::name)));
-        all.clone().find(|metric| metric.name() == name).ok_or_else(unknown)
-    }
 }
 
 impl Unit {
@@ -137,39 +25,123 @@ impl Unit {
     }
 }
 
-/// One replication's value of every metric: NaN where undefined, infinite where the jobs never got there.
-#[derive(Clone, Debug)]
-pub struct Values([f64; Metric::ALL.len()]);
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Better {
+    Lower,
+    Higher,
+    Neither,
+}
 
-impl Values {
-    pub const COUNT: usize = Metric::ALL.len();
+/// A point in a job's life to which the time from its submission is measured.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Milestone {
+    Bound,
+    Ready,
+    Completed,
+}
 
-    /// From a number for each of [`Metric::ALL`].
-    pub fn of(numbers: &[f64; Self::COUNT]) -> Self {
-        Self(*numbers)
+/// How the replications' values become one figure with an interval.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pooling {
+    Mean,
+    /// The mean of a share of the jobs, which may be rare.
+    ShareOfJobs,
+    /// The mean of a count of events, which may be rare.
+    Events,
+    /// The same, divided by the number of jobs.
+    EventsPerJob,
+    /// This percentile of the time to a milestone, over the jobs of all replications.
+    Percentile(Milestone, u8),
+}
+
+/// How much room a metric gets in a comparison, where it is defined.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Prominence {
+    /// It is only in the JSON and the CSV files.
+    Detail,
+    /// It has a column in the table.
+    Column,
+    /// It has a column, and variants whose times do not differ are ranked by it.
+    Goal,
+}
+
+/// All that is known of a metric.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Spec {
+    name: &'static str,
+    label: &'static str,
+    unit: Unit,
+    better: Better,
+    pooling: Pooling,
+    prominence: Prominence,
+    /// Where [`super::Values`] keeps one of the common metrics.
+    slot: Option<usize>,
+}
+
+impl Spec {
+    /// `name` is for output and flags, and `label` for people. Stored results go by the name, so it never changes.
+    pub const fn new(name: &'static str, label: &'static str, unit: Unit, better: Better) -> Self {
+        Self { name, label, unit, better, pooling: Pooling::Mean, prominence: Prominence::Detail, slot: None }
     }
 
-    pub fn numbers(&self) -> [f64; Self::COUNT] {
-        self.0
+    pub const fn pooled(self, pooling: Pooling) -> Self {
+        Self { pooling, ..self }
+    }
+
+    pub const fn shown_as(self, prominence: Prominence) -> Self {
+        Self { prominence, ..self }
+    }
+
+    pub(super) const fn in_slot(self, slot: usize) -> Self {
+        Self { slot: Some(slot), ..self }
     }
 }
 
-impl Default for Values {
-    fn default() -> Self {
-        Self([f64::NAN; Metric::ALL.len()])
+/// Something that is measured. A system declares its own as constants:
+/// `const FAILOVERS: Metric = Metric::new(&Spec::new("failovers", "failovers", Unit::Number, Better::Lower));`
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Metric(&'static Spec);
+
+impl Metric {
+    pub const fn new(spec: &'static Spec) -> Self {
+        Self(spec)
     }
-}
 
-impl Index<Metric> for Values {
-    type Output = f64;
-
-    fn index(&self, metric: Metric) -> &f64 {
-        &self.0[metric as usize]
+    pub fn name(self) -> &'static str {
+        self.0.name
     }
-}
 
-impl IndexMut<Metric> for Values {
-    fn index_mut(&mut self, metric: Metric) -> &mut f64 {
-        &mut self.0[metric as usize]
+    pub fn label(self) -> &'static str {
+        self.0.label
+    }
+
+    pub fn unit(self) -> Unit {
+        self.0.unit
+    }
+
+    pub fn better(self) -> Better {
+        self.0.better
+    }
+
+    pub fn pooling(self) -> Pooling {
+        self.0.pooling
+    }
+
+    pub fn prominence(self) -> Prominence {
+        self.0.prominence
+    }
+
+    /// Whether a simulation's output lists it even where it is undefined.
+    pub fn always_listed(self) -> bool {
+        self.slot().is_some()
+    }
+
+    pub fn is_percentile(self) -> bool {
+        matches!(self.pooling(), Pooling::Percentile(..))
+    }
+
+    #[inline]
+    pub(super) fn slot(self) -> Option<usize> {
+        self.0.slot
     }
 }

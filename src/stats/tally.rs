@@ -1,5 +1,6 @@
 //! The mean and percentiles of a stream of durations, in bounded memory.
 
+use super::histogram::Histogram;
 use crate::base::time::{SECOND, Time};
 
 /// Buckets to each doubling. A value is within 1/128 of any other in its bucket.
@@ -68,15 +69,32 @@ impl Tally {
         }
     }
 
-    /// In seconds: the mean of those that got there, and the percentile at each of the rising `shares` of all.
-    /// A percentile among those that never did is infinite. What is undefined is NaN.
-    pub fn summary<const N: usize>(&mut self, shares: [f64; N]) -> (f64, [f64; N]) {
+    fn put_in_order(&mut self) {
         if !self.buckets.is_empty() {
             self.fold_recent();
         }
         self.recent.sort_unstable();
+    }
+
+    /// The count and the sum of each group of like durations, shortest first.
+    fn groups(&self) -> impl Iterator<Item = (u64, f64)> + Clone {
         let exact = self.recent.iter().map(|&time| (1, time as f64));
-        let groups = [(self.zeros, 0.0)].into_iter().chain(exact).chain(self.buckets.iter().copied());
+        [(self.zeros, 0.0)].into_iter().chain(exact).chain(self.buckets.iter().copied())
+    }
+
+    /// What is kept for percentiles over several replications. None for more durations than a histogram can count.
+    pub fn histogram(&mut self) -> Option<Histogram> {
+        self.put_in_order();
+        let filled = self.groups().filter(|&(count, _)| count > 0);
+        let finite = filled.map(|(count, sum)| (sum / count as f64 / SECOND as f64, count));
+        Histogram::new(finite.chain((self.never > 0).then_some((f64::INFINITY, self.never))))
+    }
+
+    /// In seconds: the mean of those that got there, and the percentile at each of the rising `shares` of all.
+    /// A percentile among those that never did is infinite. What is undefined is NaN.
+    pub fn summary<const N: usize>(&mut self, shares: [f64; N]) -> (f64, [f64; N]) {
+        self.put_in_order();
+        let groups = self.groups();
         let (count, sum) = groups.clone().fold((0, 0.0), |total, group| (total.0 + group.0, total.1 + group.1));
         let mut groups = groups.chain([(self.never, f64::INFINITY)]);
         let (mut passed, mut value) = (0, f64::NAN);

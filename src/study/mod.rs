@@ -6,5 +6,8 @@ pub mod explain;
 pub mod memo;
 pub mod pack;
 pub mod place;
+pub mod requirement;
+pub mod runner;
 pub mod search;
 pub mod story;
+pub mod verdict;

@@ -1,13 +1,14 @@
 //! Where a result goes, and in what form.
 
 use super::command_line;
+use super::progress::{Progress, cancel_flag};
 use super::streams::{colour, note, print, warn};
 use crate::base::text::counted;
 use crate::doc::Error;
 use crate::input::Scenario;
 use crate::report::{Folder, Journal, Report};
 use crate::study::compare::Portable;
-use crate::study::memo::Memo;
+use crate::study::runner::Runner;
 use std::path::{Path, PathBuf};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -64,14 +65,22 @@ impl Destination {
         self.spare(portable.files.values()).map(|()| portable.identity)
     }
 
-    /// Like [`Self::claim`], with the replications that an interrupted run of the study saved there.
-    pub fn resume(&self, study: impl FnOnce() -> Result<String, Error>) -> Result<(Option<Folder>, Memo), Error> {
-        let Some(mut folder) = self.claim(|| Ok(study()? + &command_line()))? else { return Ok(Default::default()) };
-        let memo = Memo::open(&mut folder)?;
-        if memo.count() > 0 {
-            note(&format!("Going on from {}", counted(memo.count(), "saved run")));
-        }
-        Ok((Some(folder), memo))
+    /// Like [`Self::start`], with no progress bar.
+    pub fn resume(&self, study: impl FnOnce() -> Result<String, Error>) -> Result<(Option<Folder>, Runner), Error> {
+        let mut folder = self.claim(|| Ok(study()? + &command_line()))?;
+        let runner = saving_runner(folder.as_mut())?.watched(cancel_flag(), || ());
+        Ok((folder, runner))
+    }
+
+    /// Takes the folder, if there is one, and gives a [`runner`] of at most `total` replications.
+    pub fn start(
+        &self,
+        study: impl FnOnce() -> Result<String, Error>,
+        total: Option<u64>,
+    ) -> Result<(Option<Folder>, Runner), Error> {
+        let mut folder = self.claim(|| Ok(study()? + &command_line()))?;
+        let runner = runner(folder.as_mut(), total)?;
+        Ok((folder, runner))
     }
 
     /// Writes the folder, if there is one, and says where the page is.
@@ -81,6 +90,22 @@ impl Destination {
         note(&format!("Wrote {}", folder.path().join("report.html").display()));
         Ok(())
     }
+}
+
+/// A runner that saves into the folder and goes on from what it holds, stops on Ctrl-C, and shows a progress bar
+/// until it is dropped.
+pub fn runner(folder: Option<&mut Folder>, total: Option<u64>) -> Result<Runner, Error> {
+    let runner = saving_runner(folder)?;
+    let bar = Progress::new("runs", total);
+    Ok(runner.watched(cancel_flag(), move || bar.advance(1)))
+}
+
+fn saving_runner(folder: Option<&mut Folder>) -> Result<Runner, Error> {
+    let runner = folder.map_or_else(|| Ok(Runner::default()), Runner::saving_in)?;
+    if runner.in_store() > 0 {
+        note(&format!("Going on from {}", counted(runner.in_store(), "saved run")));
+    }
+    Ok(runner)
 }
 
 impl Output {
@@ -96,7 +121,7 @@ impl Output {
         self.destination.store(folder, report).and(printed)
     }
 
-    /// Delivers the last result of a study that [`Destination::resume`] began, and clears away its traces.
+    /// Delivers the last result of a study that [`Destination::start`] began, and clears away its traces.
     pub fn conclude(&self, mut folder: Option<Folder>, report: &Report) -> Result<(), Error> {
         self.deliver(folder.as_mut(), report)?;
         folder.map_or(Ok(()), |mut folder| folder.remove_stale().and_then(|()| Journal::discard(&mut folder)))

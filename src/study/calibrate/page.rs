@@ -43,7 +43,8 @@ impl Comparison {
         let of = |&(metric, figure): &Figure| {
             let values = || backtest.predicted.iter().map(figure);
             let range = [values().fold(f64::NAN, f64::min), values().fold(f64::NAN, f64::max)];
-            let (observed, Estimate { mean, half_width, count }) = (figure(&backtest.observed), Estimate::of(values()));
+            let (observed, Estimate { mean, above: half_width, count, .. }) =
+                (figure(&backtest.observed), Estimate::of(values()));
             let is_far = (observed - mean).abs() > half_width * (count as f64 + 1.0).sqrt();
             Self { metric, observed, predicted: mean, range, may_be_chance: count < REPLICATIONS as usize && !is_far }
         };

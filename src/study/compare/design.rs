@@ -1,16 +1,19 @@
 //! What a comparison is to run. The [`Design`] is stored with shards, so that they merge without the scenario's files.
 
-use super::requirement::Requirement;
 use crate::base::limits::RUNS;
 use crate::base::text::{counted, quoted, some_of};
 use crate::base::time::Time;
 use crate::doc::{Error, Node, Warning};
-use crate::input::{Built, Scenario, Variant};
+use crate::input::{Scenario, Variant};
 use crate::sim::Simulation;
-use rayon::prelude::*;
+use crate::study::requirement::Requirement;
+use crate::study::runner::Runner;
+use crate::study::runner::record::RunId;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex};
 
 #[derive(Serialize, Deserialize)]
 pub struct Design {
@@ -41,6 +44,12 @@ pub struct Task {
     pub replication: u32,
 }
 
+impl Task {
+    pub fn id(self) -> RunId {
+        RunId::new(&self.variant.to_string(), self.replication.into())
+    }
+}
+
 impl Design {
     /// Every task, variant by variant.
     pub fn tasks(&self) -> impl Iterator<Item = Task> {
@@ -55,13 +64,27 @@ impl Design {
     }
 }
 
-/// A design with its variants built and ready to run.
+/// A design whose variants have all been checked.
 pub struct Study {
     pub design: Design,
-    pub(super) simulations: Vec<Simulation>,
+    pub(super) variants: Vec<Variant>,
+    /// Each variant's simulation, while it is built.
+    pub(super) simulations: Vec<Mutex<Option<Arc<Simulation>>>>,
     /// With `--vary` as part of its sweep.
     pub scenario: Scenario,
 }
+
+/// What is kept of a variant that was built to check it.
+struct Checked {
+    entry: Entry,
+    warnings: Vec<Warning>,
+    description: String,
+    goal: Option<String>,
+    simulation: Option<Arc<Simulation>>,
+}
+
+/// In a study of up to this many variants, each is built only once.
+const MOST_KEPT: usize = 2;
 
 impl Study {
     pub fn new(
@@ -70,35 +93,38 @@ impl Study {
         requirements: Vec<Requirement>,
         command: String,
     ) -> Result<Self, Error> {
-        let variants = scenario.variants(vary)?;
-        let mut names = rustc_hash::FxHashSet::default();
+        Self::of_variants(scenario.variants(vary)?, scenario.with_vary(vary), requirements, command)
+    }
+
+    /// `scenario` is the one that is stored with the result.
+    pub fn of_variants(
+        variants: Vec<Variant>,
+        scenario: Scenario,
+        requirements: Vec<Requirement>,
+        command: String,
+    ) -> Result<Self, Error> {
+        let mut names = FxHashSet::default();
         if let Some(twice) = variants.iter().find(|variant| !names.insert(&variant.name)) {
-            return Err(Error::new(format!(
-                "the variant {} is there twice; list each value once",
-                quoted(&twice.name)
-            )));
+            let name = quoted(&twice.name);
+            return Err(Error::new(format!("the variant {name} is there twice; list each value once")));
         }
-        let built = match &variants[..] {
-            [only] => vec![only.scenario.build()?],
-            _ => Error::all(variants.par_iter().map(|variant| variant.scenario.build()).collect::<Vec<_>>())?,
-        };
-        let runs: u64 = built.iter().map(|built| u64::from(built.replications)).sum();
+        let keep = variants.len() <= MOST_KEPT;
+        let mut checked =
+            Error::all(Runner::default().each(&variants, |variant, _| check(variant, &requirements, keep)))?;
+        let runs: u64 = checked.iter().map(|variant| u64::from(variant.entry.replications)).sum();
         if runs > RUNS.get() {
             return Err(Error::new(format!("replications: {} are {}", counted(runs as usize, "run"), RUNS.refusal())));
         }
-        for built in &built {
-            Error::all(requirements.iter().map(|requirement| requirement.check(&built.simulation.model.workloads)))?;
-        }
+        let simulations = checked.iter_mut().map(|variant| Mutex::new(variant.simulation.take())).collect();
         let design = Design {
-            description: built[0].description.clone(),
-            goal: built[0].goal.map(|goal| goal.name().into()),
-            variants: variants.iter().zip(&built).map(entry).collect(),
+            description: checked[0].description.clone(),
+            goal: checked[0].goal.clone(),
+            warnings: shared_warnings(&checked),
+            variants: checked.into_iter().map(|variant| variant.entry).collect(),
             requirements,
-            warnings: shared_warnings(&variants, &built),
             command,
         };
-        let simulations = built.into_iter().map(|built| built.simulation).collect();
-        Ok(Self { design, simulations, scenario: scenario.with_vary(vary) })
+        Ok(Self { design, variants, simulations, scenario })
     }
 
     /// Warns if variants set this key themselves, so that the `--set` of it does not reach them.
@@ -116,25 +142,37 @@ impl Study {
     }
 }
 
-fn entry((variant, built): (&Variant, &Built)) -> Entry {
-    Entry {
+fn check(variant: &Variant, requirements: &[Requirement], keep: bool) -> Result<Checked, Error> {
+    let built = variant.scenario.build()?;
+    Error::all(requirements.iter().map(|requirement| requirement.validate(&built.simulation)))?;
+    let entry = Entry {
         name: variant.name.clone(),
         params: variant.params.iter().map(|(key, value)| (key.clone(), value.to_json())).collect(),
         workloads: built.simulation.model.workloads.clone(),
         horizon: built.simulation.model.horizon,
         replications: built.replications,
         seed: built.seed,
-    }
+    };
+    Ok(Checked {
+        entry,
+        warnings: Warning::distinct(built.warnings),
+        description: built.description,
+        goal: built.goal.map(|goal| goal.name().into()),
+        simulation: keep.then(|| Arc::new(built.simulation)),
+    })
 }
 
 /// Each warning once. One that holds for only some of the variants names them.
-fn shared_warnings(variants: &[Variant], built: &[Built]) -> Vec<Warning> {
-    let attributed = |warning: Warning| {
-        let having = variants.iter().zip(built).filter(|pair| pair.1.warnings.contains(&warning));
-        let names: Vec<&str> = having.map(|pair| pair.0.name.as_str()).collect();
-        Warning { message: with_names(&warning.message, &names, variants.len()), ..warning }
+fn shared_warnings(variants: &[Checked]) -> Vec<Warning> {
+    let mut holders: FxHashMap<&Warning, Vec<&str>> = FxHashMap::default();
+    for variant in variants {
+        variant.warnings.iter().for_each(|warning| holders.entry(warning).or_default().push(&variant.entry.name));
+    }
+    let attributed = |warning: &Warning| {
+        let message = with_names(&warning.message, &holders.remove(warning)?, variants.len());
+        Some(Warning { message, ..warning.clone() })
     };
-    Warning::distinct(built.iter().flat_map(|built| built.warnings.clone())).into_iter().map(attributed).collect()
+    variants.iter().flat_map(|variant| &variant.warnings).filter_map(attributed).collect()
 }
 
 pub(super) fn with_names(message: &str, names: &[&str], all: usize) -> String {

@@ -1,29 +1,36 @@
 //! Each workload's figures, and where jobs' time and the GPU hours went.
 
-use super::comparison::{Comparison, capitalised};
-use crate::report::{Axis, Block, Cell, Chart, Measured, Plot, Section, Table, estimate};
-use crate::stats::Metric::{self, *};
-use crate::stats::Unit;
+use super::comparison::Comparison;
+use super::tables::capitalised;
+use crate::report::{Axis, Block, Cell, Chart, Measured, Plot, Section, Table};
+use crate::stats::{Metric, Sample, Unit};
 
 /// The rows of the workloads' tables, in all. It bounds the size of the page.
 const MOST_WORKLOAD_ROWS: usize = 2000;
 const OF_A_WORKLOAD: [Metric; 9] = [
-    JobsSubmitted,
-    WaitMean,
-    TimeToReadyMean,
-    TimeToReadyP95,
-    TurnaroundMean,
-    FailedShare,
-    UnfinishedShare,
-    RequeuesPerJob,
-    WastedGpuHours,
+    Metric::JobsSubmitted,
+    Metric::WaitMean,
+    Metric::TimeToReadyMean,
+    Metric::TimeToReadyP95,
+    Metric::TurnaroundMean,
+    Metric::FailedShare,
+    Metric::UnfinishedShare,
+    Metric::RequeuesPerJob,
+    Metric::WastedGpuHours,
 ];
-const TIME: [Metric; 6] = [TimeQueued, TimeScheduling, TimeStarting, TimeRequeued, TimeRecovering, TimeRunning];
-const GPU_HOURS: [Metric; 3] = [UsefulGpuHours, WastedGpuHours, IdleGpuHours];
+const TIME: [Metric; 6] = [
+    Metric::TimeQueued,
+    Metric::TimeScheduling,
+    Metric::TimeStarting,
+    Metric::TimeRequeued,
+    Metric::TimeRecovering,
+    Metric::TimeRunning,
+];
+const GPU_HOURS: [Metric; 3] = [Metric::UsefulGpuHours, Metric::WastedGpuHours, Metric::IdleGpuHours];
 
 /// The sections of report.html on each workload, and on where time and GPU hours went, for a few named replications.
 pub fn details(variants: &[Measured]) -> Vec<Section> {
-    Comparison { variants, noun: "variant", goal: TimeToReadyMean, shown: Vec::new(), requirements: &[] }.details()
+    Comparison::new(variants, "variant", Metric::TimeToReadyMean, Vec::new(), &[]).details()
 }
 
 impl Comparison<'_> {
@@ -42,17 +49,20 @@ impl Comparison<'_> {
     }
 
     fn workloads(&self) -> Vec<Block> {
-        let widest = self.variants.iter().map(|variant| variant.workloads.len()).max().unwrap_or(0).max(1);
+        let widest =
+            self.variants.iter().map(|variant| Sample::workloads(&variant.runs).count()).max().unwrap_or(0).max(1);
         let most = (MOST_WORKLOAD_ROWS / widest).max(2);
         let variants: Vec<&Measured> = self.featured(most).into_iter().map(|n| &self.variants[n]).collect();
-        let rows = (0..widest).flat_map(|n| variants.iter().filter_map(move |v| Some((&v.name, v.workloads.get(n)?))));
-        let rows: Vec<_> = rows.collect();
-        let happens = |metric: &Metric| rows.iter().any(|(_, (_, runs))| estimate(runs, *metric).mean > 0.0);
+        let workloads: Vec<Vec<_>> =
+            variants.iter().map(|variant| Sample::workloads(&variant.runs).collect()).collect();
+        let nth = |n: usize| variants.iter().zip(&workloads).filter_map(move |(v, own)| Some((&*v.name, *own.get(n)?)));
+        let rows: Vec<_> = (0..widest).flat_map(nth).collect();
+        let happens = |metric: &Metric| rows.iter().any(|(_, (_, sample))| sample.estimate(*metric).mean > 0.0);
         let metrics: Vec<Metric> = OF_A_WORKLOAD.into_iter().filter(happens).collect();
         let names = if self.variants.len() > 1 { 2 } else { 1 };
         let columns = ["workload", self.noun].into_iter().take(names).chain(metrics.iter().map(|m| m.label()));
-        let cells = rows.iter().map(|(variant, (workload, runs))| {
-            let figures = metrics.iter().map(|&metric| Cell::estimate(estimate(runs, metric), metric.unit()));
+        let cells = rows.iter().map(|&(variant, (workload, sample))| {
+            let figures = metrics.iter().map(|&metric| Cell::estimate(sample.estimate(metric), metric.unit()));
             [workload, variant].into_iter().take(names).map(Cell::text).chain(figures).collect()
         });
         let cut = format!("This is a part{}; summary.csv has all.", self.selection(most));

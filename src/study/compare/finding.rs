@@ -1,33 +1,22 @@
-//! The comparison in a few sentences. They claim no more than the replications show.
+//! A comparison in a few sentences: missed targets, lost jobs, the ranking, and who pays. They claim no more than the
+//! verdicts do.
 
-use super::comparison::{Comparison, Ranking, capitalised, is_close, loses_more, lost_share};
-use crate::base::dist::normal_quantile;
+use super::comparison::Comparison;
+use super::tables::titled;
 use crate::base::text::{grouped, rounded, some_of};
-use crate::report::{Cell, Measured};
-use crate::stats::{Better, Estimate, Metric, Unit, student_t};
+use crate::report::Cell;
+use crate::stats::{Better, Estimate, Metric, Unit, is_overloaded};
+use crate::study::requirement::{Check, Requirement};
+use crate::study::verdict::{Ground, Judgement, Verdict, worst_off};
 
 /// Beyond this many replications, a difference is not worth looking for.
 const MOST_REPLICATIONS: f64 = 10_000.0;
-/// The chance that the advised number of replications shows a difference of the size that was seen.
-const POWER: f64 = 0.8;
-
 /// A change in a share that is not worth a sentence. Lost jobs get one of their own.
 const SLIGHT_SHARE: f64 = 0.005;
 
-fn named(variant: &Measured) -> String {
-    format!("\"{}\"", variant.name)
-}
-
-fn listed(variants: &[&Measured]) -> String {
-    let names: Vec<String> = variants.iter().map(|variant| named(variant)).collect();
-    match names.split_last() {
-        Some((last, rest)) if (1..=2).contains(&rest.len()) => format!("{} and {last}", rest.join(", ")),
-        _ => some_of(&names, 3),
-    }
-}
-
-fn level(variant: &Measured, metric: Metric) -> String {
-    Cell::estimate(variant.estimate(metric), metric.unit()).spelled()
+/// The sentences that are not empty, as one text.
+pub fn paragraph(sentences: impl IntoIterator<Item = String>) -> String {
+    sentences.into_iter().filter(|sentence| !sentence.is_empty()).collect::<Vec<_>>().join(" ")
 }
 
 /// The size of a difference, without its sign.
@@ -36,238 +25,295 @@ fn amount(difference: Estimate, unit: Unit) -> String {
     if unit == Unit::Share { text.replace('%', "") + " points" } else { text }
 }
 
-fn losses(variant: &Measured) -> String {
-    Unit::Share.show(lost_share(variant).mean)
-}
-
 impl Comparison<'_> {
     pub fn answer(&self) -> String {
-        let ranking = self.ranking();
-        let best = &self.variants[ranking.order[0]];
-        let mut sentences = vec![self.on_missed_requirements(best)];
-        if self.variants.len() == 1 {
-            sentences.push(self.on_one(best));
-        } else {
-            sentences.extend(self.on_ranking(&ranking));
-            sentences.extend([self.on_price(best), self.on_passed_over(&ranking)]);
+        let leader = self.leader();
+        let body = match self.variants {
+            [_] => vec![self.on_own_losses(), self.on_only_variant()],
+            _ => vec![self.on_losers(), self.on_ranking(), self.on_own_losses(), self.on_price()],
+        };
+        let ending =
+            [self.on_met_requirements(leader), self.on_cheapest(), self.on_worst_off(leader), self.on_overload(leader)];
+        paragraph([self.on_missed_requirements()].into_iter().chain(body).chain(ending))
+    }
+
+    fn named(&self, variant: usize) -> String {
+        format!("\"{}\"", self.variants[variant].name)
+    }
+
+    fn listed(&self, variants: &[usize]) -> String {
+        let names: Vec<String> = variants.iter().map(|&variant| self.named(variant)).collect();
+        match names.split_last() {
+            Some((last, rest)) if (1..=2).contains(&rest.len()) => format!("{} and {last}", rest.join(", ")),
+            _ => some_of(&names, 3),
         }
-        sentences.extend([self.on_met_requirements(best), self.on_cheapest(&ranking)]);
-        if lost_share(best).mean > 0.0 {
-            let whose = if self.variants.len() > 1 { format!("With {}, ", named(best)) } else { String::new() };
-            sentences.push(format!("{whose}{} of jobs fail, or are unfinished when the run ends.", losses(best)));
+    }
+
+    fn level(&self, variant: usize, metric: Metric) -> String {
+        Cell::estimate(self.variants[variant].estimate(metric), metric.unit()).spelled()
+    }
+
+    fn lost(&self, variant: usize) -> f64 {
+        self.variants[variant].cluster().lost().mean.max(0.0)
+    }
+
+    fn on_missed_requirements(&self) -> String {
+        if self.requirements_met() {
+            return String::new();
         }
-        sentences.retain(|sentence| !sentence.is_empty());
-        sentences.join(" ")
+        // Of the variants that count, the one that stands first.
+        let nearest = self.order.iter().copied().find(|&variant| variant > 0).unwrap_or(0);
+        match self.variants.len() {
+            1 => format!("It misses {}.", self.misses(0)),
+            2 => format!("{} misses {}.", self.named(1), self.misses(1)),
+            _ => {
+                let but = if self.meets_requirements(0) { " but the baseline" } else { "" };
+                let misses = self.misses(nearest);
+                format!("No {}{but} meets what is required: {} misses {misses}.", self.noun, self.named(nearest))
+            }
+        }
     }
 
-    /// The leader was picked from all pairs, so all pairs share the 5% chance of a false claim.
-    fn confidence(&self) -> f64 {
-        let count = self.variants.len();
-        1.0 - 0.05 / (count * (count - 1) / 2).max(1) as f64
+    /// "the target that 95% of jobs start within an hour (p95 wait is 3 h)", for each that the variant misses.
+    pub fn misses(&self, variant: usize) -> String {
+        let missed = self.requirements.iter().zip(&self.checks[variant]).filter(|(_, check)| !check.met);
+        let target = |(required, check): (&Requirement, &Check)| {
+            let close = if check.is_close() { ", which is within the noise" } else { "" };
+            format!("the target that {} ({}{close})", required.in_words(), check.in_words())
+        };
+        missed.map(target).collect::<Vec<_>>().join(", and ")
     }
 
-    fn surely_differ(&self, a: &Measured, b: &Measured, metric: Metric) -> bool {
-        let difference = a.versus(b, metric);
-        difference.excludes_zero() && difference.with_confidence(self.confidence()).excludes_zero()
+    pub fn on_met_requirements(&self, variant: usize) -> String {
+        if self.requirements.is_empty() || !self.meets_requirements(variant) {
+            return String::new();
+        }
+        let who = if self.variants.len() > 1 { self.named(variant) } else { "It".into() };
+        let mut pairs = self.requirements.iter().zip(&self.checks[variant]);
+        match (pairs.find(|(_, check)| check.is_close()), self.requirements) {
+            (Some(_), [only]) => format!("{who} meets the target that {}, but only within the noise.", only.in_words()),
+            (None, [only]) => format!("{who} meets the target that {}.", only.in_words()),
+            (Some((close, _)), _) => {
+                format!("{who} meets every target, though it is within the noise whether {}.", close.in_words())
+            }
+            (None, _) => format!("{who} meets every target."),
+        }
     }
 
-    fn on_one(&self, only: &Measured) -> String {
-        if self.badness(only).is_infinite() {
+    fn on_own_losses(&self) -> String {
+        let leader = self.leader();
+        if self.lost(leader) == 0.0 {
+            return String::new();
+        }
+        let whose = if self.variants.len() > 1 { format!("With {}, ", self.named(leader)) } else { String::new() };
+        format!("{whose}{} of jobs fail, or are unfinished when the run ends.", Unit::Share.show(self.lost(leader)))
+    }
+
+    fn on_only_variant(&self) -> String {
+        if self.badness(0).is_infinite() {
             return format!(
                 "There is no figure for {}: too few jobs got there, or it does not apply.",
                 self.goal.label()
             );
         }
-        let caution = if only.cluster.len() == 1 { ", in a single replication, which gives no interval" } else { "" };
-        let next =
-            self.metrics().nth(1).filter(|&next| next.unit() == Unit::Seconds && only.estimate(next).mean.is_finite());
-        let next = next.map_or(String::new(), |next| format!(", and {} is {}", next.label(), level(only, next)));
-        format!("{} is {}{next}{caution}.", capitalised(self.goal.label()), level(only, self.goal))
+        let only = &self.variants[0];
+        let caution = if only.runs.len() == 1 { ", in a single replication, which gives no interval" } else { "" };
+        let is_time = |&next: &Metric| next.unit() == Unit::Seconds && only.estimate(next).mean.is_finite();
+        let next = self.metrics().nth(1).filter(is_time);
+        let next = next.map_or(String::new(), |next| format!(", and {} is {}", next.label(), self.level(0, next)));
+        format!("{} is {}{next}{caution}.", titled(self.goal), self.level(0, self.goal))
     }
 
-    fn on_ranking(&self, ranking: &Ranking) -> [String; 2] {
-        let contenders: Vec<&Measured> =
-            ranking.order[..ranking.contenders].iter().map(|&n| &self.variants[n]).collect();
-        let (best, label) = (contenders[0], self.goal.label());
-        let value = level(best, self.goal);
-        if self.badness(best).is_infinite() {
-            return [
-                format!("There is no figure for {label} to rank by: too few jobs got there, or it does not apply."),
-                String::new(),
-            ];
+    /// The variants that lose more jobs than the safest, whatever their means.
+    fn on_losers(&self) -> String {
+        let mut losers: Vec<usize> = (0..self.variants.len()).filter(|&variant| self.loses_more[variant]).collect();
+        losers.sort_by(|&a, &b| self.lost(b).total_cmp(&self.lost(a)));
+        let Some(&worst) = losers.first() else { return String::new() };
+        let verdict = self.verdict(worst, self.safest);
+        let verb = match (verdict.surely_loses_more(), losers.len()) {
+            (false, _) => "may lose",
+            (true, 1) => "loses",
+            (true, _) => "lose",
+        };
+        let harmed = verdict.harmed().first().copied().filter(|_| verdict.lost.judgement != Judgement::Worse);
+        let (whose, lost) = match harmed.filter(|workload| workload.lost.judgement == Judgement::Worse) {
+            Some(workload) => (format!(" of {} jobs", workload.name), workload.lost),
+            None => (String::new(), verdict.lost),
+        };
+        let [more, fewer] = [lost.new, lost.old].map(|share| Unit::Share.show(share.mean));
+        format!(
+            "{} {verb} more jobs than {}: {}{more}{whose} fail or do not finish, against {fewer}.",
+            self.listed(&losers),
+            self.named(self.safest),
+            if losers.len() > 1 { "up to " } else { "" },
+        )
+    }
+
+    fn on_ranking(&self) -> String {
+        let leader = self.leader();
+        let label = self.goal.label();
+        let value = self.level(leader, self.goal);
+        if self.badness(leader).is_infinite() {
+            return format!("There is no figure for {label} to rank by: too few jobs got there, or it does not apply.");
         }
-        if best.estimate(self.goal).count < 2 {
-            let caution = "One replication cannot tell that from chance; run 16 or more.".into();
-            return [format!("{} leads on {label}, at {value}.", named(best)), caution];
+        if self.contenders == 1 {
+            let opening = if self.is_field_explained() { "That leaves" } else { "The targets leave only" };
+            return format!("{opening} {}, with {label} at {value}.", self.named(leader));
         }
-        let rivals = contenders[1..].iter().copied().filter(|rival| self.badness(rival).is_finite());
-        let (beaten, level): (Vec<_>, Vec<_>) = rivals.partition(|rival| self.surely_differ(best, rival, self.goal));
-        let (same, tied): (Vec<_>, Vec<_>) = level.into_iter().partition(|rival| {
-            let difference = best.versus(rival, self.goal);
-            difference.mean == 0.0 && difference.half_width == 0.0
-        });
-        let leaders = |others: &[&Measured]| listed(&[&[best], &same[..], others].concat());
+        let among = match self.contenders < self.variants.len() {
+            true if self.order[self.contenders..].iter().all(|&out| self.loses_more[out]) => "Of the rest, ",
+            true if self.meets_requirements(leader) => "Of those that meet the targets, ",
+            _ => "",
+        };
+        if self.variants[leader].estimate(self.goal).count < 2 {
+            let caution = "One replication cannot tell that from chance; run 16 or more.";
+            return format!("{among}{} leads on {label}, at {value}. {caution}", self.named(leader));
+        }
+        let rivals = self.order[1..self.contenders].iter().filter(|&&rival| self.badness(rival).is_finite());
+        let verdicts: Vec<(usize, Verdict)> = rivals.map(|&rival| (rival, self.verdict(leader, rival))).collect();
+        let (mut beaten, mut same, mut tied) = (Vec::new(), vec![leader], Vec::new());
+        for (rival, verdict) in &verdicts {
+            match (verdict.judgement, verdict.goal.judgement) {
+                (Judgement::Better, _) => beaten.push(*rival),
+                (_, Judgement::Same) => same.push(*rival),
+                _ => tied.push(*rival),
+            }
+        }
         let opening = match (same.len(), tied.first()) {
-            (_, Some(rival)) => format!(
-                "{} cannot be told apart yet on {label}; {}. The first leads, at {value}.",
-                leaders(&tied),
-                self.what_would_tell(best, rival)
+            (_, Some(&rival)) => format!(
+                "{} cannot be told apart yet on {label}, at about {value}; {}.",
+                self.listed(&[&same[..], &tied].concat()),
+                self.what_would_tell(rival)
             ),
-            (0, None) => format!("{} is best on {label}, at {value}.", named(best)),
-            (count, None) if count + 1 == self.variants.len() => {
+            (1, None) => format!("{} is best on {label}, at {value}.", self.named(leader)),
+            (all, None) if all == self.variants.len() => {
                 format!("Every {} gives the same {label}, {value}: what differs has no effect on it.", self.noun)
             }
-            (_, None) => format!("{} are equally best on {label}, at {value}.", leaders(&[])),
+            (_, None) => format!("{} are equally best on {label}, at {value}.", self.listed(&same)),
         };
-        [opening, self.on_margins(best, &beaten)]
+        paragraph([format!("{among}{opening}"), self.on_margins(beaten.first().copied())])
     }
 
-    /// By how much the best beats the baseline and the nearest of those that it surely beats.
-    fn on_margins(&self, best: &Measured, beaten: &[&Measured]) -> String {
-        let baseline = &self.variants[0];
-        let beats_baseline = self.badness(best) < self.badness(baseline)
-            && self.surely_differ(best, baseline, self.goal)
-            && !loses_more(best, baseline);
-        let next = beaten.first().filter(|next| !std::ptr::eq(**next, baseline)).map(|&next| ("", next));
-        let margin = |(role, other): (&str, &Measured)| {
-            let difference = best.versus(other, self.goal);
-            let share = (difference.mean / other.estimate(self.goal).mean).abs();
+    /// Whether the sentences before the ranking say why the other variants are out.
+    fn is_field_explained(&self) -> bool {
+        !self.requirements_met() || self.order[1..].iter().all(|&out| self.loses_more[out])
+    }
+
+    /// By how much the leader beats the baseline, and the nearest of those that it surely beats.
+    fn on_margins(&self, next: Option<usize>) -> String {
+        let margin = |(role, other): (&str, usize)| {
+            let verdict = self.verdict(self.leader(), other);
+            (verdict.goal.judgement == Judgement::Better && verdict.ground != Ground::LostJobs).then_some(())?;
+            let difference = verdict.goal.difference;
+            let share = (difference.mean / verdict.goal.old.mean).abs();
             let relative = self.goal.unit() != Unit::Share && share.is_finite();
             let share =
                 if relative { format!(" ({}%)", rounded((1000.0 * share).round() / 10.0)) } else { String::new() };
             let side = if difference.mean < 0.0 { "less" } else { "more" };
-            format!("{}{share} {side} than {role}{}", amount(difference, self.goal.unit()), named(other))
+            Some(format!("{}{share} {side} than {role}{}", amount(difference, self.goal.unit()), self.named(other)))
         };
-        let others = beats_baseline.then_some(("the baseline ", baseline)).into_iter().chain(next);
-        match others.map(margin).collect::<Vec<_>>().join(", and ") {
+        let others = [("the baseline ", 0)].into_iter().chain(next.filter(|&next| next > 0).map(|next| ("", next)));
+        match others.filter_map(margin).collect::<Vec<_>>().join(", and ") {
             margins if margins.is_empty() => margins,
             margins => format!("On the same jobs that is {margins}."),
         }
     }
 
-    fn what_would_tell(&self, best: &Measured, rival: &Measured) -> String {
-        let difference = best.versus(rival, self.goal);
-        if difference.count < 2 {
+    fn what_would_tell(&self, rival: usize) -> String {
+        let difference = self.variants[self.leader()].versus(&self.variants[rival], self.goal);
+        if difference.count < 2 || !difference.half_width().is_finite() {
             return "too few replications give a figure to say more".into();
         }
-        let needed = replications_to_tell(difference, self.confidence());
+        let needed = difference.replications_to_tell(1.0 - 0.05 / self.pairs() as f64);
         if needed > MOST_REPLICATIONS {
-            let bound = Estimate { mean: difference.mean.abs() + difference.half_width, half_width: 0.0, count: 0 };
-            let (bound, most) = (amount(bound, self.goal.unit()), grouped(MOST_REPLICATIONS as u64));
-            return format!(
-                "the first and the next are within {bound}, a gap that even {most} replications may not tell"
-            );
+            let bound = amount(Estimate::exact(difference.mean.abs() + difference.half_width()), self.goal.unit());
+            let most = grouped(MOST_REPLICATIONS as u64);
+            return format!("the first two are within {bound}, a gap that even {most} replications may not tell");
         }
-        format!("about {} replications would tell the first from {}", grouped(needed as u64), named(rival))
+        format!("about {} replications would tell the first from {}", grouped(needed as u64), self.named(rival))
     }
 
-    /// What the best gives up against the baseline.
-    fn on_price(&self, best: &Measured) -> String {
-        let baseline = &self.variants[0];
-        let worse = |&metric: &Metric| {
-            let more = best.versus(baseline, metric).mean > 0.0;
-            let unwanted = if more { Better::Lower } else { Better::Higher };
+    /// What the leader gives up against the baseline, and who does.
+    fn on_price(&self) -> String {
+        let verdict = self.verdict(self.leader(), 0);
+        let prices = match self.prices(self.leader(), &verdict) {
+            prices if prices.is_empty() => String::new(),
+            prices => format!("{} is worse than the baseline on {prices}.", self.named(self.leader())),
+        };
+        paragraph([prices, verdict.on_harm()])
+    }
+
+    /// The metrics beside the goal on which a variant is surely worse than the baseline, as a list for a sentence.
+    pub fn prices(&self, variant: usize, verdict: &Verdict) -> String {
+        let (variant, baseline) = (&self.variants[variant], &self.variants[0]);
+        let confidence = 1.0 - 0.05 / (self.pairs() * self.shown.len().max(1)) as f64;
+        let price = |metric: Metric| {
+            let difference = variant.versus(baseline, metric);
+            let unwanted = if difference.mean > 0.0 { Better::Lower } else { Better::Higher };
             // Less of a cluster allocated to the same jobs is no loss.
             let allocation = matches!(metric, Metric::CpuAllocation | Metric::MemoryAllocation | Metric::GpuAllocation);
-            // The times of a baseline that loses jobs leave those jobs out.
-            let unlike = metric.unit() == Unit::Seconds && loses_more(baseline, best);
-            metric.better() == unwanted && !allocation && !unlike && self.surely_differ(best, baseline, metric)
+            // The times of a side that loses more jobs leave those jobs out.
+            let unlike = metric.unit() == Unit::Seconds && verdict.lost.is_sure();
+            let slight = metric.unit() == Unit::Share && difference.mean.abs() < SLIGHT_SHARE;
+            let counts = metric.better() == unwanted && !allocation && !unlike && !slight;
+            let [ours, theirs] = [variant, baseline].map(|side| metric.unit().show(side.estimate(metric).mean));
+            (counts && ours != theirs && difference.with_confidence(confidence).excludes_zero())
+                .then(|| format!("{} ({ours} against {theirs})", metric.label()))
         };
-        let price = |metric: Metric| {
-            let [ours, theirs] = [best, baseline].map(|variant| metric.unit().show(variant.estimate(metric).mean));
-            let slight = metric.unit() == Unit::Share && best.versus(baseline, metric).mean.abs() < SLIGHT_SHARE;
-            (ours != theirs && !slight).then(|| format!("{} ({ours} against {theirs})", metric.label()))
-        };
-        match self.metrics().skip(1).filter(worse).filter_map(price).collect::<Vec<_>>() {
-            prices if prices.is_empty() => String::new(),
-            prices => format!("It is worse than the baseline on {}.", some_of(&prices, 3)),
-        }
-    }
-
-    /// Why a variant with a better figure is not the winner.
-    fn on_passed_over(&self, ranking: &Ranking) -> String {
-        let best = &self.variants[ranking.order[0]];
-        let Some(other) = ranking.order.get(ranking.contenders).map(|&index| &self.variants[index]) else {
-            return String::new();
-        };
-        let looks_better = self.badness(other) < self.badness(best);
-        let how = if looks_better { format!("shows {}, but", level(other, self.goal)) } else { "is out:".into() };
-        let missed = self.requirements.iter().find(|r| !r.is_met(r.figure(other).mean));
-        match missed.filter(|_| self.meets_requirements(best)) {
-            Some(_) if !looks_better => String::new(),
-            Some(requirement) => format!("{} {how} it misses {requirement}.", named(other)),
-            None => format!("{} {how} more of its jobs fail or do not finish ({}).", named(other), losses(other)),
-        }
-    }
-
-    fn on_missed_requirements(&self, best: &Measured) -> String {
-        if self.meets_requirements(best) {
-            return String::new();
-        }
-        let all: Vec<String> = self.requirements.iter().map(ToString::to_string).collect();
-        if self.variants.len() > 1 {
-            return format!("No {} meets {}.", self.noun, all.join(" and "));
-        }
-        let missed = self.requirements.iter().filter(|r| !r.is_met(r.figure(best).mean));
-        format!("It misses {}.", missed.map(ToString::to_string).collect::<Vec<_>>().join(" and "))
+        some_of(&self.metrics().skip(1).filter_map(price).collect::<Vec<_>>(), 3)
     }
 
     /// Where there are targets, more than meeting them may not be worth paying for.
-    fn on_cheapest(&self, ranking: &Ranking) -> String {
-        let cost = |variant: &Measured| variant.estimate(Metric::Cost).mean;
-        let (best, meeting) = (&self.variants[ranking.order[0]], ranking.order[..ranking.contenders].iter());
-        let meeting = meeting.map(|&index| &self.variants[index]).filter(|variant| self.meets_requirements(variant));
-        match meeting.min_by(|a, b| cost(a).total_cmp(&cost(b))) {
-            Some(cheapest) if !self.requirements.is_empty() && cost(cheapest) < 0.99 * cost(best) => {
-                format!("The cheapest that does is {}, at {}.", named(cheapest), level(cheapest, Metric::Cost))
+    fn on_cheapest(&self) -> String {
+        let cost = |variant: usize| self.variants[variant].estimate(Metric::Cost).mean;
+        let meeting = self.order[..self.contenders].iter().copied().filter(|&variant| self.meets_requirements(variant));
+        match meeting.min_by(|&a, &b| cost(a).total_cmp(&cost(b))) {
+            Some(cheapest) if !self.requirements.is_empty() && cost(cheapest) < 0.99 * cost(self.leader()) => {
+                format!(
+                    "The cheapest that does is {}, at {}.",
+                    self.named(cheapest),
+                    self.level(cheapest, Metric::Cost)
+                )
             }
             _ => String::new(),
         }
     }
 
-    fn on_met_requirements(&self, best: &Measured) -> String {
-        if self.requirements.is_empty() || !self.meets_requirements(best) {
-            return String::new();
-        }
-        let who = if self.variants.len() > 1 { named(best) } else { "It".into() };
-        match self.requirements.iter().find(|r| is_close(r, r.figure(best))) {
-            Some(close) => format!("{who} meets what is required, though {close} only within the noise."),
-            None => format!("{who} meets what is required."),
+    pub fn on_worst_off(&self, variant: usize) -> String {
+        let sentence = worst_off(&self.variants[variant].runs, self.goal).map(|worst| worst.in_words());
+        match sentence.unwrap_or_default() {
+            sentence if self.variants.len() > 1 => {
+                sentence.replacen("The", &format!("With {}, the", self.named(variant)), 1)
+            }
+            sentence => sentence,
         }
     }
-}
 
-/// How many replications would show this difference at this confidence, rounded up to two digits.
-fn replications_to_tell(difference: Estimate, confidence: f64) -> f64 {
-    let count = difference.count as f64;
-    let deviation = difference.half_width / student_t(0.975, difference.count - 1) * count.sqrt();
-    let sure = normal_quantile(0.5 + confidence / 2.0);
-    let root = (sure + normal_quantile(POWER)) * deviation / difference.mean.abs();
-    // The second term is Guenther's correction for a deviation that is itself estimated.
-    let needed = (root * root + sure * sure / 2.0).max(count + 1.0).min(1e9);
-    let step = libm::pow(10.0, libm::log10(needed).floor() - 1.0).max(1.0);
-    (needed / step).ceil() * step
+    fn on_overload(&self, variant: usize) -> String {
+        let growing = is_overloaded(&self.variants[variant].runs);
+        if growing { "The queue was still growing, so a longer run would give longer waits." } else { "" }.into()
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::base::dist::normal_quantile;
     use crate::base::random::Key;
-    use crate::stats::Values;
+    use crate::report::Measured;
+    use crate::stats::Replication;
+    use crate::study::verdict::tests::values;
 
     fn variant(name: &str, times: impl IntoIterator<Item = f64>, failed: f64) -> Measured {
-        let values = |time| {
-            let mut values = Values::default();
-            (values[Metric::TimeToReadyMean], values[Metric::FailedShare]) = (time, failed);
-            values
-        };
-        Measured { name: name.into(), cluster: times.into_iter().map(values).collect(), ..Measured::default() }
+        let run = |time| Replication { cluster: values(1000.0, failed, time), ..Replication::default() };
+        Measured { name: name.into(), runs: times.into_iter().map(run).collect(), ..Measured::default() }
     }
 
-    fn answer(variants: &[Measured], requirements: &[&str]) -> String {
+    /// The finding and the winner.
+    fn answer(variants: &[Measured], requirements: &[&str]) -> (String, Option<String>) {
         let requirements: Vec<_> = requirements.iter().map(|text| text.parse().unwrap()).collect();
-        let goal = Metric::TimeToReadyMean;
-        Comparison { variants, noun: "variant", goal, shown: Vec::new(), requirements: &requirements }.answer()
+        let comparison = Comparison::new(variants, "variant", Metric::TimeToReadyMean, Vec::new(), &requirements);
+        (comparison.answer(), comparison.winner().map(String::from))
     }
 
     #[test]
@@ -275,15 +321,21 @@ mod tests {
         let variants = [variant("a", [100.0, 110.0, 90.0], 0.0), variant("b", [80.0, 91.0, 69.0], 0.0)];
         let expected = "\"b\" is best on mean time to ready, at 80 s ±27. \
             On the same jobs that is 20 s ±2.5 (20%) less than the baseline \"a\".";
-        assert_eq!(answer(&variants, &[]), expected);
+        assert_eq!(answer(&variants, &[]), (expected.into(), Some("b".into())));
     }
 
     #[test]
     fn failing_jobs_is_no_way_to_win() {
         let variants = [variant("a", [100.0, 110.0, 90.0], 0.0), variant("b", [10.0, 11.0, 9.0], 0.005)];
-        let text = answer(&variants, &[]);
-        assert!(text.starts_with("\"a\" is best") && text.ends_with("do not finish (0.5%)."), "{text}");
-        assert!(answer(&variants, &["time_to_ready_mean_s<1s"]).starts_with("No variant meets"));
+        let (text, winner) = answer(&variants, &[]);
+        assert!(
+            text.starts_with("\"b\" loses more jobs than \"a\": 0.5% fail or do not finish, against 0%."),
+            "{text}"
+        );
+        assert_eq!(winner.as_deref(), Some("a"));
+        let (text, winner) = answer(&variants, &["time_to_ready_mean_s<1s"]);
+        assert!(text.starts_with("\"b\" misses the target that jobs are ready within a second on average"), "{text}");
+        assert_eq!(winner, None);
     }
 
     #[test]
@@ -291,16 +343,9 @@ mod tests {
         let claims = (0..200).filter(|&seed| {
             let noise = |variant, n| 100.0 + normal_quantile(Key::of_replication(seed, n).with(variant).unit());
             let variants: Vec<_> = (0..10).map(|v| variant("v", (0..8).map(|n| noise(v, n)), 0.0)).collect();
-            let text = answer(&variants, &[]);
-            text.contains("is best") || text.contains("less than")
+            let (text, winner) = answer(&variants, &[]);
+            winner.is_some() || text.contains("is best") || text.contains("less than")
         });
         assert!(claims.count() <= 15);
-    }
-
-    /// Cohen's tables give 34 pairs for half a standard deviation, and 199 for a fifth of one.
-    #[test]
-    fn the_advised_replications_match_power_tables() {
-        let seen = |mean| Estimate { mean, half_width: student_t(0.975, 3) / 2.0, count: 4 };
-        assert_eq!([0.5, 0.2].map(|mean| replications_to_tell(seen(mean), 0.95)), [34.0, 200.0]);
     }
 }

@@ -1,10 +1,10 @@
 //! A study apart from where its files lie: what is sent to another machine, and what tells one study from another.
 
-use super::Requirement;
 use crate::base::random::digest;
 use crate::doc::{self, Error, Node, Source, Value, to_yaml};
-use crate::input::Scenario;
+use crate::input::{Scenario, metrics};
 use crate::stats::Metric;
+use crate::study::requirement::Requirement;
 use std::collections::BTreeMap;
 use std::io::Read;
 use std::path::Path;
@@ -28,7 +28,7 @@ impl Portable {
         let names = BTreeMap::from_iter(Error::all(scenario.outside_files().iter().map(|path| named(path)))?);
         let trees = doc::parse(&stored, &Source::named(super::SCENARIO))?;
         let text: String = trees.iter().map(|tree| to_yaml(&renamed(tree, &names))).collect();
-        let metrics: Vec<&str> = Metric::ALL.iter().map(|metric| metric.name()).collect();
+        let metrics: Vec<&str> = metrics().map(Metric::name).collect();
         let all = serde_json::json!([env!("CARGO_PKG_VERSION"), metrics, text, requirements]);
         let identity = format!("{:016x}", digest(all.to_string().as_bytes()));
         Ok(Self { stored, text, files: names.into_iter().map(|(path, name)| (name, path)).collect(), identity })

@@ -3,8 +3,7 @@
 use crate::base::text::{quoted, suggest};
 use crate::base::time;
 use crate::doc::Error;
-use crate::report::{Measured, estimate};
-use crate::stats::{Estimate, Metric, Unit};
+use crate::stats::{Metric, Unit};
 use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::str::FromStr;
@@ -30,11 +29,6 @@ impl Requirement {
         value.is_finite() && (room > 0.0 || (room == 0.0 && !self.strict))
     }
 
-    /// What it is judged on.
-    pub fn figure(&self, variant: &Measured) -> Estimate {
-        estimate(variant.runs(self.workload.as_deref()), self.metric)
-    }
-
     /// Refuses a workload that is not among these.
     pub fn check(&self, workloads: &[String]) -> Result<(), Error> {
         let Some(name) = self.workload.as_ref().filter(|name| !workloads.contains(name)) else { return Ok(()) };
@@ -50,7 +44,7 @@ impl FromStr for Requirement {
         let at = text.rfind(['<', '>']).ok_or("write a metric, <= or >=, and a limit, in quotes: 'wait_p95_s<=10m'")?;
         let (subject, rest) = (text[..at].trim(), &text[at + 1..]);
         let (workload, metric) = subject.rsplit_once('.').map_or((None, subject), |(w, m)| (Some(w.into()), m));
-        let metric = Metric::named(metric)?;
+        let metric = crate::input::metric_named(metric)?;
         let written = rest.strip_prefix('=').unwrap_or(rest).trim();
         let limit = limit(written, metric.unit()).map_err(|why| format!("{} {why}", quoted(written)))?;
         let (at_most, strict) = (text[at..].starts_with('<'), !rest.starts_with('='));

@@ -1,15 +1,15 @@
 //! A finished comparison: its JSON, its tables and its finding.
 
 use super::comparison::Comparison;
-use super::design::{Design, Study, with_names};
+use super::design::{Design, Entry, Study, with_names};
 use super::focus;
-use super::replicate::Replication;
 use crate::base::text::counted;
 use crate::base::time;
 use crate::doc::{Error, Warning};
-use crate::input::Scenario;
-use crate::report::{Measured, Page, Report, estimate, runs_csv, summary_csv, variants_json};
-use crate::stats::{Estimate, Metric};
+use crate::input::{Scenario, metric_named};
+use crate::report::{Measured, Page, Report, runs_csv, summary_csv, variants_json};
+use crate::stats::{Estimate, Measure, Replication, Sample, is_overloaded};
+use crate::study::runner::Runner;
 use serde_json::{Value, json};
 
 /// Runs every variant of a scenario on all cores, as `requeue-sim run` does.
@@ -26,18 +26,18 @@ use serde_json::{Value, json};
 /// ```
 pub fn run(scenario: &Scenario) -> Result<Results, Error> {
     let study = Study::new(scenario, &[], Vec::new(), String::new())?;
-    let replications = study.replicate(&study.design.tasks().collect::<Vec<_>>(), None, |_| Ok(()))?;
+    let replications = study.replicate(&study.design.tasks().collect::<Vec<_>>(), &Runner::default())?;
     Ok(Results::new(study.design, replications))
 }
 
-/// A mean over replications, and the ends of its 95% interval.
+/// A mean over replications, or a percentile over all their jobs, and the ends of its 95% interval.
 ///
 /// All three are NaN for a figure that is undefined. The mean is infinite for a percentile that the jobs never
 /// reached; the ends are then NaN, as they are with a single replication.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Interval {
-    /// The mean.
+    /// The mean, or the percentile.
     pub mean: f64,
     /// The lower end.
     pub low: f64,
@@ -45,16 +45,16 @@ pub struct Interval {
     pub high: f64,
 }
 
-fn interval(estimate: Estimate) -> Interval {
-    Interval { mean: estimate.mean, low: estimate.low(), high: estimate.high() }
+impl Interval {
+    pub(crate) fn of(estimate: Estimate) -> Self {
+        Self { mean: estimate.mean, low: estimate.low(), high: estimate.high() }
+    }
 }
 
 /// What the replications of each variant measured.
 pub struct Results {
-    pub(super) design: Design,
-    pub(super) measured: Vec<Measured>,
-    /// Those of each variant, without their values.
-    pub(super) replications: Vec<Vec<Replication>>,
+    pub(crate) design: Design,
+    pub(crate) measured: Vec<Measured>,
 }
 
 impl Results {
@@ -65,20 +65,24 @@ impl Results {
 
     /// A metric of the whole cluster, such as `wait_p95_s`, or of a workload, such as `training.wait_p95_s`.
     pub fn metric(&self, variant: &str, metric: &str) -> Result<Interval, Error> {
-        let (variant, (workload, metric)) = self.look_up(variant, metric)?;
-        Ok(interval(estimate(variant.runs(workload), metric)))
+        let (variant, measure) = self.look_up(variant, metric)?;
+        Ok(Interval::of(measure.estimate(&variant.runs)))
     }
 
     /// The same metric minus the baseline's, on the same jobs.
     pub fn versus_baseline(&self, variant: &str, metric: &str) -> Result<Interval, Error> {
-        let (variant, (workload, metric)) = self.look_up(variant, metric)?;
-        let [ours, theirs] = [variant, &self.measured[0]].map(|v| v.runs(workload).iter().map(|values| values[metric]));
-        Ok(interval(Estimate::of_difference(ours, theirs)))
+        let (variant, measure) = self.look_up(variant, metric)?;
+        Ok(Interval::of(measure.difference(&variant.runs, &self.measured[0].runs)))
     }
 
     /// Which variant is best, by how much and how surely, in a few sentences.
     pub fn finding(&self) -> String {
-        self.answer(&self.comparison())
+        self.comparison().answer()
+    }
+
+    /// The variant that surely beats every other. None where the difference may be chance.
+    pub fn winner(&self) -> Option<&str> {
+        self.comparison().winner()
     }
 
     /// What the reader of these results should know.
@@ -91,79 +95,58 @@ impl Results {
         self.report(None).json_text()
     }
 
-    fn look_up<'a>(&self, variant: &str, metric: &'a str) -> Result<(&Measured, (Option<&'a str>, Metric)), Error> {
+    fn look_up(&self, variant: &str, metric: &str) -> Result<(&Measured, Measure), Error> {
         let unknown = |name: &str, kind, known: Vec<&str>| {
             Error::new(format!("`{name}` is not a {kind}; {}", crate::base::text::suggest(name, known)))
         };
         let found = self.measured.iter().find(|found| found.name == variant);
         let found = found.ok_or_else(|| unknown(variant, "variant", self.variants().collect()))?;
-        let (workload, metric) = metric.rsplit_once('.').map_or((None, metric), |(w, metric)| (Some(w), metric));
-        if let Some(name) = workload.filter(|_| found.runs(workload).is_empty()) {
-            return Err(unknown(name, "workload", found.workloads.iter().map(|pair| pair.0.as_str()).collect()));
+        let (scope, metric) = metric.rsplit_once('.').map_or((None, metric), |(scope, metric)| (Some(scope), metric));
+        if let Some(name) = scope.filter(|_| Sample::named(&found.runs, scope).is_empty()) {
+            return Err(unknown(
+                name,
+                "workload",
+                Sample::scopes(&found.runs).map(|(scope, _)| &*scope.name).collect(),
+            ));
         }
-        Ok((found, (workload, Metric::named(metric).map_err(Error::new)?)))
+        Ok((found, Measure { scope: scope.map(String::from), metric: metric_named(metric).map_err(Error::new)? }))
     }
 }
 
 impl Results {
     /// `replications` are all of the design's, in its order.
-    pub(crate) fn new(design: Design, replications: Vec<Replication>) -> Self {
-        let (mut rest, mut results) =
-            (replications.into_iter(), Self { design, measured: Vec::new(), replications: Vec::new() });
-        for entry in &results.design.variants {
-            let mut own: Vec<Replication> = rest.by_ref().take(entry.replications as usize).collect();
-            let mut values: Vec<_> = own.iter_mut().map(|run| std::mem::take(&mut run.values).into_iter()).collect();
-            let mut next_scope = || values.iter_mut().filter_map(Iterator::next).collect();
-            let cluster = next_scope();
-            let workloads = entry.workloads.iter().map(|name| (name.clone(), next_scope())).collect();
-            results.measured.push(Measured {
-                name: entry.name.clone(),
-                params: entry.params.clone(),
-                cluster,
-                workloads,
-            });
-            results.replications.push(own);
-        }
-        let overloaded = (0..results.measured.len()).filter(|&variant| results.is_overloaded(variant));
-        let names: Vec<&str> = overloaded.map(|variant| results.measured[variant].name.as_str()).collect();
+    pub(crate) fn new(mut design: Design, replications: Vec<Replication>) -> Self {
+        let mut rest = replications.into_iter();
+        let measured = |entry: &Entry| Measured {
+            name: entry.name.clone(),
+            params: entry.params.clone(),
+            runs: rest.by_ref().take(entry.replications as usize).collect(),
+        };
+        let measured: Vec<Measured> = design.variants.iter().map(measured).collect();
+        let overloaded = measured.iter().filter(|variant| is_overloaded(&variant.runs));
+        let names: Vec<&str> = overloaded.map(|variant| variant.name.as_str()).collect();
         if !names.is_empty() {
             let message = "the queue was still growing at the horizon, so waits grow with the length of the run; \
                 add capacity or lower the load";
-            let message = with_names(message, &names, results.measured.len());
-            results.design.warnings.insert(0, Warning::new("overloaded", message));
+            design.warnings.insert(0, Warning::new("overloaded", with_names(message, &names, measured.len())));
         }
-        results
+        Self { design, measured }
     }
 
-    fn is_overloaded(&self, variant: usize) -> bool {
-        let runs = &self.replications[variant];
-        2 * runs.iter().filter(|run| run.overloaded).count() >= runs.len()
-    }
-
-    /// Whether some variant meets every requirement.
-    pub(crate) fn requirements_met(&self) -> bool {
-        self.measured.iter().any(|variant| self.design.requirements.iter().all(|r| r.is_met(r.figure(variant).mean)))
-    }
-
-    fn comparison(&self) -> Comparison<'_> {
-        let chosen = self.design.goal.as_deref().and_then(|name| Metric::named(name).ok());
-        let (variants, goal) = (&self.measured[..], chosen.unwrap_or_else(|| focus::goal(&self.measured)));
-        let (shown, requirements) = (focus::shown(variants, goal), &self.design.requirements[..]);
-        Comparison { variants, noun: "variant", goal, shown, requirements }
-    }
-
-    fn answer(&self, comparison: &Comparison) -> String {
-        let caution = " Its queue was still growing, so a longer run would give longer waits.";
-        comparison.answer() + if self.is_overloaded(comparison.ranking().order[0]) { caution } else { "" }
+    pub(crate) fn comparison(&self) -> Comparison<'_> {
+        let chosen = self.design.goal.as_deref().and_then(|name| metric_named(name).ok());
+        let goal = chosen.unwrap_or_else(|| focus::goal(&self.measured));
+        Comparison::new(&self.measured, "variant", goal, focus::shown(&self.measured, goal), &self.design.requirements)
     }
 
     fn json(&self, comparison: &Comparison) -> Value {
         let mut json = json!({});
         json["variants"] = variants_json(&self.measured);
+        json["winner"] = comparison.winner().into();
         if !self.design.requirements.is_empty() {
-            json["requirements_met"] = self.requirements_met().into();
-            for (index, variant) in self.measured.iter().enumerate() {
-                json["variants"][index]["requirements_met"] = comparison.meets_requirements(variant).into();
+            json["requirements_met"] = comparison.requirements_met().into();
+            for index in 0..self.measured.len() {
+                json["variants"][index]["requirements_met"] = comparison.meets_requirements(index).into();
             }
         }
         json
@@ -176,11 +159,11 @@ impl Results {
         if let Some(scenario) = scenario {
             sections.insert(0, self.leading_charts(&comparison));
             sections.extend(comparison.details());
-            files = vec![(super::store::SCENARIO.into(), scenario), ("runs.csv".into(), runs_csv(&self.measured))];
+            files = vec![(super::shards::SCENARIO.into(), scenario), ("runs.csv".into(), runs_csv(&self.measured))];
         }
         let page = Page {
             question: self.question(),
-            answer: self.answer(&comparison),
+            answer: comparison.answer(),
             basis: self.basis(),
             sections,
             warnings: design.warnings.clone(),
@@ -199,7 +182,7 @@ impl Results {
 
     fn basis(&self) -> String {
         let (entries, first) = (&self.design.variants, &self.design.variants[0]);
-        let sampling = |entry: &super::design::Entry| (entry.replications, entry.horizon, entry.seed);
+        let sampling = |entry: &Entry| (entry.replications, entry.horizon, entry.seed);
         let (replications, horizon) =
             (counted(first.replications as usize, "replication"), time::format(first.horizon));
         let runs = format!("{replications} of {horizon}, seed {}", first.seed);

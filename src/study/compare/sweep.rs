@@ -1,6 +1,7 @@
 //! Charts of a metric against what was swept: lines for a number, and a heat map for two keys.
 
-use super::comparison::{Comparison, titled};
+use super::comparison::Comparison;
+use super::tables::titled;
 use crate::base::quantity::Quantity;
 use crate::base::time;
 use crate::report::{Axis, Chart, Figure, Mark, Measured, Plot, Series};
@@ -93,7 +94,7 @@ impl Comparison<'_> {
         };
         let lines: Vec<String> = self.variants.iter().map(line_of).collect();
         let mut firsts: Vec<usize> = Vec::new();
-        for index in self.ranking().order {
+        for &index in &self.order {
             let first = lines.iter().position(|line| *line == lines[index]).unwrap_or(index);
             firsts.extend((!firsts.contains(&first)).then_some(first));
         }
@@ -110,8 +111,7 @@ impl Comparison<'_> {
             points.sort_by(|a, b| a.0.total_cmp(&b.0));
             Series::new(&lines[first], points)
         };
-        let limits = self.requirements.iter().filter(|r| r.metric == metric && r.workload.is_none());
-        let marks = limits.map(|requirement| Mark::Y(requirement.limit, "required".into())).collect();
+        let marks = self.limits_on(metric).map(|limit| Mark::Y(limit, "required".into())).collect();
         let x = Axis { log: is_geometric(&positions), ..Axis::new(swept.key, unit) };
         let plot = Plot::Lines { x, y: self.axis(metric), series: firsts.iter().map(series).collect(), marks };
         let title = format!("{} against {}, with 95% intervals{cut}", titled(metric), swept.key);

@@ -5,27 +5,13 @@ use crate::base::random::Key;
 use crate::cluster::Nodes;
 use crate::model::{CPU, GPU, MEMORY, PODS, ShapeId, WHOLE_GPU};
 use crate::scheduler::Scheduler;
-use crate::stats::{Metric, Values};
+use crate::stats::{Curve, Metric, Replication, Values};
 
 /// The points of a curve, evenly spaced in arrived demand.
 pub const POINTS: usize = 26;
 
-pub struct Fill {
-    pub values: Values,
-    /// Allocation and fragmentation as each share of the demand has arrived.
-    pub curve: Vec<[f64; 2]>,
-}
-
-impl Fill {
-    pub fn numbers(&self) -> impl Iterator<Item = f64> {
-        self.values.numbers().into_iter().chain(self.curve.iter().flatten().copied())
-    }
-
-    pub fn from_numbers(numbers: &[f64]) -> Option<Self> {
-        let (values, curve) = numbers.split_first_chunk().filter(|parts| parts.1.len() == 2 * POINTS)?;
-        Some(Self { values: Values::of(values), curve: curve.as_chunks().0.into() })
-    }
-}
+/// The curves of allocation and of fragmentation, as each share of the demand has arrived.
+pub const CURVES: [&str; 2] = ["allocation", "fragmentation"];
 
 /// The shuffled list, grown by drawing from it or cut at random until it asks for `target`.
 fn arrivals(inputs: &Inputs, target: i64, key: Key) -> Vec<ShapeId> {
@@ -51,7 +37,7 @@ fn arrivals(inputs: &Inputs, target: i64, key: Key) -> Vec<ShapeId> {
     }
 }
 
-pub fn fill(inputs: &Inputs, scheduler: &dyn Scheduler, demand: f64, key: Key) -> Fill {
+pub fn fill(inputs: &Inputs, scheduler: &dyn Scheduler, demand: f64, key: Key) -> Replication {
     let (model, target) = (&inputs.model, (demand * inputs.capacity as f64) as i64);
     let (mut nodes, mut placer, typical) = (Nodes::new(model, true), scheduler.placer(model, key), inputs.typical());
     let capacity =
@@ -88,7 +74,8 @@ pub fn fill(inputs: &Inputs, scheduler: &dyn Scheduler, demand: f64, key: Key) -
     values[Metric::GpuFragmentation] = curve[POINTS - 1][1];
     values[Metric::FreeNodes] = model.node_ids().filter(|&node| nodes.used(node)[PODS] == 0).count() as f64;
     values[Metric::LoadSpread] = spread(&nodes, inputs.resource);
-    Fill { values, curve }
+    let curves = (0..CURVES.len()).map(|n| Curve::new(CURVES[n], curve.iter().map(|point| point[n]))).collect();
+    Replication { cluster: values, curves, ..Replication::default() }
 }
 
 /// The standard deviation of the allocated share of a resource, over the nodes that have it.

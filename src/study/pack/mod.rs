@@ -14,11 +14,9 @@ use crate::base::random::Key;
 use crate::doc::{Error, Warning};
 use crate::scheduler::TieRule;
 use crate::scheduler::gpu::Scorer;
-use crate::study::memo::Memo;
-use fill::Fill;
+use crate::study::runner::Runner;
 use inputs::Inputs;
 use policy::{Entrant, Policy};
-use rayon::prelude::*;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -68,7 +66,7 @@ impl Packing {
 
     /// Fills the cluster under each policy with the same pods in the same order, on all cores.
     pub fn run(&self) -> Result<Packed, Error> {
-        Ok(self.prepare()?.run(&Memo::default()))
+        self.prepare()?.run(&Runner::default())
     }
 
     pub(crate) fn prepare(&self) -> Result<Contest<'_>, Error> {
@@ -113,18 +111,20 @@ impl Contest<'_> {
         format!("{} {:?} {specs:?} {pods:?} {configs:?}", env!("CARGO_PKG_VERSION"), model.nodes)
     }
 
-    pub fn run(&self, memo: &Memo) -> Packed {
-        let (packing, replications) = (self.packing, self.packing.replications as usize);
-        let fill = |task: usize| {
-            let (name, key) = (task.to_string(), Key::of_replication(packing.seed, (task % replications) as u64));
-            memo.recall(&name).and_then(Fill::from_numbers).unwrap_or_else(|| {
-                let scheduler = &*self.entrants[task / replications].scheduler;
-                let fill = fill::fill(&packing.inputs, scheduler, packing.demand, key);
-                memo.keep(&name, fill.numbers());
-                fill
-            })
-        };
-        let fills: Vec<_> = (0..self.entrants.len() * replications).into_par_iter().map(fill).collect();
-        Packed::new(packing, &fills, self.warnings.clone())
+    pub fn runs(&self) -> u64 {
+        self.entrants.len() as u64 * u64::from(self.packing.replications)
+    }
+
+    /// Cancelling the runner makes it an error.
+    pub fn run(&self, runner: &Runner) -> Result<Packed, Error> {
+        let packing = self.packing;
+        let fills = runner.each(&Vec::from_iter(self.entrants.iter().enumerate()), |(index, entrant), _| {
+            let runs = runner.replicate(&index.to_string(), 0..packing.replications.into(), |number| {
+                let key = Key::of_replication(packing.seed, number);
+                Ok(fill::fill(&packing.inputs, &*entrant.scheduler, packing.demand, key))
+            });
+            runs.into_iter().collect::<Result<Vec<_>, _>>().map_err(|_| Error::new("the run was stopped"))
+        });
+        Ok(Packed::new(packing, Error::all(fills)?, self.warnings.clone()))
     }
 }

@@ -1,44 +1,45 @@
 //! The result of a packing benchmark.
 
 use super::Packing;
-use super::fill::{Fill, POINTS};
+use super::fill::{CURVES, POINTS};
 use crate::base::text::{counted, suggest};
 use crate::doc::{Error, Warning};
+use crate::input::metric_named;
 use crate::model::GPU;
 use crate::report::{
     Axis, Block, Chart, Measured, Page, Plot, Report, Section, Series, runs_csv, summary_csv, variants_json,
 };
-use crate::stats::{Estimate, Metric, Unit};
+use crate::stats::{Estimate, Metric, Replication, Unit};
 use crate::study::compare::{Comparison, Interval};
 use serde_json::json;
 
 /// How much fitted under each policy. It prints as the table of `requeue-sim pack`.
 pub struct Packed {
     policies: Vec<Measured>,
+    winner: Option<String>,
     page: Page,
 }
 
 impl Packed {
-    pub(super) fn new(packing: &Packing, fills: &[Fill], warnings: Vec<Warning>) -> Self {
-        let groups =
-            || packing.policies.iter().map(|policy| &policy.0).zip(fills.chunks(packing.replications as usize));
-        let measured = |(name, fills): (&String, &[Fill])| Measured {
+    /// `fills` has the replications of each policy.
+    pub(super) fn new(packing: &Packing, fills: Vec<Vec<Replication>>, warnings: Vec<Warning>) -> Self {
+        let measured = |(name, runs): (&String, Vec<Replication>)| Measured {
             name: name.clone(),
             params: [("policy".into(), json!(name))].into_iter().collect(),
-            cluster: fills.iter().map(|fill| fill.values.clone()).collect(),
-            workloads: Vec::new(),
+            runs,
         };
-        let (policies, gpus): (Vec<_>, _) = (groups().map(measured).collect(), packing.inputs.resource == GPU);
+        let policies: Vec<Measured> = packing.policies.iter().map(|(name, _)| name).zip(fills).map(measured).collect();
+        let gpus = packing.inputs.resource == GPU;
         let (goal, other) = if gpus {
             (Metric::GpuAllocation, Metric::GpuFragmentation)
         } else {
             (Metric::CpuAllocation, Metric::MemoryAllocation)
         };
         let shown = vec![other, Metric::FreeNodes, Metric::LoadSpread, Metric::PodsUnplaced];
-        let comparison = Comparison { variants: &policies, noun: "policy", goal, shown, requirements: &[] };
+        let comparison = Comparison::new(&policies, "policy", goal, shown, &[]);
         let curve = |(index, metric): (usize, Metric)| {
-            let series = groups().map(|(name, fills)| {
-                let at = |point: usize| Estimate::of(fills.iter().map(|fill| fill.curve[point][index]));
+            let series = policies.iter().map(|Measured { name, runs, .. }| {
+                let at = |point: usize| Estimate::of(runs.iter().map(|run| run.point(CURVES[index], point)));
                 Series::new(
                     name,
                     (0..POINTS).map(|point| (packing.demand * (point + 1) as f64 / POINTS as f64, at(point))),
@@ -75,7 +76,7 @@ impl Packed {
             warnings,
             command: String::new(),
         };
-        Self { policies, page }
+        Self { winner: comparison.winner().map(String::from), policies, page }
     }
 
     /// A metric such as `gpu_allocation` or `free_nodes`.
@@ -87,8 +88,7 @@ impl Packed {
             ))
         };
         let found = self.policies.iter().find(|known| known.name == policy).ok_or_else(unknown)?;
-        let figure = found.estimate(Metric::named(metric).map_err(Error::new)?);
-        Ok(Interval { mean: figure.mean, low: figure.low(), high: figure.high() })
+        Ok(Interval::of(found.estimate(metric_named(metric).map_err(Error::new)?)))
     }
 
     /// What the reader of this result should know.
@@ -97,8 +97,8 @@ impl Packed {
     }
 
     pub(crate) fn report(self, command: String) -> Report {
-        let (json, files) =
-            (json!({"variants": variants_json(&self.policies)}), vec![("runs.csv".into(), runs_csv(&self.policies))]);
+        let json = json!({"variants": variants_json(&self.policies), "winner": self.winner});
+        let files = vec![("runs.csv".into(), runs_csv(&self.policies))];
         Report { json, page: Page { command, ..self.page }, summary: summary_csv(&self.policies), files }
     }
 }

@@ -4,47 +4,13 @@
 
 use crate::doc::Error;
 use crate::sim::Stop;
-use crate::stats::Values;
+pub use crate::stats::Replication as Run;
 use rayon::prelude::*;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 /// A candidate: the number of its value on each axis.
 pub type Point = Vec<usize>;
-
-/// What a search keeps of one replication.
-#[derive(Default)]
-pub struct Run {
-    pub cluster: Values,
-    pub workloads: Vec<Values>,
-    /// For each pool, the allocated share of CPU, memory, GPUs and pod slots.
-    pub pools: Vec<[f64; 4]>,
-    pub overloaded: bool,
-    pub events: u64,
-    pub peak_backlog: u64,
-}
-
-impl Run {
-    pub fn numbers(&self) -> impl Iterator<Item = f64> {
-        let head = [f64::from(self.overloaded), self.events as f64, self.peak_backlog as f64];
-        let values = std::iter::once(&self.cluster).chain(&self.workloads).flat_map(Values::numbers);
-        head.into_iter().chain(values).chain(self.pools.iter().flatten().copied())
-    }
-
-    pub fn from_numbers(numbers: &[f64], workloads: usize) -> Option<Self> {
-        let (&[overloaded, events, peak_backlog], rest) = numbers.split_first_chunk()?;
-        let (cluster, rest) = rest.split_first_chunk()?;
-        let (workloads, pools) = rest.split_at_checked(workloads * Values::COUNT)?;
-        Some(Self {
-            cluster: Values::of(cluster),
-            workloads: workloads.as_chunks().0.iter().map(Values::of).collect(),
-            pools: pools.as_chunks().0.into(),
-            overloaded: overloaded > 0.0,
-            events: events as u64,
-            peak_backlog: peak_backlog as u64,
-        })
-    }
-}
 
 /// Where a replication is abandoned as hopeless.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

@@ -26,7 +26,7 @@ impl Measure {
     /// Reads `METRIC` or `WORKLOAD.METRIC`.
     pub fn named(text: &str, workloads: &[String]) -> Result<Self, String> {
         let Some((workload, metric)) = text.trim().rsplit_once('.') else {
-            return Metric::named(text.trim()).map(Self::of_cluster);
+            return crate::input::metric_named(text.trim()).map(Self::of_cluster);
         };
         let unknown = || {
             format!(
@@ -36,11 +36,11 @@ impl Measure {
             )
         };
         let number = workloads.iter().position(|name| name == workload).ok_or_else(unknown)?;
-        Ok(Self { metric: Metric::named(metric)?, workload: Some((number, workload.into())) })
+        Ok(Self { metric: crate::input::metric_named(metric)?, workload: Some((number, workload.into())) })
     }
 
     pub fn values<'a>(&'a self, runs: &'a [Run]) -> impl Iterator<Item = f64> + 'a {
-        runs.iter().map(|run| self.workload.as_ref().map_or(&run.cluster, |w| &run.workloads[w.0])[self.metric])
+        runs.iter().map(|run| self.workload.as_ref().map_or(&run.cluster, |w| &run.scopes[w.0].values).get(self.metric))
     }
 
     pub fn estimate(&self, runs: &[Run]) -> Estimate {
@@ -79,7 +79,7 @@ impl Goal {
         let unpaired = self.loss(runs) - self.loss(other);
         let paired = Estimate::of_difference(self.measure.values(runs), self.measure.values(other));
         match unpaired.is_infinite() {
-            true => Estimate { mean: unpaired, half_width: 0.0, count: paired.count },
+            true => Estimate::symmetric(unpaired, 0.0, paired.count),
             false => Estimate { mean: signed(paired.mean, self.maximize), ..paired },
         }
     }
@@ -155,7 +155,7 @@ impl Limit {
         let own = self.measure.estimate(runs);
         let Some(bound) = self.bound else { return self.guard_gap(runs, anchor) };
         if !own.mean.is_finite() {
-            return Estimate { mean: f64::INFINITY, half_width: 0.0, count: own.count };
+            return Estimate::symmetric(f64::INFINITY, 0.0, own.count);
         }
         let nudge = if self.strict { f64::MIN_POSITIVE } else { 0.0 };
         Estimate { mean: signed(own.mean - bound, self.at_least) + nudge, ..own }
@@ -165,7 +165,7 @@ impl Limit {
     /// So a rise is let pass if it is within the noise and within a tenth of the anchor's figure.
     fn guard_gap(&self, runs: &[Run], anchor: &[Run]) -> Estimate {
         let rise = Estimate::of_difference(self.measure.values(runs), self.measure.values(anchor));
-        let chance = rise.half_width.min(0.1 * self.measure.estimate(anchor).mean);
+        let chance = rise.half_width().min(0.1 * self.measure.estimate(anchor).mean);
         Estimate { mean: if rise.mean.is_nan() { 0.0 } else { rise.mean - chance }, ..rise }
     }
 

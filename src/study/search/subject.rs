@@ -2,13 +2,12 @@
 
 use super::lab::{Caps, Run, Runner, Subject};
 use super::objective::{Limit, Measure, overloaded};
-use crate::base::random::Key;
 use crate::doc::{Error, KeyInfo, Node, Warning};
 use crate::input::Scenario;
 use crate::report::Measured;
-use crate::sim::{Outcome, Stop, Watch};
 use crate::stats::{Metric, Unit};
 use crate::study::memo::Memo;
+use crate::study::runner::record::RunId;
 use serde_json::{Map, Value as Json};
 
 /// Full paths, and what to set them to.
@@ -44,26 +43,12 @@ impl Subject for Candidates<'_> {
     fn prepare(&self, point: &[usize]) -> Result<Runner<'_>, Error> {
         let built = self.at(point)?.build()?;
         let changes: Vec<_> = (self.changes)(point).into_iter().map(|(key, value)| (key, value.to_json())).collect();
-        Ok(Box::new(move |replication, caps: Caps, cancel| {
-            // One that was abandoned is saved with no numbers.
-            let name = format!("{changes:?} {replication} {caps:?}");
-            if let Some(numbers) = self.memo.recall(&name) {
-                return Run::from_numbers(numbers, built.simulation.model.workloads.len()).ok_or(Stop::Abandoned);
-            }
-            let watch = Watch {
-                cancel: Some(cancel),
-                most_events: caps.events,
-                most_backlog: caps.backlog,
-                ..Watch::default()
-            };
-            let result = built.simulation.run(Key::of_replication(built.seed, replication), watch).map(|outcome| {
-                let Outcome { cluster, workloads, pools, overloaded, events, peak_backlog, .. } = outcome;
-                Run { cluster, workloads, pools, overloaded, events, peak_backlog }
-            });
-            if matches!(result, Ok(_) | Err(Stop::Abandoned)) {
-                self.memo.keep(&name, result.iter().flat_map(Run::numbers));
-            }
-            result
+        Ok(Box::new(move |replication, caps: Caps, _| {
+            let id = RunId::new(&serde_json::json!([changes, caps.events, caps.backlog]).to_string(), replication);
+            self.memo.recall_or(id, || {
+                let caps = crate::study::runner::Caps { events: caps.events, backlog: caps.backlog };
+                self.memo.play(&built.simulation, built.seed, replication, caps)
+            })
         }))
     }
 }
@@ -86,15 +71,8 @@ pub fn more_arrivals(scenario: &Scenario, factor: f64) -> Changes {
     scenario.keys().iter().filter_map(scale).collect()
 }
 
-pub fn measured(name: &str, params: Map<String, Json>, runs: &[Run], workloads: &[String]) -> Measured {
-    let of_workload =
-        |(n, name): (usize, &String)| (name.clone(), runs.iter().map(|run| run.workloads[n].clone()).collect());
-    Measured {
-        name: name.into(),
-        params,
-        cluster: runs.iter().map(|run| run.cluster.clone()).collect(),
-        workloads: workloads.iter().enumerate().map(of_workload).collect(),
-    }
+pub fn measured(name: &str, params: Map<String, Json>, runs: &[Run], _workloads: &[String]) -> Measured {
+    Measured { name: name.into(), params, runs: runs.to_vec() }
 }
 
 /// What makes the figures of an answer look better than they are.

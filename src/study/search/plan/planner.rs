@@ -55,9 +55,11 @@ impl<'a> Planner<'a> {
 
     /// For a search of the load, where a lighter one also means fewer jobs.
     pub fn expect_fewer_jobs(&mut self) {
-        use Metric::*;
         let counts_work = |limit: &Limit| {
-            matches!(limit.measure.metric, JobsSubmitted | JobsCompleted | PodsScheduled | UsefulGpuHours)
+            matches!(
+                limit.measure.metric,
+                Metric::JobsSubmitted | Metric::JobsCompleted | Metric::PodsScheduled | Metric::UsefulGpuHours
+            )
         };
         self.helped.limits.retain(|limit| !(limit.at_least && counts_work(limit)));
     }
@@ -174,10 +176,9 @@ impl<'a> Planner<'a> {
 
 /// Whether a larger cluster, or a lighter load, makes it harder to meet.
 fn hurt_by_nodes(limit: &Limit) -> bool {
-    use Metric::*;
     match limit.measure.metric {
-        CpuAllocation | MemoryAllocation | GpuAllocation | GpuGoodput => limit.at_least,
-        Cost | NodesMean | IdleGpuHours => !limit.at_least,
+        Metric::CpuAllocation | Metric::MemoryAllocation | Metric::GpuAllocation | Metric::GpuGoodput => limit.at_least,
+        Metric::Cost | Metric::NodesMean | Metric::IdleGpuHours => !limit.at_least,
         _ => false,
     }
 }

@@ -91,5 +91,5 @@ fn is_close(lab: &Lab, objective: &Objective, [candidate, baseline]: &[Point; 2]
     let blurred = objective.goals.iter().map(|goal| goal.measure.estimate(runs));
     !gaps.iter().any(|gap| gap.low() > 0.0)
         && (gaps.iter().copied().chain(gains).any(|by| by.low() < 0.0 && by.high() > 0.0)
-            || blurred.into_iter().any(|goal| goal.half_width > 0.02 * goal.mean.abs()))
+            || blurred.into_iter().any(|goal| goal.half_width() > 0.02 * goal.mean.abs()))
 }

@@ -19,7 +19,7 @@ impl Fallback<'_, '_> {
         let (start, last) = (safer(self.search, fresh, self.axes, objective, missed, count)?, missed.last()?);
         let gaps = objective.gaps(fresh, last, count).into_iter().zip(objective.gaps(self.search, last, usize::MAX));
         for ((aimed, limit), (gap, seen)) in self.aim.limits.iter_mut().zip(&objective.limits).zip(gaps) {
-            let by = (gap.mean - seen.mean + gap.half_width / 2.0).max(0.0);
+            let by = (gap.mean - seen.mean + gap.half_width() / 2.0).max(0.0);
             match limit.bound {
                 _ if gap.mean <= 0.0 => {}
                 Some(bound) if by.is_finite() => {
@@ -54,13 +54,13 @@ fn safer(
         let shared = search.runs(point).len().min(search.runs(last).len());
         let pairs = objective.gaps(search, point, shared).into_iter().zip(objective.gaps(search, last, shared));
         let clears = pairs.zip(&fresh_gaps).all(|((own, its), gap)| match gap.mean > 0.0 {
-            true => own.mean - its.mean + gap.mean + gap.half_width / 2.0 <= 0.0,
+            true => own.mean - its.mean + gap.mean + gap.half_width() / 2.0 <= 0.0,
             false => own.mean <= 0.0,
         });
         let apart = missed.iter().all(|other| distance(axes, point, other) >= away);
         if shared > 0 && (clears || (apart && objective.meets(search, point, shared))) {
             let behind = objective.goals[0].worse_by(search.first(point, shared), search.first(last, shared));
-            let doubt = if shared > 1 { behind.with_confidence(0.7).half_width } else { behind.mean.abs() };
+            let doubt = if shared > 1 { behind.with_confidence(0.7).half_width() } else { behind.mean.abs() };
             ranked.push((!clears, behind.mean + doubt, point));
         }
     }

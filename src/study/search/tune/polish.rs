@@ -38,7 +38,7 @@ pub fn rounded(lab: &mut Lab, axes: &[Axis], objective: &Objective, winner: &Poi
 fn tolerance(lab: &Lab, objective: &Objective, [point, winner]: &[Point; 2], count: usize) -> f64 {
     let (goal, winning) = (&objective.goals[0], lab.first(winner, count));
     let noise =
-        goal.worse_by(lab.first(point, count), winning).with_confidence(0.7).half_width / goal.loss(winning).abs();
+        goal.worse_by(lab.first(point, count), winning).with_confidence(0.7).half_width() / goal.loss(winning).abs();
     if noise > FOR_ROUNDNESS { noise.min(AS_GOOD / 2.0) } else { FOR_ROUNDNESS }
 }
 

@@ -1,19 +1,23 @@
-//! Replications on disk: saved as they complete so that a run can go on, and kept by a shard so that it can merge.
+//! A part of a run in a folder of its own, and the joining of such parts.
 
 use super::design::{Design, Task};
-use super::replicate::Replication;
+use super::released;
 use crate::base::text::{counted, some_of};
 use crate::doc::{Error, bytes};
 use crate::report::{Folder, Journal, json_text};
+use crate::stats::Replication;
+use crate::study::runner::record::{Decoder, Encoder};
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
-use std::sync::Mutex;
 
 const SHARD: &str = "shard.json";
+/// The format of a shard's replications: 2 is that of [`Encoder`], and [`released`] reads those that give none.
+const FORMAT: u32 = 2;
 pub const SCENARIO: &str = "scenario.yaml";
 
 /// Every `count`-th task, from the `index`-th on.
@@ -48,32 +52,13 @@ impl fmt::Display for Shard {
     }
 }
 
-/// The journal of a result folder, which threads may share.
-pub struct Saved(Mutex<Journal>);
-
-impl Saved {
-    /// Also gives what an earlier run of this study saved.
-    pub fn open(folder: &mut Folder, design: &Design) -> Result<(Self, BTreeMap<Task, Replication>), Error> {
-        let mut found = BTreeMap::new();
-        let journal = Journal::open(folder, |record| keep(record, design, &mut found))?;
-        Ok((Self(Mutex::new(journal)), found))
-    }
-
-    pub fn add(&self, replication: &Replication) -> Result<(), Error> {
-        let record = replication.encode();
-        self.0.lock().expect("appending does not panic").append(&record)
-    }
-}
-
-fn keep(record: &[u8], design: &Design, found: &mut BTreeMap<Task, Replication>) {
-    found.extend(Replication::decode(record, design).map(|replication| (replication.task, replication)));
-}
-
 /// `shard.json`.
 #[derive(Serialize, Deserialize)]
 pub struct ShardLabel {
-    /// The release that ran it. Another may measure other things, or the same things otherwise.
+    format: Option<u32>,
+    /// The release that ran it.
     version: String,
+    /// A digest of all that decides the result, the release too.
     pub study: String,
     shard: Shard,
     pub design: Design,
@@ -81,13 +66,14 @@ pub struct ShardLabel {
 
 impl ShardLabel {
     pub fn new(study: String, shard: Shard, design: Design) -> Self {
-        Self { version: env!("CARGO_PKG_VERSION").into(), study, shard, design }
+        Self { format: Some(FORMAT), version: env!("CARGO_PKG_VERSION").into(), study, shard, design }
     }
 
     /// Completes a shard's folder. The journal is put in order, so that its bytes do not tell how the run went.
     pub fn store(&self, folder: &mut Folder, replications: &[Replication]) -> Result<(), Error> {
-        let records: Vec<_> = replications.iter().map(|replication| Journal::record(&replication.encode())).collect();
-        folder.write(Journal::NAME, &records.concat())?;
+        let mut encoder = Encoder::default();
+        let runs = self.shard.tasks(&self.design).zip(replications);
+        Journal::replace(folder, runs.flat_map(|(task, run)| encoder.encode(task.id(), Some(run))))?;
         folder.write(SHARD, json_text(&json!(self)).as_bytes())
     }
 
@@ -102,8 +88,8 @@ impl ShardLabel {
             _ => {}
         }
         match Folder::read_json::<Self>(&folder.join(SHARD))? {
-            label if label.version != env!("CARGO_PKG_VERSION") => {
-                refuse(&format!("was run by requeue-sim {}; merge it with that version", label.version))
+            label if label.format.is_some_and(|format| format != FORMAT) => {
+                refuse(&format!("was written by requeue-sim {} in a later format; upgrade to merge it", label.version))
             }
             label if label.shard.index >= label.shard.count || !label.design.is_sound() => refuse("is damaged"),
             label => Ok(label),
@@ -124,8 +110,9 @@ pub fn merge(folders: &[PathBuf]) -> Result<Merged, Error> {
     shards.sort_by_key(|shard| shard.1.shard.index);
     check_set(&shards)?;
     let parts = Error::all(shards.iter().map(|(folder, label)| read_replications(folder, label)))?;
-    let mut replications: Vec<Replication> = parts.into_iter().flatten().collect();
-    replications.sort_by_key(|replication| replication.task);
+    // Tasks were dealt out to the shards in turn.
+    let mut parts: Vec<_> = parts.into_iter().map(Vec::into_iter).collect();
+    let replications = (0..parts.len()).cycle().map_while(|shard| parts[shard].next()).collect();
     let (folder, label) = shards.swap_remove(0);
     Ok(Merged { label, scenario: bytes::read_text(&folder.join(SCENARIO))?, replications })
 }
@@ -139,7 +126,7 @@ fn check_set(shards: &[(&Path, ShardLabel)]) -> Result<(), Error> {
     for (folder, label) in shards {
         let shard = label.shard;
         let fault = if label.study != meant.study {
-            format!("is a shard of another study than {home}: {}", difference(&label.design, &meant.design))
+            format!("is a shard of another study than {home}: {}", difference(label, meant))
         } else if shard.count != meant.shard.count {
             format!("is shard {shard}, but {home} is one of {}", meant.shard.count)
         } else if let Some(first) = seen.insert(shard.index, folder) {
@@ -158,9 +145,11 @@ fn check_set(shards: &[(&Path, ShardLabel)]) -> Result<(), Error> {
     Error::unless_empty(problems)
 }
 
-fn difference(a: &Design, b: &Design) -> String {
-    let (first, second) = (&a.variants[0], &b.variants[0]);
-    if first.seed != second.seed {
+fn difference(a: &ShardLabel, b: &ShardLabel) -> String {
+    let [first, second] = [a, b].map(|label| &label.design.variants[0]);
+    if a.version != b.version || a.format != b.format {
+        "another release ran it".into()
+    } else if first.seed != second.seed {
         format!("its seed is {}, not {}", first.seed, second.seed)
     } else if first.replications != second.replications {
         format!("it has {}, not {}", counted(first.replications as usize, "replication"), second.replications)
@@ -169,12 +158,27 @@ fn difference(a: &Design, b: &Design) -> String {
     }
 }
 
+/// In the order of the shard's tasks.
 fn read_replications(folder: &Path, label: &ShardLabel) -> Result<Vec<Replication>, Error> {
-    let mut found = BTreeMap::new();
-    Journal::read(&folder.join(Journal::NAME), |record| keep(record, &label.design, &mut found))?;
-    if !label.shard.tasks(&label.design).eq(found.keys().copied()) {
-        let message = format!("shard {} lacks replications; run its command again", label.shard);
-        return Err(Error::at(folder.display(), 0, message));
+    let path = folder.join(Journal::NAME);
+    let mut found = FxHashMap::default();
+    if label.format.is_none() {
+        let metrics = released::metrics();
+        Journal::read(&path, |record| {
+            found.extend(released::decode(record, &metrics, &label.design).map(|(task, run)| (task.id(), Some(run))));
+        })?;
+    } else {
+        let mut decoder = Decoder::default();
+        let mut failure = None;
+        Journal::read(&path, |record| match decoder.decode(record) {
+            Ok(run) => found.extend(run),
+            Err(why) => failure = failure.take().or(Some(why)),
+        })?;
+        failure.map_or(Ok(()), |why| Err(Error::at(path.display(), 0, why)))?;
     }
-    Ok(found.into_values().collect())
+    let lacking = || {
+        let message = format!("shard {} lacks replications; run its command again", label.shard);
+        Error::at(folder.display(), 0, message)
+    };
+    label.shard.tasks(&label.design).map(|task| found.remove(&task.id()).flatten().ok_or_else(lacking)).collect()
 }
