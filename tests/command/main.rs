@@ -5,6 +5,8 @@ mod common;
 mod files;
 mod folders;
 mod histories;
+mod manual;
+mod plan;
 mod run;
 mod search;
 mod stories;

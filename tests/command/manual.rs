@@ -1,0 +1,25 @@
+//! Holds the manual's worked examples to what the commands print.
+
+use crate::common::Sandbox;
+
+/// A `yaml` block that starts with `# NAME` is a file, and a `console` block is a command with its output.
+/// With `UPDATE_DOCS=1` the outputs are written into the page instead.
+pub fn replay(name: &str) {
+    let page = format!("{}/docs/{name}.md", env!("CARGO_MANIFEST_DIR"));
+    let (sandbox, text) = (Sandbox::new(), std::fs::read_to_string(&page).unwrap());
+    let replay = |block: &str| {
+        if let Some((name, file)) = block.strip_prefix("yaml\n# ").and_then(|rest| rest.split_once('\n')) {
+            sandbox.write(name, file);
+        }
+        let Some(rest) = block.strip_prefix("console\n$ requeue-sim ") else { return block.to_string() };
+        let line = rest.lines().next().unwrap();
+        format!("console\n$ requeue-sim {line}\n{}", sandbox.ok(&line.replace('\'', "")))
+    };
+    let now = text.split("```").map(replay).collect::<Vec<_>>().join("```");
+    assert!(now.contains("$ requeue-sim"));
+    if std::env::var_os("UPDATE_DOCS").is_some() {
+        std::fs::write(&page, &now).unwrap();
+    } else {
+        assert!(now == text, "{page} is out of date; run this test with UPDATE_DOCS=1. It would read:\n{now}");
+    }
+}
