@@ -5,19 +5,21 @@ use crate::doc::Error;
 use crate::history::Columns;
 use crate::input::init::Loose;
 use crate::study::calibrate::Calibration;
-use crate::study::compare::on_threads;
+use crate::study::runner::on_threads;
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:
   requeue-sim calibrate jobs.psv nodes.yaml --out check > fitted.yaml
+  requeue-sim calibrate job.yaml cluster.json events.json metrics.txt > job-study.yaml
   requeue-sim calibrate jobs.csv --column submitted=queued_at --column 'runtime=took in m' > fitted.yaml")]
 pub struct Args {
-    /// Histories, and the cluster that they are from: a node list and configurations, or a scenario
+    /// Histories, pods, events and metrics; the cluster that they are from (a node list and configurations, or a
+    /// scenario); and any manifest whose start-up they should measure
     #[arg(required = true, value_name = "HISTORY")]
     files: Vec<PathBuf>,
     /// Which column of a table holds what: submitted, started, ready, ended, wait, runtime, pods, cpu, memory, gpus,
-    /// id, workload or state. header=A,B,C names the columns of a table that has no header. Repeatable
+    /// id, workload, queue or state. header=A,B,C names the columns of a table that has no header. Repeatable
     #[arg(long, value_name = "KEY=NAME", value_parser = shared::key_and_value)]
     column: Vec<(String, String)>,
     #[command(flatten)]
@@ -33,10 +35,12 @@ pub fn main(args: Args) -> Result<Answer, Error> {
     }
     let calibration = Calibration::fit(Loose::with_columns(&args.files, &columns)?)?;
     args.destination.spare(&args.files)?;
-    let mut folder = args.destination.claim(|| Ok(calibration.study() + &shared::command_line()))?;
-    let (cancel, shared::Sampling { replications, seed, threads }) = (shared::cancel_flag(), args.sampling);
-    let (scenario, mut report) = on_threads(threads, || calibration.test(replications, seed.unwrap_or(1), cancel))??;
-    shared::exit_if_cancelled("");
+    let (mut folder, runner) = args.destination.start(|| calibration.identity(), None)?;
+    let shared::Sampling { replications, seed, threads } = args.sampling;
+    let tested = on_threads(threads, || calibration.test(replications, seed.unwrap_or(1), &runner))?;
+    drop(runner);
+    shared::exit_if_cancelled(shared::how_to_go_on(folder.is_some()));
+    let (scenario, mut report) = tested?;
     report.page.command = shared::command_line();
     shared::warn(&report.page.warnings);
     shared::note(&report.page.answer);

@@ -1,6 +1,7 @@
 //! Numbers and spans as spreadsheets and logs write them.
 
 use super::dates::{self, Order};
+use super::headings::time_unit;
 use crate::base::time;
 
 /// Why a cell has no value.
@@ -108,7 +109,7 @@ impl Style {
     pub fn span(&self, text: &str, unit: Option<f64>) -> Result<f64, Unclear> {
         if !text.contains(':') {
             return match self.number(text) {
-                Err(Unclear::Unreadable) => time::parse(text).map(time::seconds).map_err(|_| Unclear::Unreadable),
+                Err(Unclear::Unreadable) => time::parse(text).map(time::seconds).or_else(|_| self.spelt_out(text)),
                 number => number.map(|number| number * unit.unwrap_or(1.0)),
             };
         }
@@ -130,6 +131,18 @@ impl Style {
             }
         };
         Ok(f64::from(days) * 86_400.0 + seconds * last)
+    }
+
+    /// Seconds, from numbers with their units in words: `10 min`, `1 hour 30 minutes`.
+    fn spelt_out(&self, mut text: &str) -> Result<f64, Unclear> {
+        let mut seconds = 0.0;
+        while !text.is_empty() {
+            let (number, rest) = text.split_at(text.find(char::is_alphabetic).ok_or(Unclear::Unreadable)?);
+            let (unit, rest) = rest.split_at(rest.find(|c: char| !c.is_alphabetic()).unwrap_or(rest.len()));
+            seconds += self.number(number.trim())? * time_unit(unit).ok_or(Unclear::Unreadable)?;
+            text = rest.trim_start_matches([' ', ',', '.']);
+        }
+        Ok(seconds)
     }
 }
 

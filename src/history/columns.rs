@@ -1,12 +1,12 @@
 //! Which column of a table holds what, and the reading of a job by such a mapping.
 
+use super::headings::Heading;
 use super::job::{Job, Life, Size, State};
 use super::log::History;
 use super::rows::Skip;
 use super::table::{Column, Header, Row, Table};
 use super::{dates, retries};
 use crate::base::quantity::Quantity;
-use crate::base::random::digest;
 use crate::base::text::{quoted, suggest};
 use crate::base::time;
 use crate::doc::Error;
@@ -30,6 +30,7 @@ impl Columns {
         "gpus",
         "id",
         "workload",
+        "queue",
         "state",
         "header",
     ];
@@ -68,19 +69,20 @@ pub fn name_and_unit<'a>(key: &str, value: &'a str) -> Result<(&'a str, Option<f
         }
         _ => (time::parse(&format!("1{unit}")).ok().map(time::seconds), "ms, s, m, h or d"),
     };
+    let size = size.or_else(|| Heading::new(unit).unit(key));
     size.map(|size| (name, Some(size))).ok_or_else(|| format!("{} is not a unit; write {examples}", quoted(unit)))
 }
 
 #[derive(Clone, Copy, Default)]
-struct Place {
-    column: Column,
-    unit: Option<f64>,
+pub struct Place {
+    pub column: Column,
+    pub unit: Option<f64>,
 }
 
 /// A mapping applied to a header.
 pub struct Layout {
     /// In the order of [`Columns::KEYS`].
-    places: [Place; 13],
+    places: [Place; 14],
     /// Whether instants are dates, so that a number is a spreadsheet's way of writing one.
     dated: bool,
 }
@@ -90,7 +92,8 @@ impl Layout {
     pub fn new(header: &Header, mapping: &[(&str, &str)]) -> Self {
         let place = |key: &str| {
             let spellings = mapping.iter().filter(|pair| pair.0 == key);
-            let mut places = spellings.filter_map(|pair| name_and_unit(key, pair.1).ok());
+            // A heading may itself read `Duration in minutes`.
+            let mut places = spellings.flat_map(|pair| name_and_unit(key, pair.1).into_iter().chain([(pair.1, None)]));
             places.find_map(|(name, unit)| Some(Place { column: Some(header.find(&[name])?), unit }))
         };
         Self { places: std::array::from_fn(|index| place(Columns::KEYS[index]).unwrap_or_default()), dated: false }
@@ -100,9 +103,20 @@ impl Layout {
         Self { dated: true, ..self }
     }
 
-    /// The column of submissions, unless the unit of its numbers is given.
-    pub fn unitless_submission(&self) -> Column {
-        self.places[0].column.filter(|_| self.places[0].unit.is_none())
+    fn index(key: &str) -> usize {
+        Columns::KEYS.iter().position(|known| *known == key).unwrap_or_default()
+    }
+
+    pub fn place(&self, key: &str) -> Place {
+        self.places[Self::index(key)]
+    }
+
+    pub fn set(&mut self, key: &str, place: Place) {
+        self.places[Self::index(key)] = place;
+    }
+
+    pub fn reads(&self, column: usize) -> bool {
+        self.places.iter().any(|place| place.column == Some(column))
     }
 
     pub fn life(&self, row: &Row) -> Result<Life, Skip> {
@@ -116,14 +130,19 @@ impl Layout {
         };
         let span = |place: Place| row.span(place.column, place.unit);
         let state = State::named(&row.text(state.column));
-        let (submitted, ready, ended) = (instant(submitted)?, instant(ready)?, instant(ended)?);
+        let submitted = instant(submitted)?;
+        // Databases write 0 or -1 for an instant that never came.
+        let instant = |place: Place| {
+            Ok::<_, Skip>(instant(place)?.filter(|&at| at > 0.0 || submitted.is_none_or(|from| from <= at)))
+        };
+        let (ready, ended) = (instant(ready)?, instant(ended)?);
         let tells_starts = started.column.or(wait.column).is_some();
         let started = match started.column {
             Some(_) => instant(started)?,
             None => submitted.zip(span(wait)?).map(|(submitted, wait)| submitted + wait),
         };
         let run = match span(runtime)? {
-            Some(0.0) if started.is_none() && (tells_starts || state == Some(State::Waiting)) => None,
+            Some(..=0.0) if started.is_none() && (tells_starts || state == Some(State::Waiting)) => None,
             // A table that does not say when jobs started shows no waits.
             None if !tells_starts && state != Some(State::Waiting) => {
                 Some(ended.zip(ready.or(submitted)).map_or(f64::NAN, |(to, from)| to - from))
@@ -134,7 +153,7 @@ impl Layout {
     }
 
     pub fn size(&self, row: &Row) -> Result<Size, Skip> {
-        let [.., pods, cpu, memory, gpus, _, _, _] = self.places;
+        let [.., pods, cpu, memory, gpus, _, _, _, _] = self.places;
         let amount = |place: Place| Ok(row.amount(place.column, place.unit.unwrap_or(1.0))?.unwrap_or(0.0));
         Size::new(amount(pods)?, amount(cpu)?, amount(memory)?, amount(gpus)?)
     }
@@ -152,15 +171,14 @@ impl Layout {
         history: &mut History,
         job: impl Fn(&Self, &Row) -> Result<Job, Skip>,
     ) -> Result<(), Error> {
-        let ([values @ .., id, workload, _], mut ids) = (self.places, Vec::new());
+        let [values @ .., id, workload, queue, _] = self.places;
         table.go_by(&values.iter().filter_map(|place| place.column).collect::<Vec<_>>());
         table.each(history, |row, history| {
-            history.add(job(self, row)?, &row.text(workload.column));
-            let id = row.text(id.column);
-            ids.push(if id.is_empty() { 0 } else { digest(id.as_bytes()) });
+            let job = job(self, row)?.with_id(&row.text(id.column));
+            history.add(job, &row.text(workload.column), &row.text(queue.column));
             Ok(())
         })?;
-        retries::join(history, &ids);
+        retries::join(history);
         Ok(())
     }
 }

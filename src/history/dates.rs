@@ -12,6 +12,13 @@ pub enum Order {
 
 const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
 const WEEKDAYS: [&str; 7] = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"];
+/// The names of zones that have one meaning, with their hours from UTC.
+#[rustfmt::skip]
+const ZONES: [(&str, i8); 21] = [
+    ("PST", -8), ("PDT", -7), ("MST", -7), ("MDT", -6), ("CDT", -5), ("EST", -5), ("EDT", -4), ("WET", 0), ("WEST", 1),
+    ("CET", 1), ("CEST", 2), ("EET", 2), ("EEST", 3), ("MSK", 3), ("HKT", 8), ("SGT", 8), ("JST", 9), ("KST", 9),
+    ("AEST", 10), ("AEDT", 11), ("NZST", 12),
+];
 const EITHER_ORDER: &str =
     "may have the day or the month first, and no date in the file tells; save dates as 2024-01-31";
 const EITHER_END: &str = "may have the year first or last; save dates as 2024-01-31";
@@ -105,6 +112,7 @@ impl<'a> Scan<'a> {
             [b'P' | b'p', b'M' | b'm'] => hour = hour % 12 + 12,
             _ => return None,
         }
+        self.run(|byte| *byte == b' ');
         (hour <= 24 && minute < 60 && second <= 60).then_some(())?;
         Some(f64::from(hour) * 3600.0 + f64::from(minute * 60 + second) + fraction - self.offset()?)
     }
@@ -124,6 +132,36 @@ impl<'a> Scan<'a> {
 }
 
 pub fn parse(text: &str, order: Option<Order>) -> Result<f64, Unclear> {
+    match parse_usual(text, order) {
+        Err(Unclear::Unreadable) if text.contains(char::is_alphabetic) => parse_usual(&respelt(text)?, order),
+        date => date,
+    }
+}
+
+/// A rarer spelling in a usual one: that of `date`, of Kibana, ISO's without separators, or with a zone's name.
+fn respelt(text: &str) -> Result<String, Unclear> {
+    let text = text.replace(['年', '月'], "-").replace(['日', '@'], " ");
+    if let Some((date, clock)) = text.split_once('T').filter(|(date, clock)| date.len() == 8 && clock.len() >= 6)
+        && text.is_ascii()
+        && !text.contains(':')
+    {
+        let date = [&date[..4], &date[4..6], &date[6..]].join("-");
+        return Ok(format!("{date}T{}", [&clock[..2], &clock[2..4], &clock[4..]].join(":")));
+    }
+    let mut words: Vec<&str> = text.split_whitespace().collect();
+    let clock = words.iter().position(|word| word.contains(':')).ok_or(Unclear::Unreadable)?;
+    if let Some(year) = words.pop_if(|last| last.len() == 4 && last.bytes().all(|byte| byte.is_ascii_digit())) {
+        words.insert(clock, year);
+    }
+    let zone = words.pop_if(|last| ZONES.iter().any(|(name, _)| name == last));
+    let hours = ZONES.iter().find(|(name, _)| Some(*name) == zone).map(|(_, hours)| *hours);
+    if words.last().is_some_and(|last| ["CST", "IST", "BST", "AST"].contains(last)) {
+        return Err(Unclear::Ambiguous("names a zone that several countries use; save dates in UTC or with an offset"));
+    }
+    Ok(words.join(" ") + &hours.map(|hours| format!(" {hours:+03}:00")).unwrap_or_default())
+}
+
+fn parse_usual(text: &str, order: Option<Order>) -> Result<f64, Unclear> {
     let mut scan = Scan(text.as_bytes());
     let (date, open) = scan.date(order).ok_or(Unclear::Unreadable)?;
     let clock = scan.clock().ok_or(Unclear::Unreadable)?;
@@ -172,6 +210,12 @@ mod tests {
             "15-Mar-2024 14:05:00",
             "March 15, 2024 2:05:00\u{202f}pm",
             "Fri, 15 Mar 2024 14:05:00 GMT",
+            "Fri Mar 15 14:05:00 UTC 2024",
+            "Fri Mar 15 03:05:00 PM CET 2024",
+            "20240315T140500Z",
+            "Mar 15, 2024 @ 14:05:00.000",
+            "2024-03-15 07:05:00 PDT",
+            "2024年03月15日 14:05:00",
         ] {
             assert_eq!(parse(text, None), Ok(1_710_511_500.0), "{text}");
         }
@@ -188,7 +232,7 @@ mod tests {
         assert!(matches!(parse("24-03-11 08:00:00", Some(Order::DayFirst)), Err(Unclear::Ambiguous(_))));
         assert_eq!(parse("01/02/2024", Order::shown_by("13/02/2024")), parse("2024-02-01", None));
         assert_eq!(parse("01/02/2024", Order::shown_by("02/13/2024")), parse("2024-01-02", None));
-        assert!(parse("2024-02-30", None).is_err() && parse("2024-02-03 10:00 PST", None).is_err());
+        assert!(parse("2024-02-30", None).is_err() && parse("2024-02-03 10:00 CST", None).is_err());
     }
 
     proptest! {

@@ -1,6 +1,7 @@
-//! One job of a history. It is 64 bytes, so that ten million fit in memory.
+//! One job of a history. It is 72 bytes, so that ten million fit in memory.
 
 use super::rows::Skip;
+use crate::base::random::digest;
 
 /// How far a job had come when the history was written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,7 +24,7 @@ impl State {
     /// The state that a log's word stands for. Slurm's two-letter codes count too.
     pub(super) fn named(text: &str) -> Option<Self> {
         let word = text.split([' ', '+']).next().unwrap_or_default();
-        let words: [(Self, &[&str]); 7] = [
+        let words: [(Self, &[&str]); 9] = [
             (Self::Completed, &["completed", "succeeded", "success", "pass", "done", "finished", "cd"]),
             (Self::Failed, &["failed", "timeout", "out_of_memory", "deadline", "error", "f", "to", "oom", "dl"]),
             (Self::Cancelled, &["cancelled", "canceled", "killed", "revoked", "ca", "rv"]),
@@ -31,6 +32,8 @@ impl State {
             (Self::Waiting, &["pending", "queued", "waiting", "pd"]),
             (Self::Interrupted, &["node_fail", "boot_fail", "requeued", "nf", "bf", "rq"]),
             (Self::Preempted, &["preempted", "resizing", "pr", "rs"]),
+            (Self::Completed, &["completed_successfully"]),
+            (Self::Failed, &["completed_failed", "completed_walltime_reached", "completed_killed", "rejected"]),
         ];
         words.iter().find(|(_, names)| names.iter().any(|name| word.eq_ignore_ascii_case(name))).map(|pair| pair.0)
     }
@@ -75,16 +78,16 @@ impl Size {
         self.amounts() != [0.0; 3]
     }
 
-    /// Its pods: as recorded, or else the fewest equal ones that fit a node with these [`Self::amounts`].
+    /// Its pods: as recorded, or else the fewest that fit a node with these [`Self::amounts`].
     pub fn pods_on(self, node: [f64; 3]) -> u32 {
         if self.pods > 0 {
             return self.pods;
         }
         let needs = self.amounts().into_iter().zip(node).filter(|pair| pair.1 > 0.0);
         let fewest = needs.map(|(amount, room)| (amount / room).ceil() as u32).max().unwrap_or(1).max(1);
-        // A GPU cannot be split between pods.
+        // Equal pods are likelier than unequal ones, and a GPU cannot be split between pods.
         let gpus = self.gpu_milli.div_ceil(1000);
-        (fewest..=gpus).find(|&pods| gpus.is_multiple_of(pods)).unwrap_or(fewest)
+        (fewest..=gpus.min(2 * fewest)).find(|&pods| gpus.is_multiple_of(pods)).unwrap_or(fewest)
     }
 }
 
@@ -92,6 +95,8 @@ impl Size {
 /// was written has its length so far.
 #[derive(Clone, Copy, Debug)]
 pub struct Job {
+    /// A digest of its id, or 0 if it has none.
+    pub id: u64,
     /// On the history's own clock.
     pub submitted: f64,
     /// Until it first had its nodes.
@@ -157,6 +162,7 @@ impl Job {
         let forwards = |span: f64| if span < 0.0 { 0.0 } else { span };
         let (wait, startup) = (forwards(wait), forwards(startup) as f32);
         Ok(Self {
+            id: 0,
             submitted,
             wait,
             startup,
@@ -170,6 +176,10 @@ impl Job {
             inherited: false,
             cut_off: false,
         })
+    }
+
+    pub(super) fn with_id(self, id: &str) -> Self {
+        Self { id: if id.is_empty() { 0 } else { digest(id.as_bytes()) }, ..self }
     }
 
     /// For a job that is known not to have got ready: unless it completed, all its time was one start.

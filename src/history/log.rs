@@ -1,8 +1,11 @@
 //! What was read from one file.
 
 use super::job::Job;
+use super::pod_starts::PodStart;
 use super::rows::Rows;
-use crate::doc::Error;
+use super::scrapes::Scrape;
+use crate::base::text::printable;
+use crate::doc::{Error, Warning};
 use rustc_hash::FxHashMap;
 
 /// 1970-01-05, the first Monday of the Unix clock.
@@ -21,11 +24,41 @@ pub struct Cut {
     pub seconds: f64,
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct Histogram {
+/// A kind of job. What the history does not say is empty.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Group {
+    /// Its team, class or namespace, or else its queue.
     pub name: String,
-    /// Rising upper bounds, each with the count above the bound before it.
-    pub buckets: Vec<(f64, f64)>,
+    pub queue: String,
+    pub namespace: String,
+    /// The resource that its GPUs are requested as.
+    pub gpu: String,
+}
+
+type NameOfGroup = fn(&Group) -> &str;
+
+impl Group {
+    /// The keys by which a scenario selects groups.
+    pub const NAMES: [(&str, NameOfGroup); 3] =
+        [("queue", |group| &group.queue), ("namespace", |group| &group.namespace), ("workload", |group| &group.name)];
+}
+
+/// The size of the whole machine, as a history states it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct MachineSize {
+    pub cpus: u32,
+    pub nodes: Option<u32>,
+}
+
+/// How the system that a history is from starts its jobs.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Placement {
+    /// It admits them by quota, and Kubernetes places their pods one by one.
+    Queued,
+    /// It starts a job whole, and packs nodes, as batch systems do.
+    Packed,
+    /// The history does not say.
+    Unknown,
 }
 
 /// A time for which a node was out of service, in seconds.
@@ -43,30 +76,62 @@ pub struct History {
     pub rows: Rows,
     /// In the file's order.
     pub jobs: Vec<Job>,
-    /// The kinds of job that the history names. The first is the empty name.
-    pub groups: Vec<String>,
+    /// The kinds of job that the history names. The first is all empty.
+    pub groups: Vec<Group>,
     /// In the order of the jobs, then of their attempts.
     pub cuts: Vec<Cut>,
     /// Requeues whose cause is not on record.
     pub other_requeues: f64,
-    pub histograms: Vec<Histogram>,
-    /// Starts that a timeout ended, and that the histograms therefore lack.
-    pub timed_out: f64,
+    pub scrapes: Vec<Scrape>,
+    /// How each pod started, from its status or its events.
+    pub pod_starts: Vec<PodStart>,
     pub faults: Vec<Fault>,
-    /// The CPUs of the whole machine, where the history states them.
-    pub cpus: Option<f64>,
+    pub machine_size: Option<MachineSize>,
     /// The last instant that the history knows of.
     pub end: f64,
-    group_numbers: FxHashMap<String, u32>,
+    /// The instant that stands for Monday at 00:00, if not the calendar's.
+    pub week_start: Option<f64>,
+    /// The headings of a table that nothing was taken from.
+    pub unread_columns: Vec<String>,
+    /// Warnings about the file, other than about its rows.
+    pub notes: Vec<Warning>,
+    group_numbers: FxHashMap<Group, u32>,
+    /// For tables: the queues and numbers of the groups with a name, to be found without making a [`Group`].
+    named_groups: FxHashMap<String, Vec<(String, u32)>>,
 }
 
 impl History {
     pub(super) fn new(file: &str, format: &'static str) -> Self {
-        Self { file: file.into(), format, groups: vec![String::new()], end: f64::MIN, ..Self::default() }
+        let mut history = Self { file: file.into(), format, end: f64::MIN, ..Self::default() };
+        history.group_number(Group::default());
+        history
     }
 
-    pub(super) fn add(&mut self, mut job: Job, group: &str) {
-        job.group = self.group_number(group);
+    pub(super) fn add(&mut self, mut job: Job, name: &str, queue: &str) {
+        let name = if name.is_empty() { queue } else { name };
+        let known = self.named_groups.get(name).and_then(|queues| queues.iter().find(|known| known.0 == queue));
+        job.group = match known {
+            _ if name.is_empty() => 0,
+            Some((_, number)) => *number,
+            None if self.groups.len() > MOST_GROUPS => 0,
+            None => {
+                let number = self.group_number(Group { name: name.into(), queue: queue.into(), ..Group::default() });
+                let queues = self.named_groups.entry(name.into()).or_default();
+                if queues.len() < 16 {
+                    queues.push((queue.into(), number));
+                }
+                number
+            }
+        };
+        self.push(job);
+    }
+
+    pub(super) fn add_in(&mut self, job: Job, group: Group) {
+        let group = self.group_number(group);
+        self.push(Job { group, ..job });
+    }
+
+    fn push(&mut self, job: Job) {
         self.end = self.end.max(job.held_until());
         self.jobs.push(job);
     }
@@ -76,29 +141,50 @@ impl History {
         self.cuts.push(Cut { job: self.jobs.len() - 1, seconds });
     }
 
-    fn group_number(&mut self, name: &str) -> u32 {
-        if name.is_empty() {
-            return 0;
+    /// Names that differ only in letter case are one.
+    pub(super) fn group_number(&mut self, group: Group) -> u32 {
+        let key = Group { name: group.name.to_lowercase(), queue: group.queue.to_lowercase(), ..group.clone() };
+        *self.group_numbers.entry(key).or_insert_with(|| {
+            self.groups.push(group);
+            self.groups.len() as u32 - 1
+        })
+    }
+
+    /// Adds a warning about the file.
+    pub(super) fn note(&mut self, code: &str, message: impl std::fmt::Display) {
+        let warning = Warning::new(code, printable(&format!("{}: {message}", self.file)));
+        if !self.notes.contains(&warning) {
+            self.notes.push(warning);
         }
-        if let Some(&number) = self.group_numbers.get(name) {
-            return number;
-        }
-        if self.group_numbers.len() > MOST_GROUPS {
-            return 0;
-        }
-        // Names that differ only in letter case are one.
-        let number = *self.group_numbers.entry(name.to_lowercase()).or_insert(self.groups.len() as u32);
-        self.group_numbers.insert(name.into(), number);
-        if number as usize == self.groups.len() {
-            self.groups.push(name.into());
-        }
-        number
+    }
+
+    pub fn warnings(&self) -> Vec<Warning> {
+        [self.rows.warnings(&self.file), self.notes.clone()].concat()
     }
 
     pub(super) fn finish(mut self) -> Result<Self, Error> {
         self.rows.judge(&self.file)?;
         self.jobs.iter_mut().for_each(|job| job.observe_until(self.end));
+        // The pods of a cluster's own services are as old as the cluster.
+        if self.format != "pods" {
+            self.set_strays_aside();
+        }
         Ok(self)
+    }
+
+    /// Drops the other jobs, and their cuts.
+    pub(super) fn keep_jobs(&mut self, keeps: impl Fn(usize, &Job) -> bool) {
+        let mut cuts = std::mem::take(&mut self.cuts).into_iter().peekable();
+        let mut kept = 0;
+        for index in 0..self.jobs.len() {
+            let is_kept = keeps(index, &self.jobs[index]);
+            while let Some(cut) = cuts.next_if(|cut| cut.job == index) {
+                self.cuts.extend(is_kept.then_some(Cut { job: kept, ..cut }));
+            }
+            self.jobs[kept] = self.jobs[index];
+            kept += usize::from(is_kept);
+        }
+        self.jobs.truncate(kept);
     }
 
     /// The first and the last submission.
@@ -113,13 +199,6 @@ impl History {
         self.cuts.chunk_by(|a, b| a.job == b.job).map(total).collect()
     }
 
-    /// How many jobs were submitted before any had ended, and that instant.
-    pub fn before_first_end(&self) -> (usize, f64) {
-        let ended = self.jobs.iter().filter(|job| job.state.has_ended() && job.state.got_nodes());
-        let first_end = ended.map(|job| job.held_until()).fold(f64::MAX, f64::min);
-        (self.jobs.iter().filter(|job| job.submitted < first_end).count(), first_end)
-    }
-
     /// Whether its instants are dates, as opposed to seconds from its own start.
     pub fn is_dated(&self) -> bool {
         self.end > UNIX_FROM
@@ -127,16 +206,29 @@ impl History {
 
     /// An instant that is a Monday at 00:00. A log without dates is taken to start on one, as a scenario does.
     pub fn monday(&self) -> f64 {
-        if self.is_dated() { FIRST_MONDAY } else { 0.0 }
+        self.week_start.unwrap_or(if self.is_dated() { FIRST_MONDAY } else { 0.0 })
     }
 
-    /// Adds what another file of the same cluster holds.
-    pub fn absorb(&mut self, other: Self) {
-        let first = self.jobs.len();
-        self.other_requeues += other.other_requeues;
-        self.cuts.extend(other.cuts.iter().map(|cut| Cut { job: first + cut.job, ..*cut }));
-        let numbers: Vec<u32> = other.groups.iter().map(|name| self.group_number(name)).collect();
-        self.jobs.extend(other.jobs.iter().map(|job| Job { group: numbers[job.group as usize], ..*job }));
-        (self.end, self.cpus) = (self.end.max(other.end), self.cpus.or(other.cpus));
+    pub fn placement(&self) -> Placement {
+        match self.format {
+            "kueue-workloads" => Placement::Queued,
+            "sacct" | "swf" | "helios" | "acme" | "philly" => Placement::Packed,
+            _ => Placement::Unknown,
+        }
+    }
+
+    /// A copy with only some of its jobs.
+    pub fn part(&self, keeps: impl Fn(&Job) -> bool) -> Self {
+        let mut part = Self { groups: self.groups.clone(), file: self.file.clone(), ..Self::default() };
+        (part.format, part.end, part.week_start) = (self.format, self.end, self.week_start);
+        let mut cuts = self.cuts.iter().peekable();
+        for (index, job) in self.jobs.iter().enumerate() {
+            let is_kept = keeps(job);
+            while let Some(cut) = cuts.next_if(|cut| cut.job == index) {
+                part.cuts.extend(is_kept.then_some(Cut { job: part.jobs.len(), ..*cut }));
+            }
+            part.jobs.extend(is_kept.then_some(*job));
+        }
+        part
     }
 }

@@ -5,29 +5,41 @@
 mod cells;
 mod columns;
 mod dates;
+mod durations;
 mod formats;
+mod gpus;
+mod headings;
 mod job;
 mod log;
 mod machine;
+mod merge;
+mod pod_starts;
 mod records;
 mod retries;
 mod rows;
+mod scrapes;
 mod summary;
 mod table;
 #[cfg(test)]
 pub mod tests;
+mod unescaped;
+mod window;
 
 pub use columns::Columns;
+pub use durations::read_durations;
 pub use formats::alibaba_2023::{TraceNode, TracePod, trace_nodes, trace_pods};
 pub use formats::own::{JobRow, JobWriter};
+pub use gpus::share_of_gpu;
 pub use job::{Job, Size, State};
-pub use log::{Cut, Fault, Histogram, History};
-
+pub use log::{Fault, Group, History, MachineSize, Placement};
+pub use pod_starts::{PodStart, Spell};
+pub use scrapes::{Counts, UNNAMED};
 pub use summary::Summary;
 
 use crate::doc::{self, Error, Node, Source, bytes};
-use formats::{FORMATS, Reads};
-use std::io::{BufRead, Cursor, Read};
+use formats::{FORMATS, Reads, alibaba_2023};
+use std::collections::BTreeSet;
+use std::io::{BufRead, BufReader, Cursor, Read};
 use std::path::Path;
 use table::Table;
 
@@ -77,6 +89,18 @@ pub fn open(path: &Path, columns: &Columns) -> Result<Opened, Error> {
     recognise(Input::open(path)?, columns)
 }
 
+/// The Node objects that a file stands for, if it is a table of nodes.
+pub fn node_table(path: &Path) -> Result<Option<Vec<Node>>, Error> {
+    let input = Input::open(path)?;
+    let candidates = table::candidates(&String::from_utf8_lossy(&input.head), None);
+    let list = || doc::parse(&alibaba_2023::nodes_as_objects(input)?, &Source::named(&bytes::name_of(path)));
+    candidates.iter().any(lists_nodes).then(list).transpose()
+}
+
+fn lists_nodes(found: &table::Candidate) -> bool {
+    alibaba_2023::lists_nodes(&found.header) && !formats::csv::claims(&found.header)
+}
+
 /// Reads a file that must be a history.
 pub fn read(path: &Path, columns: &Columns) -> Result<History, Error> {
     read_input(Input::open(path)?, columns)
@@ -93,7 +117,8 @@ fn read_input(input: Input, columns: &Columns) -> Result<History, Error> {
         doc::open_objects(&document, &mut objects)?;
     }
     of_objects(&name, &objects)?.ok_or_else(|| {
-        let formats: Vec<&str> = FORMATS.iter().map(|format| format.name).collect();
+        let formats: BTreeSet<&str> = FORMATS.iter().map(|format| format.name).collect();
+        let formats: Vec<&str> = formats.into_iter().collect();
         let general = format!("is not a history in any of the formats {}", formats.join(", "));
         unknown(&name, &text).unwrap_or_else(|| Error::at(&name, 0, general))
     })
@@ -106,9 +131,16 @@ pub fn unknown(name: &str, text: &str) -> Option<Error> {
 
 fn recognise(mut input: Input, columns: &Columns) -> Result<Opened, Error> {
     let name = input.name.clone();
+    if let Some(separator) = unescaped::own_separator(&String::from_utf8_lossy(&input.head)) {
+        let text = BufReader::new(unescaped::Reseparated::new(input.stream(), separator));
+        input = Input::new(name.clone(), Box::new(text))?;
+    }
     let head = String::from_utf8_lossy(&input.head).into_owned();
     let is_manifest = head.lines().take(2000).any(|line| line.starts_with("apiVersion:") || line.starts_with("kind:"));
     let candidates = table::candidates(&head, columns.header());
+    if !is_manifest && candidates.iter().any(lists_nodes) {
+        return alibaba_2023::nodes_as_objects(input).map(Opened::Text);
+    }
     for format in FORMATS.iter().filter(|_| !is_manifest) {
         let mut history = History::new(&name, format.name);
         match format.reads {
@@ -136,9 +168,10 @@ pub fn of_objects(name: &str, objects: &[Node]) -> Result<Option<History>, Error
     for format in FORMATS {
         let Reads::Objects { kind, read } = format.reads else { continue };
         let listed: Vec<&Node> = objects.iter().filter(|object| doc::kind_of(object) == Some(kind)).collect();
-        if listed.iter().any(|object| formats::kubernetes::was_run(object)) {
+        if listed.iter().any(|object| kind == "Event" || formats::kubernetes::was_run(object)) {
             let mut history = History::new(name, format.name);
             read(&listed, &mut history)?;
+            pod_starts::add_objects(objects, &mut history);
             return history.finish().map(Some);
         }
     }

@@ -3,7 +3,8 @@
 use super::job::Job;
 use super::log::History;
 use super::rows::Rows;
-use crate::base::text::{counted, grouped, printable, rounded, span};
+use super::scrapes::Counts;
+use crate::base::text::{counted, grouped, printable, rounded, some_of, span};
 use crate::doc::Warning;
 use serde::Serialize;
 
@@ -16,7 +17,7 @@ pub struct Summary {
     /// Amounts held, times how long they were held.
     pub cpu_hours: f64,
     pub gpu_hours: f64,
-    /// From the first submission to the last.
+    /// From the first submission to the last, inherited jobs apart.
     pub span_s: Option<f64>,
     pub jobs_never_started: usize,
     pub jobs_still_running: usize,
@@ -25,7 +26,12 @@ pub struct Summary {
     pub starts_cut_off: usize,
     pub histograms: Vec<String>,
     pub node_faults: usize,
+    /// Pods whose status or events tell how they started.
+    pub pod_starts: usize,
+    pub unread_columns: Vec<String>,
     pub rows: Rows,
+    #[serde(skip)]
+    warnings: Vec<Warning>,
 }
 
 impl History {
@@ -42,20 +48,24 @@ impl History {
             job.state.got_nodes() && (untimed || !job.size.is_known())
         };
         let states = self.jobs.iter().map(|job| job.state);
+        let counts = Counts::of(&self.scrapes);
         Summary {
             file: self.file.clone(),
             format: self.format,
             jobs: self.jobs.len(),
             cpu_hours: cpu / 3600.0,
             gpu_hours: gpu / 3600.0,
-            span_s: self.submissions().map(|(first, last)| last - first),
+            span_s: self.window().map(|(first, last)| last - first),
             jobs_never_started: states.clone().filter(|state| !state.got_nodes()).count(),
             jobs_still_running: states.filter(|state| state.got_nodes() && !state.has_ended()).count(),
             jobs_without_size_or_time: self.jobs.iter().enumerate().filter(is_blank).count(),
-            starts_cut_off: self.cuts.len() + self.timed_out as usize,
-            histograms: self.histograms.iter().map(|histogram| histogram.name.clone()).collect(),
+            starts_cut_off: self.cuts.len() + counts.timed_out as usize,
+            histograms: counts.histograms.into_keys().collect(),
             node_faults: self.faults.len(),
+            pod_starts: self.pod_starts.len(),
+            unread_columns: self.unread_columns.clone(),
             rows: self.rows.clone(),
+            warnings: self.warnings(),
         }
     }
 }
@@ -73,10 +83,16 @@ impl Summary {
             (self.jobs_still_running, "job", " still running"),
             (self.jobs_without_size_or_time, "job", " with no size or no run time on record"),
             (self.starts_cut_off, "start", " cut off"),
+            (self.pod_starts, "pod", " with the times of a start"),
             (self.node_faults, "node fault", ""),
         ];
         facts.extend(counts.iter().filter(|count| count.0 > 0).map(|(n, noun, rest)| counted(*n, noun) + rest));
-        facts.extend(self.histograms.iter().map(|name| format!("histogram {name}")));
+        if !self.histograms.is_empty() {
+            facts.push(format!("histograms: {}", some_of(&self.histograms, 4)));
+        }
+        if !self.unread_columns.is_empty() {
+            facts.push(format!("columns not read: {}", some_of(&self.unread_columns, 12)));
+        }
         let Rows { read, kept, dropped } = &self.rows;
         facts.push(format!("rows: {} read, {} kept, {} dropped", grouped(*read), grouped(*kept), grouped(read - kept)));
         facts.extend(dropped.iter().map(|dropped| match dropped.bad {
@@ -88,6 +104,6 @@ impl Summary {
     }
 
     pub fn warnings(&self) -> Vec<Warning> {
-        self.rows.warnings(&self.file)
+        self.warnings.clone()
     }
 }

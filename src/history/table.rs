@@ -3,15 +3,16 @@
 use super::cells::{Style, Unclear, is_blank};
 use super::log::History;
 use super::rows::Skip;
+use super::unescaped::{FreeText, OWN_SEPARATOR};
 use super::{Input, dates, unreadable};
 use crate::base::quantity::Quantity;
-use crate::base::text::{quoted, some_of};
+use crate::base::text::{counted, quoted};
 use crate::doc::Error;
 use csv::ByteRecord;
 use std::borrow::Cow;
 use std::io::{BufRead, Read};
 
-const SEPARATORS: [u8; 4] = *b",;\t|";
+const SEPARATORS: [u8; 5] = [b',', b';', b'\t', b'|', OWN_SEPARATOR];
 /// How many lines of title may stand above the header.
 const MOST_TITLE: usize = 40;
 /// How much of a file is searched for a cell that settles the order of dates or the decimal mark.
@@ -82,7 +83,7 @@ pub fn candidates(head: &str, given: Option<&str>) -> Vec<Candidate> {
             continue;
         }
         // Slurm never quotes, and a job's name may start with a quotation mark.
-        let quoting = separator != b'|' || line.starts_with('"');
+        let quoting = !matches!(separator, b'|' | OWN_SEPARATOR) || line.starts_with('"');
         let Some(Ok(record)) = reader(line.as_bytes(), separator, quoting).into_records().next() else { continue };
         let mut cells: Vec<String> = record.iter().map(|cell| cell.trim().into()).collect();
         if cells.len() < 2 && !alone {
@@ -111,13 +112,15 @@ pub fn why_not(text: &str) -> Option<String> {
     }
     let is_yaml = |line: &str| line.contains(": ") || line.starts_with(['#', '-']) || line.trim_end().ends_with(':');
     let found = candidates(text, None).into_iter().next().filter(|_| !text.lines().any(is_yaml))?;
-    let names: Vec<String> = found.header.written.iter().map(|name| quoted(name)).collect();
-    Some(format!(
-        "is a table with no column that is known to hold the time of submission; it has {}. Name the column with \
+    // The line may be no header at all and hold a secret, so none of it is repeated.
+    (!first.contains('=')).then(|| {
+        format!(
+            "is a table of {}, with none that is known to hold the time of submission. Name that column with \
          `calibrate --column submitted=NAME`, or `columns: {{submitted: NAME}}` in a scenario; if the table has no \
          header, give one as `header`",
-        some_of(&names, 12)
-    ))
+            counted(found.header.written.len(), "column")
+        )
+    })
 }
 
 pub struct Table {
@@ -129,6 +132,8 @@ pub struct Table {
     above: u64,
     /// The reader passes a line feed with the row that it ends, unless a carriage return stands before it.
     passes_line_feeds: bool,
+    /// Where nothing is quoted.
+    free_text: Option<FreeText>,
 }
 
 impl Table {
@@ -158,7 +163,8 @@ impl Table {
         }
         let reader = reader(input.stream(), found.separator, found.quoting);
         let (header, above) = (found.header.clone(), above as u64);
-        let mut table = Self { header, reader, learnt, styles: Vec::new(), above, passes_line_feeds };
+        let free_text = FreeText::of(&header).filter(|_| !found.quoting);
+        let mut table = Self { header, reader, learnt, styles: Vec::new(), above, passes_line_feeds, free_text };
         table.go_by(&(0..table.learnt.len()).collect::<Vec<_>>());
         Ok(table)
     }
@@ -198,6 +204,13 @@ impl Table {
         let (mut next, mut ragged, mut was_half) = (self.next(&mut record, &file)?, false, false);
         while let Some(line) = next {
             next = self.next(&mut following, &file)?;
+            while next.is_some() && self.free_text.as_ref().is_some_and(|text| text.goes_on(&record, &following)) {
+                FreeText::join(&mut record, &following);
+                next = self.next(&mut following, &file)?;
+            }
+            if let Some(text) = &self.free_text {
+                text.trim(&mut record);
+            }
             let row = Row { record: &record, table: &self };
             let is_half = width > 5
                 && next.is_some()
@@ -256,6 +269,10 @@ impl Row<'_> {
             }
             Err(_) => cell.iter().copied().map(char::from).collect::<String>().trim().to_string().into(),
         }
+    }
+
+    pub fn is_blank(&self, column: Column) -> bool {
+        is_blank(&self.text(column))
     }
 
     /// The cell as `parse` reads it, unless it is blank. `what` it should be goes into the reason if it is not.

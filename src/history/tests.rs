@@ -83,15 +83,16 @@ fn kubernetes_objects_give_start_up_times() {
 #[test]
 fn histograms_are_added_over_labels_and_subtracted_over_time() {
     let scrape = history(fixture("kueue.prom"));
-    assert_eq!(scrape.histograms[0].buckets, [(40.0, 21.0), (80.0, 50.0), (160.0, 32.0), (f64::INFINITY, 0.0)]);
-    assert_eq!(scrape.timed_out, 7.0);
+    let buckets = |history: &History| Counts::of(&history.scrapes).histograms.into_values().next().unwrap();
+    assert_eq!(buckets(&scrape), [(40.0, 21.0), (80.0, 50.0), (160.0, 32.0), (f64::INFINITY, 0.0)]);
+    assert_eq!(Counts::of(&scrape.scrapes).timed_out, 7.0);
     let scrapes =
         [(5, 10), (6, 14), (1, 20)].map(|(a, b)| format!("h_bucket{{le=\"1\"}} {a}\nh_bucket{{le=\"+Inf\"}} {b}\n"));
-    assert_eq!(history(&scrapes.concat()).histograms[0].buckets, [(1.0, 2.0), (f64::INFINITY, 22.0)]);
+    assert_eq!(buckets(&history(&scrapes.concat())), [(1.0, 2.0), (f64::INFINITY, 22.0)]);
     let answer = r#"{"data": {"resultType": "matrix", "result": [
         {"metric": {"__name__": "h_bucket", "le": "1"}, "values": [[0, "5"], [9, "6"]]},
         {"metric": {"__name__": "h_bucket", "le": "+Inf"}, "values": [[0, "10"], [9, "14"]]}]}}"#;
-    assert_eq!(history(answer).histograms[0].buckets, [(1.0, 1.0), (f64::INFINITY, 3.0)]);
+    assert_eq!(buckets(&history(answer)), [(1.0, 1.0), (f64::INFINITY, 3.0)]);
 }
 
 #[test]
@@ -166,7 +167,7 @@ fn written_jobs_read_back_and_start_no_formula() {
     let text = String::from_utf8(writer.finish().unwrap()).unwrap();
     assert!(text.contains("\n'=1-0,'=1,"));
     let History { jobs, cuts, groups, .. } = history(&text);
-    assert_eq!((jobs[0].wait, jobs[0].startup, jobs[0].run, groups[1].as_str()), (0.5, 80.0, 400.0, "=1"));
+    assert_eq!((jobs[0].wait, jobs[0].startup, jobs[0].run, groups[1].name.as_str()), (0.5, 80.0, 400.0, "=1"));
     assert_eq!(jobs[0].held_until(), 900.0);
     assert_eq!(cuts.iter().map(|cut| cut.seconds).collect::<Vec<_>>(), [100.0, 300.25]);
 }

@@ -80,6 +80,7 @@ pub fn read(reader: &Reader, root: &Field) -> Option<Built> {
     if !root.get("warmup").exists() && !reader.has_problems() {
         model.run_in = model.needed_run_in(controllers.iter().any(|setup| setup.fixed_capacity().is_some()));
     }
+    model.run_in = model.lives.iter().map(|life| life.inherited_since()).fold(model.run_in, u64::max);
     let scheduler = scheduler::read(&root.get("scheduler"), &model);
     let simulation = Simulation { model, scheduler, controllers };
     if simulation.tells_devices_apart()

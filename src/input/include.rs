@@ -1,6 +1,7 @@
 //! Puts the files that a scenario names into its tree. Doing so again changes nothing.
 
 use crate::doc::{self, Error, Node, open_objects};
+use crate::history::node_table;
 use std::path::{Path, PathBuf};
 
 /// Where an `OBJECT` stands. `*` is any key.
@@ -44,7 +45,7 @@ impl Includer {
     fn resolve(&mut self, node: &Node, path: &[&str]) -> Node {
         let result = match path {
             ["sweep" | "variants"] => return node.clone(),
-            _ if holds_objects(path) && !node.is_null() => self.objects(node).map(|objects| node.list(objects)),
+            _ if holds_objects(path) && !node.is_null() => self.objects(node, path).map(|objects| node.list(objects)),
             [_, _, .., "samples"] if node.text().is_some() && !path.contains(&"labels") => super::samples::read(node),
             _ if node.is_list() => {
                 return node.list(node.items().iter().map(|item| self.resolve(item, &[path, &[""]].concat())));
@@ -66,16 +67,17 @@ impl Includer {
         })
     }
 
-    fn objects(&mut self, node: &Node) -> Result<Vec<Node>, Error> {
+    fn objects(&mut self, node: &Node, key: &[&str]) -> Result<Vec<Node>, Error> {
         let mut objects = Vec::new();
         if node.is_list() {
-            return Ok(Error::all(node.items().iter().map(|item| self.objects(item)))?.concat());
+            return Ok(Error::all(node.items().iter().map(|item| self.objects(item, key)))?.concat());
         } else if node.text().is_none() {
             return open_objects(node, &mut objects).map(|()| objects);
         }
         let path = path_of(node);
         if !self.files.contains_key(&path) {
-            for document in doc::read(&path)? {
+            let table = if key == ["cluster", "nodes"] && path.is_file() { node_table(&path)? } else { None };
+            for document in table.map_or_else(|| doc::read(&path), Ok)? {
                 open_objects(&document, &mut objects)?;
             }
             // Text that is no object must not be taken for the name of another file.

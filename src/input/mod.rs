@@ -9,7 +9,7 @@ mod doubts;
 mod include;
 pub mod init;
 mod metrics;
-mod replay;
+pub mod replay;
 mod residents;
 mod samples;
 mod scenario;

@@ -113,7 +113,7 @@ fn arrivals(field: &Field, model: &Model, sets: Vec<PodSet>) -> (Arrivals, Vec<V
         ("perHour", &["perHour", "daily", "weekly", "burst", "scale"]),
         ("every", &["every", "scale"]),
         ("at", &["at", "copies"]),
-        ("history", &["history", "columns", "resample", "scale"]),
+        ("history", &["history", "columns", "only", "resample", "scale"]),
     ];
     let Some((kind, keys)) = kinds.into_iter().find(|kind| field.get(kind.0).exists()) else {
         field.only(&kinds.map(|kind| kind.0));

@@ -26,14 +26,25 @@ impl Default for Arrivals {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Replay {
     /// Sorted by time.
     pub jobs: std::sync::Arc<[Replayed]>,
     /// Each job is submitted this many times on average.
     pub scale: f64,
-    /// Each simulated day replays a day drawn from the history.
-    pub resample: bool,
+    /// The jobs that were there when the history begins, in order. `at` is how long before time 0 each is submitted.
+    pub inherited: std::sync::Arc<[Replayed]>,
+    /// With these, each simulated week or day replays one that is drawn from the history.
+    pub pieces: Option<Pieces>,
+    /// The same for the workloads that share a history, so that they draw the same pieces.
+    pub source: u64,
+}
+
+/// The weeks or days that a history is cut into.
+#[derive(Clone, Copy, Debug)]
+pub struct Pieces {
+    pub length: Time,
+    pub count: u64,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -118,8 +129,16 @@ impl Life {
         match &self.arrivals {
             Arrivals::Poisson { per_hour, .. } => self.runtime.is_some() && *per_hour > 0.0,
             Arrivals::Every(_) => self.runtime.is_some(),
-            Arrivals::Replay(replay) => replay.resample,
+            Arrivals::Replay(replay) => replay.pieces.is_some(),
             Arrivals::At(_) => false,
+        }
+    }
+
+    /// How long before time 0 the first of its inherited jobs is submitted.
+    pub fn inherited_since(&self) -> Time {
+        match &self.arrivals {
+            Arrivals::Replay(replay) => replay.inherited.first().map_or(0, |job| job.at),
+            _ => 0,
         }
     }
 

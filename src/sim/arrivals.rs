@@ -5,11 +5,13 @@ use crate::base::logarithm::ln;
 use crate::base::random::{Key, Stream};
 use crate::base::time::{self, DAY, HOUR, NEVER, Time};
 use crate::engine::Event;
-use crate::model::{Arrivals, Replay};
+use crate::model::{Arrivals, Pieces, Replay, Replayed};
 
 /// One workload's place in its arrivals.
 pub struct Source {
     key: Key,
+    /// The same for all workloads.
+    shared_key: Key,
     stream: Stream,
     first_class: u32,
     /// Jobs so far.
@@ -17,10 +19,10 @@ pub struct Source {
     time: Time,
     /// More jobs come at the same instant.
     repeats: u64,
-    /// In a history: the next job, the end of the part being replayed, and the simulated day after that part.
+    /// In a history: the next job, the end of the part being replayed, and the simulated week or day after that part.
     cursor: usize,
     end: usize,
-    day: u64,
+    piece: u64,
     /// The jobs of the run-in that are yet to come, the next one last.
     earlier: Vec<Arrival>,
 }
@@ -35,9 +37,21 @@ struct Arrival {
 }
 
 impl Source {
-    fn new(key: Key, first_class: u32) -> Self {
+    fn new(key: Key, shared_key: Key, first_class: u32) -> Self {
         let stream = key.named("arrivals").stream();
-        Self { key, stream, first_class, count: 0, time: 0, repeats: 0, cursor: 0, end: 0, day: 0, earlier: Vec::new() }
+        Self {
+            key,
+            shared_key,
+            stream,
+            first_class,
+            count: 0,
+            time: 0,
+            repeats: 0,
+            cursor: 0,
+            end: 0,
+            piece: 0,
+            earlier: Vec::new(),
+        }
     }
 
     fn next_arrival(&self) -> Arrival {
@@ -99,29 +113,37 @@ impl Source {
     fn next_replayed(&mut self, replay: &Replay, last: Time) -> Time {
         loop {
             while self.cursor == self.end {
-                if (self.day > 0 && !replay.resample) || self.day * DAY > last || replay.jobs.is_empty() {
-                    return NEVER;
-                }
-                (self.cursor, self.end) = if replay.resample { self.draw_day(replay) } else { (0, replay.jobs.len()) };
-                self.day += 1;
+                (self.cursor, self.end) = match replay.pieces {
+                    None if self.piece == 0 => (0, replay.jobs.len()),
+                    Some(pieces) if self.piece * pieces.length <= last => self.draw_piece(replay, pieces),
+                    _ => return NEVER,
+                };
+                self.piece += 1;
             }
             let at = replay.jobs[self.cursor].at;
             self.cursor += 1;
             if let Some(more) = ((replay.scale + self.stream.unit()) as u64).checked_sub(1) {
                 self.repeats = more;
-                return if replay.resample { (self.day - 1) * DAY + at % DAY } else { at };
+                return replay.pieces.map_or(at, |pieces| (self.piece - 1) * pieces.length + at % pieces.length);
             }
         }
     }
 
-    /// The jobs of one day of the history: of the same day of the week, if the history has two of each.
-    fn draw_day(&self, replay: &Replay) -> (usize, usize) {
-        let days = replay.jobs.last().map_or(0, |job| job.at / DAY) + 1;
-        let (first, step) = if days >= 14 { (self.day % 7, 7) } else { (0, 1) };
-        let day = first + step * self.key.named("day").with(self.day).below((days - first).div_ceil(step));
-        let start = |day: u64| replay.jobs.partition_point(|job| job.at < day * DAY);
-        (start(day), start(day + 1))
+    /// The jobs of one week or day of the history. A day is of the same day of the week, if there are two of each.
+    fn draw_piece(&self, replay: &Replay, Pieces { length, count }: Pieces) -> (usize, usize) {
+        let (first, step) = if length == DAY && count >= 14 { (self.piece % 7, 7) } else { (0, 1) };
+        let key = self.shared_key.with(replay.source).with(self.piece);
+        let piece = first + step * key.below((count - first).div_ceil(step));
+        let start = |piece: u64| replay.jobs.partition_point(|job| job.at < piece * length);
+        (start(piece), start(piece + 1))
     }
+}
+
+/// The jobs that a history begins with, the latest first.
+fn inherited(replay: &Replay, run_in: Time) -> Vec<Arrival> {
+    let arrival =
+        |(recorded, job): (usize, &Replayed)| Arrival { time: run_in - job.at, number: recorded as u64, recorded };
+    replay.inherited.iter().enumerate().rev().map(arrival).collect()
 }
 
 /// When `gap` seconds at the mean rate have passed since `from`, with each hour of the week at its own rate.
@@ -145,10 +167,14 @@ impl Run<'_, '_> {
         for (workload, name) in self.model.workloads.iter().enumerate() {
             let (key, first_class) =
                 (self.key.named("workloads").named(name), self.model.classes_of(workload).start as u32);
-            let (life, mut source) = (&self.model.lives[workload], Source::new(key, first_class));
+            let life = &self.model.lives[workload];
+            let shared_key = self.key.named("pieces");
+            let mut source = Source::new(key, shared_key, first_class);
             if self.model.run_in > 0 && life.is_open_ended() {
-                source.earlier =
-                    Source::new(key.named("run-in"), first_class).run_in(&life.arrivals, self.model.run_in);
+                let earlier = Source::new(key.named("run-in"), shared_key.named("run-in"), first_class);
+                source.earlier = earlier.run_in(&life.arrivals, self.model.run_in);
+            } else if let Arrivals::Replay(replay) = &life.arrivals {
+                source.earlier = inherited(replay, self.model.run_in);
             }
             self.sources.push(source);
             self.plan_arrival(workload as u32);
@@ -168,6 +194,7 @@ impl Run<'_, '_> {
     #[inline(always)]
     pub fn arrive(&mut self, workload: u32) {
         let (source, life) = (&mut self.sources[workload as usize], &self.model.lives[workload as usize]);
+        let is_earlier = !source.earlier.is_empty();
         let (arrival, key) = match source.earlier.pop() {
             Some(arrival) => (arrival, source.key.named("run-in").with(arrival.number)),
             None => {
@@ -177,7 +204,10 @@ impl Run<'_, '_> {
             }
         };
         let (class, work) = match &life.arrivals {
-            Arrivals::Replay(replay) => (replay.jobs[arrival.recorded].class, replay.jobs[arrival.recorded].runtime),
+            Arrivals::Replay(replay) => {
+                let jobs = if is_earlier && replay.pieces.is_none() { &replay.inherited } else { &replay.jobs };
+                (jobs[arrival.recorded].class, jobs[arrival.recorded].runtime)
+            }
             _ => (0, NEVER),
         };
         let work = life.runtime.as_ref().map_or(work, |runtime| runtime.draw(key.named("runtime")).min(NEVER - 1));

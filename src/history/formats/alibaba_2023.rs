@@ -3,14 +3,17 @@
 use super::{Done, Format, Reads};
 use crate::doc::Error;
 use crate::history::rows::Skip;
-use crate::history::table::{self, Column, Row, Table};
+use crate::history::table::{self, Column, Header, Row, Table};
 use crate::history::{History, Input, Job, Size, State, columns::Layout};
+use serde_json::json;
 use std::path::Path;
 
 pub const FORMAT: Format = Format {
     name: "alibaba-2023",
     reads: Reads::Table { claims: |header| header.has(&["cpu_milli", "num_gpu", "gpu_milli", "creation_time"]), read },
 };
+
+const NODE_COLUMNS: [&str; 5] = ["cpu_milli", "memory_mib", "gpu", "sn", "model"];
 
 const MAPPING: &[(&str, &str)] = &[
     ("submitted", "creation_time"),
@@ -62,11 +65,32 @@ pub struct TracePod {
 
 /// The nodes of a node list, or `None` if the file is something else.
 pub fn trace_nodes(path: &Path) -> Result<Option<Vec<TraceNode>>, Error> {
-    let names = ["cpu_milli", "memory_mib", "gpu", "sn", "model"];
-    list(Input::open(path)?, names, |row, [cpu, memory, gpus, name, model]| {
+    nodes(Input::open(path)?)
+}
+
+pub(in crate::history) fn lists_nodes(header: &Header) -> bool {
+    header.has(&NODE_COLUMNS[..3])
+}
+
+fn nodes(input: Input) -> Result<Option<Vec<TraceNode>>, Error> {
+    list(input, NODE_COLUMNS, |row, [cpu, memory, gpus, name, model]| {
         let (cpu_milli, memory_mib, gpus) = (whole(row, cpu, 1e9)?, whole(row, memory, 1e9)?, whole(row, gpus, 1e3)?);
         Ok(TraceNode { name: row.text(name).into(), cpu_milli, memory_mib, gpus, model: row.text(model).into() })
     })
+}
+
+/// A node list as the Node objects that it stands for.
+pub(in crate::history) fn nodes_as_objects(input: Input) -> Result<String, Error> {
+    let object = |(number, node): (usize, TraceNode)| {
+        let name = if node.name.is_empty() { format!("node-{number}") } else { node.name };
+        let memory = format!("{}Mi", node.memory_mib);
+        let size =
+            json!({"cpu": format!("{}m", node.cpu_milli), "memory": memory, "nvidia.com/gpu": node.gpus, "pods": 110});
+        let labels = if node.model.is_empty() { json!({}) } else { json!({"nvidia.com/gpu.product": node.model}) };
+        json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": name, "labels": labels}, "status": {"allocatable": size}})
+    };
+    let items: Vec<_> = nodes(input)?.unwrap_or_default().into_iter().enumerate().map(object).collect();
+    Ok(json!({"apiVersion": "v1", "kind": "List", "items": items}).to_string())
 }
 
 /// The pods of a pod list, or `None` if the file is something else.
@@ -79,14 +103,18 @@ pub fn trace_pods(path: &Path) -> Result<Option<Vec<TracePod>>, Error> {
             cpu_milli: whole(row, cpu, 1e9)?,
             memory_mib: whole(row, memory, 1e9)?,
             num_gpu,
-            gpu_milli: if share.is_some() { whole(row, share, 1e3)? } else { num_gpu.min(1) * 1000 },
+            gpu_milli: if !row.is_blank(share) || (share.is_some() && num_gpu > 0) {
+                whole(row, share, 1e3)?
+            } else {
+                num_gpu.min(1) * 1000
+            },
             gpu_spec: row.text(models).split('|').filter(|model| !model.is_empty()).map(String::from).collect(),
         })
     })
 }
 
 fn whole(row: &Row, column: Column, most: f64) -> Result<i64, Skip> {
-    match row.number(column)?.unwrap_or(0.0) {
+    match row.number(column)?.ok_or_else(|| Skip::bad("an amount is empty; write 0 for none", ""))? {
         number if (0.0..=most).contains(&number) && number.fract() == 0.0 => Ok(number as i64),
         number => Err(Skip::bad(format!("an amount is not a whole number from 0 to {most}"), number.to_string())),
     }

@@ -1,73 +1,115 @@
-//! Any table with a row per job: by the user's mapping, and by the names that such columns usually have.
+//! Any table with a row per job: by the user's mapping, and by the headings that such columns usually have.
 
 use super::{Done, Format, Reads};
-use crate::base::text::{quoted, suggest};
+use crate::base::text::{counted, nearest, quoted, some_of};
 use crate::doc::Error;
-use crate::history::columns::{Layout, name_and_unit};
-use crate::history::table::{self, Candidate, Header, Table};
-use crate::history::{Columns, History, Input};
+use crate::history::columns::{Layout, Place, name_and_unit};
+use crate::history::headings::Heading;
+use crate::history::table::{Candidate, Header, Table};
+use crate::history::{Columns, History, Input, Job};
+use std::cell::Cell;
 
 pub const FORMAT: Format = Format { name: "csv", reads: Reads::Table { claims, read: |t, h| read(t, &[], h) } };
 
-const USUAL: &[(&str, &str)] = &[
-    ("submitted", "submitted,submitted_s,submit,submit_time,submitted_at,submitted_time,submission_time,arrival"),
-    ("submitted", "arrival_time,created,created_at,creation_time,timestamp"),
-    ("started", "started,started_s,start,start_time,started_at,scheduled,scheduled_time,bound_s"),
-    ("ready", "ready,ready_s,ready_time,ready_at"),
-    ("ended", "ended,ended_s,end,end_time,ended_at,finished,finish_time,finished_at,completion_time"),
-    ("wait", "wait,wait_s,wait_time,queue_time"),
-    ("runtime", "runtime,runtime_s,duration,duration_s,duration_seconds,elapsed"),
-    ("pods", "pods,nodes,num_nodes,node_num,replicas"),
-    ("cpu", "cpu,cpus,cores,num_cpus,cpu_num,cpu_milli in m"),
-    ("memory", "memory,memory_bytes,memory_mib in Mi,memory_gib in Gi,memory_mb in M,memory_gb in G,mem_gb in G"),
-    ("gpus", "gpus,gpu,num_gpus,num_gpu,gpu_num,gpu_count"),
-    ("id", "job_id,id"),
-    ("workload", "workload,class"),
-    ("state", "state,status,outcome"),
-];
+/// No job asks for fewer bytes than this, so smaller numbers are in some other unit.
+const LEAST_MEMORY: f32 = 4e6;
 
-fn usual<'a>() -> impl Iterator<Item = (&'a str, &'a str)> {
-    USUAL.iter().flat_map(|&(key, names)| names.split(',').map(move |name| (key, name)))
+pub fn claims(header: &Header) -> bool {
+    let layout = layout(header, &[]);
+    let has = |key: &str| layout.place(key).column.is_some();
+    let is_yaml = header.written.iter().any(|cell| cell.contains(": "));
+    !is_yaml && (has("submitted") || (has("started") && (has("ended") || has("runtime"))))
 }
 
-fn claims(header: &Header) -> bool {
-    let found = |keys: &[&str]| usual().any(|(key, name)| keys.contains(&key) && header.has(&[name]));
-    let is_yaml = header.written.iter().any(|cell| cell.contains(": "));
-    !is_yaml && (found(&["submitted"]) || (found(&["started"]) && found(&["ended", "runtime"])))
+/// The user's mapping, and the usual meaning of each other column.
+fn layout(header: &Header, mapping: &[(&str, &str)]) -> Layout {
+    let headings: Vec<Heading> = header.written.iter().map(|text| Heading::new(text)).collect();
+    let is_mapped = |key: &str| mapping.iter().any(|(mapped, _)| *mapped == key);
+    let mut layout = Layout::new(header, mapping);
+    for key in Columns::KEYS.iter().copied().filter(|&key| key != "header") {
+        // A mapped end beats a guessed run time.
+        let is_outdone = (key == "runtime" && is_mapped("ended")) || (key == "started" && is_mapped("wait"));
+        let usual = || {
+            let free = (0..headings.len()).filter(|&column| !is_outdone && !layout.reads(column));
+            free.filter_map(|column| Some((headings[column].rank(key)?, column))).min().map(|(_, column)| column)
+        };
+        let mapped = layout.place(key);
+        let column = mapped.column.or_else(usual);
+        layout.set(key, Place { column, unit: mapped.unit.or_else(|| headings[column?].unit(key)) });
+    }
+    layout
 }
 
 fn read(table: Table, mapping: &[(&str, &str)], history: &mut History) -> Done {
-    // A column that the user gave one meaning does not keep its usual one, and a mapped end beats a guessed run time.
-    let has_key = |key: &str| mapping.iter().any(|pair| pair.0 == key);
-    let taken =
-        |name: &str| mapping.iter().any(|&(key, value)| table::plain(column_name(key, value)) == table::plain(name));
-    let outdone = |key: &str| (key == "runtime" && has_key("ended")) || (key == "started" && has_key("wait"));
-    let guesses = usual().filter(|&(key, name)| !taken(column_name(key, name)) && !outdone(key));
-    let mapping: Vec<_> = mapping.iter().copied().chain(guesses).collect();
-    let layout = Layout::new(&table.header, &mapping);
-    let unitless = layout.unitless_submission().map(|place| table.header.written[place].clone());
-    layout.read(table, history, Layout::job)?;
-    // These are the years 2000 to 2064, as a spreadsheet's days and as dates such as 20240315.
-    let within = |low, high| history.submissions().is_some_and(|(first, last)| first > low && last < high);
-    let other = if within(36_526.0, 60_000.0) {
-        "a spreadsheet's days"
-    } else if within(2e7, 2.065e7) {
-        "dates"
-    } else {
-        ""
-    };
-    match unitless.filter(|name| !other.is_empty() && !name.ends_with("_s")) {
-        Some(name) => {
-            let fix =
-                "save them as dates such as 2024-01-31, or map each column of instants as `NAME in d` or `NAME in s`";
-            Err(Error::at(&history.file, 0, format!("{} may hold {other} or seconds; {fix}", quoted(&name))))
+    let header = table.header.clone();
+    let layout = layout(&header, mapping);
+    let cpu = layout.place("cpu").column;
+    let without_cpu = Cell::new(0);
+    layout.read(table, history, |layout, row| {
+        let job = layout.job(row)?;
+        if cpu.is_some() && job.size.cpu_milli == 0 && job.state.got_nodes() && row.is_blank(cpu) {
+            without_cpu.set(without_cpu.get() + 1);
         }
-        None => Ok(()),
+        Ok(job)
+    })?;
+    if let Some(column) = cpu.filter(|_| without_cpu.get() > 0) {
+        let jobs = counted(without_cpu.get(), "job");
+        history.note(
+            "sizes-missing",
+            format!("{} is empty for {jobs}, which hold no CPU", quoted(&header.written[column])),
+        );
+    }
+    note_unread(&header, &layout, history);
+    let unitless = |key: &str| {
+        let place = layout.place(key);
+        place.column.filter(|_| place.unit.is_none()).map(|column| header.written[column].as_str())
+    };
+    if let Some(name) = unitless("memory") {
+        drop_memory_of_unknown_unit(name, history);
+    }
+    unitless("submitted").map_or(Ok(()), |name| refuse_dates_as_numbers(name, history))
+}
+
+/// Lists the columns that are not read, and warns of those that may hold something which the jobs lack.
+fn note_unread(header: &Header, layout: &Layout, history: &mut History) {
+    let unread = header.written.iter().enumerate().filter(|(column, name)| !layout.reads(*column) && !name.is_empty());
+    history.unread_columns = unread.map(|(_, name)| name.clone()).collect();
+    let lacks = |key: &str| layout.place(key).column.is_none();
+    let lacking = match () {
+        () if lacks("runtime") && lacks("ended") => Some("runtime"),
+        () if lacks("cpu") && lacks("gpus") => Some("cpu"),
+        () => None,
+    };
+    let wanted = |name: &String| Heading::new(name).hints_at().filter(|key| lacks(key)).or(lacking);
+    let Some(key) = history.unread_columns.iter().find_map(wanted) else { return };
+    let names: Vec<String> =
+        history.unread_columns.iter().filter(|name| wanted(name).is_some()).map(|name| quoted(name)).collect();
+    let advice = format!("map it with `calibrate --column {key}=NAME`, or `columns: {{{key}: NAME}}` in a scenario");
+    let message =
+        format!("no column gives `{key}`, and these are not read: {}. If one holds it, {advice}", some_of(&names, 8));
+    history.note("columns-unread", message);
+}
+
+fn drop_memory_of_unknown_unit(name: &str, history: &mut History) {
+    let is_tiny = |job: &&mut Job| job.size.memory_bytes > 0.0 && job.size.memory_bytes < LEAST_MEMORY;
+    let count = history.jobs.iter_mut().filter(is_tiny).map(|job| job.size.memory_bytes = 0.0).count();
+    if count > 0 {
+        let (jobs, name) = (counted(count, "job"), quoted(name));
+        let advice = "put the unit in the heading, as in `memory (GiB)`, or map the column as `NAME in Gi`";
+        history.note(
+            "unit-missing",
+            format!("{name} has no unit and is too small for bytes, so the memory of {jobs} is left out; {advice}"),
+        );
     }
 }
 
-fn column_name<'a>(key: &str, value: &'a str) -> &'a str {
-    name_and_unit(key, value).map_or(value, |pair| pair.0)
+fn refuse_dates_as_numbers(name: &str, history: &History) -> Done {
+    // These are the years 2000 to 2064, as a spreadsheet's days and as dates such as 20240315.
+    let readings = [(36_526.0, 60_000.0, "a spreadsheet's days"), (2e7, 2.065e7, "dates")];
+    let Some((first, last)) = history.submissions() else { return Ok(()) };
+    let Some((.., other)) = readings.iter().find(|(low, high, _)| first > *low && last < *high) else { return Ok(()) };
+    let fix = "save them as dates such as 2024-01-31, or map each column of instants as `NAME in d` or `NAME in s`";
+    Err(Error::at(&history.file, 0, format!("{} may hold {other} or seconds; {fix}", quoted(name))))
 }
 
 pub(in crate::history) fn read_mapped(
@@ -76,13 +118,18 @@ pub(in crate::history) fn read_mapped(
     columns: &Columns,
     history: &mut History,
 ) -> Done {
-    let mapping: Vec<_> = columns.pairs().filter(|pair| pair.0 != "header").collect();
-    let names: Vec<&str> = mapping.iter().map(|(key, value)| column_name(key, value)).collect();
-    let missing = |header: &Header| names.iter().filter(|name| !header.has(&[name])).copied().collect::<Vec<_>>();
+    let mapping: Vec<_> = columns.pairs().filter(|(key, _)| *key != "header").collect();
+    let missing = |header: &Header| {
+        let lacking =
+            mapping.iter().filter(|(key, value)| Layout::new(header, &[(key, value)]).place(key).column.is_none());
+        lacking.map(|(key, value)| name_and_unit(key, value).map_or(*value, |(name, _)| name)).collect::<Vec<_>>()
+    };
     let found = candidates.iter().min_by_key(|found| missing(&found.header).len()).unwrap_or(&candidates[0]);
     if let Some(name) = missing(&found.header).first() {
-        let hint = suggest(name, found.header.written.iter().map(String::as_str));
-        return Err(Error::at(&input.name, 0, format!("has no column {}; {hint}", quoted(name))));
+        // The line may be no header at all and hold a secret, so only a name that is close is repeated.
+        let names = found.header.written.iter().map(String::as_str).filter(|cell| !cell.contains(['=', ':']));
+        let hint = nearest(name, names, 1).first().map(|near| format!("; did you mean {near}?")).unwrap_or_default();
+        return Err(Error::at(&input.name, 0, format!("has no column {}{hint}", quoted(name))));
     }
     read(Table::new(input, found)?, &mapping, history)
 }

@@ -17,6 +17,7 @@ pub const MAPPING: &[(&str, &str)] = &[
     ("cpu", "cpu_num"),
     ("gpus", "gpu_num"),
     ("state", "state"),
+    ("queue", "vc"),
 ];
 
 fn read(table: Table, history: &mut History) -> Done {

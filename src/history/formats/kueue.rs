@@ -1,10 +1,10 @@
 //! `kubectl get workloads -A -o json`, or `-o yaml`. Admission stands for having nodes.
 
-use super::kubernetes::{at, instant, items, last_change, requests, since, text};
+use super::kubernetes::{Requests, at, condition, full_name, instant, items, last_change, since, text};
 use super::{Done, Format, Reads};
 use crate::doc::Node;
 use crate::history::rows::Skip;
-use crate::history::{History, Job, Size, State, job::Life};
+use crate::history::{Group, History, Job, State, job::Life};
 
 pub const FORMAT: Format = Format { name: "kueue-workloads", reads: Reads::Objects { kind: "Workload", read } };
 
@@ -13,46 +13,96 @@ const MOST_EVICTIONS: f64 = 1000.0;
 
 fn read(objects: &[&Node], history: &mut History) -> Done {
     let file = history.file.clone();
-    let has_condition = |object: &Node, name: &str| {
-        items(object, "status.conditions").iter().any(|condition| condition.peek_text("type") == Some(name))
-    };
     // Without waitForPodsReady, Kueue does not say when pods are ready.
-    let tells_ready = objects.iter().any(|object| has_condition(object, "PodsReady"));
+    let tells_ready = objects.iter().any(|object| condition(object, "PodsReady").is_some());
+    history.end = objects.iter().map(|object| last_change(object)).fold(history.end, f64::max);
     for object in objects {
-        history.end = history.end.max(last_change(object));
-        let result = job(object, tells_ready).map(|job| {
-            history.add(job, text(object, "spec.queueName").unwrap_or_default());
-            (0..timeouts(object)).for_each(|_| history.add_cut(f64::NAN));
-        });
+        let result = add(object, tells_ready, history);
         history.rows.count(&file, object.place.line, result)?;
     }
     Ok(())
 }
 
-fn job(object: &Node, tells_ready: bool) -> Result<Job, Skip> {
-    let (mut pods, mut total) = (0.0, [0.0; 3]);
-    for set in items(object, "spec.podSets") {
-        let count = set.peek("count").and_then(Node::number).unwrap_or(1.0);
-        let each = at(set, "template.spec").map_or(Ok([0.0; 3]), requests)?;
-        (pods, total) = (pods + count, [0, 1, 2].map(|resource| total[resource] + count * each[resource]));
+fn add(object: &Node, tells_ready: bool, history: &mut History) -> Result<(), Skip> {
+    let (pods, requests) = admitted(object)?;
+    let life = life(object, tells_ready)?;
+    let mut job = Job::new(life, requests.size(pods)?)?.with_id(&full_name(object));
+    let timeouts = timeouts(object);
+    let past = at(object, "status.accumulatedPastExecutionTimeSeconds").and_then(Node::number);
+    let past = past.filter(|seconds| (0.0..1e10).contains(seconds)).unwrap_or(0.0);
+    let evictions = items(object, "status.schedulingStats.evictions").iter();
+    let evictions: f64 = evictions.filter_map(|eviction| eviction.peek("count")?.number()).sum();
+    // Where every eviction was a timeout, the time before them is that of the starts which were cut off.
+    let only_timeouts = timeouts > 0 && evictions <= timeouts as f64;
+    if past > 0.0 {
+        job.observe_until(history.end);
+        job = with_past(job, past, only_timeouts, last_change(object));
     }
+    let queue = text(object, "spec.queueName").unwrap_or_default().to_string();
+    let namespace = text(object, "metadata.namespace").unwrap_or_default().into();
+    history.add_in(job, Group { name: queue.clone(), queue, namespace, gpu: requests.gpu });
+    let each = if only_timeouts && past > 0.0 { past / timeouts as f64 } else { f64::NAN };
+    (0..timeouts).for_each(|_| history.add_cut(each));
+    Ok(())
+}
+
+/// Its pods and all that they ask for. Partial admission may have left fewer pods than the job has.
+fn admitted(object: &Node) -> Result<(f64, Requests), Skip> {
+    let (mut pods, mut total) = (0.0, Requests::default());
+    let assignments = items(object, "status.admission.podSetAssignments");
+    for set in items(object, "spec.podSets") {
+        let assigned = assignments.iter().find(|assigned| assigned.peek_text("name") == set.peek_text("name"));
+        let count = assigned.into_iter().chain([set]).find_map(|holder| holder.peek("count")?.number()).unwrap_or(1.0);
+        pods += count;
+        total = total.plus(&at(set, "template.spec").map(Requests::of_pod).transpose()?.unwrap_or_default(), count);
+    }
+    Ok((pods, total))
+}
+
+/// Of its latest admission.
+fn life(object: &Node, tells_ready: bool) -> Result<Life, Skip> {
+    let reason = |kind: &str| condition(object, kind)?.peek_text("reason");
     let started = since(object, "Admitted")?.or(since(object, "QuotaReserved")?);
-    let (ready, ended) = (since(object, "PodsReady")?.filter(|_| started.is_some()), since(object, "Finished")?);
-    let failed =
-        |condition: &Node| text(condition, "type") == Some("Finished") && text(condition, "reason") == Some("Failed");
+    // After the loss of a pod, the condition no longer dates the start.
+    let lost_a_pod = matches!(reason("PodsReady"), Some("Recovered" | "WaitForRecovery"));
+    let ready = since(object, "PodsReady")?.filter(|_| started.is_some() && !lost_a_pod);
+    let ended = since(object, "Finished")?;
     let state = match (ready, ended) {
-        (_, Some(_)) if items(object, "status.conditions").iter().any(failed) => State::Failed,
+        (_, Some(_)) if reason("Finished") == Some("Failed") => State::Failed,
         (_, Some(_)) => State::Completed,
         _ if text(object, "spec.active") == Some("false") => State::Failed,
-        (None, None) if tells_ready => State::Starting,
+        (None, None) if tells_ready && !lost_a_pod => State::Starting,
         _ => State::Running,
     };
     let submitted = instant(object, "metadata.creationTimestamp")?;
-    let life = Life { submitted, started, ready, ended, run: None, state: Some(state) };
-    Job::new(life, Size::new(pods, total[0], total[1], total[2])?)
+    Ok(Life { submitted, started, ready, ended, run: None, state: Some(state) })
 }
 
-/// How often the start timeout evicted it. How long the timeout was is not on record.
+/// Adds the `past` seconds for which it was admitted before evictions. When it was first admitted is not on record,
+/// so they are put just before its latest admission, or else before `last_change`.
+fn with_past(job: Job, past: f64, only_timeouts: bool, last_change: f64) -> Job {
+    let until = if job.state.got_nodes() { job.wait } else { last_change - job.submitted };
+    let wait = (until - past).max(0.0);
+    let state = match job.state {
+        State::Withdrawn => State::Failed,
+        State::Waiting | State::Starting if only_timeouts => State::Starting,
+        State::Waiting | State::Starting => State::Running,
+        state => state,
+    };
+    match only_timeouts {
+        true if state == State::Starting => {
+            Job { wait, between: past as f32, startup: job.startup.max(0.0), state, ..job }
+        }
+        true => Job { wait, between: past as f32, state, ..job },
+        false if job.state == State::Starting => {
+            Job { wait, run: past, lost: past as f32, startup: f32::NAN, state, ..job }
+        }
+        false if job.state.got_nodes() => Job { wait, run: past + job.run.max(0.0), lost: past as f32, state, ..job },
+        false => Job { wait, run: past, state, ..job },
+    }
+}
+
+/// How often the start timeout evicted it.
 fn timeouts(object: &Node) -> usize {
     let count = match items(object, "status.schedulingStats.evictions") {
         [] => at(object, "status.requeueState.count").and_then(Node::number).unwrap_or(0.0),

@@ -4,13 +4,14 @@ mod acme;
 pub mod alibaba_2023;
 mod alibaba_2025;
 pub mod csv;
+pub mod events;
 mod faults;
 mod helios;
 pub mod kubernetes;
 mod kueue;
 pub mod own;
 mod philly;
-mod pods;
+pub mod pods;
 mod prometheus;
 mod sacct;
 mod swf;
@@ -28,6 +29,7 @@ pub const FORMATS: &[Format] = &[
     alibaba_2023::FORMAT,
     alibaba_2025::FORMAT,
     sacct::FORMAT,
+    events::STREAM,
     philly::FORMAT,
     faults::FORMAT,
     prometheus::FORMAT,
@@ -35,6 +37,7 @@ pub const FORMATS: &[Format] = &[
     csv::FORMAT,
     kueue::FORMAT,
     pods::FORMAT,
+    events::FORMAT,
 ];
 
 pub struct Format {

@@ -101,7 +101,7 @@ fn read(table: Table, history: &mut History) -> Done {
         let (cuts, life) = (cuts.unwrap_or_default(), layout.life(row)?);
         let job = with_attempts(Job::new(life, layout.size(row)?)?, &life, row.number(last_bound)?, !cuts.is_empty());
         let requeues = row.number(requeues)?.unwrap_or(0.0);
-        history.add(job, &row.text(workload));
+        history.add(job, &row.text(workload), "");
         history.end = history.end.max(life.ended.unwrap_or(0.0));
         history.other_requeues += (requeues - cuts.len() as f64).max(0.0);
         cuts.into_iter().for_each(|seconds| history.add_cut(seconds));

@@ -15,7 +15,7 @@ pub const FORMAT: Format = Format {
 fn read(stream: Box<dyn BufRead>, history: &mut History) -> Done {
     records::each_object(stream, history, |object, history| {
         let (job, last_seen) = job(object)?;
-        history.add(job, "");
+        history.add(job.with_id(object["jobid"].as_str().unwrap_or_default()), "", "");
         history.end = history.end.max(last_seen);
         Ok(())
     })

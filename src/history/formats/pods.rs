@@ -3,11 +3,11 @@
 //! The pods that one owner created together are one job. Pods that were deleted are missing, those that a timeout
 //! evicted among them, so a list shows too few slow starts.
 
-use super::kubernetes::{at, instant, items, last_change, requests, since, text};
+use super::kubernetes::{Requests, at, full_name, instant, items, last_change, since, text};
 use super::{Done, Format, Reads};
 use crate::doc::Node;
 use crate::history::rows::Skip;
-use crate::history::{History, Job, Size, State, job::Life};
+use crate::history::{Group, History, Job, State, job::Life};
 use rustc_hash::FxHashMap;
 
 pub const FORMAT: Format = Format { name: "pods", reads: Reads::Objects { kind: "Pod", read } };
@@ -18,7 +18,8 @@ const TOGETHER: f64 = 10.0;
 struct Pod<'a> {
     namespace: &'a str,
     life: Life,
-    amounts: [f64; 3],
+    object: &'a Node,
+    requests: Requests,
     restarts: u16,
 }
 
@@ -44,7 +45,7 @@ fn read(objects: &[&Node], history: &mut History) -> Done {
         let follows = |a: &Pod, b: &Pod| a.life.ended.is_some_and(|ended| ended <= created(b) && ended > created(a));
         for together in pods.chunk_by(|a, b| created(b) - created(a) <= TOGETHER && !follows(a, b)) {
             match job(together) {
-                Ok(job) => history.add(job, together[0].namespace),
+                Ok((job, group)) => history.add_in(job, group),
                 Err(_) => {
                     together.iter().for_each(|_| history.rows.take_back("pods whose times contradict each other"))
                 }
@@ -55,9 +56,8 @@ fn read(objects: &[&Node], history: &mut History) -> Done {
 }
 
 fn pod(object: &Node) -> Result<Pod<'_>, Skip> {
-    let of_node = |owner: &Node| matches!(text(owner, "kind"), Some("DaemonSet" | "Node"));
     let submitted = instant(object, "metadata.creationTimestamp")?;
-    if submitted.is_none() || items(object, "metadata.ownerReferences").iter().any(of_node) {
+    if submitted.is_none() || belongs_to_node(object) {
         return Err(Skip::Expected("static and DaemonSet pods, which come with their node"));
     }
     let containers = items(object, "status.containerStatuses");
@@ -71,30 +71,45 @@ fn pod(object: &Node) -> Result<Pod<'_>, Skip> {
     let (state, ready, ended) = match text(object, "status.phase") {
         Some(phase @ ("Succeeded" | "Failed")) => {
             // Ready has turned false again, but without a probe it was true from when the containers started.
-            let probed =
-                |container: &Node| container.peek("readinessProbe").or(container.peek("startupProbe")).is_some();
-            let ready =
-                latest("state.terminated.startedAt")?.filter(|_| !items(object, "spec.containers").iter().any(probed));
+            let ready = latest("state.terminated.startedAt")?.filter(|_| !has_probe(object));
             let ended = latest("state.terminated.finishedAt")?.or(Some(last_change(object)).filter(|&last| last > 0.0));
             (State::named(phase), ready, ended)
         }
-        _ => match since(object, "Ready")? {
+        _ => match ready_since(object)? {
             None if restarts == 0.0 => (Some(State::Starting), None, None),
             ready => (Some(State::Running), ready, None),
         },
     };
     let life = Life { submitted, started, ready: ready.filter(|_| restarts == 0.0), ended, run: None, state };
-    let amounts = at(object, "spec").map_or(Ok([0.0; 3]), requests)?;
+    let requests = at(object, "spec").map(Requests::of_pod).transpose()?.unwrap_or_default();
     Ok(Pod {
         namespace: text(object, "metadata.namespace").unwrap_or_default(),
         life,
-        amounts,
+        object,
+        requests,
         restarts: restarts as u16,
     })
 }
 
+/// When a pod got ready. A node that is lost for a moment moves Ready but not ContainersReady, so the earlier counts,
+/// unless the pod has readiness gates.
+pub fn ready_since(object: &Node) -> Result<Option<f64>, Skip> {
+    let containers = since(object, "ContainersReady")?.filter(|_| items(object, "spec.readinessGates").is_empty());
+    Ok(since(object, "Ready")?.into_iter().chain(containers).reduce(f64::min))
+}
+
+pub fn belongs_to_node(object: &Node) -> bool {
+    let is_node = |owner: &Node| matches!(text(owner, "kind"), Some("DaemonSet" | "Node"));
+    items(object, "metadata.ownerReferences").iter().any(is_node)
+}
+
+pub fn has_probe(object: &Node) -> bool {
+    let is_probed = |container: &Node| container.peek("readinessProbe").or(container.peek("startupProbe")).is_some();
+    items(object, "spec.containers").iter().any(is_probed)
+}
+
 /// A job has reached a point when the last of its pods has.
-fn job(pods: &[Pod]) -> Result<Job, Skip> {
+fn job(pods: &[Pod]) -> Result<(Job, Group), Skip> {
     let last = |instant: fn(&Life) -> Option<f64>| {
         pods.iter().try_fold(f64::MIN, |last, pod| Some(last.max(instant(&pod.life)?)))
     };
@@ -107,7 +122,13 @@ fn job(pods: &[Pod]) -> Result<Job, Skip> {
         run: None,
         state: [State::Starting, State::Running, State::Failed, State::Completed].into_iter().find(has),
     };
-    let [cpus, memory, gpus] = [0, 1, 2].map(|resource| pods.iter().map(|pod| pod.amounts[resource]).sum());
+    let requests = pods.iter().fold(Requests::default(), |sum, pod| sum.plus(&pod.requests, 1.0));
     let interruptions = pods.iter().fold(0u16, |sum, pod| sum.saturating_add(pod.restarts));
-    Ok(Job { interruptions, ..Job::new(life, Size::new(pods.len() as f64, cpus, memory, gpus)?)? })
+    let job = Job::new(life, requests.size(pods.len() as f64)?)?.with_id(&full_name(pods[0].object));
+    let label = |key: &str| at(pods[0].object, "metadata.labels")?.peek_text(key);
+    let queue = label("kueue.x-k8s.io/local-queue-name").or(label("kueue.x-k8s.io/queue-name")).unwrap_or_default();
+    let namespace = pods[0].namespace;
+    let name = if queue.is_empty() { namespace } else { queue };
+    let group = Group { name: name.into(), queue: queue.into(), namespace: namespace.into(), gpu: requests.gpu };
+    Ok((Job { interruptions, ..job }, group))
 }

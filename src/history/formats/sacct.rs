@@ -1,13 +1,14 @@
 //! Slurm's `sacct --parsable2`, with whichever columns were asked for.
 
 use super::{Done, Format, Reads};
-use crate::base::random::digest;
 use crate::base::text::quoted;
 use crate::doc::Error;
 use crate::history::cells::{Style, Unclear};
 use crate::history::rows::Skip;
 use crate::history::table::{Column, Header, Row, Table};
-use crate::history::{History, Job, Size, State, dates, job::Life, retries};
+use crate::history::{Group, History, Job, Size, State, dates, gpus, job::Life, retries};
+use std::iter::StepBy;
+use std::ops::RangeInclusive;
 
 pub const FORMAT: Format = Format { name: "sacct", reads: Reads::Table { claims, read } };
 
@@ -23,6 +24,7 @@ fn claims(header: &Header) -> bool {
 
 struct Places {
     id: Column,
+    account: Column,
     state: Column,
     submit: Column,
     eligible: Column,
@@ -41,6 +43,7 @@ fn read(table: Table, history: &mut History) -> Done {
     let find = |names: &[&str]| table.header.find(names);
     let places = Places {
         id: find(&["JobID", "JobIDRaw"]),
+        account: find(&["Account"]),
         state: find(&["State"]),
         submit: find(&["Submit"]),
         eligible: find(&["Eligible"]),
@@ -57,45 +60,49 @@ fn read(table: Table, history: &mut History) -> Done {
         let why = "is from sacct, but lacks times; ask for -o JobID,State,Submit,Eligible,Start,End,ReqTRES,AllocTRES";
         return Err(Error::at(&history.file, 0, why));
     }
-    let (mut ids, mut tasks_left) = (Vec::new(), MOST_TASKS);
+    let mut tasks_left = MOST_TASKS;
     table.each(history, |row, history| {
         let id = row.text(places.id);
-        if id.contains('.') {
+        let (array, list) = id.split_once('[').unwrap_or((&id, ""));
+        if array.contains('.') {
             return Err(Skip::Expected("job steps, which repeat their job's resources"));
         }
-        let (job, tasks) = (Job::new(places.life(row)?, places.size(row)?)?, tasks(&id));
-        let too_many = || Skip::bad("an array with too many tasks", quoted(&id));
-        tasks_left = tasks_left.checked_sub(tasks - 1).ok_or_else(too_many)?;
-        for task in 0..tasks {
-            history.add(job, "");
-            ids.push(if id.is_empty() || task > 0 { 0 } else { digest(id.as_bytes()) });
+        let (size, gpu) = places.size(row)?;
+        let job = Job::new(places.life(row)?, size)?;
+        let account = row.text(places.account);
+        let mut add = |id: &str| match &gpu {
+            None => history.add(job.with_id(id), &account, ""),
+            Some(gpu) => history
+                .add_in(job.with_id(id), Group { name: account.to_string(), gpu: gpu.clone(), ..Group::default() }),
+        };
+        if list.is_empty() {
+            add(&id);
+            return Ok(());
+        }
+        let ranges = task_ranges(list).ok_or_else(|| Skip::bad("a list of tasks that cannot be read", quoted(&id)))?;
+        let count: u64 = ranges.iter().map(|range| range.size_hint().0 as u64).sum();
+        tasks_left =
+            tasks_left.checked_sub(count).ok_or_else(|| Skip::bad("an array with too many tasks", quoted(&id)))?;
+        ranges.into_iter().flatten().for_each(|task| add(&format!("{array}{task}")));
+        if list.contains("...") {
+            history.note("tasks-missing", "sacct cut a list of waiting tasks short, so some are missing; add --array");
         }
         Ok(())
     })?;
-    retries::join(history, &ids);
-    mark_inherited(history);
+    retries::join(history);
+    history.mark_inherited();
     Ok(())
 }
 
-/// sacct lists the jobs that were there at any time in a window, which opens about when the first of them ends.
-/// Of those submitted earlier, it shows only the long-lived. If that is most jobs, there is nothing better to go by.
-fn mark_inherited(history: &mut History) {
-    let (earlier, opening) = history.before_first_end();
-    if 2 * earlier < history.jobs.len() {
-        history.jobs.iter_mut().for_each(|job| job.inherited = job.submitted < opening);
-    }
-}
-
-/// How many jobs an id stands for: `123_[9-11,20%4]` is four.
-fn tasks(id: &str) -> u64 {
-    let Some((_, ranges)) = id.split_once('[') else { return 1 };
-    let count = |range: &str| {
+/// The tasks in a list such as `9-11,20%4]`. One that ends in three dots is cut short within its last range.
+fn task_ranges(list: &str) -> Option<Vec<StepBy<RangeInclusive<u32>>>> {
+    let tasks = |range: &str| {
         let (range, step) = range.split_once(':').unwrap_or((range, "1"));
         let (first, last) = range.split_once('-').unwrap_or((range, range));
-        let length = last.parse::<u32>().ok()?.checked_sub(first.parse().ok()?)?;
-        Some(u64::from(length.checked_div(step.parse().ok()?)?) + 1)
+        let tasks = first.parse().ok()?..=last.parse().ok()?;
+        (!tasks.is_empty()).then_some(tasks.step_by(step.parse().ok().filter(|&step| step > 0)?))
     };
-    ranges.split(['%', ']']).next().unwrap_or_default().split(',').map(|range| count(range).unwrap_or(1)).sum()
+    list.split(['%', ']']).next()?.split(',').filter(|range| !range.contains("...")).map(tasks).collect()
 }
 
 impl Places {
@@ -113,7 +120,8 @@ impl Places {
         Ok(Life { submitted, started, ready: None, ended, run: run.filter(|_| started.is_some()), state })
     }
 
-    fn size(&self, row: &Row) -> Result<Size, Skip> {
+    /// With the resource that its GPUs are, if they are MIG slices.
+    fn size(&self, row: &Row) -> Result<(Size, Option<String>), Skip> {
         let tres = |column| row.value(column, "a list such as cpu=4,mem=8G", |_, text| Tres::parse(text));
         let tres = tres(self.tres[0])?.map_or_else(|| tres(self.tres[1]), |tres| Ok(Some(tres)))?.unwrap_or_default();
         let count = |known: f64, columns: [Column; 2]| {
@@ -137,7 +145,7 @@ impl Places {
             0.0 => row.text(self.gres).split(',').filter_map(per_node).sum::<f64>() * nodes.max(1.0),
             gpus => gpus,
         };
-        Size::new(nodes, cpus, memory, gpus)
+        Ok((Size::new(nodes, cpus, memory, gpus)?, tres.slice.map(|profile| format!("nvidia.com/mig-{profile}"))))
     }
 }
 
@@ -160,12 +168,16 @@ struct Tres {
     cpus: f64,
     memory: f64,
     nodes: f64,
+    /// In whole GPUs.
     gpus: f64,
+    /// The MIG profile, if its GPUs are slices.
+    slice: Option<String>,
 }
 
 impl Tres {
     fn parse(text: &str) -> Result<Self, Unclear> {
-        let (mut tres, mut typed_gpus) = (Self::default(), 0.0);
+        let mut tres = Self::default();
+        let (mut typed_gpus, mut typed_whole) = (0.0, 0.0);
         for entry in text.split(',') {
             let (name, value) = entry.split_once('=').ok_or(Unclear::Unreadable)?;
             let (name, number) = (name.trim(), || count(&Default::default(), value));
@@ -175,11 +187,18 @@ impl Tres {
                 _ if is("mem") => tres.memory = bytes(value)?,
                 _ if is("node") => tres.nodes = number()?,
                 _ if is("gres/gpu") => tres.gpus = number()?,
-                Some(start) if start.eq_ignore_ascii_case("gres/gpu:") => typed_gpus += number()?,
+                Some(start) if start.eq_ignore_ascii_case("gres/gpu:") => {
+                    // A type reads `1g.10gb`, or has the model before it: `a100_1g.10gb`.
+                    let profile = name.rsplit([':', '_', '-']).next().unwrap_or_default().to_ascii_lowercase();
+                    let share = gpus::share_of_slice(&profile);
+                    typed_gpus += number()?;
+                    typed_whole += number()? * share.unwrap_or(1.0);
+                    tres.slice = share.map(|_| profile);
+                }
                 _ => {}
             }
         }
         // The typed entries are the same GPUs again.
-        Ok(Self { gpus: tres.gpus.max(typed_gpus), ..tres })
+        Ok(Self { gpus: typed_whole + (tres.gpus - typed_gpus).max(0.0), ..tres })
     }
 }

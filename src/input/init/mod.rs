@@ -3,12 +3,13 @@
 mod draft;
 mod files;
 mod pools;
+mod replays;
 mod sections;
 mod workloads;
 
-pub use super::replay::largest_node;
 pub use draft::{Draft, duration_text, number_text};
-pub use pools::{assume_pools, requests_text};
+pub use pools::{assume_for_classes, assume_pools, requests_text};
+pub use replays::{Kind, Named, Queues};
 
 use super::{BUILT_INS, Scenario};
 use crate::base::text::some_of;
@@ -22,6 +23,8 @@ pub struct Loose {
     /// Of every file that is not a scenario.
     pub objects: Vec<Node>,
     pub histories: Vec<Summary>,
+    /// How its tables were read.
+    pub columns: Columns,
     files: Vec<File>,
     /// The scenarios among the inputs, with their names.
     written: Vec<(String, Scenario)>,
@@ -47,6 +50,7 @@ impl Loose {
             written: Error::all(written.into_iter().map(|(name, scenario)| Ok((name, scenario?))))?,
             objects: files.iter().flat_map(|file| file.objects.iter().cloned()).collect(),
             histories: files.iter().filter_map(|file| file.history.as_ref().map(History::summary)).collect(),
+            columns: columns.clone(),
             files,
         };
         if loose.written.is_empty() && loose.histories.is_empty() && !loose.objects.iter().any(sections::has_bearing) {
@@ -102,10 +106,10 @@ impl Loose {
         draft.set(&["horizon"], "2d");
         draft.set(&["replications"], "16");
         workloads::assume_lives(&self.files, &mut draft);
-        let replayed = workloads::write_replays(&self.files, &mut draft)?;
+        let replayed = replays::write(&self.files, &mut draft)?;
         if stated.model.nodes.is_empty() {
             replayed.iter().for_each(|history| assume_pools(history, &mut draft));
-            if replayed.is_empty() || !stated.model.classes.is_empty() {
+            if replayed.is_none() || !stated.model.classes.is_empty() {
                 pools::assume_for_classes(&stated.model.classes, &mut draft);
             }
         }
@@ -130,7 +134,13 @@ impl Loose {
         Ok(draft)
     }
 
-    pub fn take_histories(&mut self) -> Vec<History> {
-        self.files.iter_mut().filter_map(|file| file.history.take()).collect()
+    /// Adds a workload for each manifest, but none for the objects of a cluster's dump. Gives the names of the services.
+    pub fn write_manifests(&self, draft: &mut Draft) -> Vec<String> {
+        workloads::write_own_manifests(&self.files, draft)
+    }
+
+    /// Each with the path by which a scenario can name it.
+    pub fn take_histories(&mut self) -> Vec<(Option<String>, History)> {
+        self.files.iter_mut().filter_map(|file| Some((file.path.clone(), file.history.take()?))).collect()
     }
 }

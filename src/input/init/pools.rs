@@ -9,14 +9,14 @@ use crate::model::{Amounts, Class, GPU_NAME, Labels, Operator, PodSpec, in_thous
 pub const NO_NODES: &str =
     "No nodes were given, so the cluster is a guess. Add the output of `kubectl get nodes -o yaml`.";
 
-/// CPUs, bytes of memory and GPUs, as a map of resources. What is zero is left out.
-pub fn requests_text([cpus, memory, gpus]: [f64; 3]) -> String {
+/// CPUs, bytes of memory and GPUs, as a map of resources in which the GPUs are called `gpu`. What is zero is left out.
+pub fn requests_text([cpus, memory, gpus]: [f64; 3], gpu: &str) -> String {
     let unit = if memory >= 64e9 { 1024 * MIB } else { MIB };
     let rounded = Quantity::from_units((memory / unit as f64) as i64 * unit);
     let parts = [
         (cpus >= 0.001).then(|| format!("cpu: {}", (cpus * 1000.0).round() / 1000.0)),
         (memory >= MIB as f64).then(|| format!("memory: {rounded}")),
-        (gpus >= 0.001).then(|| format!("{GPU_NAME}: {}", number_text(gpus))),
+        (gpus >= 0.001).then(|| format!("{}: {}", scalar_text(gpu), number_text(gpus))),
     ];
     format!("{{{}}}", parts.into_iter().flatten().collect::<Vec<_>>().join(", "))
 }
@@ -27,8 +27,13 @@ pub fn assume_pools(history: &History, draft: &mut Draft) {
         let stem = if nodes.size[2] > 0.0 { "gpu" } else { "cpu" };
         let names = std::iter::once(stem.to_string()).chain((2..).map(|number| format!("{stem}-{number}")));
         let name = names.into_iter().find(|name| !draft.has(&["cluster", "pools", name])).unwrap_or_default();
-        draft.assume(&["cluster", "pools", &name, "count"], nodes.count.to_string());
-        draft.assume(&["cluster", "pools", &name, "allocatable"], requests_text(nodes.size));
+        let write = if history.machine_size.is_some() { Draft::set } else { Draft::assume };
+        let gpu = if nodes.gpu.is_empty() { GPU_NAME } else { &nodes.gpu };
+        write(draft, &["cluster", "pools", &name, "count"], nodes.count.to_string());
+        write(draft, &["cluster", "pools", &name, "allocatable"], requests_text(nodes.size, gpu));
+    }
+    if history.machine_size.is_some() {
+        return draft.explain(&["cluster", "pools"], "The CPUs that the history's header states, with ample memory.");
     }
     if history.jobs.iter().any(|job| job.size.is_known()) {
         draft.explain(&["cluster", "pools"], "Sized for the most that the history's jobs held at once.");

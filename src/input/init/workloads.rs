@@ -1,11 +1,11 @@
-//! A workload for each manifest and each history, and the figures that manifests do not hold.
+//! A workload for each manifest, and the figures that manifests do not hold.
 
-use super::draft::{Draft, Given, duration_text};
+use super::draft::{Draft, Given};
 use super::files::File;
+use super::replays::replayable;
 use super::sections::{has_bearing, is_bound, kind};
 use crate::base::text::{quoted, some_of};
-use crate::doc::{Error, Node, Warning, kind_of, scalar_text};
-use crate::history::History;
+use crate::doc::{Node, Warning, kind_of, scalar_text};
 use crate::input::WORKLOAD_KINDS;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -108,6 +108,28 @@ pub fn write_manifests(files: &[File], draft: &mut Draft) {
     }
 }
 
+/// The same, without the files that list what a cluster has run. One workload that was saved from it is a manifest.
+/// Gives the names of the services.
+pub fn write_own_manifests(files: &[File], draft: &mut Draft) -> Vec<String> {
+    let is_own = |file: &&File| {
+        let workloads: Vec<&Node> =
+            file.objects.iter().filter(|object| WORKLOAD_KINDS.contains(&kind(object))).collect();
+        let was_run = |object: &&Node| {
+            object.peek("metadata").is_some_and(|metadata| metadata.peek_text("creationTimestamp").is_some())
+        };
+        !workloads.iter().any(was_run) || matches!(workloads[..], [only] if kind(only) != "Pod")
+    };
+    let copy = |file: &File| File {
+        name: file.name.clone(),
+        path: file.path.clone(),
+        objects: file.objects.clone(),
+        history: None,
+    };
+    let own: Vec<File> = files.iter().filter(is_own).map(copy).collect();
+    write_manifests(&own, draft);
+    manifests(&own).into_iter().filter(|(.., object)| SERVICES.contains(&kind(object))).map(|(name, ..)| name).collect()
+}
+
 pub fn assume_lives(files: &[File], draft: &mut Draft) {
     let mut lives: Vec<_> =
         manifests(files).into_iter().map(|(name, _, object)| (name, SERVICES.contains(&kind(object)))).collect();
@@ -138,44 +160,4 @@ pub fn assume_lives(files: &[File], draft: &mut Draft) {
             draft.admit(format!("{what} is a guess, for {}.", some_of(&names, 5)));
         }
     }
-}
-
-/// A list of pods shows what is running now, and is too short a history to replay.
-fn replayable(file: &File) -> Option<&History> {
-    file.history.as_ref().filter(|history| history.format != "pods" && !history.jobs.is_empty())
-}
-
-/// The histories that it replays.
-pub fn write_replays<'a>(files: &'a [File], draft: &mut Draft) -> Result<Vec<&'a History>, Error> {
-    let mut replayed = Vec::new();
-    for file in files {
-        let Some(history) = replayable(file) else {
-            if file.history.is_some() {
-                draft.heading(&format!("`requeue-sim calibrate` can fit figures to {}.", file.name));
-            }
-            continue;
-        };
-        let piped = || Error::at(&file.name, 0, "is a history, which a scenario replays from a file; save it first");
-        let path = scalar_text(file.path.as_ref().ok_or_else(piped)?);
-        let name = unused("history", |name| !draft.has(&["workloads", name]));
-        draft.set(&["workloads", &name, "arrivals"], format!("{{history: {path}}}"));
-        if !history.jobs.iter().any(|job| job.size.is_known()) {
-            draft.assume(&["workloads", &name, "pods"], "{count: 1, requests: {cpu: 1}}");
-            draft.admit(format!("{} gives no sizes, so each job is one pod of one CPU.", file.name));
-        }
-        if history.jobs.iter().all(|job| job.held() == 0.0) {
-            draft.assume(&["workloads", &name, "runtime"], "1m");
-            draft.admit(format!("{} gives no run times, so each job runs for a minute.", file.name));
-        }
-        if history.jobs.iter().any(|job| job.size.pods != 1) {
-            draft.queue_whole_jobs();
-        }
-        replayed.push(history);
-    }
-    let spans = replayed.iter().filter_map(|history| history.submissions()).map(|(first, last)| last - first);
-    if let Some(longest) = spans.reduce(f64::max) {
-        draft.set(&["horizon"], duration_text((longest / 3600.0 + 1.0).floor() * 3600.0));
-        draft.set(&["replications"], "4");
-    }
-    Ok(replayed)
 }

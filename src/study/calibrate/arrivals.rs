@@ -50,17 +50,6 @@ impl Swing {
         pieces(window, HOUR).map(|(start, length)| self.at(start) * length).sum::<f64>() / window.length()
     }
 
-    /// How often the pattern repeats; 0 if there is none.
-    pub fn period(&self) -> f64 {
-        if self.weekly.is_some() {
-            WEEK
-        } else if self.daily.is_some() {
-            DAY
-        } else {
-            0.0
-        }
-    }
-
     /// The variance of counts over their mean, which is 1 for Poisson arrivals, and its standard error if it is.
     /// It is taken between neighbouring slices, so that a slow drift does not pass for bursts.
     fn dispersion(&self, instants: &[f64], window: Window) -> (f64, f64) {
@@ -138,7 +127,7 @@ mod tests {
         for burst in [1.0, 5.0] {
             let instants = arrivals(burst, |_| 1.0);
             let swing = Swing::fit(&instants, MONTH);
-            assert_eq!(swing.period(), 0.0);
+            assert!(swing.daily.is_none() && swing.weekly.is_none());
             assert!((swing.burst(&instants, MONTH) / burst - 1.0).abs() < 0.15);
         }
     }

@@ -1,16 +1,18 @@
 //! Fits the earlier part of a history, forecasts the later from that alone, and sets the two side by side.
 
 use super::arrivals::Window;
-use super::fit::{self, Setting, is_demand};
-use crate::base::random::Key;
+use super::fit::{self, is_demand};
+use super::setting::Setting;
+use super::sizing::Untested;
 use crate::base::time;
-use crate::doc::Error;
-use crate::history::{Cut, History, Job, State};
-use crate::model::Model;
-use crate::sim::{JobRecord, Simulation, Stop, Watch};
-use crate::stats::Metric;
-use rayon::prelude::*;
-use std::sync::atomic::AtomicBool;
+use crate::history::{History, Job, State};
+use crate::input::init::Named;
+use crate::input::replay::{Loan, has_weeks_to_draw};
+use crate::model::{Amounts, Model};
+use crate::sim::{SAMPLES, Stop};
+use crate::stats::{Estimate, Metric, Milestone, Replication, Sample};
+use crate::study::runner::{Caps, Runner};
+use std::ops::Range;
 
 /// The share of the jobs that is fitted.
 const EARLIER: f64 = 2.0 / 3.0;
@@ -25,13 +27,13 @@ pub const WAIT_SHARES: [f64; 12] = [0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8
 pub struct Sampling<'a> {
     pub replications: Option<u32>,
     pub seed: u64,
-    pub cancel: &'a AtomicBool,
+    pub runner: &'a Runner,
 }
 
 /// What the later part was like, in the history or in one replication.
 pub struct Course {
     pub jobs: f64,
-    /// A job that was still waiting at the end counts with its wait so far.
+    /// In a history, a job that was still waiting at the end counts with its wait so far.
     pub wait_mean: f64,
     pub waits: [f64; WAIT_SHARES.len()],
     /// Of CPUs and of GPUs.
@@ -41,13 +43,96 @@ pub struct Course {
 }
 
 impl Course {
-    fn new(jobs: usize, mut waits: Vec<f64>, allocation: [f64; 2], series: Vec<[f64; 2]>) -> Self {
+    pub fn of_waits(mut waits: Vec<f64>) -> Self {
         waits.sort_unstable_by(f64::total_cmp);
         let at = |share: f64| {
             waits.get(((share * waits.len() as f64).ceil() as usize).max(1) - 1).copied().unwrap_or(f64::NAN)
         };
-        let wait_mean = waits.iter().sum::<f64>() / waits.len() as f64;
-        Self { jobs: jobs as f64, wait_mean, waits: WAIT_SHARES.map(at), allocation, series }
+        let jobs = waits.len() as f64;
+        let wait_mean = waits.iter().sum::<f64>() / jobs;
+        Self { jobs, wait_mean, waits: WAIT_SHARES.map(at), allocation: [f64::NAN; 2], series: Vec::new() }
+    }
+
+    pub fn of_runs(runs: &[Replication]) -> Self {
+        let sample = Sample::of_cluster(runs);
+        let mean = |metric: Metric| sample.estimate(metric).mean;
+        let percentile = |share: f64| sample.percentile(Milestone::Bound, share).map_or(f64::NAN, |pooled| pooled.mean);
+        let allocations = [Metric::CpuAllocation, Metric::GpuAllocation];
+        let point = |index: usize, metric: Metric| {
+            Estimate::of(runs.iter().map(|run| run.point(metric.name(), index)).filter(|share| !share.is_nan())).mean
+        };
+        Self {
+            jobs: mean(Metric::JobsSubmitted),
+            wait_mean: mean(Metric::WaitMean),
+            waits: WAIT_SHARES.map(percentile),
+            allocation: allocations.map(mean),
+            series: (0..SAMPLES).map(|index| allocations.map(|metric| point(index, metric))).collect(),
+        }
+    }
+
+    pub fn median(&self) -> f64 {
+        self.waits[5]
+    }
+
+    pub fn p95(&self) -> f64 {
+        self.waits[10]
+    }
+}
+
+/// Where a history is cut into the part that is fitted and the part that tests the fit.
+pub struct Split {
+    /// On the history's clock.
+    pub instant: f64,
+    pub first: f64,
+    pub last: f64,
+    jobs: usize,
+}
+
+impl Split {
+    /// The error says why there can be no test.
+    pub fn of(history: &History) -> Result<Self, String> {
+        let mut submissions = Self::submissions(history);
+        let (jobs, too_few) =
+            (submissions.len(), format!("a test needs at least {FEWEST_JOBS} jobs, spread over time"));
+        if jobs < FEWEST_JOBS {
+            return Err(too_few);
+        }
+        let mut at = |place: usize| *submissions.select_nth_unstable_by(place, f64::total_cmp).1;
+        let split = Self { first: at(0), instant: at((EARLIER * jobs as f64) as usize), last: at(jobs - 1), jobs };
+        if split.instant - split.first < 1.0 || split.last - split.instant < 1.0 { Err(too_few) } else { Ok(split) }
+    }
+
+    fn submissions(history: &History) -> Vec<f64> {
+        history.jobs.iter().filter(|job| is_demand(job)).map(|job| job.submitted).collect()
+    }
+
+    /// The instants between which there are at most this many jobs before the split, and this many after it.
+    pub fn reach(&self, history: &History, before: usize, after: usize) -> [f64; 2] {
+        let mut submissions = Self::submissions(history);
+        let place = (EARLIER * self.jobs as f64) as usize;
+        let places = [place.saturating_sub(before), (place + after).min(self.jobs - 1)];
+        let [from, to] = places.map(|place| *submissions.select_nth_unstable_by(place, f64::total_cmp).1);
+        [from, to.next_up()]
+    }
+}
+
+/// The jobs that were submitted within `time`, and as inherited ones those that were there when it began.
+pub fn period(history: &History, time: Range<f64>, setting: &Setting) -> History {
+    let mut part = history.part(|job| match job.submitted < time.start {
+        true => job.state.got_nodes() && job.held_until() > time.start,
+        false => job.submitted < time.end,
+    });
+    part.jobs.iter_mut().for_each(|job| job.inherited |= job.submitted < time.start);
+    drop_ample_memory(&mut part, setting.model.nodes.iter().map(|node| &node.traits.allocatable));
+    part
+}
+
+/// Memory that cannot run out before the CPUs do changes no wait, and makes thousands of sizes of job out of a few.
+fn drop_ample_memory<'a>(history: &mut History, nodes: impl Iterator<Item = &'a Amounts>) {
+    let per_cpu = nodes.map(|size| ["memory", "cpu"].map(|name| size.get(name).copied().unwrap_or(0) as f64));
+    let offered = per_cpu.map(|[memory, milli]| memory / milli).fold(f64::MAX, f64::min);
+    if history.jobs.iter().all(|job| f64::from(job.size.memory_bytes) <= offered * f64::from(job.size.cpu_milli)) {
+        history.jobs.iter_mut().for_each(|job| job.size.memory_bytes = 0.0);
     }
 }
 
@@ -59,59 +144,57 @@ pub struct Backtest {
     /// Seconds into the later part.
     pub instants: Vec<f64>,
     pub observed: Course,
+    /// Of all replications together, and of each.
+    pub pooled: Course,
     pub predicted: Vec<Course>,
 }
 
 impl Backtest {
-    /// The inner error says why there can be no test.
+    /// With `draws_weeks`, the forecast draws whole weeks from the earlier part, if that has enough of them.
     pub fn run(
         history: &History,
-        whole: Window,
+        split: &Split,
         setting: &Setting,
+        draws_weeks: bool,
         sampling: Sampling,
-    ) -> Result<Result<Self, String>, Error> {
-        let demand = history.jobs.iter().filter(|job| is_demand(job));
-        let mut submissions: Vec<f64> = demand.map(|job| job.submitted - history.monday()).collect();
-        let (jobs, place) = (submissions.len(), (EARLIER * submissions.len() as f64) as usize);
-        let split = *submissions.select_nth_unstable_by(place, f64::total_cmp).1;
-        let (earlier, later) = (Window { to: split, ..whole }, Window { from: split, ..whole });
-        if jobs < FEWEST_JOBS || earlier.length() < 1.0 || later.length() < 1.0 {
-            return Ok(Err(format!("a test needs at least {FEWEST_JOBS} jobs, spread over time")));
-        }
-        let known = as_known_at(history, split + history.monday());
-        let fit::Fitted { mut draft, period } = fit::fit(&known, earlier, setting);
-        // The simulated clock starts on the Monday or at the midnight before, so that the swing is in step.
-        let origin = whole.from - if period > 0.0 { whole.from.rem_euclid(period) } else { 0.0 };
-        let overtime = (history.end - history.monday() - whole.to).max(0.0);
-        for (key, seconds) in [("warmup", split - origin), ("horizon", whole.to - origin), ("overtime", overtime)] {
+    ) -> Result<Self, Untested> {
+        // The forecast's time 0 is the split, so weeks and days are counted from there.
+        let earlier = Window { from: split.first - split.instant, to: 0.0 };
+        let later = Window { from: 0.0, to: split.last - split.instant };
+        let mut known = as_known_at(history, split.instant);
+        known.week_start = Some(split.instant);
+        let fitted_jobs = known.jobs.iter().filter(|job| is_demand(job)).count();
+        let named = |loan: &Loan| Named { paths: vec![loan.name()], ..Named::default() };
+        // Whole weeks are replayed with the run times that their jobs had in the end.
+        let weeks = (draws_weeks && has_weeks_to_draw(earlier.length())).then(|| {
+            known = period(history, split.first..split.instant, setting);
+            known.week_start = Some(split.instant);
+            Loan::new(known.clone())
+        });
+        let mut draft = fit::fit(&known, earlier, setting, weeks.as_ref().map(named).as_ref());
+        let mut state = period(history, split.instant..split.instant, setting);
+        state.end = split.instant;
+        let state_loan = Loan::new(state.clone());
+        draft.replay_by_queue(&named(&state_loan), &state, &setting.queues);
+        for (key, seconds) in [("warmup", 0.0), ("horizon", later.length())] {
             draft.set(&[key], time::format(time::from_seconds(seconds)));
         }
         let simulation = draft.scenario()?.build()?.simulation;
-        let replications = sampling.replications.unwrap_or(((MOST_JOBS / jobs) as u32).clamp(4, REPLICATIONS));
-        let forecast =
-            |number| predict(&simulation, Key::of_replication(sampling.seed, u64::from(number)), sampling.cancel);
-        let predicted: Vec<Course> = match (0..replications).into_par_iter().map(forecast).collect() {
-            Ok(predicted) => predicted,
-            Err(Stop::Failed(error)) => return Ok(Err(format!("the forecast could not be simulated: {error}"))),
-            Err(_) => return Ok(Err("the forecast was stopped".into())),
-        };
-        let instants: Vec<f64> = sampled(&simulation.model).map(|(_, seconds)| seconds - (split - origin)).collect();
-        let observed = observe(history, later, &instants, &simulation.model);
-        let fitted_jobs = known.jobs.iter().filter(|job| is_demand(job)).count();
-        Ok(Ok(Self { earlier, later, fitted_jobs, seed: sampling.seed, instants, observed, predicted }))
+        let replications = sampling.replications.unwrap_or(((MOST_JOBS / split.jobs) as u32).clamp(4, REPLICATIONS));
+        let runs =
+            sampling.runner.simulate("forecast", &simulation, sampling.seed, 0..replications.into(), Caps::default());
+        let runs = runs.into_iter().collect::<Result<Vec<Replication>, Stop>>()?;
+        let (pooled, predicted) = (Course::of_runs(&runs), runs.chunks(1).map(Course::of_runs).collect());
+        let instants: Vec<f64> = sampled(&simulation.model).collect();
+        let observed = observe(history, split.instant, later, &instants, &simulation.model);
+        Ok(Self { earlier, later, fitted_jobs, seed: sampling.seed, instants, observed, pooled, predicted })
     }
 }
 
 /// The history as it would have been written at `instant`.
 fn as_known_at(history: &History, instant: f64) -> History {
-    let mut known = history.clone();
-    let (mut places, mut kept) = (Vec::with_capacity(history.jobs.len()), 0);
-    for job in &history.jobs {
-        places.push((job.started() < instant).then_some(kept));
-        kept += usize::from(job.submitted < instant);
-    }
-    known.cuts = history.cuts.iter().filter_map(|cut| Some(Cut { job: places[cut.job]?, ..*cut })).collect();
-    known.jobs.retain(|job| job.submitted < instant);
+    let mut known = history.part(|job| job.submitted < instant);
+    known.cuts.retain(|cut| known.jobs[cut.job].started() < instant);
     for job in known.jobs.iter_mut().filter(|job| job.state.got_nodes() && job.held_until() > instant) {
         let (held, startup) = (instant - job.held_from(), f64::from(job.startup).max(0.0));
         *job = if held <= 0.0 {
@@ -133,24 +216,13 @@ fn as_known_at(history: &History, instant: f64) -> History {
     known
 }
 
-/// The samples of a run that fall in its measured part, by number and by the middle of their slice in seconds.
-fn sampled(model: &Model) -> impl Iterator<Item = (usize, f64)> {
-    let slice = time::seconds(model.horizon) / crate::sim::SAMPLES as f64;
-    let middles = (0..crate::sim::SAMPLES).map(move |number| (number, (number as f64 + 0.5) * slice));
-    middles.filter(|pair| pair.1 >= time::seconds(model.warmup))
+/// The middle of each slice of time that a run is sampled in, in seconds.
+fn sampled(model: &Model) -> impl Iterator<Item = f64> {
+    let slice = time::seconds(model.horizon) / SAMPLES as f64;
+    (0..SAMPLES).map(move |number| (number as f64 + 0.5) * slice)
 }
 
-fn predict(simulation: &Simulation, key: Key, cancel: &AtomicBool) -> Result<Course, Stop> {
-    let (mut waits, end) = (Vec::new(), time::seconds(simulation.model.end()));
-    let mut note = |job: JobRecord| waits.push(job.bound_s.or(job.ended_s).unwrap_or(end) - job.submitted_s);
-    let outcome = simulation.run(key, Watch { cancel: Some(cancel), on_job: Some(&mut note), ..Watch::default() })?;
-    let series = sampled(&simulation.model).map(|(number, _)| [outcome.series[number].cpu, outcome.series[number].gpu]);
-    let allocation = [Metric::CpuAllocation, Metric::GpuAllocation].map(|metric| outcome.cluster[metric]);
-    Ok(Course::new(waits.len(), waits, allocation, series.collect()))
-}
-
-fn observe(history: &History, later: Window, instants: &[f64], model: &Model) -> Course {
-    let from = later.from + history.monday();
+fn observe(history: &History, from: f64, later: Window, instants: &[f64], model: &Model) -> Course {
     let submitted = history.jobs.iter().filter(|job| is_demand(job) && job.submitted >= from);
     let waits = submitted.clone().map(|job| job.wait).filter(|wait| !wait.is_nan()).collect();
     let cut_for = history.time_cut_off();
@@ -172,7 +244,8 @@ fn observe(history: &History, later: Window, instants: &[f64], model: &Model) ->
     let share = |held: [f64; 2]| {
         [0, 1].map(|i| if recorded[i] && capacity[i] > 0.0 { held[i] / capacity[i] } else { f64::NAN })
     };
-    Course::new(submitted.count(), waits, share(mean), series.into_iter().map(share).collect())
+    let series = series.into_iter().map(share).collect();
+    Course { jobs: submitted.count() as f64, allocation: share(mean), series, ..Course::of_waits(waits) }
 }
 
 /// The CPUs and GPUs that the cluster starts with, and those that pods hold throughout.

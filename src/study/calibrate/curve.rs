@@ -51,6 +51,7 @@ impl Sample {
     }
 }
 
+#[derive(Clone)]
 pub struct Curve {
     /// Rising pairs of a share and the duration within which that share ends.
     steps: Vec<(f64, f64)>,
@@ -60,6 +61,8 @@ pub struct Curve {
     tail: Option<(Tail, f64)>,
     /// The share that never ends.
     pub stuck: f64,
+    /// The seconds that are taken off every duration.
+    less: f64,
 }
 
 impl Curve {
@@ -76,19 +79,27 @@ impl Curve {
         Self::new(steps, None, || sample.cells(), may_stick)
     }
 
-    /// From a histogram's buckets, and the count of those that a timeout kept out of it.
-    pub fn of_buckets(buckets: &[(f64, f64)], timed_out: f64) -> Option<Self> {
+    /// From a histogram's buckets, the count of those that a timeout kept out of it, and that timeout if it is known.
+    pub fn of_buckets(buckets: &[(f64, f64)], timed_out: f64, timeout: Option<f64>) -> Option<Self> {
         let lows = std::iter::once(0.0).chain(buckets.iter().map(|bucket| bucket.0));
         let cells = lows.zip(buckets).map(|(low, &(high, count))| Cell { low, high, count });
         let mut cells: Vec<Cell> = cells.filter(|cell| cell.count > 0.0).collect();
-        // The timeout lies in the last bucket or above it, so all that is known of both is that they passed its start.
-        let several = cells.len() > 1;
-        match cells.last_mut()? {
-            last if timed_out > 0.0 && several => (last.high, last.count) = (f64::INFINITY, last.count + timed_out),
-            &mut Cell { high, .. } if timed_out > 0.0 => {
-                cells.push(Cell { low: high, high: f64::INFINITY, count: timed_out })
-            }
-            _ => {}
+        let all: f64 = cells.iter().map(|cell| cell.count).sum();
+        let last = cells.last_mut()?;
+        if timed_out > 0.0 {
+            let cut_at = match timeout.filter(|&timeout| timeout > last.low) {
+                Some(timeout) => {
+                    last.high = last.high.min(timeout);
+                    timeout
+                }
+                // The timeout may lie in a thin last bucket, so all that is known of both is that they passed its start.
+                None if last.high.is_infinite() || (last.count < all && last.count <= timed_out.max(0.1 * all)) => {
+                    last.high = f64::INFINITY;
+                    last.low
+                }
+                None => last.high,
+            };
+            cells.push(Cell { low: cut_at, high: f64::INFINITY, count: timed_out });
         }
         let (total, mut passed) = (cells.iter().map(|cell| cell.count).sum::<f64>(), 0.0);
         let mut steps = Vec::new();
@@ -109,7 +120,7 @@ impl Curve {
         may_stick: bool,
     ) -> Option<Self> {
         let (reach, edge) = *steps.last()?;
-        let mut curve = Self { steps, joined, tail: None, stuck: 0.0 };
+        let mut curve = Self { steps, joined, tail: None, stuck: 0.0, less: 0.0 };
         if reach < 1.0 - 1e-12 {
             let mut cells = cells();
             let short = curve.seen(SHORT * reach);
@@ -142,12 +153,17 @@ impl Curve {
     pub fn quantile(&self, share: f64) -> f64 {
         let unseen = self.edge().1;
         let beyond = (1.0 - share) * (1.0 - self.stuck);
-        match self.tail {
+        let seconds = match self.tail {
             Some((tail, from)) if beyond < unseen - self.stuck => {
                 tail.exceeded_by(beyond / (unseen - self.stuck), from, FARTHEST * from)
             }
             _ => self.seen(share * (1.0 - self.stuck)),
-        }
+        };
+        (seconds - self.less).max(0.0)
+    }
+
+    pub fn shortened(&self, seconds: f64) -> Self {
+        Self { less: seconds, ..self.clone() }
     }
 }
 
@@ -233,7 +249,16 @@ mod tests {
         // The timeout, at 360 s, falls inside the last bucket.
         let edges = [0.0, 10.0, 20.0, 40.0, 80.0, 160.0, 320.0, 640.0];
         let count = |pair: &[f64]| (pair[1], within(pair[1].min(360.0)) - within(pair[0]));
-        let curve = Curve::of_buckets(&edges.windows(2).map(count).collect::<Vec<_>>(), 1e4 - within(360.0)).unwrap();
+        let curve =
+            Curve::of_buckets(&edges.windows(2).map(count).collect::<Vec<_>>(), 1e4 - within(360.0), None).unwrap();
         assert!((curve.quantile(0.5) - 100.0).abs() < 1.0 && (curve.quantile(0.95) - 518.0).abs() < 10.0);
+    }
+
+    #[test]
+    fn one_timeout_in_eleven_starts_is_one_in_eleven() {
+        for timeout in [None, Some(20.0)] {
+            let curve = Curve::of_buckets(&[(2.5, 0.0), (5.0, 4.0), (10.0, 6.0), (20.0, 0.0)], 1.0, timeout).unwrap();
+            assert!((curve.edge().1 - 1.0 / 11.0).abs() < 1e-9);
+        }
     }
 }

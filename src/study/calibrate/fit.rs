@@ -1,44 +1,28 @@
 //! Writes the workloads that a history's jobs stand for.
 
 use super::arrivals::{Swing, Window};
-use super::classes::{Class, classes};
+use super::classes::{self, Class, Shape};
 use super::curve::{Curve, Sample};
 use super::failures;
+use super::manifests::Manifest;
+use super::setting::Setting;
 use super::spelling::dist_text;
 use super::starts::Starts;
-use crate::base::text::{counted, grouped, span};
-use crate::history::{History, Job, State};
-use crate::input::init::{Draft, duration_text, number_text, requests_text};
-use crate::model::GPU_NAME;
-use crate::stats::Unit;
+use super::startups::{NOTABLE, Subject};
+use crate::base::text::counted;
+use crate::doc::scalar_text;
+use crate::history::{History, Job, Placement, State};
+use crate::input::init::{Draft, Named, duration_text, number_text, requests_text};
+use crate::input::replay::{amount, has_weeks_to_draw};
 
 /// A class with fewer starts than this shares the start-up times of all.
 const FEWEST_STARTS: usize = 100;
 /// A class with fewer jobs than this shares the daily and weekly swing of all.
 const FEWEST_ARRIVALS: usize = 1000;
-/// A part that is less than this share is not worth a caveat.
-const NOTABLE: f64 = 0.01;
-
-/// What is known besides the jobs.
-pub struct Setting {
-    /// The cluster, scheduler and controllers.
-    pub platform: Draft,
-    /// The largest node's CPUs, bytes of memory and GPUs.
-    pub node: [f64; 3],
-    /// Whether the user's own controllers already queue jobs and time their starts.
-    pub has_controllers: bool,
-    pub has_node_failures: bool,
-    /// Whether nodes have the usual taint of GPU nodes, which the jobs that ran there must have tolerated.
-    pub has_gpu_taint: bool,
-    /// Start-up times from a histogram, with its name.
-    pub histogram: Option<(&'static str, Curve)>,
-}
-
-pub struct Fitted {
-    pub draft: Draft,
-    /// The seconds after which every swing repeats; 0 if there is none.
-    pub period: f64,
-}
+/// Fewer jobs of a manifest's size than this say too little about how often they come.
+const FEWEST_OWN_JOBS: usize = 3;
+/// With more than this share of the jobs still running, their run times so far would mislead a replay.
+const MOST_RUNNING: f64 = 0.05;
 
 /// Whether a job is part of the demand. One that was withdrawn from the queue never held anything.
 pub fn is_demand(job: &Job) -> bool {
@@ -52,50 +36,66 @@ pub fn window(history: &History) -> Option<Window> {
     Some(Window { from, to: if to - from < 1.0 { from + 3600.0 } else { to } })
 }
 
-pub fn fit(history: &History, window: Window, setting: &Setting) -> Fitted {
-    let classes = classes(history, setting.node, is_demand);
-    let mut everyone: Vec<usize> = classes.iter().flat_map(|class| class.members.iter().copied()).collect();
-    everyone.sort_unstable();
-    let mut writer = Writer { history, window, setting, draft: setting.platform.clone(), swing_is_written: false };
-    let (shared_swing, mut period) = (Swing::fit(&writer.instants(&everyone), window), 0.0f64);
-    let shared_starts = Starts::fit(history, &everyone);
-    for class in &classes {
-        writer.size(class);
-        let own =
-            (class.members.len() >= FEWEST_ARRIVALS).then(|| Swing::fit(&writer.instants(&class.members), window));
-        let swing = own.as_ref().unwrap_or(&shared_swing);
-        writer.arrivals(class, swing, own.is_none());
-        period = period.max(swing.period());
-        writer.runtime(class, &everyone);
-        let own = (class.members.len() >= FEWEST_STARTS).then(|| Starts::fit(history, &class.members)).flatten();
-        let own = own.filter(|starts| starts.counts.0 >= FEWEST_STARTS);
-        match (own.as_ref().or(shared_starts.as_ref()), &setting.histogram) {
-            // A list of pods lacks the starts that were cut off, and a histogram has seen many more.
-            (Some(starts), histogram) if histogram.is_none() || history.format != "pods" => {
-                writer.starts(class, starts)
-            }
-            (_, Some((name, curve))) => write_startup(&mut writer.draft, &class.name, curve, "attempt", name),
-            _ => {}
+/// Whether the scenario can draw whole weeks from the history itself, in place of fitted rates and run times.
+pub fn draws_weeks(history: &History, window: Window, setting: &Setting) -> bool {
+    let ran = history.jobs.iter().filter(|job| job.state.got_nodes());
+    let open = ran.clone().filter(|job| !job.state.has_ended() || job.run.is_nan()).count();
+    has_weeks_to_draw(window.length())
+        && setting.manifests.is_empty()
+        && history.format != "pods"
+        && history.jobs.iter().any(|job| job.size.is_known())
+        && (open as f64) < MOST_RUNNING * ran.count() as f64
+}
+
+/// With `weeks`, which names the history's files, the scenario draws its weeks from them.
+pub fn fit(history: &History, window: Window, setting: &Setting, weeks: Option<&Named>) -> Draft {
+    let mut rest: Vec<usize> = (0..history.jobs.len()).filter(|&index| is_demand(&history.jobs[index])).collect();
+    let draft = setting.with_manifests.clone();
+    let mut writer = Writer { history, window, setting, draft, everyone: rest.clone(), swing_is_written: false };
+    let shared_swing = Swing::fit(&writer.instants(&rest), window);
+    let shared_starts = Starts::fit(history, &rest);
+    for manifest in &setting.manifests {
+        let own: Vec<usize> = rest.extract_if(.., |index| manifest.matches(&history.jobs[*index])).collect();
+        writer.manifest(manifest, &own, &shared_swing);
+    }
+    let kinds = classes::kinds(history, setting);
+    let mut classes = match weeks {
+        Some(_) => classes::of_recorded_size(history, &rest, &kinds),
+        None => classes::of_typical_size(history, &rest, &kinds, setting.hardware.largest),
+    };
+    for class in &mut classes {
+        while writer.draft.has(&["workloads", &class.name]) {
+            class.name += "-others";
         }
+        writer.class(class, weeks, &shared_swing, shared_starts.as_ref());
     }
-    writer.crashes(&classes);
-    if history.other_requeues >= NOTABLE * history.jobs.len() as f64 {
-        let count = counted(history.other_requeues as usize, "requeue");
-        writer.draft.admit(format!("The history has {count} with no cause. If pods crashed, add `crashes`, and take the lost work out of `runtime`."));
+    if weeks.is_none() {
+        writer.crashes(&classes);
     }
-    let inherited = history.jobs.iter().filter(|job| job.inherited).count();
-    if inherited as f64 >= NOTABLE * history.jobs.len() as f64 {
-        writer.draft.admit(format!(
-            "The cluster starts empty, without the {} from outside the history's window.",
-            counted(inherited, "job")
-        ));
+    writer.admit_gaps();
+    writer.draft
+}
+
+/// Assumes how often a workload's jobs come and how long they run.
+pub fn assume_life(name: &str, is_service: bool, draft: &mut Draft) {
+    if is_service {
+        draft.set(&["workloads", name, "arrivals"], "{at: [0s]}");
+        return draft
+            .explain(&["workloads", name], "A service: deployed once, and with no runtime it stays to the end.");
     }
-    if history.format == "sacct" && 2 * history.before_first_end().0 >= history.jobs.len() {
-        writer.draft.admit(
-            "Most jobs are older than the window that sacct was asked for, so the rates are too low. Export weeks.",
-        );
+    draft.assume(&["workloads", name, "arrivals"], "{perHour: 1}");
+    draft.assume(&["workloads", name, "runtime"], "{lognormal: {p50: 10m, p95: 1h}}");
+    draft.admit(format!(
+        "Too few jobs like {name} are on record, so how often they come and how long they run is a guess."
+    ));
+}
+
+/// Writes the start-up of a manifest, from the starts of its own jobs if there are any.
+pub fn measure_starts(manifest: &Manifest, starts: Option<(&Starts, bool)>, setting: &Setting, draft: &mut Draft) {
+    let subject = Subject { name: &manifest.name, manifest: Some(manifest), starts, is_alone: false };
+    if !setting.evidence.write(&subject, draft) {
+        draft.admit(format!("Nothing on record times the starts of {}, so they take no time.", manifest.name));
     }
-    Fitted { draft: writer.draft, period }
 }
 
 struct Writer<'a> {
@@ -103,6 +103,8 @@ struct Writer<'a> {
     window: Window,
     setting: &'a Setting,
     draft: Draft,
+    /// The jobs of all classes.
+    everyone: Vec<usize>,
     swing_is_written: bool,
 }
 
@@ -111,28 +113,85 @@ impl Writer<'_> {
         members.iter().map(|&index| self.history.jobs[index].submitted - self.history.monday()).collect()
     }
 
-    fn size(&mut self, class: &Class) {
-        let key = ["workloads", &class.name, "pods"];
-        self.draft.explain(&key[..2], counted(class.members.len(), "job"));
-        if class.each == [0.0; 3] && !self.history.jobs.iter().any(|job| job.size.is_known()) {
-            self.draft.assume(&key, format!("{{count: {}, requests: {{cpu: 1}}}}", class.pods));
-            self.draft.admit("The history gives no sizes, so each pod has one CPU.");
+    /// A list of pods lacks the starts that were cut off.
+    fn has_cuts(&self) -> bool {
+        self.history.format != "pods"
+    }
+
+    fn manifest(&mut self, manifest: &Manifest, members: &[usize], swing: &Swing) {
+        let has_ended = members.iter().any(|&index| self.history.jobs[index].run >= 0.0);
+        if manifest.is_service || members.len() < FEWEST_OWN_JOBS || !has_ended {
+            assume_life(&manifest.name, manifest.is_service, &mut self.draft);
         } else {
-            let more = match self.setting.has_gpu_taint && class.each[2] > 0.0 {
-                true => format!(", tolerations: [{{key: {GPU_NAME}, operator: Exists}}]"),
-                false => String::new(),
-            };
-            self.draft.set(&key, format!("{{count: {}, requests: {}{more}}}", class.pods, requests_text(class.each)));
+            self.draft
+                .explain(&["workloads", &manifest.name], format!("{} of its size", counted(members.len(), "job")));
+            self.arrivals(&manifest.name, members, swing, true);
+            self.runtime(&manifest.name, members, false);
         }
-        if class.pods > 1 && !self.setting.has_controllers {
-            self.draft.queue_whole_jobs();
+        let starts = Starts::fit(self.history, members);
+        let starts = starts.as_ref().map(|starts| (starts, self.has_cuts()));
+        measure_starts(manifest, starts, self.setting, &mut self.draft);
+    }
+
+    fn class(&mut self, class: &Class, weeks: Option<&Named>, shared_swing: &Swing, shared_starts: Option<&Starts>) {
+        let name = class.name.as_str();
+        self.draft.explain(&["workloads", name], counted(class.members.len(), "job"));
+        class.kind.queue.iter().for_each(|queue| self.draft.put_in_queue(name, queue));
+        match &class.shape {
+            Shape::Recorded { ranges } => {
+                weeks.iter().for_each(|named| self.draft.replay(name, named, self.history, &class.kind.groups));
+                ranges
+                    .iter()
+                    .for_each(|(key, range)| self.draft.set(&["workloads", name, "arrivals", "only", key], range));
+                self.draft.set(&["workloads", name, "arrivals", "resample"], "true");
+            }
+            Shape::Typical { pods, each } => {
+                self.size(name, &self.history.jobs[class.members[0]], *pods, *each);
+                let is_frequent = class.members.len() >= FEWEST_ARRIVALS;
+                let own = is_frequent.then(|| Swing::fit(&self.instants(&class.members), self.window));
+                self.arrivals(name, &class.members, own.as_ref().unwrap_or(shared_swing), own.is_none());
+                self.runtime(name, &class.members, true);
+            }
+        }
+        let own = (class.members.len() >= FEWEST_STARTS).then(|| Starts::fit(self.history, &class.members)).flatten();
+        let starts = own.as_ref().filter(|starts| starts.count >= FEWEST_STARTS).or(shared_starts);
+        // The pods on record cannot be told apart by class, so their stages serve only where events add to them.
+        let is_alone = self.setting.manifests.is_empty() && self.setting.evidence.pods.iter().any(|pod| pod.has_events);
+        let subject =
+            Subject { name, manifest: None, starts: starts.map(|starts| (starts, self.has_cuts())), is_alone };
+        self.setting.evidence.write(&subject, &mut self.draft);
+        match starts.and_then(|starts| Some((starts.timeout?, starts.most_attempts))) {
+            Some((timeout, attempts)) if !self.setting.platform.has_queue() => {
+                self.retry(name, class, timeout, attempts)
+            }
+            _ => self.draft.place_as_recorded(name, self.history),
         }
     }
 
+    /// `example` is one of the class's jobs.
+    fn size(&mut self, name: &str, example: &Job, pods: u32, [cpus, memory, gpus]: [f64; 3]) {
+        let key = ["workloads", name, "pods"];
+        if !self.history.jobs.iter().any(|job| job.size.is_known()) {
+            self.draft.assume(&key, format!("{{count: {pods}, requests: {{cpu: 1}}}}"));
+            return self.draft.admit("The history gives no sizes, so each pod has one CPU.");
+        }
+        let (gpu, gpus) = self.setting.hardware.gpu_request(&self.history.groups[example.group as usize].gpu, gpus);
+        let requests =
+            [("cpu", cpus), ("memory", memory), (gpu, gpus)].map(|(name, units)| (name, amount(name, units)));
+        let pods = self.setting.hardware.pods_that_run(pods, &requests);
+        // The jobs did run, so they tolerated the taint that goes with their GPUs.
+        let more = match gpus > 0.0 && self.setting.taints.contains(gpu) {
+            true => format!(", tolerations: [{{key: {}, operator: Exists}}]", scalar_text(gpu)),
+            false => String::new(),
+        };
+        self.draft
+            .set(&key, format!("{{count: {pods}, requests: {}{more}}}", requests_text([cpus, memory, gpus], gpu)));
+    }
+
     /// The first class that shares the swing of all spells it out, and the others refer to it.
-    fn arrivals(&mut self, class: &Class, swing: &Swing, is_shared: bool) {
-        let key = |last| ["workloads", &class.name, "arrivals", last];
-        let per_hour = class.members.len() as f64 * 3600.0 / self.window.length() / swing.mean_over(self.window);
+    fn arrivals(&mut self, name: &str, members: &[usize], swing: &Swing, is_shared: bool) {
+        let key = |last| ["workloads", name, "arrivals", last];
+        let per_hour = members.len() as f64 * 3600.0 / self.window.length() / swing.mean_over(self.window);
         self.draft.set(&key("perHour"), number_text(per_hour));
         for (name, weights) in [("daily", &swing.daily), ("weekly", &swing.weekly)] {
             let Some(weights) = weights else { continue };
@@ -146,7 +205,7 @@ impl Writer<'_> {
             self.draft.set(&key(name), text);
         }
         self.swing_is_written |= is_shared;
-        let burst = swing.burst(&self.instants(&class.members), self.window);
+        let burst = swing.burst(&self.instants(members), self.window);
         if burst > 1.0 {
             self.draft.set(&key("burst"), number_text(burst));
         }
@@ -159,8 +218,8 @@ impl Writer<'_> {
         sample
     }
 
-    fn runtime(&mut self, class: &Class, everyone: &[usize]) {
-        let (key, sample) = (["workloads", &class.name, "runtime"], self.runs(&class.members));
+    fn runtime(&mut self, name: &str, members: &[usize], may_be_service: bool) {
+        let (key, sample) = (["workloads", name, "runtime"], self.runs(members));
         let (running, longest) = (sample.censored.len(), sample.censored.iter().copied().fold(0.0, f64::max));
         if let Some(curve) = Curve::of(sample, false) {
             self.draft.set(&key, dist_text(&curve));
@@ -170,16 +229,17 @@ impl Writer<'_> {
             if curve.edge().1 >= NOTABLE {
                 self.draft.admit("The longest run times are extrapolated from jobs that were still running.");
             }
-        } else if running > 0 && matches!(self.history.format, "pods" | "alibaba-2025" | "requeue-sim") {
-            self.draft.explain(
-                &key[..2],
-                format!("{}, of which none has ended: a service", counted(class.members.len(), "job")),
-            );
+        } else if running > 0
+            && may_be_service
+            && matches!(self.history.format, "pods" | "alibaba-2025" | "requeue-sim")
+        {
+            self.draft
+                .explain(&key[..2], format!("{}, of which none has ended: a service", counted(members.len(), "job")));
         } else if running > 0 {
             self.draft.assume(&key, duration_text(2.0 * longest));
             self.draft.admit("Where no job of a class has ended, its run time is twice the longest so far.");
         } else {
-            let shared = Curve::of(self.runs(everyone), false);
+            let shared = Curve::of(self.runs(&self.everyone), false);
             self.draft.assume(&key, shared.as_ref().map_or("1m".into(), dist_text));
             self.draft.admit(match shared {
                 Some(_) => "Where no job of a class has run, its run time is that of all jobs.",
@@ -188,36 +248,36 @@ impl Writer<'_> {
         }
     }
 
-    fn starts(&mut self, class: &Class, starts: &Starts) {
-        if starts.is_instant() {
-            return;
-        }
-        let source =
-            format!("{}, {} of them censored", counted(starts.counts.0, "start"), grouped(starts.counts.1 as u64));
-        write_startup(
-            &mut self.draft,
-            &class.name,
-            &starts.curve,
-            if starts.per_job { "job" } else { "attempt" },
-            &source,
+    fn retry(&mut self, name: &str, class: &Class, timeout: f64, most_attempts: Option<usize>) {
+        let attempts = most_attempts.map(|most| format!(", maxAttempts: {most}")).unwrap_or_default();
+        self.draft.assume(
+            &["workloads", name, "retry"],
+            format!("{{timeout: {}{attempts}}}", duration_text(timeout.max(1.0))),
         );
-        if starts.cut_early as f64 >= NOTABLE * starts.counts.0 as f64 {
-            self.draft
-                .admit("Some starts ended early, and not by a timeout. If they failed, give the stage a `fail` share.");
+        self.draft.admit("`retry` stands in for the controller that cut starts off; its backoff is not on record.");
+        // The timeout counts from dispatch, so jobs wait for room in a queue before it.
+        if self.history.placement() == Placement::Queued
+            || class.members.iter().any(|&index| self.history.jobs[index].size.pods > 1)
+        {
+            self.draft.queue_whole_jobs();
         }
-        if self.history.format == "pods" {
-            self.draft.admit("A list of pods lacks those that were deleted, so start-up times may be too short.");
+    }
+
+    fn admit_gaps(&mut self) {
+        let (history, jobs) = (self.history, self.history.jobs.len());
+        if history.other_requeues >= NOTABLE * jobs as f64 {
+            let count = counted(history.other_requeues as usize, "requeue");
+            let advice = "If pods crashed, add `crashes`, and take the lost work out of `runtime`";
+            self.draft.admit(format!("The history has {count} with no cause. {advice}."));
         }
-        if let Some(timeout) = starts.timeout.filter(|_| !self.setting.has_controllers) {
-            let attempts = starts.most_attempts.map(|most| format!(", maxAttempts: {most}")).unwrap_or_default();
-            let retry = format!("{{timeout: {}{attempts}}}", duration_text(timeout.max(1.0)));
-            self.draft.assume(&["workloads", &class.name, "retry"], retry);
-            self.draft.admit("`retry` stands in for the controller that cut starts off; its backoff is not on record.");
+        if history.format == "sacct" && 2 * history.before_first_end().0 >= jobs {
+            let why = "Most jobs are older than the window that sacct was asked for";
+            self.draft.admit(format!("{why}, so the rates are too low. Export weeks."));
         }
     }
 
     fn crashes(&mut self, classes: &[Class]) {
-        let Some((count, every)) = failures::crashes(self.history).filter(|_| !self.setting.has_node_failures) else {
+        let Some((count, every)) = failures::crashes(self.history).filter(|_| !self.setting.has_node_failures()) else {
             return;
         };
         for class in classes {
@@ -231,32 +291,6 @@ impl Writer<'_> {
         self.draft.admit(format!(
             "Crashes are fitted to {}. Run times already hold the work that these cost, so the checkpoints are free.",
             counted(count, "interruption")
-        ));
-    }
-}
-
-/// One stage stands for all that happens between having nodes and being ready.
-pub fn write_startup(draft: &mut Draft, workload: &str, curve: &Curve, per: &str, source: &str) {
-    let key = |last| ["workloads", workload, "startup", "init", last];
-    draft.explain(&key("")[..3], format!("From {source}."));
-    draft.set(&key("time"), dist_text(curve));
-    if curve.stuck >= 1e-6 {
-        draft.set(&key("hang"), number_text(curve.stuck));
-    }
-    draft.set(&key("per"), per);
-    let (edge, unseen) = curve.edge();
-    if unseen >= NOTABLE {
-        let reading = match curve.stuck {
-            0.0 => "They are taken to be slow and not stuck, and their times are extrapolated.".into(),
-            stuck => format!(
-                "{} of all starts are taken to be stuck, though they may only be far slower.",
-                Unit::Share.show(stuck)
-            ),
-        };
-        draft.admit(format!(
-            "{} of starts were not seen to finish, and take over {}. {reading}",
-            Unit::Share.show(unseen),
-            span(edge)
         ));
     }
 }

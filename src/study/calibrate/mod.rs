@@ -6,46 +6,57 @@ mod classes;
 mod curve;
 mod failures;
 mod fit;
+mod manifests;
 mod page;
+mod setting;
+mod sizing;
 mod spelling;
+mod stages;
 mod starts;
+mod startups;
 mod tail;
 
 use crate::base::text::{counted, quoted, some_of, span};
-use crate::doc::{Error, Warning};
-use crate::history::{History, Summary};
-use crate::input::init::{Draft, Loose, assume_pools, duration_text, largest_node};
-use crate::model::{GPU_NAME, Model};
+use crate::doc::{Error, Warning, scalar_text};
+use crate::history::{Counts, History, PodStart, Summary};
+use crate::input::init::{Draft, Loose, Named, Queues, assume_for_classes, assume_pools, duration_text};
+use crate::input::replay::Loan;
+use crate::model::Model;
 use crate::report::Report;
+use crate::study::runner::Runner;
 use arrivals::Window;
-use backtest::{Backtest, Sampling};
-use curve::Curve;
+use backtest::{Backtest, Sampling, Split};
 use failures::NodeFailures;
-use fit::Setting;
-use std::sync::atomic::AtomicBool;
-
-/// The histograms of start-up times, those that come closest to a job's whole start first.
-const START_HISTOGRAMS: &[&str] = &[
-    "kueue_admitted_until_ready_wait_time_seconds",
-    "kueue_local_queue_admitted_until_ready_wait_time_seconds",
-    "kubelet_pod_start_total_duration_seconds",
-    "kubelet_pod_start_duration_seconds",
-    "kubelet_pod_start_sli_duration_seconds",
-    "kubelet_image_pull_duration_seconds",
-    "unnamed",
-];
+use manifests::Manifest;
+use page::Tests;
+use setting::Setting;
+use sizing::{Sizing, Untested};
+use startups::{Evidence, Subject};
+use std::path::PathBuf;
+use std::sync::Arc;
 
 /// In seconds: sixty years.
 const LONGEST_HISTORY: f64 = 1.9e9;
+/// The workload of a scenario for which neither jobs nor a manifest were given.
+const EXAMPLE: &str = "example";
+
+/// The jobs of all files.
+struct Jobs {
+    history: Arc<History>,
+    window: Window,
+    /// The files, if the scenario draws whole weeks from them.
+    weeks: Option<Named>,
+}
 
 /// A fitted scenario, not yet tested.
 pub struct Calibration {
-    jobs: Option<(History, Window)>,
+    jobs: Option<Jobs>,
     setting: Setting,
     draft: Draft,
     sources: Vec<Summary>,
-
     warnings: Vec<Warning>,
+    /// It spares the scenario reading its history again.
+    _loan: Option<Loan>,
 }
 
 impl Calibration {
@@ -53,125 +64,236 @@ impl Calibration {
         if loose.histories.is_empty() {
             return Err(Error::new("none of these files is a history; for manifests, use `requeue-sim init`"));
         }
-        let mut warnings: Vec<Warning> = loose.histories.iter().flat_map(Summary::warnings).collect();
-        let (of_jobs, others): (Vec<_>, Vec<_>) = loose.take_histories().into_iter().partition(|h| !h.jobs.is_empty());
-        let jobs = joined(of_jobs, &mut warnings)?;
-        let mut platform = loose.platform()?;
-
-        let has_controllers = platform.has(&["controllers", "kueue"]);
-        if !platform.has(&["cluster", "nodes"]) && !platform.has(&["cluster", "pools"]) {
-            assume_pools(jobs.as_ref().map_or(&History::default(), |pair| &pair.0), &mut platform);
-        }
-        let model = platform.scenario()?.build()?.simulation.model;
-        let has_node_failures = write_failures(&others, &model, &mut platform, &mut warnings);
-        let histogram = start_histogram(&others, &mut platform, &mut warnings);
-        let has_gpu_taint = model.nodes.iter().flat_map(|node| &node.traits.taints).any(|taint| taint.key == GPU_NAME);
-        let node = largest_node(&model);
-        let setting = Setting { platform, node, has_controllers, has_node_failures, has_gpu_taint, histogram };
-        let mut draft = match &jobs {
-            Some((history, window)) => fit::fit(history, *window, &setting).draft,
-            None if setting.histogram.is_some() || has_node_failures => without_jobs(&setting),
-            None => return Err(Error::new(format!("there is nothing to fit. {}", warnings_text(&warnings)))),
+        let mut warnings = loose.warnings();
+        let mut files = loose.take_histories();
+        let evidence = Evidence {
+            pods: PodStart::joined(
+                files.iter_mut().flat_map(|(_, file)| std::mem::take(&mut file.pod_starts)).collect(),
+            ),
+            counts: Counts::of(files.iter().flat_map(|(_, file)| &file.scrapes)),
+            timeout: None,
         };
-        let names: Vec<&str> = loose.histories.iter().map(|summary| summary.file.as_str()).collect();
-        draft.set(&["description"], crate::doc::scalar_text(&format!("Fitted to {}", some_of(&names, 3))));
-        draft.set(&["horizon"], duration_text(jobs.as_ref().map_or(arrivals::WEEK, |pair| pair.1.length())));
-        draft.set(&["replications"], "16");
-        let built = draft.scenario()?.build()?;
-        warnings.extend(built.warnings);
-        Ok(Self { jobs, setting, draft, sources: loose.histories, warnings })
+        let (of_jobs, others): (Vec<_>, Vec<_>) = files.into_iter().partition(|(_, file)| !file.jobs.is_empty());
+        let others: Vec<History> = others.into_iter().map(|(_, file)| file).collect();
+        let mut with_manifests = loose.platform()?;
+        let services = loose.write_manifests(&mut with_manifests);
+        let manifests = Manifest::all(&with_manifests, &services)?;
+        let (history, paths) = joined(of_jobs, &manifests, &mut warnings)?.unzip();
+        let setting = setting(&loose, history.as_ref(), &others, manifests, evidence, &mut warnings)?;
+        let has_starts = setting.evidence.has_histogram() || !setting.evidence.pods.is_empty();
+        if history.is_none() && !has_starts && !setting.has_node_failures() {
+            let reasons: Vec<&str> = warnings.iter().map(|warning| warning.message.as_str()).collect();
+            return Err(Error::new(format!("there is nothing to fit. {}", reasons.join(" "))));
+        }
+        let named = paths.flatten().map(|paths| Named { paths, columns: loose.columns.clone() });
+        let jobs = history.map(|history| Jobs::new(history, named, &setting, &mut warnings)).transpose()?;
+        let loan = jobs.as_ref().and_then(Jobs::lend);
+        let draft = scenario(jobs.as_ref(), &setting, &loose.histories);
+        draft.scenario()?.build()?;
+        Ok(Self { jobs, setting, draft, sources: loose.histories, warnings, _loan: loan })
     }
 
     /// What identifies it, for a result folder.
-    pub fn study(&self) -> String {
-        self.draft.text()
+    pub fn identity(&self) -> Result<String, Error> {
+        let waits: f64 = self.jobs.iter().flat_map(|jobs| &jobs.history.jobs).map(|job| job.wait.max(0.0)).sum();
+        Ok(serde_json::json!([self.draft.scenario()?.stored(), self.sources, waits]).to_string())
     }
 
     /// The scenario with the test in its comments, and the test as a report.
-    pub fn test(
-        mut self,
-        replications: Option<u32>,
-        seed: u64,
-        cancel: &AtomicBool,
-    ) -> Result<(String, Report), Error> {
-        let sampling = Sampling { replications, seed, cancel };
-        let backtest = match &self.jobs {
-            Some((history, window)) => Backtest::run(history, *window, &self.setting, sampling)?,
-            None => Err("there are no jobs to test it on".into()),
-        };
-        let mut report = page::report(backtest.as_ref(), !self.draft.has_guessed_nodes(), &self.sources, self.warnings);
-        self.sources.iter().flat_map(Summary::lines).for_each(|line| self.draft.heading(&format!(" {line}")));
-        self.draft.heading("");
-        page::comment(&report.page).iter().for_each(|paragraph| self.draft.heading(paragraph));
-        let text = self.draft.text();
+    pub fn test(mut self, replications: Option<u32>, seed: u64, runner: &Runner) -> Result<(String, Report), Error> {
+        let sampling = Sampling { replications, seed, runner };
+        let split = self.jobs.as_ref().ok_or("there are no jobs to test it on".to_string());
+        let split = split.and_then(|jobs| Ok((jobs, Split::of(&jobs.history)?)));
+        let sizing = attempt(&split, |(jobs, split)| Sizing::run(&jobs.history, split, &self.setting, sampling))?;
+        if let Ok(sizing) = &sizing {
+            self.setting = self.setting.with_usable(sizing.usable)?;
+        }
+        let backtest = attempt(&split, |(jobs, split)| {
+            Backtest::run(&jobs.history, split, &self.setting, jobs.weeks.is_some(), sampling)
+        })?;
+        if let Ok(sizing) = &sizing {
+            self.setting = self.setting.with_usable(sizing.usable_overall)?;
+            self.draft = scenario(self.jobs.as_ref(), &self.setting, &self.sources);
+        }
+        let tests = Tests { sizing, backtest, cluster_is_given: !self.draft.has_guessed_nodes() };
+        let mut draft = self.draft;
+        carry_verdicts(&tests, self.jobs.is_some(), &mut draft);
+        let built = draft.scenario()?.build()?;
+        let has_backtest = tests.backtest.is_ok();
+        let verdicts = [tests.forecast_verdict().1, page::size_verdict(tests.sizing.as_ref())];
+        let is_news = |warning: &Warning| !verdicts.iter().any(|verdict| warning.message.contains(verdict.as_str()));
+        self.warnings.extend(built.warnings.into_iter().filter(is_news));
+        let mut report = page::report(&tests, &self.sources, Warning::distinct(self.warnings));
+        self.sources.iter().flat_map(Summary::lines).for_each(|line| draft.heading(&format!(" {line}")));
+        draft.heading("");
+        page::comment(&report.page).iter().for_each(|paragraph| draft.heading(paragraph));
+        if has_backtest {
+            draft.heading("The scenario below is fitted to the whole history. Its time 0 is a Monday at 00:00.");
+        }
+        let names_files = draft.names_files() || self.jobs.as_ref().is_some_and(|jobs| jobs.weeks.is_some());
+        if names_files {
+            draft.heading(
+                "Paths are relative to this file, so keep it in the folder where `requeue-sim calibrate` ran.",
+            );
+        }
+        let text = draft.text();
         // The text names files from where the command ran, which is not the result folder.
-        let stored = if self.draft.names_files() { self.draft.scenario()?.stored() } else { text.clone() };
+        let stored = if names_files { draft.scenario()?.stored() } else { text.clone() };
         report.files.push(("scenario.yaml".into(), stored));
         Ok((text, report))
     }
 }
 
-fn warnings_text(warnings: &[Warning]) -> String {
-    warnings.iter().map(|warning| warning.message.as_str()).collect::<Vec<_>>().join(" ")
+/// The result of a test, or why there is none.
+fn attempt<S, T>(
+    split: &Result<S, String>,
+    test: impl FnOnce(&S) -> Result<T, Untested>,
+) -> Result<Result<T, String>, Error> {
+    match split.as_ref().map_err(|why| Untested::Because(why.clone())).and_then(test) {
+        Ok(result) => Ok(Ok(result)),
+        Err(Untested::Because(why)) => Ok(Err(why)),
+        Err(Untested::Error(error)) => Err(error),
+    }
+}
+
+/// Puts what the tests found where every result of the scenario shows it.
+fn carry_verdicts(tests: &Tests, has_jobs: bool, draft: &mut Draft) {
+    let (word, forecast) = tests.forecast_verdict();
+    if word != "predicts" && has_jobs {
+        draft.admit(forecast);
+    }
+    match &tests.sizing {
+        Ok(sizing) => {
+            draft.explain(&["cluster", "usable"], "The jobs waited as if only this share of the nodes took them.");
+            draft
+                .explain(&["backtest"], "How far off the size was on a part of the history that it was not fitted to.");
+            draft.set(&["backtest", "sizeError"], format!("{:.3}", sizing.error()));
+        }
+        Err(_) if tests.backtest.is_ok() => draft.admit(page::size_verdict(tests.sizing.as_ref())),
+        Err(_) => {}
+    }
+}
+
+impl Jobs {
+    fn new(
+        history: History,
+        named: Option<Named>,
+        setting: &Setting,
+        warnings: &mut Vec<Warning>,
+    ) -> Result<Self, Error> {
+        let refuse = |why: String| Error::at(&history.file, 0, why);
+        let window =
+            fit::window(&history).ok_or_else(|| refuse("has no job that arrived and was not withdrawn".into()))?;
+        if window.length() > LONGEST_HISTORY {
+            return Err(refuse(format!("spans {}; check its dates and their unit", span(window.length()))));
+        }
+        let draws_weeks = fit::draws_weeks(&history, window, setting);
+        if draws_weeks && named.is_none() {
+            let why =
+                "A scenario cannot name a pipe, so rates are fitted. Save the history to draw whole weeks from it.";
+            warnings.push(Warning::new("history-piped", why));
+        }
+        Ok(Self { history: history.into(), window, weeks: named.filter(|_| draws_weeks) })
+    }
+
+    fn lend(&self) -> Option<Loan> {
+        let named = self.weeks.as_ref()?;
+        let paths: Vec<PathBuf> = named.paths.iter().map(PathBuf::from).collect();
+        Some(Loan::of_files(self.history.clone(), &paths, &named.columns))
+    }
 }
 
 fn unused(file: &str, why: impl std::fmt::Display) -> Warning {
     Warning::new("history-unused", format!("{file} is not used: {why}."))
 }
 
-/// The jobs of all files as one history.
-fn joined(mut histories: Vec<History>, warnings: &mut Vec<Warning>) -> Result<Option<(History, Window)>, Error> {
-    if histories.iter().any(|history| history.format != "pods") {
-        let lists = histories.extract_if(.., |history| history.format == "pods");
-        warnings.extend(lists.map(|list| unused(&list.file, "its pods may be those of the other history's jobs")));
+/// A history, and the path by which a scenario can name it.
+type File = (Option<String>, History);
+
+/// The jobs of all files as one history, and the files' paths if all have one.
+fn joined(
+    mut files: Vec<File>,
+    manifests: &[Manifest],
+    warnings: &mut Vec<Warning>,
+) -> Result<Option<(History, Option<Vec<String>>)>, Error> {
+    if files.iter().any(|(_, file)| file.format != "pods") {
+        let lists = files.extract_if(.., |(_, file)| file.format == "pods");
+        let why = "its pods may be those of the other history's jobs, so they count as no jobs of their own";
+        warnings.extend(
+            lists
+                .filter(|_| manifests.is_empty())
+                .map(|(_, list)| Warning::new("history-unused", format!("{}: {why}.", list.file))),
+        );
     }
-    histories.sort_by(|a, b| a.end.total_cmp(&b.end));
-    let mut histories = histories.into_iter();
-    let Some(mut all) = histories.next() else { return Ok(None) };
-    for next in histories {
-        if next.is_dated() != all.is_dated() {
-            return Err(Error::at(
-                &next.file,
-                0,
-                format!("has dates and {} has none, so they cannot be lined up", all.file),
-            ));
-        }
-        if next.submissions().zip(all.submissions()).is_some_and(|(next, all)| next.0 < all.1) {
-            let advice = "a job in both is counted twice, unless the two are joined into one file with job ids";
-            warnings.push(Warning::new("histories-overlap", format!("{} overlaps {}; {advice}.", next.file, all.file)));
-        }
-        all.absorb(next);
+    let (paths, files): (Vec<Option<String>>, Vec<History>) = files.into_iter().unzip();
+    let Some(mut history) = History::merged(files)? else { return Ok(None) };
+    warnings.append(&mut history.notes);
+    if history.format == "pods" && !manifests.is_empty() {
+        // The other pods of a list are the cluster's own services and whatever else runs now, and no flow of jobs.
+        history = history.part(|job| manifests.iter().any(|manifest| !manifest.is_service && manifest.matches(job)));
     }
-    warnings.extend(set_strays_aside(&mut all));
-    let window =
-        fit::window(&all).ok_or_else(|| Error::at(&all.file, 0, "has no job that arrived and was not withdrawn"))?;
-    if window.length() > LONGEST_HISTORY {
-        return Err(Error::at(
-            &all.file,
-            0,
-            format!("spans {}; check its dates and their unit", span(window.length())),
-        ));
-    }
-    Ok(Some((all, window)))
+    Ok((!history.jobs.is_empty()).then(|| (history, paths.into_iter().collect())))
 }
 
-/// One stray date, such as a zero that reads as 1970, would stretch the history and dilute every rate.
-fn set_strays_aside(history: &mut History) -> Option<Warning> {
-    let mut instants: Vec<f64> = history.jobs.iter().map(|job| job.submitted).collect();
-    let (few, last) = (instants.len().div_ceil(100), instants.len().checked_sub(20)? + 19);
-    let [low, high] = [few, last - few].map(|place| *instants.select_nth_unstable_by(place, f64::total_cmp).1);
-    let reach = (high - low).max(3600.0);
-    let strays =
-        history.jobs.iter_mut().filter(|job| !job.inherited && !(low - reach..=high + reach).contains(&job.submitted));
-    let count = strays.map(|job| job.inherited = true).count();
-    let message = format!("{}: {} far from all others in time, and left out", history.file, counted(count, "job"));
-    (count > 0).then(|| Warning::new("stray-dates", message))
+/// The cluster, as given or assumed, with what is known of its failures and starts.
+fn setting(
+    loose: &Loose,
+    history: Option<&History>,
+    others: &[History],
+    manifests: Vec<Manifest>,
+    mut evidence: Evidence,
+    warnings: &mut Vec<Warning>,
+) -> Result<Setting, Error> {
+    let mut platform = loose.platform()?;
+    if !platform.has(&["cluster", "nodes"]) && !platform.has(&["cluster", "pools"]) {
+        let mut probe = platform.clone();
+        loose.write_manifests(&mut probe);
+        let classes = probe.scenario()?.build()?.simulation.model.classes;
+        if history.is_some() || classes.is_empty() {
+            assume_pools(history.unwrap_or(&History::default()), &mut platform);
+        }
+        if !classes.is_empty() {
+            assume_for_classes(&classes, &mut platform);
+        }
+    }
+    let model = platform.scenario()?.build()?.simulation.model;
+    write_failures(others, &model, &mut platform, warnings);
+    if !evidence.has_histogram() {
+        let why = format!(
+            "it has no counts in a histogram of start-up times, such as {}",
+            quoted(Evidence::best_histogram_name())
+        );
+        warnings.extend(others.iter().filter(|other| !other.scrapes.is_empty()).map(|other| unused(&other.file, &why)));
+    }
+    let mut probe = platform.clone();
+    write_example(&Queues::of(&platform)?, &mut probe);
+    evidence.timeout = manifests::start_timeout(&probe.scenario()?.build()?.simulation, 0);
+    let mut with_manifests = platform.clone();
+    loose.write_manifests(&mut with_manifests);
+    Setting::new(platform, with_manifests, manifests, evidence)
 }
 
-/// Whether there are any.
-fn write_failures(logs: &[History], model: &Model, draft: &mut Draft, warnings: &mut Vec<Warning>) -> bool {
+/// A small job, in the cluster's first queue if it has any.
+fn write_example(queues: &Queues, draft: &mut Draft) {
+    draft.assume(&["workloads", EXAMPLE, "pods"], "{count: 1, requests: {cpu: 1, memory: 1Gi}}");
+    queues.0.first().into_iter().for_each(|queue| draft.put_in_queue(EXAMPLE, queue));
+}
+
+fn scenario(jobs: Option<&Jobs>, setting: &Setting, sources: &[Summary]) -> Draft {
+    let mut draft = match jobs {
+        Some(jobs) => fit::fit(&jobs.history, jobs.window, setting, jobs.weeks.as_ref()),
+        None => without_jobs(setting),
+    };
+    let names: Vec<&str> = sources.iter().map(|summary| summary.file.as_str()).collect();
+    draft.set(&["description"], scalar_text(&format!("Fitted to {}", some_of(&names, 3))));
+    draft.set(&["horizon"], duration_text(jobs.map_or(arrivals::WEEK, |jobs| jobs.window.length())));
+    draft.set(&["replications"], "16");
+    draft
+}
+
+fn write_failures(logs: &[History], model: &Model, draft: &mut Draft, warnings: &mut Vec<Warning>) {
     let mut fitted = logs.iter().filter_map(|log| Some((log, NodeFailures::fit(log)?)));
-    let Some((log, failures)) = fitted.next() else { return false };
+    let Some((log, failures)) = fitted.next() else { return };
     warnings.extend(fitted.map(|(other, _)| unused(&other.file, "one fault log is read; join them into one")));
     let (nodes, every) = (model.nodes.len().max(failures.nodes_seen), failures.every(model.nodes.len()));
     if nodes > model.nodes.len() {
@@ -191,57 +313,20 @@ fn write_failures(logs: &[History], model: &Model, draft: &mut Draft, warnings: 
             }
         }
     }
-    true
-}
-
-/// The best histogram of start-up times, added over the files that have it.
-fn start_histogram(
-    scrapes: &[History],
-    draft: &mut Draft,
-    warnings: &mut Vec<Warning>,
-) -> Option<(&'static str, Curve)> {
-    let fit = |name: &'static str| {
-        let named = scrapes.iter().flat_map(|scrape| &scrape.histograms).filter(|histogram| histogram.name == name);
-        let mut buckets: Vec<(f64, f64)> = named.flat_map(|histogram| histogram.buckets.iter().copied()).collect();
-        buckets.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let buckets: Vec<_> =
-            buckets.chunk_by(|a, b| a.0 == b.0).map(|same| (same[0].0, same.iter().map(|b| b.1).sum())).collect();
-        let timed_out = scrapes.iter().filter(|_| name.starts_with("kueue")).map(|scrape| scrape.timed_out).sum();
-        Some((name, Curve::of_buckets(&buckets, timed_out)?))
-    };
-    let found = START_HISTOGRAMS.iter().copied().find_map(fit);
-    match &found {
-        Some(("unnamed", _)) => {
-            draft.admit("The histogram has no name, and is taken to hold start-up times in seconds.")
-        }
-        Some((name, curve)) if name.starts_with("kubelet") => {
-            draft.admit(format!(
-                "{name} ends before a pod is ready, and is not of whole jobs; real starts take longer."
-            ));
-            if curve.quantile(0.25) < 0.05 {
-                draft.admit("Many starts took under 50 ms, which suggests that the kubelet counted some pods twice.");
-            }
-        }
-        Some(_) => {}
-        None => {
-            let why =
-                format!("it has no counts in a histogram of start-up times, such as {}", quoted(START_HISTOGRAMS[0]));
-            warnings
-                .extend(scrapes.iter().filter(|h| h.format == "prometheus").map(|scrape| unused(&scrape.file, &why)));
-        }
-    }
-    found
 }
 
 fn without_jobs(setting: &Setting) -> Draft {
-    let mut draft = setting.platform.clone();
-    draft.assume(&["workloads", "example", "pods"], "{count: 1, requests: {cpu: 1, memory: 1Gi}}");
-    draft.assume(&["workloads", "example", "arrivals"], "{perHour: 1}");
-    draft.assume(&["workloads", "example", "runtime"], "{lognormal: {p50: 10m, p95: 1h}}");
-    draft.admit("No history of jobs was given, so their size, arrivals and run times are a guess.");
-    if let Some((name, curve)) = &setting.histogram {
-        fit::write_startup(&mut draft, "example", curve, "attempt", name);
-        if curve.stuck > 0.0 {
+    let mut draft = setting.with_manifests.clone();
+    for manifest in &setting.manifests {
+        fit::assume_life(&manifest.name, manifest.is_service, &mut draft);
+        fit::measure_starts(manifest, None, setting, &mut draft);
+    }
+    if setting.manifests.is_empty() {
+        write_example(&setting.queues, &mut draft);
+        fit::assume_life(EXAMPLE, false, &mut draft);
+        draft.admit("No manifest and no history of jobs were given, so the size of a job is a guess.");
+        setting.evidence.write(&Subject { name: EXAMPLE, manifest: None, starts: None, is_alone: true }, &mut draft);
+        if setting.evidence.timeout.is_none() && draft.has(&["workloads", EXAMPLE, "startup", "init", "hang"]) {
             draft.admit("No timeout is set, so a stuck job holds its nodes for ever. Add your controller or `retry`.");
         }
     }
@@ -263,7 +348,11 @@ mod tests {
     fn a_stray_date_does_not_dilute_the_rate() {
         let rows: String = (0..=200).map(|job| format!("{},60\n", 1_700_000_000 + 360 * job)).collect();
         let fit = fitted(&format!("submitted,runtime\n0,60\n{rows}")).unwrap();
-        assert!(fit.study().contains("horizon: 20h\n") && fit.warnings[0].code == "stray-dates", "{}", fit.study());
+        assert!(
+            fit.draft.text().contains("horizon: 20h\n") && fit.warnings[0].code == "stray-dates",
+            "{}",
+            fit.draft.text()
+        );
     }
 
     proptest! {
@@ -272,7 +361,7 @@ mod tests {
         #[test]
         fn a_damaged_history_is_refused_or_gives_a_valid_scenario(text in crate::history::tests::damaged()) {
             match fitted(&text).map_err(|error| error.to_string()) {
-                Ok(fit) => prop_assert!(crate::Scenario::parse(&fit.study()).and_then(|s| s.build()).is_ok()),
+                Ok(fit) => prop_assert!(crate::Scenario::parse(&fit.draft.text()).and_then(|s| s.build()).is_ok()),
                 // A recorded pod can be larger than any node may be.
                 Err(error) => prop_assert!(!error.contains("generated") || error.contains("GPUs"), "{}", error),
             }

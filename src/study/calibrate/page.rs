@@ -1,7 +1,8 @@
 //! The back-test as a verdict, a table and charts.
 
 use super::backtest::{Backtest, Course, REPLICATIONS, WAIT_SHARES};
-use crate::base::text::{counted, span};
+use super::sizing::Sizing;
+use crate::base::text::{counted, rounded, span};
 use crate::doc::Warning;
 use crate::history::Summary;
 use crate::report::{Axis, Block, Cell, Chart, Page, Plot, Report, Section, Series, Table};
@@ -22,8 +23,8 @@ type Figure = (Metric, fn(&Course) -> f64);
 const FIGURES: [Figure; 6] = [
     (Metric::JobsSubmitted, |course| course.jobs),
     (Metric::WaitMean, |course| course.wait_mean),
-    (Metric::WaitP50, |course| course.waits[5]),
-    (Metric::WaitP95, |course| course.waits[10]),
+    (Metric::WaitP50, Course::median),
+    (Metric::WaitP95, Course::p95),
     (Metric::CpuAllocation, |course| course.allocation[0]),
     (Metric::GpuAllocation, |course| course.allocation[1]),
 ];
@@ -46,7 +47,13 @@ impl Comparison {
             let (observed, Estimate { mean, above: half_width, count, .. }) =
                 (figure(&backtest.observed), Estimate::of(values()));
             let is_far = (observed - mean).abs() > half_width * (count as f64 + 1.0).sqrt();
-            Self { metric, observed, predicted: mean, range, may_be_chance: count < REPLICATIONS as usize && !is_far }
+            Self {
+                metric,
+                observed,
+                predicted: figure(&backtest.pooled),
+                range,
+                may_be_chance: count < REPLICATIONS as usize && !is_far,
+            }
         };
         FIGURES.iter().map(of).filter(|row| !row.observed.is_nan()).collect()
     }
@@ -133,7 +140,7 @@ fn charts(backtest: &Backtest) -> Vec<Block> {
         let runs = |i| backtest.predicted.iter().map(move |course| figure(course, i));
         vec![
             line("observed", &|i| figure(&backtest.observed, i)),
-            line("predicted", &|i| Estimate::of(runs(i)).mean),
+            line("predicted", &|i| figure(&backtest.pooled, i)),
             line("lowest run", &|i| runs(i).fold(f64::NAN, f64::min)),
             line("highest run", &|i| runs(i).fold(f64::NAN, f64::max)),
         ]
@@ -170,36 +177,80 @@ fn charts(backtest: &Backtest) -> Vec<Block> {
     charts
 }
 
-pub fn report(
-    backtest: Result<&Backtest, &String>,
-    cluster_is_given: bool,
-    sources: &[Summary],
-    warnings: Vec<Warning>,
-) -> Report {
+/// A size that is off by no more than this share holds.
+const CLOSE_SIZE: f64 = 0.1;
+
+/// What the test of the size found, in sentences.
+pub fn size_verdict(sizing: Result<&Sizing, &String>) -> String {
+    let sizing = match sizing {
+        Ok(sizing) => sizing,
+        Err(why) => return format!("The size is untested: {why}."),
+    };
+    let off = format!("{:.0}%", 100.0 * sizing.error().abs());
+    let verdict = match sizing.error() {
+        error if error.abs() <= CLOSE_SIZE => format!("The size holds: it is {off} off."),
+        0.0.. => format!("The size is {off} too large."),
+        _ => format!("The size is {off} too small."),
+    };
+    format!(
+        "{verdict} The first two thirds of the jobs waited as if {} of the nodes took jobs. At that share, the model \
+         needs {} nodes to give the last third's p95 wait, and the cluster has {}.",
+        Unit::Share.show(sizing.usable),
+        rounded(sizing.nodes_needed),
+        sizing.nodes
+    )
+}
+
+/// The tests, or why there are none.
+pub struct Tests {
+    pub sizing: Result<Sizing, String>,
+    pub backtest: Result<Backtest, String>,
+    pub cluster_is_given: bool,
+}
+
+impl Tests {
+    /// A word for programs and sentences for people, on the forecast of waits and load.
+    pub fn forecast_verdict(&self) -> (&'static str, String) {
+        match &self.backtest {
+            Ok(backtest) => verdict(&Comparison::all(backtest), self.cluster_is_given),
+            Err(why) => ("untested", format!("The fit is untested: {why}.")),
+        }
+    }
+
+    fn answer(&self) -> String {
+        let forecast = self.forecast_verdict().1;
+        match (&self.sizing, &self.backtest) {
+            (Err(_), Err(_)) => forecast,
+            (Err(_), _) => format!("{forecast} {}", size_verdict(self.sizing.as_ref())),
+            (sizing, _) => format!("{} {forecast} {TRUST}", size_verdict(sizing.as_ref())),
+        }
+    }
+}
+
+const TRUST: &str =
+    "Trust sizes more than waits: on public logs, no method gets waits within 10%, and sizes come to about 5%.";
+
+pub fn report(tests: &Tests, sources: &[Summary], warnings: Vec<Warning>) -> Report {
     let mut page =
         Page { question: "Does the fitted scenario predict the history?".into(), warnings, ..Page::default() };
-    let (rows, word) = (backtest.map(Comparison::all).unwrap_or_default(), "untested");
-    let mut json = json!({"verdict": word, "histories": sources});
-    match backtest {
-        Err(why) => page.answer = format!("The fit is untested: {why}."),
-        Ok(backtest) => {
-            let (word, answer) = verdict(&rows, cluster_is_given);
-            (json["verdict"], page.answer) = (word.into(), answer);
-            page.basis = format!(
-                "Fitted to the first {} ({}) alone, to forecast the next {} in {}, seed {}.",
-                span(backtest.earlier.length()),
-                counted(backtest.fitted_jobs, "job"),
-                span(backtest.later.length()),
-                counted(backtest.predicted.len(), "run"),
-                backtest.seed
-            );
-            let table = Table::new(
-                ["", "observed", "predicted", "range of runs", "verdict"],
-                rows.iter().map(Comparison::cells),
-            );
-            page.sections =
-                vec![Section::new("", [Block::Table(table)]).everywhere(), Section::new("", charts(backtest))];
-        }
+    let rows = tests.backtest.as_ref().map(Comparison::all).unwrap_or_default();
+    let sizing = tests.sizing.as_ref().ok().map(|sizing| {
+        json!({"usable": sizing.usable, "nodes": sizing.nodes, "nodes_needed": sizing.nodes_needed, "error": sizing.error()})
+    });
+    let mut json = json!({"verdict": tests.forecast_verdict().0, "sizing": sizing, "histories": sources});
+    page.answer = tests.answer();
+    if let Ok(backtest) = &tests.backtest {
+        page.basis = format!(
+            "Fitted to the first {} ({}) alone, to forecast the next {} from the recorded state in {}, seed {}.",
+            span(backtest.earlier.length()),
+            counted(backtest.fitted_jobs, "job"),
+            span(backtest.later.length()),
+            counted(backtest.predicted.len(), "run"),
+            backtest.seed
+        );
+        let table =
+            Table::new(["", "observed", "predicted", "range of runs", "verdict"], rows.iter().map(Comparison::cells));
+        page.sections = vec![Section::new("", [Block::Table(table)]).everywhere(), Section::new("", charts(backtest))];
     }
     let read = sources.iter().flat_map(Summary::lines).collect::<Vec<_>>().join("\n");
     page.sections.push(Section::new("What was read", [Block::Code(read)]));
@@ -225,8 +276,6 @@ pub fn comment(page: &Page) -> Vec<String> {
     for block in page.sections.iter().flat_map(|section| &section.blocks) {
         if let Block::Table(table) = block {
             paragraphs.extend(table.terminal(false).lines().map(|line| format!(" {line}")));
-            paragraphs
-                .push("The scenario below is fitted to the whole history. Its time 0 is a Monday at 00:00.".into());
         }
     }
     paragraphs
