@@ -15,6 +15,7 @@ cluster:
     gpu: {count: 48, allocatable: {cpu: 192, memory: 2Ti, nvidia.com/gpu: 8}, costPerHour: 55.04}
 controllers:
   kueue:
+    version: v0.19
     config:
       apiVersion: config.kueue.x-k8s.io/v1beta2
       kind: Configuration

@@ -18,6 +18,7 @@ cluster:
     - {at: 12h, for: 6h, pool: gpu, count: 24}
 controllers:
   kueue:
+    version: v0.19
     config:
       apiVersion: config.kueue.x-k8s.io/v1beta2
       kind: Configuration

@@ -13,6 +13,7 @@ cluster:
     gpu: {count: 32, allocatable: {cpu: 96, memory: 1152Gi, nvidia.com/gpu: 8}, costPerHour: 21.96}
 controllers:
   kueue:
+    version: v0.19
     queues:
       - {apiVersion: kueue.x-k8s.io/v1beta2, kind: ResourceFlavor, metadata: {name: a100}}
       - apiVersion: kueue.x-k8s.io/v1beta2

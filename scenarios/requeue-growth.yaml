@@ -16,6 +16,8 @@ cluster:
       count: 32
       allocatable: {cpu: 192, memory: 2Ti, nvidia.com/gpu: 8}
       costPerHour: 55.04
+controllers:
+  mcad: {behavior: documented}
 workloads:
   training:
     manifest:

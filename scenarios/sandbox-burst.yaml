@@ -16,6 +16,7 @@ cluster:
     hosts: {count: 8, allocatable: {cpu: 48, memory: 192Gi}}
 scheduler:
   cubemaster:
+    behavior: overcommit
     reportInterval: 1s
     createTime: {lognormal: {p50: 60ms, p95: 90ms}}
     config:

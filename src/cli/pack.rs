@@ -19,7 +19,7 @@ pub struct Args {
     /// `kubectl get pods -A` as YAML or JSON, or a pod list of that trace
     pods: PathBuf,
     /// Built-in policies, or configuration files of kube-scheduler or CubeMaster; the first is the baseline
-    #[arg(long, value_name = "P,Q", value_delimiter = ',', default_values_t = POLICIES.concat().into_iter().map(String::from))]
+    #[arg(long, value_name = "P,Q", value_delimiter = ',', default_values_t = POLICIES.map(String::from))]
     policy: Vec<String>,
     /// What the pods ask for in all, as a multiple of the GPUs (of the CPU, with no GPUs)
     #[arg(long, default_value_t = 1.3)]

@@ -23,9 +23,9 @@ pub struct Args {
     /// Change a key of the scheduler or of the files, such as scheduler.gpu={policy: fgd}; repeatable
     #[arg(long, value_name = "KEY=VALUE", value_parser = key_and_value)]
     set: Vec<(String, String)>,
-    /// CubeMaster's generation, for a CubeRequest
-    #[arg(long, default_value = BEHAVIORS[0], value_parser = PossibleValuesParser::new(BEHAVIORS))]
-    behavior: String,
+    /// CubeMaster's generation, for a CubeRequest; by default the one that its configuration shows
+    #[arg(long, value_parser = PossibleValuesParser::new(BEHAVIORS))]
+    behavior: Option<String>,
     /// Decides the ties
     #[arg(long, value_name = "N", default_value_t = 1)]
     seed: u64,
@@ -36,7 +36,7 @@ pub struct Args {
 
 pub fn main(args: Args) -> Result<Answer, Error> {
     let objects = Loose::open(&args.files)?.objects;
-    let placements = match Placements::of_sandboxes(&objects, &args.behavior, args.seed) {
+    let placements = match Placements::of_sandboxes(&objects, args.behavior.as_deref(), args.seed) {
         Some(_) if !args.set.is_empty() => {
             return Err(Error::new("--set does not apply to a CubeRequest; change its files"));
         }

@@ -151,6 +151,11 @@ impl<'a> Field<'a> {
         items.map(|(n, item)| self.step(Turn::Item(n, item.name()), Some(item), Some(item.place.line))).collect()
     }
 
+    /// The place after a list's last item. Setting a key below it adds an item with this `name`.
+    pub fn next_item(&self, name: Option<&'a str>) -> Self {
+        self.step(Turn::Item(self.node.map_or(0, |list| list.items().len()), name), None, None)
+    }
+
     /// The upstream objects here whose kind is `wanted`. The others are passed over unread.
     pub fn objects(&self, wanted: impl Fn(Option<&str>) -> bool) -> Vec<Self> {
         self.note(KeyKind::Objects, || None);

@@ -186,8 +186,10 @@ impl Node {
                 }
                 self.holding(Value::Map(entries.into()))
             }
-            Step::Item(index, _) => {
+            Step::Item(index, name) => {
                 let mut items = self.items().to_vec();
+                let named = |name: &String| value.map([("name", value.holding(Value::Plain(name.as_str().into())))]);
+                let blank = name.as_ref().map_or(blank, named);
                 items.resize(items.len().max(index + 1), blank);
                 items[*index] = items[*index].with(rest, value);
                 self.list(items)

@@ -1,6 +1,6 @@
 //! Reads a scenario from top to bottom.
 
-use super::{cluster, doubts, workload};
+use super::{cluster, doubts, traps, workload};
 use crate::base::limits::RUNS;
 use crate::base::time::{self, DAY};
 use crate::cluster::MOST_DEVICES;
@@ -96,6 +96,7 @@ pub fn read(reader: &Reader, root: &Field) -> Option<Built> {
     let checks_fit = !model.pools.is_empty() && !root.at("scheduler.cubemaster").is_written();
     for (workload, source) in workloads.iter().enumerate() {
         doubts::warn_of_short_horizon(model, &model.lives[workload], &source.field);
+        traps::warn_of_traps(&simulation, workload, &source.field);
         if checks_fit {
             doubts::warn_of_misfits(model, workload, &source.field);
         }

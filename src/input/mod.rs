@@ -15,6 +15,7 @@ mod samples;
 mod scenario;
 pub mod schema;
 mod stored;
+mod traps;
 mod variants;
 mod workload;
 

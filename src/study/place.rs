@@ -89,7 +89,7 @@ impl Placements {
     }
 
     /// For CubeRequests among nodes as they report themselves; none if there is no such request.
-    pub fn of_sandboxes(objects: &[Node], behavior: &str, seed: u64) -> Option<Result<Self, Error>> {
+    pub fn of_sandboxes(objects: &[Node], behavior: Option<&str>, seed: u64) -> Option<Result<Self, Error>> {
         let (reader, all) = (Reader::default(), of_kind(objects, "CubeRequest").next()?.list(objects.iter().cloned()));
         let (field, mut placements) =
             (reader.read(&all), Self { nodes: Vec::new(), verdicts: Vec::new(), warnings: Vec::new() });

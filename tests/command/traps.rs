@@ -128,3 +128,102 @@ fn what_upstream_takes_gets_no_complaint() {
         assert_eq!(ended.out, "0 errors, 0 warnings\n", "{file}\n{}", ended.err);
     }
 }
+
+/// What `explain --format json` says of a file.
+fn explain(file: &str) -> serde_json::Value {
+    let told = Sandbox::new().write("f.yaml", file.replace("$TEMPLATE", TEMPLATE)).ok("explain f.yaml --format json");
+    serde_json::from_str(&told).unwrap()
+}
+
+#[test]
+fn an_app_wrapper_gets_the_controller_that_serves_its_fields() {
+    for (requeuing, behavior) in [
+        ("{timeInSeconds: 60}", "shipped"),
+        ("{pauseTimeInSeconds: 0}", "rewrite"),
+        ("{forceDeletionTimeInSeconds: 9}", "rewrite"),
+    ] {
+        let items = "resources: {GenericItems: [{generictemplate: {kind: Job, spec: {$TEMPLATE}}}]}";
+        let told =
+            explain(&format!("{{kind: AppWrapper, spec: {{schedulingSpec: {{requeuing: {requeuing}}}, {items}}}}}"));
+        assert_eq!(told["controllers"]["mcad"]["behavior"], behavior);
+    }
+}
+
+#[test]
+fn the_defaults_of_kueue_follow_its_version() {
+    let old =
+        "config: {apiVersion: config.kueue.x-k8s.io/v1beta1, kind: Configuration, waitForPodsReady: {enable: true}}";
+    for (section, timeouts, is_assumed) in [
+        ("", [Some(1800.0), Some(1800.0)], true),
+        ("version: v0.19.2", [Some(1800.0), Some(1800.0)], false),
+        ("version: 0.18", [None, None], false),
+        ("version: v0.15, config: {waitForPodsReady: {timeout: 1m}}", [Some(60.0), None], false),
+        ("version: v0.16, config: {waitForPodsReady: {timeout: 1m}}", [Some(60.0), Some(60.0)], false),
+        (
+            "queues: {apiVersion: kueue.x-k8s.io/v1beta1, kind: ResourceFlavor, metadata: {name: f}}",
+            [None, None],
+            false,
+        ),
+        (old, [Some(300.0), None], false),
+    ] {
+        let workloads = "workloads: {w: {pods: {}, startup: {init: {hang: 0.01}}}}";
+        let told = explain(&format!("{{controllers: {{kueue: {{{section}}}}}, {workloads}}}"));
+        let found = ["timeout", "recoveryTimeout"].map(|key| told["controllers"]["kueue"]["timeouts_s"][key].as_f64());
+        assert_eq!((found, told["warnings"].to_string().contains("is assumed")), (timeouts, is_assumed), "{section}");
+    }
+}
+
+#[test]
+fn the_keys_of_cubemaster_tell_its_generation() {
+    for (keys, words) in [
+        ("scheduler: {ignore_redis_allocation: false}, cubelet_conf: {app_snapshot_timeout_insec: 300}", "is `late`"),
+        ("scheduler: {overcommit_ratio: {cpu_ratio: 2}}, redis_read: {}", "is `overcommit`"),
+        ("scheduler: {}, redis_read: {db_no: 0}", "is `early`"),
+    ] {
+        let told = Sandbox::new().write("f.yaml", format!("{{{keys}}}")).ok("explain f.yaml");
+        assert!(told.contains(words), "{keys}\n{told}");
+    }
+    assert!(validate("{scheduler: {}}").err.contains("`behavior: overcommit` is assumed"));
+}
+
+#[test]
+fn settings_that_defeat_a_workload_are_named() {
+    let boost = |duration: &str| {
+        format!(
+            "controllers: {{cpuBoost: {{boosts: {{kind: StartupCPUBoost, spec: {{durationPolicy: {{fixedDuration: \
+             {{value: {duration}}}}}, resourcePolicy: {{containerPolicies: [{{containerName: a, percentageIncrease: \
+             {{value: 300}}}}]}}}}}}}}}}"
+        )
+    };
+    let probed = "manifest: {kind: Pod, spec: {containers: [{name: a, resources: {limits: {cpu: 1}}, \
+                  startupProbe: {tcpSocket: {port: 1}, failureThreshold: 4}}]}}";
+    let spread =
+        "pods: {topologySpreadConstraints: [{topologyKey: rack, maxSkew: 1, whenUnsatisfiable: DoNotSchedule}]}";
+    let packing = "scheduler: {kube: {config: {profiles: [{pluginConfig: [{name: NodeResourcesFit, \
+                   args: {scoringStrategy: {type: MostAllocated}}}]}]}}}";
+    for (rest, workload, words) in [
+        (
+            "seed: 1",
+            "pods: {}, retry: {timeout: 1m}, startup: {init: {time: 2m}}".into(),
+            "nearly every start outlasts",
+        ),
+        ("seed: 1", format!("{probed}, startup: {{boot: {{time: 1m}}}}"), "100% of boots outlast the 40s"),
+        ("seed: 1", spread.into(), "the topology key `rack`"),
+        ("seed: 1", "manifest: [{kind: Job, spec: {$TEMPLATE}}, {kind: TrainJob}]".into(), "has a TrainJob"),
+        (packing, "pods: {requests: {nvidia.com/gpu: 1}}".into(), "GPUs are not scored"),
+        (&boost("60"), format!("{probed}, startup: {{boot: {{cpuTime: 9s}}}}"), "that guess decides"),
+        (&boost("60"), format!("{probed}, startup: {{boot: {{time: 9s}}}}"), "no boost can shorten"),
+        (&boost("60"), format!("{probed}, startup: {{boot: {{cpuTime: 1m, parallelism: 4}}}}"), "only a boosted boot"),
+        (
+            &boost("5"),
+            format!("{probed}, startup: {{init: {{time: 9s}}, boot: {{cpuTime: 9s}}}}"),
+            "has mostly run out",
+        ),
+    ] {
+        let cluster = "cluster: {pools: {p: {count: 1, allocatable: {cpu: 8, nvidia.com/gpu: 1}}}}";
+        let told = explain(&format!("{{{cluster}, {rest}, workloads: {{w: {{{workload}}}}}}}"));
+        assert!(told["warnings"].to_string().contains(words), "{workload}\n{}", told["warnings"]);
+    }
+    let beside = explain("[{kind: Deployment, spec: {$TEMPLATE}}, {kind: HorizontalPodAutoscaler}]");
+    assert!(beside["warnings"].to_string().contains("HorizontalPodAutoscaler"));
+}

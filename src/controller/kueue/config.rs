@@ -1,5 +1,6 @@
 //! What Kueue's Configuration means for a simulation.
 
+use super::version::Version;
 use crate::base::time::{MINUTE, NEVER, SECOND, Time, doubled};
 use crate::doc::Field;
 use crate::doc::format::{COUNT, Choice, Flag, GoDuration};
@@ -18,6 +19,8 @@ pub struct Config {
 }
 
 pub struct Wait {
+    /// It is on by default, and no block asks for it.
+    pub is_implied: bool,
     pub timeout: Time,
     pub recovery: Time,
     pub blocks: bool,
@@ -36,7 +39,7 @@ impl Wait {
 }
 
 impl Config {
-    pub fn read(config: &Field) -> Self {
+    pub fn read(config: &Field, version: Version) -> Self {
         let old = config.get("apiVersion").unlisted().or(Choice(VERSIONS), VERSIONS[0]) == VERSIONS[1];
         super::rules::check(&config.unlisted(), old);
         for (path, consequence) in [
@@ -51,7 +54,12 @@ impl Config {
             block.get("enable").or(Flag, false)
         } else {
             !config.at("featureGates.DisableWaitForPodsReady").or(Flag, false)
+                && (block.exists() || version >= Version::WAIT_BY_DEFAULT)
         };
+        if !on && !old && !block.exists() {
+            // Its keys are listed, so that `--set` can turn it on.
+            block.section(|block| wait(block, old, version));
+        }
         if !on && block.get("timeout").unlisted().exists() {
             block.warn(
                 "ignored",
@@ -63,7 +71,7 @@ impl Config {
             );
         }
         Self {
-            wait: on.then(|| wait(&block, old)),
+            wait: on.then(|| wait(&block, old, version)),
             manages_unlabelled: config.get("manageJobsWithoutQueueName").or(Flag, false),
             namespaces: selector(&config.get("managedJobsNamespaceSelector").unlisted()),
             excluded_prefixes: config.at("resources.excludeResourcePrefixes").texts(),
@@ -76,7 +84,7 @@ impl Config {
     }
 }
 
-fn wait(block: &Field, old: bool) -> Wait {
+fn wait(block: &Field, old: bool, version: Version) -> Wait {
     let span = |key, default: Time| {
         let nanos = block.get(key).or(GoDuration, default as i64);
         if nanos < 0 {
@@ -87,13 +95,20 @@ fn wait(block: &Field, old: bool) -> Wait {
     let default = if old { 5 * MINUTE } else { 30 * MINUTE };
     let timeout = Some(span("timeout", default)).filter(|&span| span > 0).unwrap_or(default);
     let (strategy, or_never) = (block.get("requeuingStrategy"), |span: Time| if span == 0 { NEVER } else { span });
-    Wait {
+    let default_recovery = if version >= Version::RECOVERY_BY_DEFAULT { timeout } else { 0 };
+    let wait = Wait {
+        is_implied: !block.exists(),
         timeout,
-        recovery: or_never(span("recoveryTimeout", timeout)),
+        recovery: or_never(span("recoveryTimeout", default_recovery)),
         blocks: block.get("blockAdmission").or(Flag, old),
         keeps_place: strategy.get("timestamp").or(Choice(&["Eviction", "Creation"]), "Eviction") == "Creation",
         most_backoffs: strategy.get("backoffLimitCount").opt(COUNT).map_or(u32::MAX, |count| count as u32),
         base: strategy.get("backoffBaseSeconds").or(COUNT, 60) as Time * SECOND,
         most: or_never(strategy.get("backoffMaxSeconds").or(COUNT, 3600) as Time * SECOND),
+    };
+    if wait.most < wait.base {
+        let message = "is below backoffBaseSeconds, so the backoff shrinks to it instead of growing";
+        strategy.get("backoffMaxSeconds").warn("trap", message);
     }
+    wait
 }

@@ -7,16 +7,23 @@ mod preemption;
 mod queues;
 mod quota;
 mod rules;
+mod version;
 
 use super::{Context, Controller, Setup, Timer, Watches, ladder};
 use crate::base::random::Key;
 use crate::base::time::{self, NEVER};
+use crate::doc::Field;
 use crate::model::Model;
 use config::{Config, Wait};
 use members::{Member, Plan, PodsReady};
 use queues::Queues;
+use version::Version;
+
+/// The quantile of each stage that stands for a slow start.
+const SLOW_START: f64 = 0.999;
 
 struct Kueue {
+    version: Version,
     wait: Option<Wait>,
     queues: Queues,
     /// By workload.
@@ -28,8 +35,11 @@ struct Kueue {
 pub fn read(context: &mut Context) -> Option<Box<dyn Setup>> {
     // Every workload is asked, since asking warns of a misspelt label.
     let needed = context.workloads.iter().filter_map(members::queue_name).count() > 0;
-    let field = context.section("kueue", needed, &["config", "queues"])?;
-    let config = Config::read(&field.get("config").configuration("Configuration"));
+    let field = context.section("kueue", needed, &["config", "queues", "version"])?;
+    let configuration = field.get("config").configuration("Configuration");
+    let known_version = Version::read(&field, &configuration);
+    let version = known_version.unwrap_or(Version::LATEST);
+    let config = Config::read(&configuration, version);
     let queues = Queues::read(&field.get("queues"), context.model);
     let read = |workload| Member::read(context, workload, &queues, &config, field.is_written());
     let members: Vec<_> = (0..context.workloads.len()).map(read).collect();
@@ -37,7 +47,37 @@ pub fn read(context: &mut Context) -> Option<Box<dyn Setup>> {
     let plans = (0..context.model.classes.len())
         .map(|class| members::plan(context, class, &members, &queues, &config))
         .collect();
-    Some(Box::new(Kueue { wait: config.wait, queues, members, plans }))
+    if let Some(wait) = config.wait.as_ref().filter(|wait| wait.is_implied && known_version.is_none()) {
+        name_assumed_version(&field, wait, context.model, &members);
+    }
+    Some(Box::new(Kueue { version, wait: config.wait, queues, members, plans }))
+}
+
+/// Only the latest release has a timeout that nobody wrote, which matters wherever a job can run into it.
+fn name_assumed_version(section: &Field, wait: &Wait, model: &Model, members: &[Option<Member>]) {
+    let can_stall = |workload: usize| {
+        let life = &model.lives[workload];
+        let slow_start = life.stages().map(|stage| {
+            let work = stage.cpu_time.as_ref().map_or(0, |work| work.at(SLOW_START));
+            stage.time.at(SLOW_START).saturating_add(work)
+        });
+        slow_start.fold(0, u64::saturating_add) >= wait.timeout
+            || life.crashes.is_some()
+            || life.stages().any(|stage| stage.hang > 0.0 || stage.fail > 0.0)
+    };
+    // Jobs of several sizes fragment the nodes, so one may be admitted and find no room.
+    let can_time_out = model.has_faults()
+        || model.classes.len() > 1
+        || (0..members.len()).any(|workload| members[workload].is_some() && can_stall(workload));
+    if can_time_out && members.iter().any(Option::is_some) {
+        let message = format!(
+            "is not given, so {} is assumed, whose waitForPodsReady.timeout evicts a job that is not ready within {}; \
+             earlier releases have no timeout unless it is configured, so write the tag of your Kueue's image here",
+            Version::LATEST,
+            time::format(wait.timeout)
+        );
+        section.get("version").warn("assumed", message);
+    }
 }
 
 impl Setup for Kueue {
@@ -93,7 +133,8 @@ impl Setup for Kueue {
             };
             return queue.map(line).into_iter().collect();
         }
-        let mut lines = self.queues.describe();
+        let mut lines = vec![format!("The defaults are those of Kueue {}.", self.version)];
+        lines.extend(self.queues.describe());
         let Some(wait) = &self.wait else {
             lines.push("waitForPodsReady is off: an admitted job keeps its quota however long its pods take.".into());
             return lines;
@@ -115,6 +156,9 @@ impl Setup for Kueue {
 
     fn settings(&self) -> serde_json::Value {
         let of = |pick: fn(&Wait) -> u64| self.wait.as_ref().map(pick).filter(|&span| span != NEVER).map(time::seconds);
-        serde_json::json!({"timeouts_s": {"timeout": of(|wait| wait.timeout), "recoveryTimeout": of(|wait| wait.recovery)}})
+        serde_json::json!({
+            "version": self.version.to_string(),
+            "timeouts_s": {"timeout": of(|wait| wait.timeout), "recoveryTimeout": of(|wait| wait.recovery)},
+        })
     }
 }

@@ -11,6 +11,7 @@ mod wrapper;
 use super::{Context, Controller, Setup, Timer, Watches, ladder};
 use crate::base::random::Key;
 use crate::base::time::{self, MINUTE, SECOND, Time};
+use crate::doc::Field;
 use crate::doc::format::{Choice, Duration};
 use crate::model::Model;
 use crate::read::is_mcad_wrapper;
@@ -21,6 +22,35 @@ enum Behavior {
     Documented,
     Shipped,
     Rewrite,
+}
+
+impl Behavior {
+    const NAMES: [&str; 3] = ["documented", "shipped", "rewrite"];
+    const ALL: [Self; 3] = [Self::Documented, Self::Shipped, Self::Rewrite];
+
+    /// The one that the section names, or else the controller that serves the fields of these AppWrappers.
+    fn read(section: &Field, wrappers: &[Option<&Field>]) -> Self {
+        let needs_rewrite = wrappers.iter().flatten().any(|wrapper| {
+            let requeuing = wrapper.unlisted().at("spec.schedulingSpec.requeuing");
+            wrapper::REWRITE_KEYS.iter().any(|key| requeuing.get(key).exists())
+        });
+        let default = if needs_rewrite { Self::Rewrite } else { Self::Shipped };
+        let name = section.get("behavior").or(Choice(&Self::NAMES), default.name());
+        Self::ALL.into_iter().find(|behavior| behavior.name() == name).unwrap_or(default)
+    }
+
+    fn name(self) -> &'static str {
+        Self::NAMES[self as usize]
+    }
+
+    fn describe(self) -> String {
+        let what = match self {
+            Self::Documented => "the API as its comments describe it, which no released controller follows",
+            Self::Shipped => "the controller of multi-cluster-app-dispatcher",
+            Self::Rewrite => "the controller of project-codeflare/mcad",
+        };
+        format!("The behavior is `{}`: {what}.", self.name())
+    }
 }
 
 struct Mcad {
@@ -38,11 +68,7 @@ pub fn read(context: &mut Context) -> Option<Box<dyn Setup>> {
     let keys = ["behavior", "checkInterval", "backoffTime", "headOfLineHoldingTime"];
     let field = context.section("mcad", objects.iter().any(Option::is_some), &keys)?;
     context.warn_if_idle(&field, &objects, "a manifest with an AppWrapper v1beta1");
-    let behavior = match field.get("behavior").or(Choice(&["documented", "shipped", "rewrite"]), "documented") {
-        "documented" => Behavior::Documented,
-        "shipped" => Behavior::Shipped,
-        _ => Behavior::Rewrite,
-    };
+    let behavior = Behavior::read(&field, &objects);
     let holding_time = field.get("headOfLineHoldingTime").or(Duration, 0);
     if holding_time > 0 && behavior != Behavior::Documented {
         field.get("headOfLineHoldingTime").warn("ignored", "has no effect in this behavior");
@@ -107,7 +133,8 @@ impl Setup for Mcad {
     }
 
     fn describe(&self, _: &Model, workload: Option<usize>) -> Vec<String> {
-        let Some(wrapper) = workload.and_then(|workload| self.wrappers[workload].as_ref()) else { return Vec::new() };
+        let Some(workload) = workload else { return vec![self.behavior.describe()] };
+        let Some(wrapper) = &self.wrappers[workload] else { return Vec::new() };
         let mut lines =
             vec![format!("It is dispatched once this is free, summed over all nodes: {}.", wrapper.show_demand())];
         if wrapper.min_available > 0 {
@@ -122,6 +149,10 @@ impl Setup for Mcad {
             ));
         }
         lines
+    }
+
+    fn settings(&self) -> serde_json::Value {
+        serde_json::json!({"behavior": self.behavior.name()})
     }
 }
 

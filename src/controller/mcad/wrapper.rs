@@ -12,6 +12,8 @@ use crate::read::amounts;
 /// The three resources that MCAD counts, in the order of a model's.
 const COUNTED: [&str; 3] = ["cpu", "memory", GPU_NAME];
 const LABEL: &str = "appwrapper.mcad.ibm.com";
+/// The keys of `requeuing` that the shipped controller lacks.
+pub const REWRITE_KEYS: [&str; 2] = ["pauseTimeInSeconds", "forceDeletionTimeInSeconds"];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Growth {
@@ -80,6 +82,9 @@ impl Wrapper {
             "linear" if !rewrite => Growth::Linear,
             _ => Growth::None,
         };
+        // Where no behavior is named, setting one of these would change the controller along with the value.
+        let is_inferred = !context.controllers.at("mcad.behavior").exists();
+        let of_rewrite = if shipped && is_inferred { requeuing.unlisted() } else { requeuing.clone() };
         let written_min = scheduling.get("minAvailable").or(INT32, 0);
         let min_available = (if rewrite && written_min == 0 { 1 } else { written_min.max(0) }) as u32;
         let limit = seconds(scheduling.at("dispatchDuration.limit"), 0);
@@ -103,8 +108,8 @@ impl Wrapper {
             cap: Some(seconds(requeuing.get("maxTimeInSeconds"), 0)).filter(|&cap| cap > 0).unwrap_or(NEVER),
             used_requeues: requeuing.get("numRequeuings").or(COUNT, 0) as u32,
             most_requeues: requeuing.get("maxNumRequeuings").or(INT32, 0).max(0) as u32,
-            pause: seconds(requeuing.get("pauseTimeInSeconds"), if rewrite { 90 } else { 0 }),
-            force_after: seconds(requeuing.get("forceDeletionTimeInSeconds"), if rewrite { 570 } else { 0 }),
+            pause: seconds(of_rewrite.get("pauseTimeInSeconds"), if rewrite { 90 } else { 0 }),
+            force_after: seconds(of_rewrite.get("forceDeletionTimeInSeconds"), if rewrite { 570 } else { 0 }),
             limit: match behavior {
                 Behavior::Documented => (limit > 0).then_some(limit),
                 Behavior::Shipped => (limit > 0 && min_available > 0).then_some(0),
@@ -179,6 +184,10 @@ impl Wrapper {
                 "counts pods labelled {LABEL}, which the templates lack; unless their operator adds it, the shipped controller requeues a healthy job for ever"
             );
             minimum.warn("trap", message);
+        }
+        if self.cap < self.time && self.behavior != Behavior::Rewrite && self.growth != Growth::None {
+            let message = "is below timeInSeconds, so the wait shrinks to it instead of growing";
+            scheduling.at("requeuing.maxTimeInSeconds").warn("trap", message);
         }
         if !["exponential", "linear", "none"].contains(&&*growth.opt(Text).unwrap_or_else(|| "none".into())) {
             growth.warn("trap", "is neither exponential nor linear (letter case counts), so the wait never grows");

@@ -103,7 +103,7 @@ impl Draft {
     /// Without a queue, jobs that each hold some of their pods' nodes can block one another for ever.
     pub fn queue_whole_jobs(&mut self) {
         if !self.has(&["controllers", "kueue"]) {
-            self.assume(&["controllers", "kueue"], "{}");
+            self.assume(&["controllers", "kueue"], "{version: v0.19}");
             self.admit(
                 "Jobs wait in one Kueue queue with its default settings, where one that fits may pass the others.",
             );

@@ -55,7 +55,8 @@ impl Loose {
         };
         if loose.written.is_empty() && loose.histories.is_empty() && !loose.objects.iter().any(sections::has_bearing) {
             let names: Vec<String> = paths.iter().map(|path| crate::doc::bytes::name_of(path)).collect();
-            return Err(Error::at(some_of(&names, 3), 0, files::NOTHING));
+            let why = loose.warnings().pop().map_or(files::NOTHING.into(), |warning| warning.message);
+            return Err(Error::at(some_of(&names, 3), 0, why));
         }
         Ok(loose)
     }
@@ -105,6 +106,7 @@ impl Loose {
         draft.set(&["description"], "How do my workloads fare on this cluster?");
         draft.set(&["horizon"], "2d");
         draft.set(&["replications"], "16");
+        workloads::passed_over(&self.files).into_iter().for_each(|warning| draft.admit(warning.message));
         workloads::assume_lives(&self.files, &mut draft);
         let replayed = replays::write(&self.files, &mut draft)?;
         if stated.model.nodes.is_empty() {

@@ -7,6 +7,7 @@ use super::sections::{has_bearing, is_bound, kind};
 use crate::base::text::{quoted, some_of};
 use crate::doc::{Node, Warning, kind_of, scalar_text};
 use crate::input::WORKLOAD_KINDS;
+use crate::input::traps::PASSED_OVER;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 /// The kinds that run until they are deleted.
@@ -55,7 +56,7 @@ fn manifests(files: &[File]) -> Vec<(String, &File, &Node)> {
     named.collect()
 }
 
-/// A warning for each kind that makes pods and is not simulated. What another object made is that one's part.
+/// A warning for each kind that makes or scales pods and is not simulated. What another object made is that one's part.
 pub fn passed_over(files: &[File]) -> Vec<Warning> {
     fn has_containers(node: &Node) -> bool {
         let own = node.peek("containers").is_some_and(|containers| !containers.items().is_empty());
@@ -63,9 +64,10 @@ pub fn passed_over(files: &[File]) -> Vec<Warning> {
     }
     let is_owned =
         |object: &Node| object.peek("metadata").is_some_and(|metadata| metadata.peek("ownerReferences").is_some());
+    let consequence = |kind: &str| PASSED_OVER.iter().find(|entry| entry.0 == kind).map(|entry| entry.1);
     let mut names = BTreeMap::<&str, Vec<String>>::new();
     for (_, object) in objects(files).filter(|pair| !has_bearing(pair.1) && !is_owned(pair.1)) {
-        if object.peek("spec").is_some_and(has_containers) {
+        if consequence(kind(object)).is_some() || object.peek("spec").is_some_and(has_containers) {
             names
                 .entry(kind_of(object).unwrap_or_default())
                 .or_default()
@@ -73,11 +75,9 @@ pub fn passed_over(files: &[File]) -> Vec<Warning> {
         }
     }
     let warning = |(kind, names): (&str, Vec<String>)| {
-        let (kind, names) = (quoted(kind), some_of(&names, 3));
-        Warning::new(
-            "not-simulated",
-            format!("the kind {kind} is not simulated, so the pods of {names} are left out; give them as `pods`"),
-        )
+        let consequence = consequence(kind).unwrap_or("its pods are left out; give them as `pods`");
+        let message = format!("the kind {} ({}) is not simulated: {consequence}", quoted(kind), some_of(&names, 3));
+        Warning::new("not-simulated", message)
     };
     names.into_iter().map(warning).collect()
 }

@@ -2,12 +2,15 @@
 //! (pull request 1575), which parses the overcommit ratios and ignores them.
 
 mod config;
+mod generation;
 mod host;
 mod masters;
 mod pick;
 mod retry;
 mod score;
 mod select;
+
+pub use generation::BEHAVIORS;
 
 use super::ties::Ties;
 use super::{Driver, Placer, Scheduler, TieRule, Verdict};
@@ -23,9 +26,8 @@ use config::Config;
 use host::{Host, Request};
 use pick::Picker;
 
-pub const BEHAVIORS: &[&str] = &["overcommit", "early", "late"];
-
 struct Cube {
+    behavior: &'static str,
     config: Config,
     ties: TieRule,
     create_time: Dist,
@@ -41,8 +43,10 @@ struct Cube {
 
 pub fn read(field: &Field, model: &Model) -> Box<dyn Scheduler> {
     field.only(&["config", "behavior", "ties", "createTime", "reportInterval", "nodeConcurrency", "quota", "errors"]);
-    let behavior = field.get("behavior").or(Choice(BEHAVIORS), BEHAVIORS[0]);
-    let config = Config::read(&field.get("config").configuration("CubeMaster"), behavior, model.nodes.len());
+    let configuration = field.get("config").configuration("CubeMaster");
+    let behavior =
+        field.get("behavior").opt(Choice(BEHAVIORS)).unwrap_or_else(|| generation::of_config(&configuration));
+    let config = Config::read(&configuration, behavior, model.nodes.len());
     field.get("quota").only(&["cpu", "memory"]);
     let quota = [("cpu", 2.0), ("memory", 1.25)]
         .map(|(key, default)| field.get("quota").get(key).or(Real(0.001, 1000.0), default));
@@ -70,6 +74,7 @@ pub fn read(field: &Field, model: &Model) -> Box<dyn Scheduler> {
         );
     }
     Box::new(Cube {
+        behavior,
         ties: TieRule::read(field, "random"),
         create_time: optional_dist(&field.get("createTime")).unwrap_or_else(|| Dist::log_normal(0.06, 0.09)),
         report_interval: field.get("reportInterval").or(Duration, SECOND),
@@ -82,7 +87,14 @@ pub fn read(field: &Field, model: &Model) -> Box<dyn Scheduler> {
 }
 
 /// One selection among nodes that are given as they report themselves. Gives their names too.
-pub fn place(config: &Field, behavior: &str, nodes: &[Field], request: &Field, key: Key) -> (Vec<String>, Verdict) {
+pub fn place(
+    config: &Field,
+    behavior: Option<&str>,
+    nodes: &[Field],
+    request: &Field,
+    key: Key,
+) -> (Vec<String>, Verdict) {
+    let behavior = behavior.unwrap_or_else(|| generation::of_config(config));
     let (config, mut hosts) =
         (Config::read(config, behavior, nodes.len()), nodes.iter().map(Host::read).collect::<Vec<_>>());
     hosts.iter_mut().for_each(|host| host.background = config.background_score(host));
@@ -120,7 +132,8 @@ impl Scheduler for Cube {
     }
 
     fn describe(&self) -> Vec<String> {
-        let mut lines = self.config.describe();
+        let mut lines = vec![format!("The behavior is `{}`.", self.behavior)];
+        lines.extend(self.config.describe());
         let age =
             time::format(self.report_interval + if self.config.masters > 1 { self.config.pull_interval } else { 0 });
         lines.push(format!(

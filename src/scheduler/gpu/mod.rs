@@ -21,7 +21,6 @@ use crate::doc::format::Choice;
 use crate::model::{CPU, GPU, Model, ShapeId};
 use std::sync::Arc;
 
-/// The first is the default.
 const SCORERS: &[(&str, &dyn Scorer)] = &[
     ("fgd", &fgd::Fgd),
     ("best-fit", &best_fit::BestFit),
@@ -31,7 +30,19 @@ const SCORERS: &[(&str, &dyn Scorer)] = &[
     ("random", &random::Random),
 ];
 
-pub const POLICIES: [&str; SCORERS.len()] = crate::base::names(SCORERS);
+/// kube-scheduler's own strategies, with GPUs counted beside CPU and memory.
+const STRATEGIES: [(&str, &str); 2] = [("least-allocated", "LeastAllocated"), ("most-allocated", "MostAllocated")];
+
+/// The names of the strategies and then of the scorers.
+pub const POLICIES: [&str; STRATEGIES.len() + SCORERS.len()] = {
+    let mut names = [""; STRATEGIES.len() + SCORERS.len()];
+    let mut index = 0;
+    while index < names.len() {
+        names[index] = if index < STRATEGIES.len() { STRATEGIES[index].0 } else { SCORERS[index - STRATEGIES.len()].0 };
+        index += 1;
+    }
+    names
+};
 
 /// The paper's largest node.
 const MOST_CPU: f64 = 128_000.0;
@@ -52,7 +63,10 @@ pub struct Gpu {
 
 pub fn read(field: &Field, model: &Model) -> Box<dyn Scheduler> {
     field.only(&["policy", "ties", "podsPerSecond"]);
-    let name = field.get("policy").or(Choice(&POLICIES), POLICIES[0]);
+    let name = field.get("policy").or(Choice(&POLICIES), "fgd");
+    if let Some(strategy) = strategy(name) {
+        return super::kube::scoring_gpus(strategy, model, TieRule::read(field, "random"), super::decision_time(field));
+    }
     let (scorer, ties) = (built_in(name).unwrap_or_else(|| Arc::new(fgd::Fgd)), TieRule::read(field, "fixed"));
     let gpu = Gpu::new(name, scorer, model, Typical::of_workloads(model), ties);
     Box::new(Gpu { decision_time: super::decision_time(field), ..gpu })
@@ -65,6 +79,15 @@ impl Gpu {
         let (largest, kube) = ([most(CPU, MOST_CPU), most(GPU, MOST_GPU)], super::kube::by_default(model));
         Self { name: name.into(), scorer, typical, largest, kube, ties, decision_time: 0 }
     }
+}
+
+fn strategy(name: &str) -> Option<&'static str> {
+    STRATEGIES.iter().find(|entry| entry.0 == name).map(|entry| entry.1)
+}
+
+/// The policy of this name, if it is one of kube-scheduler's strategies.
+pub fn of_strategy(name: &str, model: &Model, ties: TieRule) -> Option<Box<dyn Scheduler>> {
+    Some(super::kube::scoring_gpus(strategy(name)?, model, ties, 0))
 }
 
 pub fn built_in(name: &str) -> Option<Arc<dyn Scorer>> {

@@ -108,7 +108,7 @@ pub fn profiles(config: &Field, model: &Model) -> Vec<Profile> {
     let percentage = config.get("percentageOfNodesToScore").or(PERCENT, 0);
     let mut fields = config.get("profiles").items();
     if fields.is_empty() {
-        fields.push(nothing(config));
+        fields.push(config.get("profiles").next_item(None));
     }
     let mut profiles: Vec<Profile> = Vec::new();
     for field in fields {
@@ -122,6 +122,9 @@ pub fn profiles(config: &Field, model: &Model) -> Vec<Profile> {
 }
 
 fn profile(field: &Field, percentage: i64, model: &Model) -> Profile {
+    // Of a profile that is left out only the scoring strategy is listed, so that `--set` can add it.
+    let added_fit = || field.get("pluginConfig").next_item(Some(Local::NAMES[0])).get("args");
+    let field = &if field.exists() { field.clone() } else { field.unlisted() };
     field.ignoring_others(&["schedulerName", "percentageOfNodesToScore", "plugins", "pluginConfig"]);
     let (switches, configs) = (Switches(field.get("plugins")), field.get("pluginConfig").items());
     switches.0.ignoring_others(POINTS);
@@ -151,7 +154,11 @@ fn profile(field: &Field, percentage: i64, model: &Model) -> Profile {
     }
     let args = |name: &str| {
         let config = configs.iter().find(|config| config.get("name").text() == name);
-        config.map_or_else(|| nothing(field), |config| config.get("args"))
+        match config {
+            Some(config) => config.get("args"),
+            None if name == Local::NAMES[0] => added_fit(),
+            None => nothing(field),
+        }
     };
     let enable = |&(name, weight, read): &(&'static str, i32, super::ReadPlugin)| {
         let weight = if weight > 0 { switches.weight(name, weight) } else { 0 };

@@ -4,7 +4,7 @@
 use crate::base::text::near_miss;
 use crate::doc::Field;
 use crate::doc::format::{Choice, Int, Text};
-use crate::model::{CPU, GPU_NAME, MEMORY, Model};
+use crate::model::{CPU, GPU, GPU_NAME, MEMORY, Model};
 use std::array::from_fn;
 
 const STRATEGIES: &[&str] = &["LeastAllocated", "MostAllocated", "RequestedToCapacityRatio"];
@@ -44,7 +44,25 @@ impl Local {
         };
         let (fit, balanced) =
             (resources(&scoring.get("resources"), model), resources(&balanced.get("resources"), model));
-        Self { weights: plugins.map(|plugin| plugin.0), strategy, fit, balanced }
+        let local = Self { weights: from_fn(|plugin| plugins[plugin].0), strategy, fit, balanced };
+        if local.packs() && has_gpu_work(model) && local.fit.iter().all(|&(kind, _)| kind != GPU) {
+            let message = format!(
+                "does not list {GPU_NAME}, so GPUs are not scored, and pods are packed by the other resources alone; \
+                 add {{name: {GPU_NAME}, weight: 5}} beside cpu and memory"
+            );
+            scoring.get("resources").warn("trap", message);
+        }
+        local
+    }
+
+    /// Whether it prefers fuller nodes.
+    fn packs(&self) -> bool {
+        self.weights[0] > 0
+            && match &self.strategy {
+                Strategy::Least => false,
+                Strategy::Most => true,
+                Strategy::Ratio(curve) => curve[100] > curve[0],
+            }
     }
 
     pub fn weights(&self) -> [(&'static str, i32); 3] {
@@ -57,6 +75,14 @@ impl Local {
             Strategy::Most => STRATEGIES[1],
             Strategy::Ratio(_) => STRATEGIES[2],
         }
+    }
+}
+
+/// Whether a pod asks for GPUs; with no pods to go by, whether a node has any.
+fn has_gpu_work(model: &Model) -> bool {
+    match &model.catalog.shapes[..] {
+        [] => model.catalog.sizes.iter().any(|size| size[GPU] > 0),
+        shapes => shapes.iter().any(|shape| shape.request[GPU] > 0),
     }
 }
 

@@ -19,7 +19,7 @@ use super::{Placer, Scheduler, TieRule};
 use crate::base::random::Key;
 use crate::base::time::Time;
 use crate::doc::{Field, Reader, parse_value};
-use crate::model::{Model, NodeId, ShapeId};
+use crate::model::{GPU_NAME, Model, NodeId, ShapeId};
 use census::Census;
 use config::Profile;
 
@@ -95,6 +95,16 @@ pub fn read(field: &Field, model: &Model) -> Box<dyn Scheduler> {
 pub fn by_default(model: &Model) -> Box<dyn Scheduler> {
     let nothing = parse_value("{}", "").expect("an empty map parses");
     read(&Reader::default().read(&nothing), model)
+}
+
+/// The default profile under a scoring strategy that counts GPUs beside CPU and memory.
+pub fn scoring_gpus(strategy: &str, model: &Model, ties: TieRule, decision_time: Time) -> Box<dyn Scheduler> {
+    let scoring = format!("{{type: {strategy}, resources: [{{name: cpu}}, {{name: memory}}, {{name: {GPU_NAME}}}]}}");
+    let text =
+        format!("{{profiles: [{{pluginConfig: [{{name: NodeResourcesFit, args: {{scoringStrategy: {scoring}}}}}]}}]}}");
+    let config = parse_value(&text, "").expect("the built-in configuration parses");
+    let profiles = config::profiles(&Reader::default().read(&config), model);
+    Box::new(Kube { profiles, profile_of: vec![0; model.catalog.shapes.len()], ties, decision_time })
 }
 
 impl Kube {

@@ -6,8 +6,8 @@ mod inputs;
 mod page;
 mod policy;
 
+pub use crate::scheduler::gpu::POLICIES;
 pub use page::Packed;
-pub use policy::POLICIES;
 
 use crate::base::limits::{LIVE_PODS, RUNS};
 use crate::base::random::Key;

@@ -9,12 +9,6 @@ use crate::scheduler::{self, Scheduler, TieRule};
 use std::path::Path;
 use std::sync::Arc;
 
-/// kube-scheduler's default profile, with GPUs counted beside CPU and memory.
-const STRATEGIES: [(&str, &str); 2] = [("least-allocated", "LeastAllocated"), ("most-allocated", "MostAllocated")];
-
-/// The built-in ones, in the order in which they are compared by default.
-pub const POLICIES: [&[&str]; 2] = [&crate::base::names::<_, 2>(&STRATEGIES), &gpu::POLICIES];
-
 pub enum Policy {
     /// A built-in one, or a file.
     Named,
@@ -41,28 +35,18 @@ impl Policy {
                 Box::new(Gpu::new(name, scorer, &inputs.model, inputs.typical(), ties.unwrap_or(TieRule::Fixed)));
             return Ok(Entrant { scheduler, config: String::new() });
         }
-        let mut objects = Vec::new();
-        match STRATEGIES.iter().find(|strategy| strategy.0 == name) {
-            Some((_, strategy)) => {
-                let scoring = format!(
-                    "{{type: {strategy}, resources: [{{name: cpu}}, {{name: memory}}, {{name: nvidia.com/gpu}}]}}"
-                );
-                let profile =
-                    format!("{{pluginConfig: [{{name: NodeResourcesFit, args: {{scoringStrategy: {scoring}}}}}]}}");
-                objects
-                    .push(parse_value(&format!("{{kind: KubeSchedulerConfiguration, profiles: [{profile}]}}"), name)?);
-            }
-            None if Path::new(name).exists() => {
-                doc::read(Path::new(name))?.iter().try_for_each(|document| open_objects(document, &mut objects))?
-            }
-            None => {
-                return Err(Error::at(
-                    name,
-                    0,
-                    format!("is neither a policy nor a file; {}", suggest(name, POLICIES.concat())),
-                ));
-            }
+        if let Some(scheduler) = gpu::of_strategy(name, &inputs.model, ties.unwrap_or(TieRule::Random)) {
+            return Ok(Entrant { scheduler, config: String::new() });
         }
+        if !Path::new(name).exists() {
+            return Err(Error::at(
+                name,
+                0,
+                format!("is neither a policy nor a file; {}", suggest(name, gpu::POLICIES)),
+            ));
+        }
+        let mut objects = Vec::new();
+        doc::read(Path::new(name))?.iter().try_for_each(|document| open_objects(document, &mut objects))?;
         let keys = [("KubeSchedulerConfiguration", "kube"), ("CubeMaster", "cubemaster")];
         let found =
             objects.iter().find_map(|object| Some((object, keys.iter().find(|key| Some(key.0) == kind_of(object))?.1)));
