@@ -3,8 +3,9 @@
 use super::{Answer, shared};
 use crate::base::text::quoted;
 use crate::doc::Error;
-use crate::study::compare::{Requirement, on_threads};
-use crate::study::search::{Meter, Plan, PlanRequest, Span};
+use crate::study::requirement::Requirement;
+use crate::study::runner::on_threads;
+use crate::study::search::{Plan, PlanRequest, Span};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  requeue-sim plan requeue-growth --require 'wait_p95_s<=10m' --growth 0%,30%,100%")]
@@ -48,12 +49,9 @@ pub fn main(args: Args) -> Result<Answer, Error> {
         replications: args.study.sampling.replications,
     })?;
     super::tune::spare_inputs(&args.output.destination, &scenario)?;
-    let (folder, memo) = args.output.destination.resume(|| args.output.destination.identify(&scenario))?;
-    let bar = shared::Progress::new("simulations", None);
-    let answered = on_threads(args.study.sampling.threads, || {
-        plan.run(&Meter::new(shared::cancel_flag(), &|| bar.advance(1)), &memo)
-    });
-    drop(bar);
+    let (folder, runner) = args.output.destination.start(|| args.output.destination.identify(&scenario), None)?;
+    let answered = on_threads(args.study.sampling.threads, || plan.run(&runner));
+    drop(runner);
     shared::exit_if_cancelled(shared::how_to_go_on(folder.is_some()));
     let mut answered = answered??;
     answered.report.page.command = shared::command_line();

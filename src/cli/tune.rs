@@ -3,8 +3,9 @@
 use super::{Answer, shared};
 use crate::doc::{Error, Node};
 use crate::input::Scenario;
-use crate::study::compare::{Requirement, on_threads};
-use crate::study::search::{LEAST_BUDGET, Meter, Span, Tune, TuneRequest};
+use crate::study::requirement::Requirement;
+use crate::study::runner::on_threads;
+use crate::study::search::{LEAST_BUDGET, Span, Tune, TuneRequest, Tuning};
 use std::path::Path;
 use std::sync::atomic::Ordering;
 
@@ -26,7 +27,7 @@ pub struct Args {
     /// A target that the settings must meet, such as 'wait_p95_s<=10m'; repeatable
     #[arg(long, value_name = "TARGET")]
     require: Vec<Requirement>,
-    /// The most simulations to run [default: about 600, and 300 more for each key and for any --require]
+    /// The most simulations to run [default: about 600, and 200 to 600 more for each key and for any --require]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(i64::from(LEAST_BUDGET)..))]
     budget: Option<u32>,
     #[command(flatten)]
@@ -47,17 +48,16 @@ pub fn main(args: Args) -> Result<Answer, Error> {
         replications: args.study.sampling.replications,
     })?;
     spare_inputs(&args.output.destination, &original)?;
-    let (mut folder, memo) = args.output.destination.resume(|| args.output.destination.identify(&scenario))?;
-    if args.param.is_empty() {
-        shared::note(&format!("Tuning {}", tune.searched().join("; ")));
-    }
-    let bar = shared::Progress::new("simulations at most", Some(tune.budget() as u64));
-    let answered = on_threads(args.study.sampling.threads, || {
-        tune.run(&Meter::new(shared::cancel_flag(), &|| bar.advance(1)), &memo)
-    });
-    drop(bar);
-    let (mut answer, saved) = (Answer::No, folder.is_some());
-    if let Some(mut answered) = answered?? {
+    let destination = &args.output.destination;
+    let (mut folder, runner) = destination.start(|| destination.identify(&scenario), Some(tune.budget() as u64))?;
+    let tuning = on_threads(args.study.sampling.threads, || tune.run(&runner));
+    drop(runner);
+    let saved = folder.is_some();
+    let mut answer = Answer::No;
+    if let Some(Tuning { mut answered, permissions }) = tuning?? {
+        if let Some(folder) = &mut folder {
+            permissions.into_iter().for_each(|(name, permissions)| folder.restrict(&name, permissions));
+        }
         answered.report.page.command = shared::command_line();
         match shared::cancel_flag().load(Ordering::Relaxed) {
             true => args.output.deliver(folder.as_mut(), &answered.report)?,

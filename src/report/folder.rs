@@ -7,8 +7,8 @@ use crate::base::random::digest;
 use crate::doc::Error;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeSet;
-use std::fs::{self, File, TryLockError};
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::{self, File, Permissions, TryLockError};
 use std::io::{self, BufWriter, Write};
 use std::path::{Component, Path, PathBuf};
 
@@ -35,6 +35,8 @@ pub struct Folder {
     label: Label,
     /// The files that this process has written.
     fresh: BTreeSet<String>,
+    /// By path, the widest permissions that a file may get.
+    restricted: BTreeMap<PathBuf, Permissions>,
     _lock: File,
 }
 
@@ -59,7 +61,7 @@ impl Folder {
         let _lock = lock(path)?;
         admit()?;
         let label = read_label(path).unwrap_or(Label { format: FORMAT, study: study.clone(), files: BTreeSet::new() });
-        let mut folder = Self { path: path.into(), label, fresh: BTreeSet::new(), _lock };
+        let mut folder = Self { path: path.into(), label, fresh: BTreeSet::new(), restricted: BTreeMap::new(), _lock };
         if folder.label.study != study {
             folder.remove(|_| true)?;
             folder.label.study = study;
@@ -72,7 +74,13 @@ impl Folder {
     pub fn open(path: &Path) -> Result<Self, Error> {
         read_label(path)?;
         let _lock = lock(path)?;
-        Ok(Self { path: path.into(), label: read_label(path)?, fresh: BTreeSet::new(), _lock })
+        Ok(Self {
+            path: path.into(),
+            label: read_label(path)?,
+            fresh: BTreeSet::new(),
+            restricted: BTreeMap::new(),
+            _lock,
+        })
     }
 
     /// Refuses a path that is not a result folder in a format that this version reads.
@@ -89,6 +97,11 @@ impl Folder {
 
     pub fn path(&self) -> &Path {
         &self.path
+    }
+
+    /// Once the file `name` is written, nobody will be able to read it whom `permissions` would not let.
+    pub fn restrict(&mut self, name: &str, permissions: Permissions) {
+        self.restricted.insert(self.path.join(name), permissions);
     }
 
     fn holds(&self, name: &str) -> bool {
@@ -207,14 +220,28 @@ impl Folder {
     }
 
     fn replace(&self, target: &Path, content: impl FnOnce(&mut dyn Write) -> Result<(), Error>) -> Result<(), Error> {
-        let (unfinished, refuse) = (self.path.join(UNFINISHED), |error: io::Error| unwritable(target, &error));
-        let _ = fs::remove_file(&unfinished);
-        let mut file = BufWriter::new(File::create_new(&unfinished).map_err(refuse)?);
-        let written = content(&mut file).and_then(|()| {
-            let file = file.into_inner().map_err(|error| refuse(error.into_error()))?;
-            file.sync_data().and_then(|()| fs::rename(&unfinished, target)).map_err(refuse)
-        });
-        written.inspect_err(|_| drop(fs::remove_file(&unfinished)))
+        let refuse = |error: io::Error| unwritable(target, &error);
+        // A run that was killed may have left one.
+        let _ = fs::remove_file(self.path.join(UNFINISHED));
+        let mut builder = tempfile::Builder::new();
+        builder.prefix(UNFINISHED).rand_bytes(0);
+        #[cfg(unix)]
+        builder.permissions(self.permissions(target));
+        let file = builder.tempfile_in(&self.path).map_err(refuse)?;
+        let mut writer = BufWriter::new(file.as_file());
+        content(&mut writer)?;
+        writer.flush().and_then(|()| file.as_file().sync_data()).map_err(refuse)?;
+        drop(writer);
+        file.persist(target).map(drop).map_err(|error| refuse(error.error))
+    }
+
+    /// Those of a new file, but no wider than those of the file that it replaces or that it was made from.
+    #[cfg(unix)]
+    fn permissions(&self, target: &Path) -> Permissions {
+        use std::os::unix::fs::PermissionsExt;
+        let replaced = target.metadata().ok().map(|metadata| metadata.permissions());
+        let limits = replaced.iter().chain(self.restricted.get(target));
+        Permissions::from_mode(limits.fold(0o666, |mode, limit| mode & limit.mode()))
     }
 }
 

@@ -3,7 +3,6 @@
 pub mod calibrate;
 pub mod compare;
 pub mod explain;
-pub mod memo;
 pub mod pack;
 pub mod place;
 pub mod requirement;

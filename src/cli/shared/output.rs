@@ -65,13 +65,6 @@ impl Destination {
         self.spare(portable.files.values()).map(|()| portable.identity)
     }
 
-    /// Like [`Self::start`], with no progress bar.
-    pub fn resume(&self, study: impl FnOnce() -> Result<String, Error>) -> Result<(Option<Folder>, Runner), Error> {
-        let mut folder = self.claim(|| Ok(study()? + &command_line()))?;
-        let runner = saving_runner(folder.as_mut())?.watched(cancel_flag(), || ());
-        Ok((folder, runner))
-    }
-
     /// Takes the folder, if there is one, and gives a [`runner`] of at most `total` replications.
     pub fn start(
         &self,

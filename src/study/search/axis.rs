@@ -1,6 +1,6 @@
 //! One dimension of a search, as the search sees it: numbered values, without their meaning.
 
-use super::lab::Point;
+use super::trials::Point;
 
 #[derive(Clone, Debug)]
 pub struct Axis {
@@ -14,12 +14,24 @@ pub struct Axis {
     pub home: usize,
     /// Whether the current setting may be advised even then.
     pub may_stay: bool,
+    /// The value that is nearest to the current setting.
+    pub toward: usize,
+    /// The first value that may be advised.
+    pub least: usize,
 }
 
 impl Axis {
     pub fn choices(count: usize, home: usize) -> Self {
         let places = (0..count).map(|index| (index as f64 + 0.5) / count as f64).collect();
-        Self { places, roughness: vec![0; count], ordered: false, home, may_stay: false }
+        Self {
+            places,
+            roughness: vec![0; count],
+            ordered: false,
+            home,
+            may_stay: false,
+            toward: if home < count { home } else { 0 },
+            least: 0,
+        }
     }
 
     pub fn size(&self) -> usize {
@@ -28,7 +40,8 @@ impl Axis {
 
     pub fn nearest(&self, place: f64) -> usize {
         let above = self.places.partition_point(|&other| other < place).min(self.size() - 1);
-        above - usize::from(above > 0 && place - self.places[above - 1] < self.places[above] - place)
+        let is_nearer_below = above > 0 && place - self.places[above - 1] < self.places[above] - place;
+        (above - usize::from(is_nearer_below)).max(self.least)
     }
 
     /// The values about `step` below and above `from`, and at least the next ones; or all other choices.
@@ -36,7 +49,10 @@ impl Axis {
         if !self.ordered || from >= self.size() {
             return (0..self.size()).filter(|&other| other != from && !self.ordered).collect();
         }
-        let below = from.checked_sub(1).map(|next| self.nearest(self.places[from] - step).min(next));
+        let below = from
+            .checked_sub(1)
+            .filter(|&next| next >= self.least)
+            .map(|next| self.nearest(self.places[from] - step).min(next));
         let above = (from + 1 < self.size()).then(|| self.nearest(self.places[from] + step).max(from + 1));
         below.into_iter().chain(above).collect()
     }

@@ -1,15 +1,17 @@
 //! For tests: subjects whose truth is known, with noise like a simulation's.
 
 use super::axis::Axis;
-use super::lab::{Caps, Meter, Run, Runner, Subject};
 use super::ladder::{Grains, Ladder};
-use super::objective::{Goal, Limit, Measure};
+use super::limit::Limit;
+use super::trials::{Fault, Replicator, Subject};
 use crate::base::dist::normal_quantile;
 use crate::base::random::Key;
 use crate::doc::Error;
 use crate::sim::Stop;
-use crate::stats::Metric;
-use std::sync::atomic::AtomicBool;
+use crate::stats::{Measure, Metric, Replication};
+use crate::study::requirement::Requirement;
+use crate::study::runner::Caps;
+use crate::study::verdict::Goal;
 
 /// What the three figures of a formula are reported as.
 pub const METRICS: [Metric; 3] = [Metric::WaitMean, Metric::RequeuesPerJob, Metric::FailedShare];
@@ -24,30 +26,27 @@ pub struct Formula<F> {
 }
 
 impl<F: Fn(&[usize]) -> [f64; 3] + Sync> Subject for Formula<F> {
-    fn prepare(&self, point: &[usize]) -> Result<Runner<'_>, Error> {
+    fn prepare(&self, point: &[usize]) -> Result<Replicator<'_>, Fault> {
         let (truth, own) = ((self.truth)(point), point.iter().fold(0, |digest, &value| digest * 4099 + value as u64));
         if truth[0].is_nan() {
-            return Err(Error::new("invalid together"));
+            return Err(Fault::Invalid(Error::new("invalid together")));
         }
-        Ok(Box::new(move |replication, caps: Caps, _| {
+        let run = move |replication: u64, caps: Caps| {
             if truth[0].is_infinite() {
                 assert!(caps.events.is_some(), "this would run for ever");
                 return Err(Stop::Abandoned);
             }
-            let mut run = Run::default();
+            let mut run = Replication::default();
+            run.cluster[Metric::JobsSubmitted] = 1e6;
             for (metric, truth) in METRICS.into_iter().zip(truth) {
                 let key = Key::of_replication(self.seed, replication).named(metric.name());
                 let draw = normal_quantile(key.unit()) + normal_quantile(key.with(own).unit()) / 2.0;
                 run.cluster[metric] = truth * (1.0 + self.noise * draw);
             }
             Ok(run)
-        }))
+        };
+        Ok(Box::new(move |runner, numbers, caps| runner.replicate("", numbers, |number| run(number, caps))))
     }
-}
-
-pub fn meter() -> Meter<'static> {
-    static NEVER: AtomicBool = AtomicBool::new(false);
-    Meter::new(&NEVER, &|| ())
 }
 
 /// From 30 to 3,600, now at `current`.
@@ -61,6 +60,5 @@ pub fn minimize(figure: usize) -> Goal {
 }
 
 pub fn at_most(figure: usize, bound: f64) -> Limit {
-    let measure = Measure::of_cluster(METRICS[figure]);
-    Limit { text: String::new(), measure, at_least: false, strict: false, bound: Some(bound) }
+    Limit::new(Requirement::at_most(Measure::of_cluster(METRICS[figure]), bound))
 }

@@ -65,6 +65,8 @@ impl Ladder {
             ordered: true,
             home: values.iter().position(|&value| Some(value) == current).unwrap_or(values.len()),
             may_stay: false,
+            toward: values.partition_point(|&value| Some(value) < current).min(values.len() - 1),
+            least: 0,
         };
         Self { values, axis, logarithmic }
     }

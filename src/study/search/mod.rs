@@ -1,24 +1,24 @@
 //! Searches for settings (`tune`) and for node counts (`plan`).
 //!
-//! The methods see only numbered values and a [`lab::Subject`] that runs them, so that they can be tested on
+//! The methods see only numbered values and a [`trials::Subject`] that runs them, so that they can be tested on
 //! formulas. [`subject`] makes a scenario into one.
 
 mod axis;
 #[cfg(test)]
 mod formula;
-mod lab;
 mod ladder;
+mod limit;
 mod objective;
 mod patch;
 mod plan;
 mod span;
 mod subject;
+mod trials;
 mod tune;
 
-pub use lab::Meter;
 pub use plan::{Plan, PlanRequest};
 pub use span::Span;
-pub use tune::{LEAST_BUDGET, Tune, TuneRequest};
+pub use tune::{LEAST_BUDGET, Tune, TuneRequest, Tuning};
 
 use crate::doc::{Node, Place, Source, Value};
 use crate::report::Report;

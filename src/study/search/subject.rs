@@ -1,13 +1,11 @@
 //! A scenario as the subject of a search, and the parts of a result that `tune` and `plan` share.
 
-use super::lab::{Caps, Run, Runner, Subject};
-use super::objective::{Limit, Measure, overloaded};
+use super::limit::Limit;
+use super::trials::{Fault, Replicator, Subject};
 use crate::doc::{Error, KeyInfo, Node, Warning};
-use crate::input::Scenario;
+use crate::input::{Built, Scenario};
 use crate::report::Measured;
-use crate::stats::{Metric, Unit};
-use crate::study::memo::Memo;
-use crate::study::runner::record::RunId;
+use crate::stats::{Replication, Unit, is_overloaded, lost_share};
 use serde_json::{Map, Value as Json};
 
 /// Full paths, and what to set them to.
@@ -17,12 +15,11 @@ pub type Changes = Vec<(String, Node)>;
 pub struct Candidates<'a> {
     pub scenario: &'a Scenario,
     pub changes: &'a (dyn Fn(&[usize]) -> Changes + Sync),
-    pub memo: &'a Memo,
 }
 
 impl Candidates<'_> {
     pub fn at(&self, point: &[usize]) -> Result<Scenario, Error> {
-        (self.changes)(point).iter().try_fold(self.scenario.clone(), |scenario, (key, value)| scenario.with(key, value))
+        changed(self.scenario, &(self.changes)(point))
     }
 
     /// What there is to say about the scenario as it is at these points.
@@ -40,17 +37,23 @@ impl Candidates<'_> {
 }
 
 impl Subject for Candidates<'_> {
-    fn prepare(&self, point: &[usize]) -> Result<Runner<'_>, Error> {
-        let built = self.at(point)?.build()?;
-        let changes: Vec<_> = (self.changes)(point).into_iter().map(|(key, value)| (key, value.to_json())).collect();
-        Ok(Box::new(move |replication, caps: Caps, _| {
-            let id = RunId::new(&serde_json::json!([changes, caps.events, caps.backlog]).to_string(), replication);
-            self.memo.recall_or(id, || {
-                let caps = crate::study::runner::Caps { events: caps.events, backlog: caps.backlog };
-                self.memo.play(&built.simulation, built.seed, replication, caps)
-            })
-        }))
+    fn prepare(&self, point: &[usize]) -> Result<Replicator<'_>, Fault> {
+        let built = self.at(point).and_then(|scenario| scenario.build()).map_err(Fault::Invalid)?;
+        Ok(replicator(built, named(&(self.changes)(point))))
     }
+}
+
+pub fn changed(scenario: &Scenario, changes: &Changes) -> Result<Scenario, Error> {
+    changes.iter().try_fold(scenario.clone(), |scenario, (key, value)| scenario.with(key, value))
+}
+
+/// What the replications of a scenario with these changes are saved under.
+pub fn named(changes: &Changes) -> String {
+    changes.iter().map(|(key, value)| serde_json::json!([key, value.to_json()])).collect::<Json>().to_string()
+}
+
+pub fn replicator(built: Built, name: String) -> Replicator<'static> {
+    Box::new(move |runner, numbers, caps| runner.simulate(&name, &built.simulation, built.seed, numbers, caps))
 }
 
 /// The steps of a key's path, as text.
@@ -71,14 +74,13 @@ pub fn more_arrivals(scenario: &Scenario, factor: f64) -> Changes {
     scenario.keys().iter().filter_map(scale).collect()
 }
 
-pub fn measured(name: &str, params: Map<String, Json>, runs: &[Run], _workloads: &[String]) -> Measured {
-    Measured { name: name.into(), params, runs: runs.to_vec() }
+pub fn measured(name: &str, params: Map<String, Json>, runs: &[Replication]) -> Measured {
+    Measured { name: name.into(), params, runs: runs.into() }
 }
 
 /// What makes the figures of an answer look better than they are.
-pub fn flattery(runs: &[Run], answer: &str) -> Vec<Warning> {
-    let share = |metric| Measure::of_cluster(metric).estimate(runs).mean;
-    let lost = (share(Metric::FailedShare) + share(Metric::UnfinishedShare)).max(share(Metric::NeverReadyShare));
+pub fn caveats(runs: &[Replication], answer: &str) -> Vec<Warning> {
+    let lost = lost_share(runs, None).mean;
     let lost = (lost >= 0.001).then(|| {
         let share = Unit::Share.show(lost);
         let message = format!(
@@ -86,7 +88,7 @@ pub fn flattery(runs: &[Run], answer: &str) -> Vec<Warning> {
         );
         Warning::new("jobs-lost", message)
     });
-    let growing = overloaded(runs).then(|| {
+    let growing = is_overloaded(runs).then(|| {
         Warning::new("overloaded", format!("with {answer} the queue is still growing, so waits depend on the horizon"))
     });
     lost.into_iter().chain(growing).collect()
@@ -94,12 +96,13 @@ pub fn flattery(runs: &[Run], answer: &str) -> Vec<Warning> {
 
 /// A sentence on how to lift a guard, if one is among these limits.
 pub fn about_guards(missed: &[&Limit]) -> String {
-    let guard = missed.iter().find(|limit| limit.bound.is_none());
-    guard.map_or_else(String::new, |guard| {
-        format!(" To allow more, say how much: --require '{}<=1%'.", guard.measure.name())
+    let guard = missed.iter().find(|limit| limit.is_guard).map(|guard| guard.requirement.metric);
+    guard.map_or_else(String::new, |metric| {
+        let example = if metric.unit() == Unit::Share { "1%" } else { "0.01" };
+        format!(" To allow more, say how much: --require '{}<={example}'.", metric.name())
     })
 }
 
 pub fn texts(limits: &[&Limit]) -> String {
-    limits.iter().map(|limit| limit.text.as_str()).collect::<Vec<_>>().join(" and ")
+    limits.iter().map(|limit| limit.text()).collect::<Vec<_>>().join(" and ")
 }

@@ -1,7 +1,7 @@
 //! The cheapest point that is enough, given that more of anything never hurts.
 
 use crate::study::search::axis::{farthest, moved};
-use crate::study::search::lab::Point;
+use crate::study::search::trials::Point;
 
 /// With several axes, the search for a cheaper mix stops after asking about this many points for each.
 const QUESTIONS: usize = 100;

@@ -9,16 +9,16 @@ mod result;
 mod tests;
 
 use super::axis::moved;
-use super::lab::{Meter, Point};
 use super::ladder::{Grains, Ladder};
-use super::objective::Limit;
+use super::limit::Limit;
 use super::subject::{Candidates, Changes, more_arrivals};
+use super::trials::Point;
 use super::{Answered, Span, plain};
 use crate::doc::Error;
 use crate::input::{Built, Scenario};
 use crate::model::Pool;
-use crate::study::compare::Requirement;
-use crate::study::memo::Memo;
+use crate::study::requirement::Requirement;
+use crate::study::runner::Runner;
 use cheapest::Costs;
 use planner::{Grade, Planner, TODAY};
 use pools::Planned;
@@ -66,7 +66,7 @@ impl<'a> Plan<'a> {
     pub fn new(request: PlanRequest<'a>) -> Result<Self, Error> {
         let built = request.scenario.build()?;
         let model = &built.simulation.model;
-        let limits = Limit::all(request.requirements, model)?;
+        let limits = Limit::all(request.requirements, &built.simulation)?;
         let loads: Vec<usize> =
             request.growth.iter().map(|share| ((1.0 + share) * TODAY as f64).round() as usize).collect();
         let loads = if loads.is_empty() { vec![TODAY] } else { loads };
@@ -90,7 +90,7 @@ impl<'a> Plan<'a> {
     }
 
     /// If it is stopped on the way, the result means nothing.
-    pub fn run(&self, meter: &Meter, memo: &Memo) -> Result<Answered, Error> {
+    pub fn run(&self, runner: &Runner) -> Result<Answered, Error> {
         let (scenario, today) = (self.request.scenario, self.today());
         let changes = |point: &[usize]| -> Changes {
             let counts = self.planned.iter().zip(point).zip(&today).filter(|((_, count), now)| count != now);
@@ -98,9 +98,9 @@ impl<'a> Plan<'a> {
             let load = (load_of(point) != 1.0).then(|| more_arrivals(scenario, load_of(point)));
             counts.chain(load.unwrap_or_default()).collect()
         };
-        let candidates = Candidates { scenario, changes: &changes, memo };
+        let candidates = Candidates { scenario, changes: &changes };
         let count = self.request.replications.unwrap_or(self.built.replications.clamp(8, 16)).max(2) as usize;
-        let mut planner = Planner::new(&candidates, meter, self.limits.clone(), today.clone(), count);
+        let mut planner = Planner::new(&candidates, runner, self.limits.clone(), today.clone(), count);
         if self.request.most_load {
             planner.expect_fewer_jobs();
         }

@@ -6,10 +6,10 @@ use super::{Level, load_of};
 use crate::base::text::{counted, rounded};
 use crate::doc::Warning;
 use crate::report::{Axis, Block, Cell, Chart, Mark, Page, Plot, Section, Series, Table};
-use crate::stats::Unit;
-use crate::study::search::lab::Point;
-use crate::study::search::objective::{Limit, Measure};
+use crate::stats::{Measure, Unit};
+use crate::study::search::limit::Limit;
 use crate::study::search::subject::{about_guards, texts};
+use crate::study::search::trials::Point;
 
 /// Sentences.
 impl Sizing<'_> {
@@ -19,7 +19,7 @@ impl Sizing<'_> {
             true => format!("How much load can this cluster carry with {required}?"),
             false => format!("What is the cheapest cluster with {required}?"),
         };
-        let (used, seed) = (counted(self.planner.fresh.meter.used(), "simulation"), self.plan.built.seed);
+        let (used, seed) = (counted(self.planner.fresh.runner.used(), "simulation"), self.plan.built.seed);
         let basis = format!("{used}. Figures are from fresh replications, seed {seed}; ± is the 95% interval.");
         let mut sections = vec![Section::new("", self.charts())];
         sections.extend(self.levels.iter().map(|level| {
@@ -34,7 +34,7 @@ impl Sizing<'_> {
     }
 
     fn required(&self) -> Vec<&Limit> {
-        self.plan.limits.iter().filter(|limit| limit.bound.is_some()).collect()
+        self.plan.limits.iter().filter(|limit| !limit.is_guard).collect()
     }
 
     fn missed(&self, point: &Point) -> Vec<&Limit> {
@@ -87,7 +87,13 @@ impl Sizing<'_> {
 
     fn shortfall(&self, point: &Point, grade: Grade) -> String {
         let missed = self.missed(point);
-        let figure = |limit: &&Limit| format!("{} ({})", limit.text, limit.measure.cell(self.runs(point)).spelled());
+        let figure = |limit: &&Limit| {
+            format!(
+                "{} ({})",
+                limit.text(),
+                limit.requirement.metric.unit().show(limit.check(self.runs(point), &[]).figure.mean)
+            )
+        };
         let figures = missed.iter().map(figure).collect::<Vec<_>>().join(" and ");
         match grade {
             Grade::Unsure => {
@@ -104,7 +110,7 @@ impl Sizing<'_> {
     fn limit(&self, level: &Level) -> String {
         let mut misses =
             level.neighbours.iter().filter(|pair| pair.1 == Grade::Misses).map(|(point, _)| self.missed(point));
-        let guarded = misses.find(|missed| !missed.is_empty() && missed.iter().all(|limit| limit.bound.is_none()));
+        let guarded = misses.find(|missed| !missed.is_empty() && missed.iter().all(|limit| limit.is_guard));
         let guard = guarded.map(|missed| format!(" Only {} holds it there.{}", texts(&missed), about_guards(&missed)));
         let fullest = Some(self.fullest_text(&level.best)).filter(|text| !text.is_empty());
         let role = if self.fixed_capacities().is_empty() && level.floor.is_none() { "limiting" } else { "fullest" };
@@ -125,12 +131,13 @@ impl Sizing<'_> {
 /// Tables and charts.
 impl Sizing<'_> {
     /// What is required, and what a guard watches if it is ever above zero.
-    fn measures(&self, rows: &[(&str, &Point, Grade)]) -> Vec<&Measure> {
+    fn measures(&self, rows: &[(&str, &Point, Grade)]) -> Vec<Measure> {
         let occurs =
             |measure: &Measure| rows.iter().any(|row| measure.values(self.runs(row.1)).any(|value| value > 0.0));
         let mut measures = Vec::new();
-        for Limit { measure, bound, .. } in &self.plan.limits {
-            if (bound.is_some() || occurs(measure)) && !measures.contains(&measure) {
+        for limit in &self.plan.limits {
+            let measure = limit.check(self.runs(rows[0].1), &[]).measure;
+            if (!limit.is_guard || occurs(&measure)) && !measures.contains(&measure) {
                 measures.push(measure);
             }
         }
@@ -161,7 +168,11 @@ impl Sizing<'_> {
             cells.extend(point[..self.plan.planned.len()].iter().map(|&count| Cell::value(count as f64, Unit::Number)));
             cells.extend(self.plan.request.most_load.then(|| Cell::value(load_of(point), Unit::Share)));
             cells.extend(priced.then(|| Cell::value(self.cost_per_month(point), Unit::Money)));
-            cells.extend(measures.iter().map(|measure| measure.cell(self.runs(point))));
+            cells.extend(
+                measures
+                    .iter()
+                    .map(|measure| Cell::estimate(measure.estimate(self.runs(point)), measure.metric.unit())),
+            );
             cells.extend([Cell::text(self.fullest_text(point)), verdict(grade)]);
             cells
         };
@@ -173,7 +184,10 @@ impl Sizing<'_> {
         for (axis, limit) in
             (0..self.plan.planned.len().max(1)).flat_map(|axis| self.required().into_iter().map(move |l| (axis, l)))
         {
-            let (measure, name) = (&limit.measure, self.plan.planned.get(axis).map_or("load", |planned| &planned.key));
+            let (measure, name) = (
+                &limit.check(self.runs(&self.levels[0].best), &[]).measure,
+                self.plan.planned.get(axis).map_or("load", |planned| &planned.key),
+            );
             let dot = |point: &Point| {
                 (if most_load { load_of(point) } else { point[axis] as f64 }, measure.estimate(self.runs(point)))
             };
@@ -183,7 +197,8 @@ impl Sizing<'_> {
                     level.curves[axis].iter().map(dot),
                 )
             };
-            let mut marks: Vec<Mark> = limit.bound.map(|bound| Mark::Y(bound, "required".into())).into_iter().collect();
+            let mut marks: Vec<Mark> =
+                limit.requirement.limit().map(|bound| Mark::Y(bound, "required".into())).into_iter().collect();
             if let [level @ Level { grade: Grade::Meets, .. }] = &self.levels[..] {
                 marks.push(Mark::X(dot(&level.best).0, "answer".into()));
             }

@@ -4,9 +4,11 @@
 
 use super::cheapest::Costs;
 use crate::doc::Error;
-use crate::stats::{Estimate, Metric};
-use crate::study::search::lab::{Caps, Lab, Meter, Point, Subject};
-use crate::study::search::objective::{Limit, Measure, Objective, overloaded};
+use crate::stats::{Estimate, Measure, Metric, is_overloaded};
+use crate::study::runner::{Caps, Runner};
+use crate::study::search::limit::Limit;
+use crate::study::search::objective::Objective;
+use crate::study::search::trials::{Point, Subject, Trials};
 use serde::Serialize;
 use std::slice::from_ref;
 
@@ -28,8 +30,8 @@ pub enum Grade {
 }
 
 pub struct Planner<'a> {
-    pub search: Lab<'a>,
-    pub fresh: Lab<'a>,
+    pub search: Trials<'a>,
+    pub fresh: Trials<'a>,
     /// Every limit.
     pub objective: Objective,
     /// The limits that more nodes help to meet. The search follows these alone.
@@ -45,11 +47,11 @@ pub struct Found {
 }
 
 impl<'a> Planner<'a> {
-    pub fn new(subject: &'a dyn Subject, meter: &'a Meter<'a>, limits: Vec<Limit>, today: Point, count: usize) -> Self {
+    pub fn new(subject: &'a dyn Subject, runner: &'a Runner, limits: Vec<Limit>, today: Point, count: usize) -> Self {
         let objective = Objective { goals: Vec::new(), limits, anchor: today, must_keep_up: true };
         let mut helped = objective.clone();
         helped.limits.retain(|limit| !hurt_by_nodes(limit));
-        let (search, fresh) = (Lab::for_search(subject, meter), Lab::fresh(subject, meter));
+        let (search, fresh) = (Trials::for_search(subject, runner), Trials::fresh(subject, runner));
         Self { search, fresh, objective, helped, replications: count }
     }
 
@@ -57,11 +59,11 @@ impl<'a> Planner<'a> {
     pub fn expect_fewer_jobs(&mut self) {
         let counts_work = |limit: &Limit| {
             matches!(
-                limit.measure.metric,
+                limit.requirement.metric,
                 Metric::JobsSubmitted | Metric::JobsCompleted | Metric::PodsScheduled | Metric::UsefulGpuHours
             )
         };
-        self.helped.limits.retain(|limit| !(limit.at_least && counts_work(limit)));
+        self.helped.limits.retain(|limit| !(!limit.requirement.at_most && counts_work(limit)));
     }
 
     /// The cheapest point that is enough. `point_of` turns steps of `costs` into a point.
@@ -74,7 +76,7 @@ impl<'a> Planner<'a> {
         };
         let helped = self.helped.clone();
         let settled = costs.settle(&guess, |steps| self.grade_by(&helped, &point_of(steps)) == Grade::Meets);
-        let steps = settled.unwrap_or_else(|| if self.fresh.meter.cancelled() { guess } else { costs.top() });
+        let steps = settled.unwrap_or_else(|| if self.fresh.runner.cancelled() { guess } else { costs.top() });
         Ok(Found { point: point_of(&steps), proved })
     }
 
@@ -83,8 +85,12 @@ impl<'a> Planner<'a> {
         self.search.caps = Caps::default();
         self.search.run(from_ref(top), 2);
         self.search.valid(top)?;
-        let mut required =
-            self.objective.limits.iter().filter(|limit| limit.bound.is_some()).map(|limit| &limit.measure);
+        let mut required = self
+            .objective
+            .limits
+            .iter()
+            .filter(|limit| !limit.is_guard)
+            .map(|limit| limit.check(self.search.runs(top), &[]).measure);
         let (runs, optional) = (self.search.runs(top), |measure: &Measure| !measure.metric.always_listed());
         if let Some(measure) = required.find(|m| optional(m) && !runs.is_empty() && m.estimate(runs).mean.is_nan()) {
             return Err(Error::new(format!("this scenario gives no {}; leave that --require out", measure.name())));
@@ -123,9 +129,12 @@ impl<'a> Planner<'a> {
 
     /// Whether a point has figures worth drawing. One that seems overloaded gets no further replications.
     pub fn keeps_up(&mut self, point: &Point) -> bool {
-        let drawn = |lab: &Lab| !(lab.runs(point).is_empty() || overloaded(lab.runs(point)));
-        let lab = &mut self.fresh;
-        lab.run(from_ref(point), 2) && drawn(lab) && lab.run(from_ref(point), self.replications) && drawn(lab)
+        let drawn = |trials: &Trials| !(trials.runs(point).is_empty() || is_overloaded(trials.runs(point)));
+        let trials = &mut self.fresh;
+        trials.run(from_ref(point), 2)
+            && drawn(trials)
+            && trials.run(from_ref(point), self.replications)
+            && drawn(trials)
     }
 
     /// Judges a point by every limit, on as many fresh replications as that takes.
@@ -134,33 +143,33 @@ impl<'a> Planner<'a> {
     }
 
     fn grade_by(&mut self, objective: &Objective, point: &Point) -> Grade {
-        let lab = &mut self.fresh;
+        let trials = &mut self.fresh;
         // Two replications are enough to see that the queue only grows and a target is far off.
-        lab.run(from_ref(point), 2);
-        let mut required = objective.limits.iter().filter(|limit| limit.bound.is_some());
-        let far_off = required.any(|limit| limit.excess(limit.gap(lab.first(point, 2), &[]).mean) > 1.0);
-        if far_off && overloaded(lab.first(point, 2)) {
+        trials.run(from_ref(point), 2);
+        let mut required = objective.limits.iter().filter(|limit| !limit.is_guard);
+        let far_off = required.any(|limit| limit.excess(limit.gap(trials.first(point, 2), &[]).mean) > 1.0);
+        if far_off && is_overloaded(trials.first(point, 2)) {
             return Grade::Overloaded;
         }
         let mut grade = Grade::Unsure;
         for count in LOOKS.map(|times| times * self.replications) {
-            if !lab.run(from_ref(point), count) {
+            if !trials.run(from_ref(point), count) {
                 break;
-            } else if lab.valid(point).is_err() {
+            } else if trials.valid(point).is_err() {
                 return Grade::Invalid;
-            } else if lab.runs(point).is_empty() || overloaded(lab.first(point, count)) {
+            } else if trials.runs(point).is_empty() || is_overloaded(trials.first(point, count)) {
                 return Grade::Overloaded;
             }
-            let gaps = |lab: &Lab, guards: bool| -> Vec<Estimate> {
-                let gaps = objective.limits.iter().zip(objective.gaps(lab, point, count));
-                gaps.filter(|(limit, _)| limit.bound.is_none() == guards)
+            let gaps = |trials: &Trials, guards: bool| -> Vec<Estimate> {
+                let gaps = objective.limits.iter().zip(objective.gaps(trials, point, count));
+                gaps.filter(|(limit, _)| limit.is_guard == guards)
                     .map(|(_, gap)| gap.with_confidence(CONFIDENCE))
                     .collect()
             };
             // The guards need the anchor's replications too, so they wait until the requirements are clear.
-            let mut open = gaps(lab, false);
-            if open.iter().all(|gap| gap.high() <= 0.0) && objective.run(lab, from_ref(point), count) {
-                open = gaps(lab, true);
+            let mut open = gaps(trials, false);
+            if open.iter().all(|gap| gap.high() <= 0.0) && objective.run(trials, from_ref(point), count) {
+                open = gaps(trials, true);
                 if open.iter().all(|gap| gap.mean <= 0.0) {
                     return Grade::Meets;
                 }
@@ -168,7 +177,7 @@ impl<'a> Planner<'a> {
             if open.iter().any(|gap| gap.low() > 0.0) {
                 return Grade::Misses;
             }
-            grade = if objective.meets(lab, point, count) { Grade::Unsure } else { Grade::Misses };
+            grade = if objective.meets(trials, point, count) { Grade::Unsure } else { Grade::Misses };
         }
         grade
     }
@@ -176,9 +185,11 @@ impl<'a> Planner<'a> {
 
 /// Whether a larger cluster, or a lighter load, makes it harder to meet.
 fn hurt_by_nodes(limit: &Limit) -> bool {
-    match limit.measure.metric {
-        Metric::CpuAllocation | Metric::MemoryAllocation | Metric::GpuAllocation | Metric::GpuGoodput => limit.at_least,
-        Metric::Cost | Metric::NodesMean | Metric::IdleGpuHours => !limit.at_least,
+    match limit.requirement.metric {
+        Metric::CpuAllocation | Metric::MemoryAllocation | Metric::GpuAllocation | Metric::GpuGoodput => {
+            !limit.requirement.at_most
+        }
+        Metric::Cost | Metric::NodesMean | Metric::IdleGpuHours => limit.requirement.at_most,
         _ => false,
     }
 }

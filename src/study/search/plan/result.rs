@@ -6,16 +6,16 @@ use crate::base::text::some_of;
 use crate::base::time::hours;
 use crate::doc::Warning;
 use crate::report::{Measured, Report, runs_csv, summary_csv, variants_json};
-use crate::stats::{Estimate, Metric, Unit};
+use crate::stats::{Estimate, Measure, Metric, Replication, Unit};
 use crate::study::compare::details;
 use crate::study::search::Answered;
-use crate::study::search::lab::{Point, Run};
-use crate::study::search::objective::{Limit, Measure};
-use crate::study::search::subject::{Candidates, flattery, measured, more_arrivals};
+use crate::study::search::limit::Limit;
+use crate::study::search::subject::{Candidates, caveats, measured, more_arrivals};
+use crate::study::search::trials::Point;
 use serde_json::{Map, Value as Json, json};
 
 const HOURS_A_MONTH: f64 = 730.0;
-/// As in [`Run::pools`]: the name for programs, and for people.
+/// As in [`Replication::pools`]: the name for programs, and for people.
 const RESOURCES: [(&str, &str); 4] = [("cpu", "CPU"), ("memory", "memory"), ("gpu", "GPUs"), ("pods", "pod slots")];
 
 pub struct Sizing<'a> {
@@ -33,7 +33,7 @@ pub struct Fullest<'a> {
 }
 
 impl Sizing<'_> {
-    pub fn runs(&self, point: &[usize]) -> &[Run] {
+    pub fn runs(&self, point: &[usize]) -> &[Replication] {
         self.planner.fresh.runs(point)
     }
 
@@ -77,7 +77,7 @@ impl Sizing<'_> {
     }
 
     fn measured(&self, name: &str, point: &[usize]) -> Measured {
-        measured(name, self.params(point), self.runs(point), &self.plan.built.simulation.model.workloads)
+        measured(name, self.params(point), self.runs(point))
     }
 
     fn entry(&self, name: &str, point: &Point, grade: Grade) -> Json {
@@ -101,7 +101,7 @@ impl Sizing<'_> {
         let levels: Vec<Json> = self.levels.iter().map(level).collect();
         let json = json!({
             "requirements_met": requirements_met,
-            "simulations": self.planner.fresh.meter.used(),
+            "simulations": self.planner.fresh.runner.used(),
             "best": levels[0]["best"],
             "baseline": self.entry("baseline", &self.today.0, self.today.1),
             "levels": levels,
@@ -122,19 +122,21 @@ impl Sizing<'_> {
 
     /// A time that is required of the whole cluster says little of a workload with few jobs.
     fn outnumbered(&self, limit: &Limit, point: &Point) -> Option<Warning> {
-        let (metric, runs) = (limit.measure.metric, self.runs(point));
-        let is_general = limit.measure.workload.is_none() && metric.unit() == Unit::Seconds && !limit.at_least;
-        let bound = limit.bound.filter(|_| is_general)?;
-        let workloads = self.plan.built.simulation.model.workloads.iter().cloned().enumerate();
-        let measures = workloads.map(|workload| Measure { metric, workload: Some(workload) });
+        let (metric, runs) = (limit.requirement.metric, self.runs(point));
+        let is_general = limit.requirement.subject == crate::study::requirement::Subject::Cluster
+            && metric.unit() == Unit::Seconds
+            && limit.requirement.at_most;
+        let bound = limit.requirement.limit().filter(|_| is_general)?;
+        let workloads = self.plan.built.simulation.model.workloads.iter();
+        let measures = workloads.map(|workload| Measure::of(workload, metric));
         let means = measures.map(|measure| (measure.estimate(runs).mean, measure));
         let (_, worst) = means.filter(|pair| pair.0 > 2.0 * bound).max_by(|a, b| a.0.total_cmp(&b.0))?;
         let message = format!(
             "with {}, {} holds for all jobs together, but the {} is {}; to guard that too, require {}",
             self.name(point),
-            limit.text,
+            limit.text(),
             worst.label(),
-            worst.cell(runs).spelled(),
+            metric.unit().show(worst.estimate(runs).mean),
             worst.name()
         );
         Some(Warning::new("workload-misses", message))
@@ -143,7 +145,7 @@ impl Sizing<'_> {
     fn cautions(&self, candidates: &Candidates) -> Vec<Warning> {
         let (plan, mut warnings) = (self.plan, Vec::new());
         for level in self.levels.iter().filter(|level| level.grade == Grade::Meets) {
-            warnings.extend(flattery(self.runs(&level.best), &self.name(&level.best)));
+            warnings.extend(caveats(self.runs(&level.best), &self.name(&level.best)));
             warnings.extend(plan.limits.iter().filter_map(|limit| self.outnumbered(limit, &level.best)));
             let tighter =
                 |point: &Point| if plan.request.most_load { *point > level.best } else { *point < level.best };

@@ -2,16 +2,17 @@
 
 use super::cheapest::Costs;
 use super::planner::{Grade, Planner, TODAY};
-use crate::study::search::formula::{Formula, at_most, meter};
+use crate::study::runner::Runner;
+use crate::study::search::formula::{Formula, at_most};
 
 /// The count out of 1..=1000 that is advised for a wait of at most 1, and the simulations that it took.
 fn plan(wait: impl Fn(f64) -> f64 + Sync, noise: f64, seed: u64) -> (usize, Grade, usize) {
-    let (subject, meter) =
-        (Formula { truth: |point: &[usize]| [wait(point[0] as f64), 0.0, 0.0], noise, seed }, meter());
-    let mut planner = Planner::new(&subject, &meter, vec![at_most(0, 1.0)], vec![1000, TODAY], 8);
+    let (subject, runner) =
+        (Formula { truth: |point: &[usize]| [wait(point[0] as f64), 0.0, 0.0], noise, seed }, Runner::default());
+    let mut planner = Planner::new(&subject, &runner, vec![at_most(0, 1.0)], vec![1000, TODAY], 8);
     let found =
         planner.find(&Costs(vec![(1..=1000).map(f64::from).collect()]), &|steps| vec![steps[0] + 1, TODAY]).unwrap();
-    (found.point[0], planner.grade(&found.point), meter.used())
+    (found.point[0], planner.grade(&found.point), runner.used())
 }
 
 #[test]

@@ -1,168 +1,236 @@
 //! The stages of a tuning, and how the budget is shared among them.
 
-use super::confirm::{Advice, Verdict, confirm};
+use super::confirm::{Advice, Decision, confirm};
 use super::descend::{opening, optimise, refine};
 use super::fallback::Fallback;
-use super::{front, polish};
+use super::{front, polish, safety};
 use crate::doc::Error;
-use crate::stats::Metric;
+use crate::stats::{Measure, is_overloaded};
+use crate::study::runner::{Caps, Runner};
 use crate::study::search::axis::{Axis, home};
-use crate::study::search::lab::{Caps, Lab, Meter, Point, Run, Subject};
-use crate::study::search::objective::{Goal, Limit, Measure, Objective, overloaded};
+use crate::study::search::limit::Limit;
+use crate::study::search::objective::Objective;
+use crate::study::search::trials::{Fault, Point, Subject, Trials};
+use crate::study::verdict::Goal;
+use std::slice::from_ref;
+
+/// One set of candidates in three settings.
+pub struct Subjects<'a> {
+    /// The scenario, for the figures that are reported.
+    pub whole: &'a dyn Subject,
+    /// The same, with a horizon that may be shorter, for the search.
+    pub short: &'a dyn Subject,
+    /// That, with harsher starts.
+    pub stress: Option<&'a dyn Subject>,
+}
 
 pub struct Brief {
     pub axes: Vec<Axis>,
     pub goals: Vec<Goal>,
     pub limits: Vec<Limit>,
-    /// Simulations for the search, the test of its winner and the ranges.
-    pub budget: usize,
+    pub workloads: usize,
+    /// Whether the current settings must not be advised, whatever their figures.
+    pub baseline_is_barred: bool,
+    /// The runner's count of simulations that the search, the test of its winner and the ranges stay within.
+    pub until: usize,
     /// Fresh replications, before any are added for a close call.
     pub replications: usize,
 }
 
 pub struct Finding<'a> {
-    pub verdict: Verdict,
+    pub decision: Decision,
+    /// What the fresh replications were judged by.
     pub objective: Objective,
     /// See [`polish::ranges`].
     pub ranges: Vec<Vec<usize>>,
     /// The best point before it was rounded.
     pub summit: Point,
-    /// With two goals, and the replications that its points have.
-    pub front: (Vec<Point>, usize),
-    pub search: Lab<'a>,
-    fresh: Lab<'a>,
+    /// Empty with one goal.
+    pub front: Front,
+    pub search: Trials<'a>,
+    fresh: Trials<'a>,
+}
+
+#[derive(Default)]
+pub struct Front {
+    pub points: Vec<Point>,
+    /// The replications that they all have.
+    pub count: usize,
 }
 
 impl Finding<'_> {
     /// The replications to report.
-    pub fn figures(&self) -> &Lab<'_> {
-        if self.verdict.advice == Advice::Unconfirmed { &self.search } else { &self.fresh }
+    pub fn figures(&self) -> &Trials<'_> {
+        if self.decision.advice == Advice::Unconfirmed { &self.search } else { &self.fresh }
     }
 }
 
-pub fn advise<'a>(subject: &'a dyn Subject, meter: &'a Meter<'a>, brief: &Brief) -> Result<Finding<'a>, Error> {
-    let (Brief { axes, budget, .. }, baseline) = (brief, home(&brief.axes));
-    let (mut search, mut fresh) = (Lab::for_search(subject, meter), Lab::fresh(subject, meter));
+pub fn advise<'a>(subjects: &Subjects<'a>, runner: &'a Runner, brief: &Brief) -> Result<Finding<'a>, Error> {
+    let axes = &brief.axes;
+    let baseline = home(axes);
+    let mut search = Trials::for_search(subjects.short, runner).with_stress(subjects.stress);
+    let mut fresh = Trials::fresh(subjects.whole, runner).with_stress(subjects.stress);
+    search.barred = brief.baseline_is_barred.then(|| baseline.clone());
+    fresh.barred = search.barred.clone();
+    let metrics = brief.goals.iter().map(|goal| goal.measure.metric);
+    search.keeps_durations =
+        metrics.chain(brief.limits.iter().map(|limit| limit.requirement.metric)).any(|metric| metric.is_percentile());
+
     let two_goals = brief.goals.len() == 2;
-    let reported = if two_goals { 24 } else { 14 };
-    let count = brief.replications.min(budget / reported).max(2);
-    let (for_test, for_ranges) = ((reported * count).min(budget * 3 / 10).max(4 * count), budget / 7);
+    let budget = brief.until.saturating_sub(runner.used());
+    // The test may take this many times the replications of one candidate.
+    let test_size = if two_goals { 24 } else { 14 };
+    let count = brief.replications.min(budget / test_size).max(2);
+    let for_test = (test_size * count).min(budget * 3 / 10).max(3 * count * search.runs_per_replication());
+    let for_ranges = budget / 7;
     let for_search = budget.saturating_sub(for_test + for_ranges);
+    let search_ends = runner.used() + for_search;
 
-    search.until = for_search * 7 / 8;
-    let opening = opening(axes, search.left());
-    let objective = settle_in(&mut search, brief, &opening)?;
-    let (summit, mut found) = match two_goals {
-        true => {
-            let (found, count) = front::trace(&mut search, axes, &objective, &opening);
-            let unbeaten = front::unbeaten(&search, &objective, &found, count);
-            objective.run(&mut search, std::slice::from_ref(&baseline), count);
-            // A trade is advised only if it is no worse than the baseline on either goal.
-            let usable = objective.meets(&search, &baseline, count);
-            let gain = |point: &Point| !usable || objective.as_good(&search, point, &baseline, count, 0.0);
-            (front::most_even(&search, &objective, &unbeaten, count, gain).unwrap_or(&baseline).clone(), unbeaten)
-        }
-        false => (climb(&mut search, axes, &objective, &opening), Vec::new()),
+    search.until = search_ends - for_search / 6;
+    let opening = opening(axes, search.left() / search.runs_per_replication());
+    let mut aim = settle_in(&mut search, brief, &opening)?;
+    safety::guard(&mut search, axes, &mut aim, &opening, brief.workloads);
+    let (summit, mut found) = if two_goals {
+        even_trade(&mut search, axes, &aim, &opening)
+    } else {
+        (climb(&mut search, axes, &aim, &opening), Vec::new())
     };
-    usable(&search, &objective, &baseline)?;
-    search.until = for_search;
-    let winner = polish::rounded(&mut search, axes, &objective, &summit);
+    usable(&search, &aim, &baseline)?;
+    search.until = search_ends;
+    let winner = polish::smallest_change(&mut search, axes, &aim, &summit);
 
-    (fresh.caps, fresh.until) = (search.caps.times(4), budget - for_ranges);
-    fresh.spared = search.spared.clone();
-    let mut fallback = Fallback { search: &mut search, axes, aim: objective.clone() };
-    let verdict = confirm(&mut fallback, &mut fresh, &objective, winner.clone(), count);
+    let mut objective = safety::for_the_test(&aim);
+    fresh.until = brief.until - for_ranges;
+    calibrate(&mut fresh, &search, &mut objective, &winner);
+    let mut fallback = Fallback { search: &mut search, axes, aim };
+    let decision = confirm(&mut fallback, &mut fresh, &objective, winner.clone(), count);
     let aim = fallback.aim;
     fresh.valid(&baseline)?;
-    let verdict = verdict.unwrap_or_else(|| {
+    let decision = decision.unwrap_or_else(|| {
         let best = objective.rank(&search, &[winner, baseline], usize::MAX).swap_remove(0);
-        Verdict { advice: Advice::Unconfirmed, count: search.runs(&best).len(), best, challenger: None }
+        Decision { advice: Advice::Unconfirmed, count: search.runs(&best).len(), best, challenger: None }
     });
 
-    let mut front = (Vec::new(), verdict.count);
-    if two_goals && verdict.advice != Advice::Unconfirmed {
+    let mut front = Front::default();
+    if two_goals && decision.advice != Advice::Unconfirmed {
         found.retain(|point| *point != summit);
-        found.push(verdict.best.clone());
-        fresh.until = budget - for_ranges / 2;
-        front.1 = [verdict.count, count, 2].into_iter().find(|&n| objective.run(&mut fresh, &found, n)).unwrap_or(2);
-        front.0 = front::unbeaten(&fresh, &objective, &found, front.1);
+        found.push(decision.best.clone());
+        fresh.until = brief.until - for_ranges / 2;
+        // The search has put these points to the stress test already.
+        let mut unstressed = objective.clone();
+        unstressed.limits.retain(|limit| !limit.under_stress);
+        let counts = [decision.count, count, count / 2, 2];
+        front.count = counts.into_iter().find(|&n| n > 1 && unstressed.run(&mut fresh, &found, n)).unwrap_or(2);
+        front.points = front::unbeaten(&fresh, &unstressed, &found, front.count);
     }
-    search.until = *budget;
-    let ranges = match verdict.advice {
-        Advice::Change => polish::ranges(&mut search, axes, &aim, &verdict.best),
-        Advice::Keep => polish::ranges(&mut search, axes, &objective, &verdict.best),
+    search.until = brief.until.min(runner.used() + 2 * for_ranges);
+    let ranges = match decision.advice {
+        Advice::Change => polish::ranges(&mut search, axes, &aim, &decision.best),
+        Advice::Keep => polish::ranges(&mut search, axes, &objective, &decision.best),
         Advice::None | Advice::Unconfirmed => vec![Vec::new(); axes.len()],
     };
-    Ok(Finding { verdict, objective, ranges, summit, front, search, fresh })
+    Ok(Finding { decision, objective, ranges, summit, front, search, fresh })
 }
 
 /// Learns what a healthy replication costs, so that hopeless ones can be abandoned, and what the guards compare
 /// with. The baseline may be hopeless itself, so the cap on events grows until something gets to the end.
-fn settle_in(lab: &mut Lab, brief: &Brief, opening: &[Point]) -> Result<Objective, Error> {
+fn settle_in(trials: &mut Trials, brief: &Brief, opening: &[Point]) -> Result<Objective, Error> {
     let baseline = home(&brief.axes);
     let probes: Vec<Point> = std::iter::once(&baseline).chain(opening.iter().take(5)).cloned().collect();
-    let runs_baseline = |lab: &mut Lab| lab.run(&probes[..1], 2) && !lab.runs(&baseline).is_empty();
-    lab.caps = Caps { events: Some(2_000_000), backlog: None };
-    while !runs_baseline(lab) && lab.left() > probes.len() {
-        lab.valid(&baseline)?;
-        lab.run(&probes, 1);
-        if let Some(healthy) = soundest(lab, &probes) {
+    let runs_baseline = |trials: &mut Trials| trials.run(&probes[..1], 2) && !trials.runs(&baseline).is_empty();
+    trials.caps = Caps { events: Some(2_000_000), backlog: None };
+    while !runs_baseline(trials) && trials.left() > probes.len() {
+        trials.valid(&baseline)?;
+        trials.run(&probes, 1);
+        if let Some(healthy) = fewest_lost(trials, &probes) {
             // The baseline gets another chance if it may just have been over the cap.
-            lab.caps.events = lab.caps.events.max(Caps::beyond(lab.runs(&healthy)).events);
-            runs_baseline(lab);
+            trials.caps.events = trials.caps.events.max(Caps::beyond(trials.runs(&healthy)).events);
+            runs_baseline(trials);
             break;
         }
-        lab.caps = lab.caps.times(8);
+        trials.caps = trials.caps.times(8);
     }
-    let stand_in = soundest(lab, &probes).filter(|_| lab.runs(&baseline).is_empty());
+    let stand_in = fewest_lost(trials, &probes).filter(|_| trials.runs(&baseline).is_empty());
     let anchor = stand_in.unwrap_or(baseline);
-    let (caps, must_keep_up) = (Caps::beyond(lab.runs(&anchor)), !overloaded(lab.runs(&anchor)));
-    (lab.caps, lab.spared) = (caps, Some((anchor.clone(), caps.times(16))));
-    let objective = Objective { goals: brief.goals.clone(), limits: brief.limits.clone(), anchor, must_keep_up };
+    trials.caps = Caps::beyond(trials.runs(&anchor));
+    trials.spared = Some((anchor.clone(), trials.caps.times(16)));
+    let must_keep_up = !is_overloaded(trials.runs(&anchor));
     // A baseline that only just gets there is no measure of what is hopeless.
-    lab.run(&probes[1..], 1);
-    lab.caps = Caps::beyond(lab.runs(&objective.rank(lab, &probes, 1)[0]));
-    Ok(objective)
+    trials.run(&probes[1..], 1);
+    if let Some(healthy) = fewest_lost(trials, &probes) {
+        trials.caps = Caps::beyond(trials.runs(&healthy));
+    }
+    Ok(Objective { goals: brief.goals.clone(), limits: brief.limits.clone(), anchor, must_keep_up })
+}
+
+/// Carries the search's caps over to runs of the whole horizon, and sees whether the baseline keeps up for so long.
+fn calibrate(fresh: &mut Trials, search: &Trials, objective: &mut Objective, winner: &Point) {
+    let pair = [objective.anchor.clone(), winner.clone()];
+    fresh.caps = search.caps.times(256);
+    fresh.run(&pair[1..], 1);
+    let own = Caps::beyond(fresh.runs(winner));
+    fresh.caps =
+        Caps { events: own.events.max(search.caps.events), backlog: own.backlog.max(search.caps.backlog) }.times(4);
+    let spared = search.spared.as_ref().and_then(|(_, caps)| caps.events).max(fresh.caps.times(4).events);
+    fresh.spared = Some((pair[0].clone(), Caps { events: spared, backlog: None }));
+    fresh.run(&pair[..1], 2);
+    objective.must_keep_up &= !is_overloaded(fresh.runs(&pair[0]));
 }
 
 /// Refuses a search that has nothing to choose from, or nothing to choose by.
-fn usable(lab: &Lab, objective: &Objective, baseline: &Point) -> Result<(), Error> {
-    let others = || lab.tried().filter(|point| *point != baseline);
-    if others().all(|point| lab.valid(point).is_err()) {
-        others().try_for_each(|point| lab.valid(point))?;
+fn usable(trials: &Trials, objective: &Objective, baseline: &Point) -> Result<(), Error> {
+    let others = || trials.tried().filter(|point| *point != baseline);
+    if others().all(|point| trials.valid(point).is_err()) {
+        others().try_for_each(|point| trials.valid(point))?;
     }
-    let undefined = |measure: &&Measure| lab.tried().all(|point| measure.estimate(lab.runs(point)).mean.is_nan());
-    match objective.goals.iter().map(|goal| &goal.measure).find(undefined).filter(|_| !lab.meter.cancelled()) {
-        Some(measure) => Err(Error::new(format!(
+    let is_ruled_out = |point: &Point| matches!(trials.fault(point), Some(Fault::RuledOut(_)));
+    let none_ran = others().next().is_some() && others().all(is_ruled_out);
+    let undefined = |measure: &&Measure| trials.tried().all(|point| measure.estimate(trials.runs(point)).mean.is_nan());
+    match objective.goals.iter().map(|goal| &goal.measure).find(undefined) {
+        Some(measure) if !trials.runner.cancelled() && !none_ran => Err(Error::new(format!(
             "this scenario gives no {}; see what `run` says of it, or choose another goal",
             measure.name()
         ))),
-        None => Ok(()),
+        _ => Ok(()),
     }
 }
 
-/// Among the points that ran to the end, the one with the fewest failed and unfinished jobs, and then events.
-fn soundest(lab: &Lab, points: &[Point]) -> Option<Point> {
-    let lost = |Run { cluster, .. }: &Run| {
-        (cluster[Metric::FailedShare] + cluster[Metric::UnfinishedShare]).max(cluster[Metric::NeverReadyShare])
-    };
-    let ran = points.iter().filter_map(|point| Some((lab.runs(point).first()?, point)));
-    ran.min_by(|(a, _), (b, _)| lost(a).total_cmp(&lost(b)).then(a.events.cmp(&b.events))).map(|best| best.1.clone())
+/// Among the points that ran to the end, the one with the fewest lost jobs, and then events.
+fn fewest_lost(trials: &Trials, points: &[Point]) -> Option<Point> {
+    let ran = points.iter().filter_map(|point| Some((trials.runs(point).first()?, point)));
+    let best = ran.min_by(|(a, _), (b, _)| a.cluster.lost().total_cmp(&b.cluster.lost()).then(a.events.cmp(&b.events)));
+    best.map(|(_, point)| point.clone())
 }
 
 /// Optimises. If the winner comes near the caps, better ones may have been abandoned: they are raised, and the
 /// search goes on.
-fn climb(lab: &mut Lab, axes: &[Axis], objective: &Objective, opening: &[Point]) -> Point {
-    let until = lab.until;
-    lab.until -= lab.left() / 8;
-    let mut best = optimise(lab, axes, objective, opening);
-    lab.until = until;
+fn climb(trials: &mut Trials, axes: &[Axis], objective: &Objective, opening: &[Point]) -> Point {
+    let until = trials.until;
+    trials.until -= trials.left() / 8;
+    // The safest settings meet the guards where perhaps no point of the opening does.
+    let references = objective.limits.iter().filter_map(|limit| limit.reference.clone());
+    let mut field: Vec<Point> = references.filter(|point| *point != home(axes)).take(1).collect();
+    field.extend_from_slice(opening);
+    let mut best = optimise(trials, axes, objective, &field);
+    trials.until = until;
     loop {
-        let (wanted, caps) = (Caps::beyond(lab.runs(&best)), lab.caps);
+        let (wanted, caps) = (Caps::beyond(trials.runs(&best)), trials.caps);
         if wanted.events <= caps.times(2).events && wanted.backlog <= caps.times(2).backlog {
             return best;
         }
-        lab.caps = Caps { events: wanted.events.max(caps.events), backlog: wanted.backlog.max(caps.backlog) };
-        best = refine(lab, axes, objective, best, lab.left() / 2);
+        trials.caps = Caps { events: wanted.events.max(caps.events), backlog: wanted.backlog.max(caps.backlog) };
+        best = refine(trials, axes, objective, best, trials.left() / 2);
     }
+}
+
+/// For two goals: the point to advise, and the front. A trade is advised only if it is no worse than the baseline on
+/// either goal.
+fn even_trade(trials: &mut Trials, axes: &[Axis], objective: &Objective, opening: &[Point]) -> (Point, Vec<Point>) {
+    let baseline = home(axes);
+    let (found, count) = front::trace(trials, axes, objective, opening);
+    let unbeaten = front::unbeaten(trials, objective, &found, count);
+    objective.run(trials, from_ref(&baseline), count);
+    let usable = objective.meets(trials, &baseline, count);
+    let gains = |point: &Point| !usable || objective.as_good(trials, point, &baseline, count, 0.0);
+    (front::most_even(trials, objective, &unbeaten, count, gains).unwrap_or(&baseline).clone(), unbeaten)
 }

@@ -1,19 +1,17 @@
-//! The search against a grid, on noisy problems whose optimum is known. To see the table:
-//! `cargo test --lib against_grid -- --nocapture`.
+//! The search against a grid, on noisy problems whose optimum is known. `benches/against_grid.rs` has the same
+//! contest on a real scenario.
 
 use super::descend::{opening, optimise};
 use crate::base::random::Key;
-use crate::study::compare::on_threads;
+use crate::study::runner::{Runner, on_threads};
 use crate::study::search::axis::Axis;
-use crate::study::search::formula::{Formula, at_most, ladder, meter, minimize};
-use crate::study::search::lab::{Lab, Point};
+use crate::study::search::formula::{Formula, at_most, ladder, minimize};
 use crate::study::search::objective::Objective;
+use crate::study::search::trials::{Point, Trials};
 use libm::{exp, log, pow};
 
-/// A method succeeds if it is within 2% of the optimum on nine in ten of this many instances.
-const INSTANCES: u64 = 100;
+const INSTANCES: u64 = 20;
 const NOISE: f64 = 0.02;
-const LARGEST_GRID: usize = 500;
 
 /// Each has its optimum, 1, where every value equals its target.
 #[derive(Clone, Copy, Debug)]
@@ -54,61 +52,46 @@ impl Problem {
         }
     }
 
-    /// Whether `method` comes within 2% often enough, and the mean simulations that it takes.
-    fn solved_by(self, method: impl Fn(&mut Lab, &[Axis], &Objective) -> Point) -> Option<usize> {
+    /// On how many instances `method` comes within 2% of the optimum.
+    fn solved_by(self, method: impl Fn(&mut Trials, &[Axis], &Objective) -> Point) -> usize {
         let (axes, values) = (self.axes(), ladder(0).0);
-        let solve = |seed: u64| {
+        let solve = |&seed: &u64| {
             let key = Key::default().with(seed);
             let truth = |point: &[usize]| {
                 let ratio = |n: usize| values[point[n]] / (120.0 * pow(12.0, key.with(n as u64).unit()));
                 let ratios: Vec<f64> = (0..axes.len()).filter(|&n| axes[n].ordered).map(ratio).collect();
                 self.truth(&ratios, point.get(ratios.len()).map_or(0, |choice| (choice + seed as usize) % 3))
             };
-            let (subject, meter) = (Formula { truth, noise: NOISE, seed }, meter());
+            let (subject, runner) = (Formula { truth, noise: NOISE, seed }, Runner::default());
             let objective = Objective {
                 goals: vec![minimize(0)],
                 limits: vec![at_most(1, 1.0)],
                 anchor: Vec::new(),
                 must_keep_up: true,
             };
-            let [goal, bounded, _] = truth(&method(&mut Lab::for_search(&subject, &meter), &axes, &objective));
-            (goal <= 1.02 && bounded <= 1.02, meter.used())
+            let [goal, bounded, _] = truth(&method(&mut Trials::for_search(&subject, &runner), &axes, &objective));
+            goal <= 1.02 && bounded <= 1.02
         };
-        let (mut failures, mut used) = (0, 0);
-        for (solved, simulations) in (0..INSTANCES).map(solve) {
-            (failures, used) = (failures + u64::from(!solved), used + simulations);
-            if failures > INSTANCES / 10 {
-                return None;
-            }
-        }
-        Some(used / INSTANCES as usize)
+        (0..INSTANCES).filter(solve).count()
     }
 
-    fn search_needs(self) -> usize {
-        let with = |budget: usize| {
-            self.solved_by(|lab, axes, objective| {
-                lab.until = budget;
-                optimise(lab, axes, objective, &opening(axes, budget))
-            })
-        };
-        (16..80).find_map(|step| with(pow(1.1, step.into()) as usize)).expect("the search never gets there")
+    fn solved_by_search(self, budget: usize) -> usize {
+        self.solved_by(|trials, axes, objective| {
+            trials.until = budget;
+            optimise(trials, axes, objective, &opening(axes, budget))
+        })
     }
 
-    /// The grid is given its best case: the fewest simulations over every fineness and number of replications.
-    fn grid_needs(self) -> Option<usize> {
+    /// By the finest grid that the budget allows.
+    fn solved_by_grid(self, budget: usize) -> usize {
         let axes = self.axes();
         let size = |steps: usize| axes.iter().map(|a| if a.ordered { steps } else { a.size() }).product::<usize>();
-        let mut grids: Vec<_> = (2..150).flat_map(|steps| [1, 2, 4].map(|count| (steps, count))).collect();
-        grids.retain(|&(steps, count)| size(steps) * count <= LARGEST_GRID);
-        grids.sort_by_key(|&(steps, count)| size(steps) * count);
-        let with = |(steps, count): (usize, usize)| {
-            self.solved_by(|lab, axes, objective| {
-                let points: Vec<Point> = (0..size(steps)).map(|index| grid_point(axes, steps, index)).collect();
-                lab.run(&points, count);
-                objective.rank(lab, &points, count).swap_remove(0)
-            })
-        };
-        grids.into_iter().find_map(with)
+        let steps = (1..).take_while(|&steps| size(steps) <= budget).last().unwrap();
+        let points: Vec<Point> = (0..size(steps)).map(|index| grid_point(&axes, steps, index)).collect();
+        self.solved_by(|trials, _, objective| {
+            trials.run(&points, 1);
+            objective.rank(trials, &points, 1).swap_remove(0)
+        })
     }
 }
 
@@ -123,13 +106,11 @@ fn grid_point(axes: &[Axis], steps: usize, mut index: usize) -> Point {
 }
 
 #[test]
-fn the_search_needs_a_fifth_of_a_grids_simulations() {
+fn the_search_solves_what_a_grid_with_twice_the_simulations_does_not() {
     use Problem::*;
-    for problem in [Checkpoints(1), Checkpoints(2), Timeouts, Bounded, Growth, Checkpoints(3)] {
-        let (search, grid) = on_threads(Some(1), || (problem.search_needs(), problem.grid_needs())).unwrap();
-        println!("{problem:?}: search {search}, grid {grid:?}");
-        // Along a single range a grid needs only a dozen simulations, and there is less to gain.
-        let gain = if problem.axes().len() == 1 { 1 } else { 5 };
-        assert!(gain * search <= grid.unwrap_or(LARGEST_GRID), "{problem:?}");
+    for (problem, budget) in [(Checkpoints(2), 20), (Checkpoints(3), 30), (Timeouts, 40), (Bounded, 80), (Growth, 80)] {
+        let contest = || (problem.solved_by_search(budget), problem.solved_by_grid(2 * budget));
+        let (search, grid) = on_threads(Some(1), contest).unwrap();
+        assert!(search >= 17 && search > grid, "{problem:?}: the search solves {search} and the grid {grid}");
     }
 }

@@ -1,8 +1,9 @@
 //! The kinds of value that have a range. Each is counted in whole units, so that round values stay exact.
 
+use super::knobs::{Counts, Knob};
 use crate::base::quantity::Quantity;
 use crate::base::time::{self, SECOND};
-use crate::doc::KeyKind;
+use crate::doc::{KeyInfo, KeyKind};
 use crate::stats::Unit;
 use crate::study::search::ladder::Grains;
 
@@ -32,10 +33,11 @@ impl Amount {
     pub fn of(key: &str, kind: KeyKind, ends: [&str; 2]) -> Option<Self> {
         let fits = |amount: &Self| ends.iter().all(|end| amount.read(end).is_some());
         let large = |end: &&str| Quantity::parse(end).is_ok_and(|quantity| quantity.units() >= 1 << 20);
-        let divisible = key.contains("cpu") || key.contains("fixedResources") || !fits(&Self::Whole);
+        let counts = Knob::of(key).and_then(|knob| knob.counts);
+        let divisible = counts == Some(Counts::Cores) || !fits(&Self::Whole);
         let quantity = if ends.iter().any(large) { Self::Bytes } else { Self::Quantity { whole: !divisible } };
         match kind {
-            KeyKind::Int(..) if key.ends_with("Seconds") => Some(Self::Seconds),
+            KeyKind::Int(..) if counts == Some(Counts::Seconds) => Some(Self::Seconds),
             KeyKind::Int(..) => Some(Self::Whole),
             KeyKind::Real(..) => Some(Self::Real),
             KeyKind::Duration => Some(Self::Time { go: false }),
@@ -44,6 +46,16 @@ impl Amount {
             KeyKind::Flag | KeyKind::Choice(_) | KeyKind::Objects => None,
             _ => [Self::Whole, Self::Real, Self::Time { go: true }, quantity].into_iter().find(fits),
         }
+    }
+
+    /// A value of `key` as a number, with a time in seconds. Two values of one key can be compared so.
+    pub fn number(key: &KeyInfo, text: &str) -> Option<f64> {
+        let amount = Self::of(&key.path.to_string(), key.kind, [text, text])?;
+        Some(amount.plotted(amount.read(text)?))
+    }
+
+    pub fn is_time(self) -> bool {
+        matches!(self, Self::Seconds | Self::Time { .. })
     }
 
     pub fn read(self, text: &str) -> Option<i128> {

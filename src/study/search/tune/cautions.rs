@@ -1,26 +1,20 @@
 //! Reasons to doubt the advice.
 
-use super::guesses::more_hangs;
+use super::assumptions::more_hangs;
 use super::result::Tuned;
 use crate::base::text::counted;
 use crate::doc::Warning;
-use crate::stats::Metric;
-use crate::study::search::lab::Run;
-use crate::study::search::subject::{flattery, steps};
-
-/// A key is a timeout if its name holds one of these, in lower case.
-const TIMEOUTS: [&str; 5] = ["timeout", "timeinseconds", "graceperiod", "threshold", "terminationdelay"];
-/// And none of these.
-const OTHER_TIMES: [&str; 3] = ["pause", "deletion", "failurethreshold"];
+use crate::stats::{Metric, Replication};
+use crate::study::search::subject::caveats;
 
 impl Tuned<'_> {
     pub fn cautions(&self) -> Vec<Warning> {
-        let (lab, best) = (self.finding.figures(), &self.finding.verdict.best);
-        let stopped = lab
-            .meter
+        let (trials, best) = (self.finding.figures(), &self.finding.decision.best);
+        let stopped = trials
+            .runner
             .cancelled()
             .then(|| Warning::new("interrupted", "this was stopped early, so parts of the result are missing"));
-        let hopeless = lab.fault(&self.baseline).map(|_| {
+        let hopeless = trials.fault(&self.baseline).map(|_| {
             let message = "under the current settings requeues or the queue grow without end, so they have no figures";
             Warning::new("baseline-abandoned", message)
         });
@@ -33,15 +27,15 @@ impl Tuned<'_> {
             )
         });
         let own = [stopped, hopeless, skipped, self.nothing_stuck()].into_iter().flatten().chain(self.edges());
-        let flattering = flattery(self.runs(best), "the best settings");
-        own.chain(flattering).chain(self.patch.warnings.clone()).chain(self.warnings.clone()).collect()
+        let caveats = caveats(self.runs(best), "the best settings");
+        own.chain(caveats).chain(self.patch.warnings.clone()).chain(self.warnings.clone()).collect()
     }
 
     /// Rounding may have stepped back from the edge, and a setting that makes no difference may land there by chance.
     fn edges(&self) -> Vec<Warning> {
-        let (best, summit) = (&self.finding.verdict.best, &self.finding.summit);
+        let (best, summit) = (&self.finding.decision.best, &self.finding.summit);
         let mut warnings = Vec::new();
-        for (n, param) in self.tune.params.iter().enumerate() {
+        for (n, param) in self.params.iter().enumerate() {
             let as_good = &self.finding.ranges[n];
             let at_edge = match best[n] == param.axis.home {
                 // Nobody chose a usual range, so one that ends at the current value is no news.
@@ -62,12 +56,7 @@ impl Tuned<'_> {
 
     /// A timeout pays only by cutting off what would never have got ready.
     fn nothing_stuck(&self) -> Option<Warning> {
-        let is_timeout = |name: String| {
-            TIMEOUTS.iter().any(|word| name.contains(word)) && !OTHER_TIMES.iter().any(|word| name.contains(word))
-        };
-        let mut params = self.tune.params.iter();
-        let timeout =
-            params.find(|param| steps(&param.keys[0]).pop().is_some_and(|name| is_timeout(name.to_lowercase())))?;
+        let timeout = self.params.iter().find(|param| param.is_startup_timeout())?;
         let model = &self.tune.built.simulation.model;
         let faults =
             model.lives.iter().any(|life| life.crashes.is_some() || life.stages().any(|stage| stage.fail > 0.0))
@@ -75,8 +64,9 @@ impl Tuned<'_> {
                 || !model.outages.is_empty()
                 || !more_hangs(self.tune.request.scenario, 1.0).is_empty();
         // Gangs can also block each other with no fault at all.
-        let rescued = |run: &Run| run.cluster[Metric::RequeuesPerJob] > run.cluster[Metric::FalseRequeuesPerJob];
-        (!faults && !self.runs(&self.finding.verdict.best).iter().any(rescued)).then(|| {
+        let rescued =
+            |run: &Replication| run.cluster[Metric::RequeuesPerJob] > run.cluster[Metric::FalseRequeuesPerJob];
+        (!faults && !self.runs(&self.finding.decision.best).iter().any(rescued)).then(|| {
             let why = "nothing ever gets stuck in this scenario, so waiting longer costs nothing";
             let remedy = "give a start-up stage its real `hang` share before you trust the advice for";
             Warning::new("nothing-stuck", format!("{why}; {remedy} {}", timeout.name))

@@ -2,9 +2,12 @@
 //! better there than it is.
 
 use super::fallback::Fallback;
+use crate::stats::{Measure, Metric};
 use crate::study::search::axis::home;
-use crate::study::search::lab::{Lab, Point};
+use crate::study::search::limit::speaks_of_losses;
 use crate::study::search::objective::Objective;
+use crate::study::search::trials::{Point, Trials};
+use crate::study::verdict::{Ground, Judgement, Verdict};
 use serde::Serialize;
 
 /// How many candidates are put to the test before giving up.
@@ -12,20 +15,22 @@ const CANDIDATES: usize = 6;
 /// A close call gets this many times the replications. That makes two looks, each with a 2.5% chance of calling
 /// a candidate better that is not.
 const CLOSE_CALL: usize = 4;
+/// With fewer jobs than this in all replications, more are added to report the goal within 2%.
+const FEW_JOBS: f64 = 20_000.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Advice {
-    /// The best is surely better than the baseline, or meets requirements that the baseline misses.
+    /// The best is surely better than the baseline, or meets limits that the baseline misses.
     Change,
     Keep,
-    /// Nothing meets the requirements; the best is the nearest miss.
+    /// Nothing meets the limits; the best is the nearest miss.
     None,
     /// The search was stopped before its best was put to the test.
     Unconfirmed,
 }
 
-pub struct Verdict {
+pub struct Decision {
     pub advice: Advice,
     pub best: Point,
     /// The candidate that was not surely better, if that is why the advice is to keep.
@@ -37,59 +42,77 @@ pub struct Verdict {
 /// None if the budget or the user stopped it before anything was known.
 pub fn confirm(
     fallback: &mut Fallback,
-    fresh: &mut Lab,
+    fresh: &mut Trials,
     objective: &Objective,
     winner: Point,
     mut count: usize,
-) -> Option<Verdict> {
-    let (baseline, most) = (home(fallback.axes), CLOSE_CALL * count);
-    let (mut next, mut missed) = (Some(winner), Vec::new());
+) -> Option<Decision> {
+    let baseline = home(fallback.axes);
+    let most = CLOSE_CALL * count;
+    let mut last_resort =
+        objective.limits.iter().find_map(|limit| limit.reference.clone().filter(|to| *to != baseline));
+    let mut missed: Vec<Point> = Vec::new();
+    let mut next = Some(winner);
     while let Some(candidate) = next {
         let pair = [candidate.clone(), baseline.clone()];
         if !objective.run(fresh, &pair, count) {
             break;
         }
         // Something is kept back for the next candidate.
-        let more = most.min(count + fresh.left() / 4);
+        let more = most.min(count + fresh.left() / (4 * fresh.runs_per_replication()));
         if more > count && is_close(fresh, objective, &pair, count) && objective.run(fresh, &pair, more) {
             count = more;
         }
         if objective.meets(fresh, &candidate, count) {
-            if !objective.meets(fresh, &baseline, count) || surely_better(fresh, objective, &pair, count) {
-                return Some(Verdict { advice: Advice::Change, best: candidate, challenger: None, count });
+            if !objective.meets(fresh, &baseline, count) || is_surely_better(fresh, objective, &pair, count) {
+                return Some(Decision { advice: Advice::Change, best: candidate, challenger: None, count });
             }
             let challenger = (candidate != baseline).then_some(candidate);
-            return Some(Verdict { advice: Advice::Keep, best: baseline, challenger, count });
+            return Some(Decision { advice: Advice::Keep, best: baseline, challenger, count });
         }
         missed.push(candidate);
-        next = if missed.len() < CANDIDATES { fallback.next(fresh, objective, &missed, count) } else { None };
+        let tests_left = fresh.left() / (count * fresh.runs_per_replication());
+        let may_go_on = missed.len() < CANDIDATES && tests_left > usize::from(last_resort.is_some());
+        next = may_go_on.then(|| fallback.next(fresh, objective, &missed, count)).flatten();
+        next = next.or_else(|| last_resort.take().filter(|safest| !missed.contains(safest)));
     }
-    if missed.is_empty() || fresh.meter.cancelled() {
+    if missed.is_empty() || fresh.runner.cancelled() {
         return None;
     }
     let challenger = missed.first().cloned();
     if objective.meets(fresh, &baseline, count) {
-        return Some(Verdict { advice: Advice::Keep, best: baseline, challenger, count });
+        return Some(Decision { advice: Advice::Keep, best: baseline, challenger, count });
     }
     missed.push(baseline);
     let best = objective.rank(fresh, &missed, count).swap_remove(0);
-    Some(Verdict { advice: Advice::None, count: count.min(fresh.runs(&best).len().max(1)), best, challenger: None })
+    Some(Decision { advice: Advice::None, count: count.min(fresh.runs(&best).len().max(1)), best, challenger: None })
 }
 
-/// Better on one goal beyond the noise, and worse on none.
-fn surely_better(lab: &Lab, objective: &Objective, [candidate, baseline]: &[Point; 2], count: usize) -> bool {
-    let worse =
-        objective.goals.iter().map(|goal| goal.worse_by(lab.first(candidate, count), lab.first(baseline, count)));
-    worse.clone().any(|by| by.high() < 0.0) && !worse.clone().any(|by| by.mean > 0.0)
+/// It loses fewer jobs, or else it is better on one goal beyond the noise and worse on none.
+fn is_surely_better(trials: &Trials, objective: &Objective, [candidate, baseline]: &[Point; 2], count: usize) -> bool {
+    let (runs, now) = (trials.first(candidate, count), trials.first(baseline, count));
+    let verdicts: Vec<Verdict> = objective.goals.iter().map(|goal| Verdict::of(runs, now, goal, 1)).collect();
+    // A user who says how many jobs may be lost has made that trade already.
+    let may_lose = objective.limits.iter().any(|limit| !limit.is_guard && speaks_of_losses(&limit.requirement));
+    if !may_lose && verdicts[0].ground != Ground::Goal {
+        return verdicts[0].judgement == Judgement::Better;
+    }
+    let judgement = |verdict: &Verdict| if may_lose { verdict.goal.judgement } else { verdict.judgement };
+    verdicts.iter().any(|verdict| judgement(verdict) == Judgement::Better)
+        && !objective.goals.iter().any(|goal| goal.worse_by(runs, now).mean > 0.0)
 }
 
-/// Whether the noise leaves open that a limit is met or that there is a gain, or blurs the goal by over 2%.
-fn is_close(lab: &Lab, objective: &Objective, [candidate, baseline]: &[Point; 2], count: usize) -> bool {
-    let (runs, now) = (lab.first(candidate, count), lab.first(baseline, count));
-    let gaps = objective.gaps(lab, candidate, count);
-    let gains = objective.goals.iter().map(|goal| goal.worse_by(runs, now));
-    let blurred = objective.goals.iter().map(|goal| goal.measure.estimate(runs));
-    !gaps.iter().any(|gap| gap.low() > 0.0)
-        && (gaps.iter().copied().chain(gains).any(|by| by.low() < 0.0 && by.high() > 0.0)
-            || blurred.into_iter().any(|goal| goal.half_width() > 0.02 * goal.mean.abs()))
+/// Whether the noise leaves open that a requirement is met or that there is a gain, or blurs the goal.
+fn is_close(trials: &Trials, objective: &Objective, [candidate, baseline]: &[Point; 2], count: usize) -> bool {
+    let (runs, now) = (trials.first(candidate, count), trials.first(baseline, count));
+    let gaps: Vec<_> = objective.limits.iter().zip(objective.gaps(trials, candidate, count)).collect();
+    // A guard that is met on the mean needs no more: rare losses would never be clear of the noise.
+    let open = gaps.iter().filter(|(limit, gap)| !limit.is_guard || gap.mean > 0.0).map(|(_, gap)| *gap);
+    let needs_gain = candidate != baseline && objective.meets(trials, baseline, count);
+    let gains = objective.goals.iter().filter(|_| needs_gain).map(|goal| goal.worse_by(runs, now));
+    let jobs: f64 = Measure::of_cluster(Metric::JobsSubmitted).values(runs).sum();
+    let mut goals = objective.goals.iter().map(|goal| goal.measure.estimate(runs));
+    !gaps.iter().any(|(_, gap)| gap.low() > 0.0)
+        && (open.chain(gains).any(|by| by.low() < 0.0 && by.high() > 0.0)
+            || (jobs < FEW_JOBS && goals.any(|goal| goal.half_width() > 0.02 * goal.mean.abs())))
 }

@@ -4,8 +4,8 @@
 use super::race::{NEGLIGIBLE, Winner, race};
 use super::surface::Surface;
 use crate::study::search::axis::{Axis, home, moved, spread};
-use crate::study::search::lab::{Lab, Point};
 use crate::study::search::objective::Objective;
+use crate::study::search::trials::{Point, Trials};
 
 const FIRST_STEP: f64 = 0.2;
 const LAST_STEP: f64 = 0.004;
@@ -21,42 +21,42 @@ pub fn design(axes: &[Axis], count: usize) -> Vec<Point> {
 /// the ranges, and a design.
 pub fn opening(axes: &[Axis], spend: usize) -> Vec<Point> {
     let most = axes.iter().map(|axis| if axis.ordered { 8 } else { 4 * axis.size() }).sum::<usize>();
-    let inside = axes.iter().all(|axis| axis.home < axis.size());
+    let inside = axes.iter().all(|axis| (axis.least..axis.size()).contains(&axis.home));
     inside.then(|| home(axes)).into_iter().chain(design(axes, (2 * most).min(spend / 6).max(2))).collect()
 }
 
-/// Spends what is left in the lab on the best point for `objective`.
-pub fn optimise(lab: &mut Lab, axes: &[Axis], objective: &Objective, opening: &[Point]) -> Point {
-    let count = if lab.cost(opening, 2) * 8 <= lab.left() { 2 } else { 1 };
-    objective.run(lab, opening, count);
-    let ranked = objective.rank(lab, opening, count);
+/// Spends what is left in the trials on the best point for `objective`.
+pub fn optimise(trials: &mut Trials, axes: &[Axis], objective: &Objective, opening: &[Point]) -> Point {
+    let count = if trials.cost(opening, 2) * 8 <= trials.left() { 2 } else { 1 };
+    objective.run(trials, opening, count);
+    let ranked = objective.rank(trials, opening, count);
     // The best timeout differs from one choice to the next, so each start gets a short descent before they meet.
     // With an ample budget, so do other stretches of the ranges.
-    let apart = if lab.left() >= 60 * axes.len() { 2.0 * FIRST_STEP } else { 1.0 };
+    let apart = if trials.left() >= 60 * axes.len() { 2.0 * FIRST_STEP } else { 1.0 };
     let mut starts: Vec<Point> = Vec::new();
-    for point in ranked.iter().filter(|point| !lab.runs(point).is_empty()) {
+    for point in ranked.iter().filter(|point| !trials.runs(point).is_empty()) {
         if starts.len() < STARTS && starts.iter().all(|start| distance(axes, start, point) >= apart) {
             starts.push(point.clone());
         }
     }
-    let share = (lab.left() / 10).max((lab.left() / 4).min(5 * axes.len()));
+    let share = (trials.left() / 10).max((trials.left() / 4).min(5 * axes.len()));
     let mut field: Vec<Point> = ranked.into_iter().take(4).collect();
     if starts.len() > 1 {
         let coarse = Descent { axes, objective, first_step: FIRST_STEP, last_step: FIRST_STEP / 2.0, choose: false };
-        field.extend(starts.into_iter().map(|start| coarse.from(lab, start, share)));
+        field.extend(starts.into_iter().map(|start| coarse.from(trials, start, share)));
     }
-    let start = race(lab, objective, &field, count, share / 2).point;
-    refine(lab, axes, objective, start, lab.left())
+    let start = race(trials, objective, &field, count, share / 2).point;
+    refine(trials, axes, objective, start, trials.left())
 }
 
 /// Improves on `start` with about `spend` simulations.
-pub fn refine(lab: &mut Lab, axes: &[Axis], objective: &Objective, start: Point, spend: usize) -> Point {
-    Descent { axes, objective, first_step: FIRST_STEP, last_step: LAST_STEP, choose: true }.from(lab, start, spend)
+pub fn refine(trials: &mut Trials, axes: &[Axis], objective: &Objective, start: Point, spend: usize) -> Point {
+    Descent { axes, objective, first_step: FIRST_STEP, last_step: LAST_STEP, choose: true }.from(trials, start, spend)
 }
 
 /// Like [`refine`], for a start that is nearly right.
-pub fn adjust(lab: &mut Lab, axes: &[Axis], objective: &Objective, start: Point, spend: usize) -> Point {
-    Descent { axes, objective, first_step: 0.02, last_step: LAST_STEP, choose: false }.from(lab, start, spend)
+pub fn adjust(trials: &mut Trials, axes: &[Axis], objective: &Objective, start: Point, spend: usize) -> Point {
+    Descent { axes, objective, first_step: 0.02, last_step: LAST_STEP, choose: false }.from(trials, start, spend)
 }
 
 /// The largest difference in place on any axis; 1 between different choices.
@@ -78,16 +78,16 @@ struct Descent<'a> {
 }
 
 impl Descent<'_> {
-    fn from(&self, lab: &mut Lab, mut best: Point, spend: usize) -> Point {
-        let (until, mut step) = (lab.until.min(lab.meter.used() + spend), self.first_step);
+    fn from(&self, trials: &mut Trials, mut best: Point, spend: usize) -> Point {
+        let (until, mut step) = (trials.until.min(trials.runner.used() + spend), self.first_step);
         for round in 1..=40 {
-            let left = until.saturating_sub(lab.meter.used()).min(lab.left());
+            let left = until.saturating_sub(trials.runner.used()).min(trials.left());
             let rounds_left = 1.5 + libm::log2(step / self.last_step);
-            let Some(next) = self.round(lab, &best, step, round, left, (left as f64 / rounds_left) as usize) else {
+            let Some(next) = self.round(trials, &best, step, round, left, (left as f64 / rounds_left) as usize) else {
                 break;
             };
             let far = distance(self.axes, &best, &next.point) > 0.7 * step;
-            if !far || self.objective.as_good(lab, &best, &next.point, next.count, NEGLIGIBLE) {
+            if !far || self.objective.as_good(trials, &best, &next.point, next.count, NEGLIGIBLE) {
                 step /= 2.0;
             }
             best = next.point;
@@ -99,7 +99,15 @@ impl Descent<'_> {
     }
 
     /// One race around `centre`, meant to take `spend` simulations. None if not even `left` is enough.
-    fn round(&self, lab: &mut Lab, centre: &Point, step: f64, set: usize, left: usize, spend: usize) -> Option<Winner> {
+    fn round(
+        &self,
+        trials: &mut Trials,
+        centre: &Point,
+        step: f64,
+        set: usize,
+        left: usize,
+        spend: usize,
+    ) -> Option<Winner> {
         let around = |axis: &Axis, from| match axis.ordered || self.choose {
             true => axis.neighbours(from, step),
             false => Vec::new(),
@@ -109,18 +117,18 @@ impl Descent<'_> {
         for (axis, values) in sides.iter().enumerate() {
             field.extend(values.iter().map(|&value| moved(centre, axis, value)));
         }
-        let cost = |count| lab.cost(&field, count);
+        let cost = |count| trials.cost(&field, count);
         let count = [4, 2].into_iter().find(|&count| cost(count) * count <= spend).unwrap_or(1);
-        let (before, proposals) = (lab.meter.used(), (spend / cost(count).max(1)).max(1));
-        if cost(count) > left || !self.objective.run(lab, &field, count) {
+        let (before, proposals) = (trials.runner.used(), (spend / cost(count).max(1)).max(1));
+        if cost(count) > left || !self.objective.run(trials, &field, count) {
             return None;
         }
-        let surface = Surface::fit(lab, self.objective, self.axes, centre, &sides, count);
+        let surface = Surface::fit(trials, self.objective, self.axes, centre, &sides, count);
         for proposal in surface.proposals(step, set).into_iter().take(proposals) {
-            if self.objective.run(lab, std::slice::from_ref(&proposal), count) {
+            if self.objective.run(trials, std::slice::from_ref(&proposal), count) {
                 field.push(proposal);
             }
         }
-        Some(race(lab, self.objective, &field, count, spend.saturating_sub(lab.meter.used() - before)))
+        Some(race(trials, self.objective, &field, count, spend.saturating_sub(trials.runner.used() - before)))
     }
 }

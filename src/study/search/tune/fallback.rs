@@ -3,45 +3,45 @@
 use super::descend::{adjust, distance};
 use super::polish::rounded;
 use crate::study::search::axis::Axis;
-use crate::study::search::lab::{Lab, Point};
 use crate::study::search::objective::Objective;
+use crate::study::search::trials::{Point, Trials};
 
 pub struct Fallback<'a, 'l> {
-    pub search: &'a mut Lab<'l>,
+    pub search: &'a mut Trials<'l>,
     pub axes: &'a [Axis],
-    /// The objective with each missed requirement made stricter by as much as the search flattered it.
+    /// The objective with each missed requirement made stricter by as much as the search was too hopeful.
     pub aim: Objective,
 }
 
 impl Fallback<'_, '_> {
     /// The next safer candidate after the last of `missed`, which has `count` fresh replications.
-    pub fn next(&mut self, fresh: &Lab, objective: &Objective, missed: &[Point], count: usize) -> Option<Point> {
+    pub fn next(&mut self, fresh: &Trials, objective: &Objective, missed: &[Point], count: usize) -> Option<Point> {
         let (start, last) = (safer(self.search, fresh, self.axes, objective, missed, count)?, missed.last()?);
         let gaps = objective.gaps(fresh, last, count).into_iter().zip(objective.gaps(self.search, last, usize::MAX));
         for ((aimed, limit), (gap, seen)) in self.aim.limits.iter_mut().zip(&objective.limits).zip(gaps) {
-            let by = (gap.mean - seen.mean + gap.half_width() / 2.0).max(0.0);
-            match limit.bound {
-                _ if gap.mean <= 0.0 => {}
-                Some(bound) if by.is_finite() => {
-                    aimed.bound = Some(if limit.at_least { bound + by } else { bound - by })
-                }
-                _ => return Some(start),
+            let by = (gap.mean - seen.mean + gap.half_width().max(0.0) / 2.0).max(0.0);
+            // A guard cannot ask for fewer lost jobs than its reference has.
+            let most = if limit.is_guard { 0.0 } else { f64::MAX };
+            if gap.mean > 0.0 && by.is_finite() && aimed.margin < most {
+                aimed.margin = (limit.margin + by).max(aimed.margin).min(most);
+            } else if gap.mean > 0.0 {
+                return Some(start);
             }
         }
-        let spend = fresh.left().saturating_sub(count) / 3;
-        self.search.until = self.search.meter.used() + spend;
+        let spend = fresh.left().saturating_sub(count * fresh.runs_per_replication()) / 3;
+        self.search.until = self.search.runner.used() + spend;
         let adjusted = adjust(self.search, self.axes, &self.aim, start.clone(), spend / 2);
         let round = rounded(self.search, self.axes, &self.aim, &adjusted);
         let usable = |point: &Point| !missed.contains(point) && self.aim.meets(self.search, point, usize::MAX);
-        [round, adjusted].into_iter().find(usable).or(Some(start))
+        [round, adjusted].iter().map(|point| self.search.representative(point)).find(usable).or(Some(start))
     }
 }
 
 /// The best candidate of the search that should meet what the last of `missed` did not. Each is judged by how it
 /// differed from that one in pairs. If the search saw nothing of the miss, it is the best that lies well away.
 fn safer(
-    search: &Lab,
-    fresh: &Lab,
+    search: &Trials,
+    fresh: &Trials,
     axes: &[Axis],
     objective: &Objective,
     missed: &[Point],
@@ -50,11 +50,11 @@ fn safer(
     let last = missed.last()?;
     let (fresh_gaps, away) = (objective.gaps(fresh, last, count), 0.02 * (1 << missed.len()) as f64);
     let mut ranked = Vec::new();
-    for point in search.tried().filter(|point| !missed.contains(point)) {
+    for point in search.tried().filter(|point| !missed.contains(point) && search.barred.as_ref() != Some(point)) {
         let shared = search.runs(point).len().min(search.runs(last).len());
         let pairs = objective.gaps(search, point, shared).into_iter().zip(objective.gaps(search, last, shared));
         let clears = pairs.zip(&fresh_gaps).all(|((own, its), gap)| match gap.mean > 0.0 {
-            true => own.mean - its.mean + gap.mean + gap.half_width() / 2.0 <= 0.0,
+            true => own.mean - its.mean + gap.mean + gap.half_width().max(0.0) / 2.0 <= 0.0,
             false => own.mean <= 0.0,
         });
         let apart = missed.iter().all(|other| distance(axes, point, other) >= away);

@@ -1,37 +1,57 @@
 //! `tune`: the settings that are best for a goal, how sure that is, and how far it holds.
+//!
+//! [`advise`] and the stages that it calls see only numbered values. The files around it turn keys into those
+//! ([`selection`], [`param`]), say what must not be advised ([`rules`], [`cold`]), and report ([`result`], [`page`]).
 
 mod advise;
 #[cfg(test)]
 mod against_grid;
 mod amount;
+mod assumptions;
 mod cautions;
+mod charts;
+mod cold;
 mod confirm;
 mod descend;
 mod fallback;
 mod front;
 mod guesses;
+mod headline;
 mod knobs;
 mod page;
 mod param;
 mod polish;
 mod race;
 mod result;
+mod rules;
+mod safety;
+mod screen;
+mod selection;
 mod surface;
 #[cfg(test)]
 mod tests;
+mod unknowns;
+mod world;
 
-use super::axis::{home, moved};
-use super::lab::{Meter, Point};
-use super::objective::{Goal, Limit, Measure};
-use super::subject::{Candidates, Changes};
-use super::{Answered, Span};
+use super::Span;
+use super::axis::{Axis, home};
+use super::limit::Limit;
+use super::subject::Changes;
+use super::trials::Trials;
 use crate::doc::Error;
 use crate::input::{Built, Scenario};
-use crate::study::compare::Requirement;
-use crate::study::memo::Memo;
-use advise::{Brief, Finding};
+use crate::stats::{Measure, Metric};
+use crate::study::requirement::Requirement;
+use crate::study::runner::Runner;
+use crate::study::verdict::Goal;
+use advise::{Brief, Subjects};
+use assumptions::Stages;
+use cold::{ColdStarts, Floor};
 use confirm::Advice;
 use param::Param;
+pub use result::Tuning;
+use rules::Rules;
+use world::World;
 
 /// Fewer simulations than this cannot both find a winner and test it.
 pub const LEAST_BUDGET: u32 = 40;
@@ -54,85 +74,136 @@ pub struct TuneRequest<'a> {
 pub struct Tune<'a> {
     request: TuneRequest<'a>,
     built: Built,
+    /// With no `--param`, these are still to be screened.
     params: Vec<Param>,
-    brief: Brief,
-    budget: usize,
+    goals: Vec<Goal>,
+    limits: Vec<Limit>,
+    /// What shortens a run for the search. Empty if it needs the whole horizon.
+    short: Changes,
 }
 
 impl<'a> Tune<'a> {
     pub fn new(request: TuneRequest<'a>) -> Result<Self, Error> {
         let built = request.scenario.build()?;
-        let workloads = &built.simulation.model.workloads;
-        let (goals, limits) = (goals(&request, workloads)?, Limit::all(request.requirements, &built.simulation.model)?);
-        let params = knobs::params(request.scenario, request.params)?;
-        let replications = request.replications.unwrap_or(built.replications.clamp(16, 64)).max(2) as usize;
-        // The edge of a requirement takes about as much finding as another key.
-        let unknowns = 1 + params.len() + usize::from(!request.requirements.is_empty());
-        let usual = 300 * unknowns * goals.len() + 12 * replications;
-        let budget = request.budget.map_or(usual, |budget| budget as usize);
-        let axes = params.iter().map(|param| param.axis.clone()).collect();
-        // The rest is for varying the guesses.
-        let brief = Brief { axes, goals, limits, budget: budget - budget / 7, replications };
-        Ok(Self { request, built, params, brief, budget })
+        let goals = goals(&request, &built)?;
+        let mut limits = Limit::all(request.requirements, &built.simulation)?;
+        // A pod that is killed for memory may be restarted, so its job need not count as lost.
+        let kills = Measure::of_cluster(Metric::OomKillsPerJob);
+        if !request.requirements.iter().any(|required| required.metric == kills.metric) {
+            limits.push(Limit::guard(kills));
+        }
+        let params = selection::params(request.scenario, request.params)?;
+        let holds_at_any_horizon = request.requirements.iter().all(|required| is_a_rate(required.metric))
+            && goals.iter().all(|goal| goal.measure.metric != Metric::TimeToReadyMax);
+        let short = if holds_at_any_horizon { assumptions::short_runs(&built.simulation.model) } else { Vec::new() };
+        Ok(Self { request, built, params, goals, limits, short })
     }
 
+    /// The most simulations that it will run.
     pub fn budget(&self) -> usize {
-        self.budget
+        self.budget_for(&self.params)
     }
 
-    /// The keys and their ranges, for people.
-    pub fn searched(&self) -> Vec<String> {
-        self.params.iter().map(|param| format!("{}={}", param.name, param.spell(&param.searched()))).collect()
+    fn budget_for(&self, params: &[Param]) -> usize {
+        // The edge of a requirement takes about as much finding as another key.
+        let unknowns = 1 + params.len() + usize::from(!self.request.requirements.is_empty());
+        let for_each = match assumptions::expected_jobs(&self.built.simulation.model) {
+            ..30.0 => 600,
+            _ if self.short.is_empty() => 300,
+            _ => 200,
+        };
+        let usual = for_each * unknowns * self.goals.len() + 12 * self.replications();
+        self.request.budget.map_or(usual, |budget| budget as usize)
+    }
+
+    fn replications(&self) -> usize {
+        self.request.replications.unwrap_or(self.built.replications.clamp(16, 64)).max(2) as usize
     }
 
     /// None if it was stopped before any replication ended.
-    pub fn run(&self, meter: &Meter, memo: &Memo) -> Result<Option<Answered>, Error> {
-        let changes = |point: &[usize]| -> Changes {
-            let changes = self.params.iter().zip(point).flat_map(|(param, &step)| param.changes(step));
-            changes.map(|(key, value)| (key.path.to_string(), value.clone())).collect()
+    pub fn run(&self, runner: &Runner) -> Result<Option<Tuning>, Error> {
+        let (scenario, model) = (self.request.scenario, &self.built.simulation.model);
+        let params = self.screened(runner)?;
+        let budget = self.budget_for(&params);
+        let cold = ColdStarts { scenario, model, params: &params, requirements: self.request.requirements };
+        let floors = cold.floors(&self.short, runner, runner.used() + budget / 8);
+        let axes = axes(&params, &floors);
+        let rules = Rules::new(scenario, &params, floors, &self.built.warnings);
+
+        let setter = |point: &[usize]| param::changes(&params, point);
+        let whole = World::new(scenario, &Vec::new(), &setter)?.under(&rules);
+        let short = World::new(scenario, &self.short, &setter)?.under(&rules);
+        let stress = Some(self.stress(&params)).filter(|stress| !stress.is_empty());
+        let stress = stress.map(|stress| short.assuming(&stress)).transpose()?;
+        let subjects = Subjects { whole: &whole, short: &short, stress: stress.as_ref().map(|world| world as _) };
+        let brief = Brief {
+            baseline_is_barred: rules.too_short(&home(&axes)).is_some(),
+            axes,
+            goals: self.goals.clone(),
+            limits: self.limits.clone(),
+            workloads: model.workloads.len(),
+            // The rest is for varying the guesses.
+            until: budget - budget / 6,
+            replications: self.replications(),
         };
-        let candidates = Candidates { scenario: self.request.scenario, changes: &changes, memo };
-        let finding = advise::advise(&candidates, meter, &self.brief)?;
-        let Finding { verdict, objective, search, .. } = &finding;
-        if meter.cancelled() && finding.figures().runs(&verdict.best).is_empty() {
+        let mut finding = advise::advise(&subjects, runner, &brief)?;
+        if runner.cancelled() && finding.figures().runs(&finding.decision.best).is_empty() {
             return Ok(None);
         }
-        let trial = guesses::Trial {
-            candidates: &candidates,
-            objective,
-            best: &verdict.best,
-            rivals: self.rivals(&finding),
-            caps: search.caps.times(2),
-        };
-        let advised = matches!(verdict.advice, Advice::Change | Advice::Keep);
-        let trust = if advised && !meter.cancelled() { trial.run(meter, self.budget) } else { Vec::new() };
-        Ok(Some(result::Tuned::new(self, &candidates, &finding, trust).answered()))
+        let advised = matches!(finding.decision.advice, Advice::Change | Advice::Keep) && !runner.cancelled();
+        let guesses = guesses::Guesses { scenario, model, world: &short, params: &params, until: budget };
+        let sensitivity = if advised { guesses.vary(&mut finding) } else { Default::default() };
+        Ok(Some(result::Tuned::new(self, &params, &rules, &finding, sensitivity).finish()))
     }
 
-    /// What the advice is held against when the guesses are varied: the current settings, or if those are
-    /// advised or hopeless, other values of the settings that matter.
-    fn rivals(&self, finding: &Finding) -> Vec<(Point, String)> {
-        let best = &finding.verdict.best;
-        let baseline = home(&self.brief.axes);
-        if *best != baseline && !finding.figures().runs(&baseline).is_empty() {
-            return vec![(baseline, "the current settings".into())];
+    fn screened(&self, runner: &Runner) -> Result<Vec<Param>, Error> {
+        if !self.request.params.is_empty() {
+            return Ok(self.params.clone());
         }
-        let mut rivals = Vec::new();
-        for (n, (param, range)) in self.params.iter().zip(&finding.ranges).enumerate() {
-            let near = param.axis.neighbours(best[n], 0.12).into_iter();
-            let matters = *range != param.searched();
-            let rival = |step| (moved(best, n, step), format!("{}={}", param.name, param.text(step)));
-            rivals.extend(near.filter(|_| matters).map(rival));
+        let setter = |point: &[usize]| param::changes(&self.params, point);
+        let world = World::new(self.request.scenario, &self.short, &setter)?;
+        let mut trials = Trials::for_search(&world, runner);
+        trials.until = self.budget() / 5;
+        let kept = screen::worth_searching(&mut trials, &self.params, &self.goals);
+        Ok(self.params.iter().zip(kept).filter(|(_, kept)| *kept).map(|(param, _)| param.clone()).collect())
+    }
+
+    /// Harsher starts, in which the advice must lose no more jobs. Empty unless the params bear on a start-up timeout.
+    fn stress(&self, params: &[Param]) -> Changes {
+        let scenario = self.request.scenario;
+        let timeouts = selection::knobs_in_use(scenario).filter(|(_, knob)| knob.is_startup_timeout);
+        let mut sections = timeouts.filter_map(|(key, _)| Some(key.path.0.split_last()?.1));
+        let is_tuned = |section| params.iter().flat_map(|param| &param.keys).any(|key| key.path.0.starts_with(section));
+        if !params.iter().any(Param::is_startup_timeout) && !sections.any(is_tuned) {
+            return Vec::new();
         }
-        rivals.truncate(4);
-        rivals
+        let tails = assumptions::longer_tails(scenario, assumptions::TAIL_MARGIN);
+        let retries = assumptions::slow_retries(scenario, Stages::WithoutPer);
+        [tails, retries, assumptions::cold_nodes(scenario, &self.built.simulation.model)].concat()
     }
 }
 
-fn goals(request: &TuneRequest, workloads: &[String]) -> Result<Vec<Goal>, Error> {
+/// The params' axes, each starting at its floor.
+fn axes(params: &[Param], floors: &[Floor]) -> Vec<Axis> {
+    let mut axes: Vec<Axis> = params.iter().map(|param| param.axis.clone()).collect();
+    for floor in floors.iter().filter(|floor| params[floor.param].axis.ordered) {
+        let size = axes[floor.param].size();
+        axes[floor.param].least = (0..size).find(|&step| floor.allows(&params[floor.param], step)).unwrap_or(size - 1);
+    }
+    axes
+}
+
+/// Whether the metric is a mean, a share or a percentile, which a shorter run leaves as it is.
+fn is_a_rate(metric: Metric) -> bool {
+    let name = metric.name();
+    metric.is_percentile()
+        || ["_share", "_per_job", "_mean_s", "_allocation", "_goodput"].iter().any(|end| name.ends_with(end))
+}
+
+fn goals(request: &TuneRequest, built: &Built) -> Result<Vec<Goal>, Error> {
     let flags = [("--minimize", request.minimize), ("--maximize", request.maximize)];
     let goals = Error::all(flags.into_iter().flat_map(|(flag, names)| {
-        names.iter().map(move |name| match Measure::named(name, workloads) {
+        names.iter().map(move |name| match measure_named(name, built) {
             Ok(measure) => Ok(Goal { measure, maximize: flag == "--maximize" }),
             Err(why) => Err(Error::new(format!("{flag}: {why}"))),
         })
@@ -143,4 +214,17 @@ fn goals(request: &TuneRequest, workloads: &[String]) -> Result<Vec<Goal>, Error
         [_, _, _, ..] => Err(Error::new("give one goal, or two for a trade-off; turn the others into --require")),
         _ => Ok(goals),
     }
+}
+
+/// Reads `METRIC` or `WORKLOAD.METRIC`.
+fn measure_named(text: &str, built: &Built) -> Result<Measure, String> {
+    let Some((scope, metric)) = text.trim().rsplit_once('.') else {
+        return crate::input::metric_named(text.trim()).map(Measure::of_cluster);
+    };
+    let known = built.simulation.scope_names();
+    if !known.iter().any(|name| name == scope) {
+        let nearest = crate::base::text::suggest(scope, known.iter().map(String::as_str));
+        return Err(format!("{} is not a workload; {nearest}", crate::base::text::quoted(scope)));
+    }
+    Ok(Measure::of(scope, crate::input::metric_named(metric)?))
 }

@@ -1,6 +1,7 @@
 //! A key to tune, with the values to try for it.
 
 use super::amount::Amount;
+use super::knobs::Knob;
 use crate::base::text::{quoted, some_of};
 use crate::doc::format::{self, Format};
 use crate::doc::{Error, KeyInfo, KeyKind, Node};
@@ -10,12 +11,15 @@ use crate::study::search::ladder::Ladder;
 use crate::study::search::patch::flow;
 use crate::study::search::plain;
 use crate::study::search::span::{Span, Values};
+use crate::study::search::subject::Changes;
 
+#[derive(Clone)]
 pub struct Param {
     /// As the user wrote it.
     pub name: String,
     /// More than one for `*.KEY`.
     pub keys: Vec<KeyInfo>,
+    pub knob: Option<&'static Knob>,
     pub axis: Axis,
     values: Vec<Node>,
     /// Null if it is not set, and a list if the keys differ.
@@ -23,6 +27,7 @@ pub struct Param {
     pub range: Option<Range>,
 }
 
+#[derive(Clone)]
 pub struct Range {
     pub amount: Amount,
     pub steps: Vec<i128>,
@@ -46,7 +51,8 @@ impl Param {
         for (_, value) in values.iter().enumerate().filter(ends) {
             keys.iter().try_for_each(|key| check(key.kind, value)).map_err(|why| span.refusal(why))?;
         }
-        Ok(Self { name: span.key.clone(), keys, axis, values, current, range })
+        let knob = Knob::of(&keys[0].path.to_string());
+        Ok(Self { name: span.key.clone(), keys, knob, axis, values, current, range })
     }
 
     pub fn value(&self, step: usize) -> &Node {
@@ -55,6 +61,18 @@ impl Param {
 
     pub fn text(&self, step: usize) -> String {
         shown(self.value(step))
+    }
+
+    pub fn is_startup_timeout(&self) -> bool {
+        self.knob.is_some_and(|knob| knob.is_startup_timeout)
+    }
+
+    /// Each key's value at `step`, where that is a number.
+    pub fn numbers(&self, step: usize) -> impl Iterator<Item = f64> {
+        self.keys.iter().filter_map(move |key| {
+            let text = if step == self.axis.home { key.value.as_deref() } else { self.values[step].text() };
+            Amount::number(key, text?)
+        })
     }
 
     /// The value of `step` in a scenario that has been changed. A key that is left alone may have a default that
@@ -91,6 +109,19 @@ impl Param {
         let allowed = |value: i128| check(self.keys[0].kind, &plain(&amount.write(value))).is_ok();
         (step == 0 && steps[0] != 0 && allowed(steps[0] - 1)) || (step + 1 == steps.len() && allowed(steps[step] + 1))
     }
+}
+
+/// How a point changes the scenario.
+pub fn changes(params: &[Param], point: &[usize]) -> Changes {
+    let changes = params.iter().zip(point).flat_map(|(param, &step)| param.changes(step));
+    changes.map(|(key, value)| (key.path.to_string(), value.clone())).collect()
+}
+
+/// What differs from the current settings, as `--set` takes it.
+pub fn assignments(params: &[Param], point: &[usize]) -> String {
+    let changed = params.iter().zip(point).filter(|(param, step)| **step != param.axis.home);
+    let changed: Vec<String> = changed.map(|(param, &step)| format!("{}={}", param.name, param.text(step))).collect();
+    if changed.is_empty() { "the current settings".into() } else { changed.join(", ") }
 }
 
 pub fn shown(value: &Node) -> String {

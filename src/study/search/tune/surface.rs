@@ -2,10 +2,10 @@
 //! That moves all parameters at once, and along the edge of a requirement, where single steps get stuck.
 
 use crate::study::search::axis::{Axis, moved, spread};
-use crate::study::search::lab::{Lab, Point};
 use crate::study::search::objective::{Objective, Standing};
+use crate::study::search::trials::{Point, Trials};
 
-/// The loss, then each limit's gap.
+/// The score, then each limit's gap.
 type Figures = Vec<f64>;
 
 pub struct Surface<'a> {
@@ -19,7 +19,7 @@ pub struct Surface<'a> {
 
 impl<'a> Surface<'a> {
     pub fn fit(
-        lab: &Lab,
+        trials: &Trials,
         objective: &'a Objective,
         axes: &'a [Axis],
         centre: &'a Point,
@@ -27,8 +27,9 @@ impl<'a> Surface<'a> {
         count: usize,
     ) -> Self {
         let figures = |point: &[usize]| {
-            let gaps = objective.gaps(lab, point, count).into_iter().map(|gap| gap.mean);
-            let figures: Figures = std::iter::once(objective.standing(lab, point, count).loss).chain(gaps).collect();
+            let gaps = objective.gaps(trials, point, count).into_iter().map(|gap| gap.mean);
+            let figures: Figures =
+                std::iter::once(objective.standing(trials, point, count).score).chain(gaps).collect();
             figures.iter().all(|figure| figure.is_finite()).then_some(figures)
         };
         let side = |(axis, values): (usize, &Vec<usize>)| {
@@ -87,7 +88,7 @@ impl<'a> Surface<'a> {
                 figures.iter_mut().zip(side.iter().zip(at_centre)).for_each(|(sum, (a, b))| *sum += weight * (a - b));
             }
         }
-        Some(Standing { excess: self.objective.excess(figures[1..].iter().copied()), loss: figures[0] })
+        Some(Standing { excess: self.objective.excess(figures[1..].iter().copied()), score: figures[0] })
     }
 
     /// Lagrange's weights of the neighbours for `value`. None on a side where nothing is known.

@@ -1,10 +1,12 @@
 //! The advice, on formulas whose truth is known.
 
-use super::advise::{Brief, Finding, advise};
+use super::advise::{Brief, Finding, Subjects, advise};
 use super::confirm::Advice;
-use crate::study::search::formula::{Formula, at_most, ladder, meter, minimize};
-use crate::study::search::lab::{Fault, Meter};
-use crate::study::search::objective::{Goal, Limit};
+use crate::study::runner::Runner;
+use crate::study::search::formula::{Formula, at_most, ladder, minimize};
+use crate::study::search::limit::Limit;
+use crate::study::search::trials::Fault;
+use crate::study::verdict::Goal;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 /// Lowest, at 1, for a timeout of 400.
@@ -27,26 +29,37 @@ fn case(current: i128) -> Case {
 
 impl Case {
     /// `look` gets the finding, and the value of each step.
-    fn tune<T>(&self, meter: &Meter, truth: fn(f64) -> [f64; 3], look: impl FnOnce(&Finding, &[f64]) -> T) -> T {
-        let ((values, axis), guards) = (ladder(self.current), Limit::guards(&self.required, &[]));
+    fn tune<T>(&self, runner: &Runner, truth: fn(f64) -> [f64; 3], look: impl FnOnce(&Finding, &[f64]) -> T) -> T {
+        let (values, axis) = ladder(self.current);
+        let required: Vec<_> = self.required.iter().map(|limit| limit.requirement.clone()).collect();
+        let guards = Limit::guards(&required, &[("job", false)]);
         let subject = Formula { truth: |point: &[usize]| truth(values[point[0]]), noise: self.noise, seed: self.seed };
         let (goals, limits) = (self.goals.clone(), [self.required.clone(), guards].concat());
-        let brief = Brief { axes: vec![axis], goals, limits, budget: self.budget, replications: 16 };
-        look(&advise(&subject, meter, &brief).unwrap(), &values)
+        let brief = Brief {
+            axes: vec![axis],
+            goals,
+            limits,
+            workloads: 1,
+            baseline_is_barred: false,
+            until: self.budget,
+            replications: 16,
+        };
+        let subjects = Subjects { whole: &subject, short: &subject, stress: None };
+        look(&advise(&subjects, runner, &brief).unwrap(), &values)
     }
 
     fn advice(&self, truth: fn(f64) -> [f64; 3]) -> (Advice, f64) {
-        self.tune(&meter(), truth, |found, values| (found.verdict.advice, values[found.verdict.best[0]]))
+        self.tune(&Runner::default(), truth, |found, values| (found.decision.advice, values[found.decision.best[0]]))
     }
 }
 
 #[test]
 fn the_advice_is_round_and_its_range_is_the_true_one() {
     Case { noise: 0.002, ..case(3600) }.tune(
-        &meter(),
+        &Runner::default(),
         |t| [bowl(t), 0.0, 0.0],
         |found, values| {
-            assert_eq!((found.verdict.advice, values[found.verdict.best[0]]), (Advice::Change, 400.0));
+            assert_eq!((found.decision.advice, values[found.decision.best[0]]), (Advice::Change, 400.0));
             // The bowl is 2% up at 328 and 488.
             assert_eq!([values[found.ranges[0][0]], values[found.ranges[0][1]]], [330.0, 480.0]);
         },
@@ -99,8 +112,8 @@ fn hopeless_and_invalid_candidates_are_set_aside_even_if_the_baseline_is_one() {
             0.0,
         ]
     };
-    case(60).tune(&meter(), truth, |found, values| {
-        assert!(found.verdict.advice == Advice::Change && bowl(values[found.verdict.best[0]]) < 1.02);
+    case(60).tune(&Runner::default(), truth, |found, values| {
+        assert!(found.decision.advice == Advice::Change && bowl(values[found.decision.best[0]]) < 1.02);
         assert!(found.search.tried().any(|point| matches!(found.search.fault(point), Some(Fault::Invalid(_)))));
     });
 }
@@ -108,10 +121,10 @@ fn hopeless_and_invalid_candidates_are_set_aside_even_if_the_baseline_is_one() {
 #[test]
 fn the_budget_is_kept_and_still_gives_tested_advice() {
     for (budget, goals) in [34, 45, 70, 150, 400].into_iter().flat_map(|budget| [(budget, 1), (budget, 2)]) {
-        let (meter, goals) = (meter(), (0..goals).map(minimize).collect());
+        let (runner, goals) = (Runner::default(), (0..goals).map(minimize).collect());
         let truth = |t| [bowl(t), bowl(t / 2.0), 0.0];
-        let advice = Case { budget, goals, ..case(3600) }.tune(&meter, truth, |found, _| found.verdict.advice);
-        assert!(advice == Advice::Change && meter.used() <= budget, "{advice:?} after {} of {budget}", meter.used());
+        let advice = Case { budget, goals, ..case(3600) }.tune(&runner, truth, |found, _| found.decision.advice);
+        assert!(advice == Advice::Change && runner.used() <= budget, "{advice:?} after {} of {budget}", runner.used());
     }
 }
 
@@ -119,26 +132,43 @@ fn the_budget_is_kept_and_still_gives_tested_advice() {
 fn two_goals_give_the_stretch_between_their_optima() {
     let both = Case { goals: vec![minimize(0), minimize(1)], noise: 0.002, budget: 1500, ..case(3600) };
     both.tune(
-        &meter(),
+        &Runner::default(),
         |t| [bowl(t), bowl(t / 4.0), 0.0],
         |found, values| {
-            let front: Vec<f64> = found.front.0.iter().map(|point| values[point[0]]).collect();
+            let front: Vec<f64> = found.front.points.iter().map(|point| values[point[0]]).collect();
             assert!(front.len() >= 6 && front.is_sorted(), "{front:?}");
             assert!(bowl(front[0]) < 1.01 && bowl(front[front.len() - 1] / 4.0) < 1.01, "{front:?}");
-            assert!((650.0..1000.0).contains(&values[found.verdict.best[0]]));
+            assert!((650.0..1000.0).contains(&values[found.decision.best[0]]));
         },
     );
 }
 
 #[test]
 fn a_stopped_search_gives_its_best_so_far_as_unconfirmed() {
-    let (cancel, ticks) = (AtomicBool::new(false), AtomicUsize::new(0));
-    let tick = || _ = cancel.fetch_or(ticks.fetch_add(1, Ordering::Relaxed) >= 40, Ordering::Relaxed);
+    static CANCEL: AtomicBool = AtomicBool::new(false);
+    let ticks = AtomicUsize::new(0);
+    let tick = move || _ = CANCEL.fetch_or(ticks.fetch_add(1, Ordering::Relaxed) >= 40, Ordering::Relaxed);
     case(3600).tune(
-        &Meter::new(&cancel, &tick),
+        &Runner::default().watched(&CANCEL, tick),
         |t| [bowl(t), 0.0, 0.0],
         |found, values| {
-            assert!(found.verdict.advice == Advice::Unconfirmed && bowl(values[found.verdict.best[0]]) < 1.1);
+            assert!(found.decision.advice == Advice::Unconfirmed && bowl(values[found.decision.best[0]]) < 1.1);
         },
     );
+}
+
+#[test]
+fn lost_jobs_come_before_the_mean_even_where_the_current_settings_lose_more() {
+    // The survivors are the quicker, the more jobs are cut off.
+    let truth = |t: f64| [t.min(2000.0), 0.0, (1.0 - t / 1200.0).max(0.0)];
+    Case { noise: 0.002, ..case(60) }.tune(&Runner::default(), truth, |found, values| {
+        assert_eq!((found.decision.advice, values[found.decision.best[0]]), (Advice::Change, 1200.0));
+        assert_eq!(values[found.ranges[0][0]], 1200.0);
+    });
+}
+
+#[test]
+fn among_equals_the_smallest_change_is_advised() {
+    assert_eq!(Case { noise: 0.0, ..case(50) }.advice(|t| [(200.0 / t).max(1.0), 0.0, 0.0]), (Advice::Change, 200.0));
+    assert_eq!(Case { noise: 0.0, ..case(3600) }.advice(|t| [t.max(500.0), 0.0, 0.0]), (Advice::Change, 500.0));
 }

@@ -1,0 +1,112 @@
+//! Which combinations of values may be advised at all, whatever their figures are.
+
+use super::amount::Amount;
+use super::cold::Floor;
+use super::knobs::Knob;
+use super::param::Param;
+use crate::doc::{KeyInfo, Step, Warning};
+use crate::input::Scenario;
+use crate::study::search::trials::Point;
+
+/// Warnings with these codes say that settings do not do what they seem to.
+const TRAPS: [&str; 2] = ["trap", "unschedulable"];
+
+pub struct Rules<'a> {
+    params: &'a [Param],
+    caps: Vec<Cap>,
+    idle: Vec<Idle>,
+    pub floors: Vec<Floor>,
+    /// The traps of the current settings.
+    traps: Vec<Warning>,
+}
+
+/// One key must not exceed another.
+struct Cap {
+    base: Setting,
+    cap: Setting,
+}
+
+/// A param has no effect while a setting has a certain value.
+struct Idle {
+    param: usize,
+    when: Setting,
+    value: &'static str,
+}
+
+/// A key, and the param that changes it, if one does.
+struct Setting {
+    key: KeyInfo,
+    param: Option<usize>,
+}
+
+impl<'a> Rules<'a> {
+    /// `warnings` are those of the current settings.
+    pub fn new(scenario: &Scenario, params: &'a [Param], floors: Vec<Floor>, warnings: &[Warning]) -> Self {
+        let setting = |key: &KeyInfo| {
+            let param = params.iter().position(|param| param.keys.iter().any(|tuned| tuned.path == key.path));
+            Setting { key: key.clone(), param }
+        };
+        let sibling = |key: &KeyInfo, name: &str| {
+            let path = [key.path.0.split_last()?.1, &[Step::Key(name.into())]].concat();
+            scenario.keys().iter().find(|other| other.path.0 == path).map(setting)
+        };
+        let cap = |key: &KeyInfo| {
+            let cap = Cap { base: setting(key), cap: sibling(key, Knob::of(&key.path.to_string())?.at_most?)? };
+            cap.base.param.or(cap.cap.param).map(|_| cap)
+        };
+        let idle = |(number, param): (usize, &Param)| {
+            let ((name, value), [key]) = (param.knob?.idle_when?, &param.keys[..]) else { return None };
+            Some(Idle { param: number, when: sibling(key, name)?, value })
+        };
+        Self {
+            params,
+            caps: scenario.keys().iter().filter_map(cap).collect(),
+            idle: params.iter().enumerate().filter_map(idle).collect(),
+            floors,
+            traps: warnings.iter().filter(|warning| TRAPS.contains(&&*warning.code)).cloned().collect(),
+        }
+    }
+
+    /// Why these values must not be advised, if the values alone tell.
+    pub fn objection(&self, point: &[usize]) -> Option<String> {
+        self.too_short(point).map(|floor| floor.objection(&self.params[floor.param])).or(self.contradiction(point))
+    }
+
+    /// The first floor that one of these timeouts is below.
+    pub fn too_short(&self, point: &[usize]) -> Option<&Floor> {
+        self.floors.iter().find(|floor| !floor.allows(&self.params[floor.param], point[floor.param]))
+    }
+
+    /// A trap that a candidate with these warnings has, and the current settings have not.
+    pub fn new_trap(&self, warnings: &[Warning]) -> Option<String> {
+        let traps: Vec<&Warning> = warnings.iter().filter(|warning| TRAPS.contains(&&*warning.code)).collect();
+        let is_new = |trap: &&&Warning| self.traps.iter().all(|known| known.message != trap.message);
+        // A message may quote the value, so a trap that was there before need not read the same.
+        traps.iter().find(is_new).filter(|_| traps.len() > self.traps.len()).map(|trap| trap.message.clone())
+    }
+
+    /// The same settings, with those that can have no effect left as they are now.
+    pub fn simplest(&self, point: &[usize]) -> Point {
+        let mut simplest = point.to_vec();
+        for idle in self.idle.iter().filter(|idle| self.text(&idle.when, point) == Some(idle.value)) {
+            simplest[idle.param] = self.params[idle.param].axis.home;
+        }
+        if simplest != point && self.contradiction(&simplest).is_some() { point.to_vec() } else { simplest }
+    }
+
+    /// Two keys that are both left alone are the user's own affair, and `explain` warns of them.
+    fn contradiction(&self, point: &[usize]) -> Option<String> {
+        let is_changed = |setting: &Setting| setting.param.is_some_and(|n| point[n] != self.params[n].axis.home);
+        let number = |setting: &Setting| Amount::number(&setting.key, self.text(setting, point)?).filter(|&n| n > 0.0);
+        self.caps.iter().filter(|pair| is_changed(&pair.base) || is_changed(&pair.cap)).find_map(|Cap { base, cap }| {
+            (number(base)? > number(cap)?).then(|| format!("{} would be above {}", base.key.path, cap.key.path))
+        })
+    }
+
+    fn text<'s>(&'s self, setting: &'s Setting, point: &[usize]) -> Option<&'s str> {
+        match setting.param.filter(|&n| point[n] != self.params[n].axis.home) {
+            Some(n) => self.params[n].value(point[n]).text(),
+            None => setting.key.value.as_deref().filter(|_| setting.key.in_effect),
+        }
+    }
+}
