@@ -1,31 +1,97 @@
-//! What the parsers share: one copy of each short text, and how a large dump is kept small.
+//! Builds the tree from a parser's events: anchors, merge keys, repeated keys, and the limits on size.
 
-use super::node::{Entry, Node, Value};
-use rustc_hash::{FxHashMap, FxHashSet, FxHasher};
-use std::hash::{Hash, Hasher};
+use super::node::{Entry, Node, Place, Repeated, Source, Value};
+use super::packed::Packer;
+use super::problem::Error;
+use crate::base::limits::{ALIASED, ALIASED_BYTES, Limit, NESTING, PARSED_BYTES};
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::cell::Cell;
+use std::collections::HashMap;
 use std::sync::Arc;
 
-/// From this many bytes on, a text is a dump of a cluster and not someone's manifest.
-pub const LARGE: usize = 16 << 20;
-/// The tables of texts and values start afresh at this size, so that names that occur once do not fill them.
-const REMEMBERED: usize = 1 << 16;
+/// A list's items are packed from this many on. Packing saves memory, and costs a little time at each reading.
+pub const UNPACKED_ITEMS: usize = 500;
+/// What a value that is not packed takes beside its text, with what readers and writers make of it.
+const VALUE_BYTES: u64 = 256;
+/// The table of short texts starts afresh at this size, so that names that occur once do not fill it.
+const REMEMBERED_TEXTS: usize = 1 << 12;
 
-pub struct Builder {
-    texts: FxHashSet<Arc<str>>,
-    values: FxHashMap<u64, Value>,
-    large: bool,
+/// The size of a value as if every alias in it were written out.
+#[derive(Clone, Copy, Default)]
+struct Extent {
+    values: u64,
+    text_bytes: u64,
+    depth: u64,
 }
 
-impl Builder {
-    pub fn new(large: bool) -> Self {
-        Self { texts: Default::default(), values: Default::default(), large }
+/// A list or map whose end has not come yet.
+struct Unfinished {
+    place: Place,
+    anchor: usize,
+    extent: Extent,
+    /// The builder's `bytes` at its start.
+    bytes_before: u64,
+    children: Children,
+}
+
+enum Children {
+    List(Box<Packer>),
+    /// Keys and values in turn.
+    Map(Vec<Node>),
+}
+
+/// Lines count from 1, and columns in characters from 0. An anchor is a number, with 0 for none.
+pub struct Builder<'a> {
+    source: &'a Arc<Source>,
+    documents: Packer,
+    unfinished: Vec<Unfinished>,
+    anchors: FxHashMap<usize, (Node, Extent)>,
+    aliased: Extent,
+    /// An estimate of the memory that the tree takes, and of what anchors keep beside it.
+    bytes: u64,
+    anchored_bytes: u64,
+    texts: FxHashSet<Arc<str>>,
+    /// How much has been read since the last value. The input adds to it, and stops at an endless value.
+    unparsed_bytes: &'a Cell<u64>,
+}
+
+impl<'a> Builder<'a> {
+    pub fn new(source: &'a Arc<Source>, unparsed_bytes: &'a Cell<u64>) -> Self {
+        Self {
+            source,
+            documents: Packer::default(),
+            unfinished: Vec::new(),
+            anchors: FxHashMap::default(),
+            aliased: Extent::default(),
+            bytes: 0,
+            anchored_bytes: 0,
+            texts: FxHashSet::default(),
+            unparsed_bytes,
+        }
     }
 
+    pub fn refusal(&self, line: u32, message: impl Into<String>) -> Error {
+        Error::at(&self.source.name, self.source.file_line(line), message)
+    }
+
+    pub fn unreadable(&self, cause: impl std::fmt::Display) -> Error {
+        Error::unreadable(&self.source.name, cause)
+    }
+
+    fn within(&self, amount: u64, limit: &Limit, line: u32, subject: &str) -> Result<(), Error> {
+        if amount > limit.get() { Err(self.refusal(line, format!("{subject} {}", limit.refusal()))) } else { Ok(()) }
+    }
+
+    pub fn place(&self, line: u32, column: u32) -> Place {
+        Place { source: self.source.clone(), line, column }
+    }
+
+    /// One copy of a text, as keys and many values repeat.
     pub fn text(&mut self, text: &str) -> Arc<str> {
         if let Some(known) = self.texts.get(text) {
             return known.clone();
         }
-        if self.texts.len() >= REMEMBERED {
+        if self.texts.len() >= REMEMBERED_TEXTS {
             self.texts.clear();
         }
         let text: Arc<str> = text.into();
@@ -35,77 +101,142 @@ impl Builder {
         text
     }
 
-    /// Makes a map of the entries from `first` on. In a dump, equal maps are one, with the lines of the first.
-    pub fn map(&mut self, entries: &mut Vec<Entry>, first: usize) -> Value {
-        let own = &entries[first..];
-        let parts = |entry: &Entry| (entry.key.as_ptr() as usize, identity(&entry.node));
-        let same =
-            |value: &Value| matches!(value, Value::Map(known) if known.iter().map(parts).eq(own.iter().map(parts)));
-        let (digest, known) = self.known(own.iter().map(parts), same);
-        let value = known.unwrap_or_else(|| self.remember(digest, Value::Map(entries.drain(first..).collect())));
-        entries.truncate(first);
-        value
+    pub fn scalar(&mut self, node: Node, anchor: usize) -> Result<(), Error> {
+        let text_bytes = node.text().map_or(0, str::len) as u64;
+        let bytes_before = self.bytes;
+        self.bytes += VALUE_BYTES + text_bytes;
+        self.add(node, Extent { values: 1, text_bytes, depth: 0 }, anchor, bytes_before)
     }
 
-    pub fn list(&mut self, items: Vec<Node>) -> Value {
-        let same = |value: &Value| matches!(value, Value::List(known) if known.iter().map(identity).eq(items.iter().map(identity)));
-        let (digest, known) = self.known(items.iter().map(identity), same);
-        known.unwrap_or_else(|| self.remember(digest, Value::List(items.into())))
+    pub fn start_list(&mut self, place: Place, anchor: usize) -> Result<(), Error> {
+        self.start(place, anchor, Children::List(Box::default()))
     }
 
-    fn known(&self, parts: impl Iterator<Item: Hash>, same: impl Fn(&Value) -> bool) -> (u64, Option<Value>) {
-        if !self.large {
-            return (0, None);
+    pub fn start_map(&mut self, place: Place, anchor: usize) -> Result<(), Error> {
+        self.start(place, anchor, Children::Map(Vec::with_capacity(16)))
+    }
+
+    fn start(&mut self, place: Place, anchor: usize, children: Children) -> Result<(), Error> {
+        self.within(self.unfinished.len() as u64 + 1, &NESTING, place.line, "this is")?;
+        let extent = Extent { values: 1, ..Extent::default() };
+        self.unfinished.push(Unfinished { place, anchor, extent, bytes_before: self.bytes, children });
+        self.bytes += VALUE_BYTES;
+        Ok(())
+    }
+
+    /// Ends the innermost list or map.
+    pub fn end(&mut self) -> Result<(), Error> {
+        let Some(Unfinished { place, anchor, extent, bytes_before, children }) = self.unfinished.pop() else {
+            return Ok(());
+        };
+        let value = match children {
+            Children::List(items) => Value::List(items.finish().into()),
+            Children::Map(children) => Value::Map(self.entries(children)?.into()),
+        };
+        self.add(Node { value, place }, extent, anchor, bytes_before)
+    }
+
+    pub fn alias(&mut self, anchor: usize, line: u32) -> Result<(), Error> {
+        let Some((node, extent)) = self.anchors.get(&anchor).cloned() else {
+            return Err(self.refusal(line, "this alias refers to the value that holds it"));
+        };
+        self.aliased.values += extent.values;
+        self.aliased.text_bytes += extent.text_bytes;
+        self.within(self.aliased.values, &ALIASED, line, "this alias makes")?;
+        self.within(self.aliased.text_bytes, &ALIASED_BYTES, line, "this alias makes")?;
+        self.within(self.unfinished.len() as u64 + extent.depth, &NESTING, line, "this alias makes")?;
+        self.add(node, extent, 0, self.bytes)
+    }
+
+    /// The documents, without the empty ones.
+    pub fn finish(self) -> Vec<Node> {
+        self.documents.finish().into_iter().filter(|document| !document.is_null()).collect()
+    }
+
+    fn add(&mut self, node: Node, extent: Extent, anchor: usize, bytes_before: u64) -> Result<(), Error> {
+        self.unparsed_bytes.set(0);
+        self.within(self.bytes + self.anchored_bytes, &PARSED_BYTES, node.place.line, "up to here it takes")?;
+        if anchor > 0 {
+            self.anchors.insert(anchor, (node.clone(), extent));
+            self.anchored_bytes += self.bytes - bytes_before;
         }
-        let mut hasher = FxHasher::default();
-        parts.for_each(|part| part.hash(&mut hasher));
-        (hasher.finish(), self.values.get(&hasher.finish()).filter(|value| same(value)).cloned())
+        let items = match self.unfinished.last_mut() {
+            None => &mut self.documents,
+            Some(parent) => {
+                parent.extent.values += extent.values;
+                parent.extent.text_bytes += extent.text_bytes;
+                parent.extent.depth = parent.extent.depth.max(extent.depth + 1);
+                match &mut parent.children {
+                    Children::List(items) => items,
+                    Children::Map(children) => {
+                        children.push(node);
+                        return Ok(());
+                    }
+                }
+            }
+        };
+        if items.count() < UNPACKED_ITEMS {
+            items.push(node);
+        } else if let Some(bytes) = items.pack(node) {
+            self.bytes = bytes_before + bytes as u64;
+        }
+        Ok(())
     }
 
-    fn remember(&mut self, digest: u64, value: Value) -> Value {
-        if self.values.len() >= REMEMBERED {
-            self.values.clear();
+    fn entries(&self, children: Vec<Node>) -> Result<Vec<Entry>, Error> {
+        let mut entries = Vec::with_capacity(children.len() / 2);
+        let mut merged = Vec::new();
+        let mut children = children.into_iter();
+        while let (Some(key), Some(node)) = (children.next(), children.next()) {
+            let line = key.place.line;
+            match key.value {
+                Value::Plain(key) if &*key == "<<" && node.is_list() => merged.extend_from_slice(node.items()),
+                Value::Plain(key) if &*key == "<<" => merged.push(node),
+                Value::Plain(key) | Value::Quoted(key) | Value::Block(key) => entries.push(Entry::new(key, line, node)),
+                Value::Null => entries.push(Entry::new("null".into(), line, node)),
+                _ => return Err(self.refusal(line, format!("a key must be text; {RENDER_FIRST}"))),
+            }
         }
-        if self.large {
-            self.values.insert(digest, value.clone());
+        if has_repeated_key(&entries) {
+            entries = last_of_each_key(entries);
         }
-        value
-    }
-
-    /// Bulky keys of Kubernetes objects that no reader asks for. They are half of a cluster dump.
-    pub fn drops(&self, key: &str) -> bool {
-        self.large
-            && (matches!(key, "managedFields" | "env" | "envFrom" | "volumes" | "volumeMounts" | "args" | "command")
-                || matches!(key, "securityContext" | "terminationMessagePath" | "terminationMessagePolicy" | "uid")
-                || matches!(key, "lastProbeTime" | "lastHeartbeatTime" | "resourceVersion" | "dnsPolicy" | "message")
-                || matches!(key, "enableServiceLinks" | "serviceAccount" | "serviceAccountName" | "imageID")
-                || matches!(key, "containerID" | "podIP" | "podIPs" | "hostIPs" | "blockOwnerDeletion" | "nodeInfo")
-                || matches!(key, "initContainerStatuses" | "lastState" | "observedGeneration" | "allocatedResources")
-                || key == "kubectl.kubernetes.io/last-applied-configuration")
+        // Taking the last would lose a whole object.
+        if let Some(kind) = entries.iter().find(|entry| entry.repeated != Repeated::No && &*entry.key == "kind")
+            && self.unfinished.is_empty()
+        {
+            return Err(self.refusal(kind.line, "the key `kind` is written twice; put a line `---` between objects"));
+        }
+        if !merged.is_empty() {
+            let mut taken: std::collections::HashSet<_> = entries.iter().map(|entry| entry.key.clone()).collect();
+            entries.extend(merged.iter().flat_map(Node::entries).filter(|e| taken.insert(e.key.clone())).cloned());
+        }
+        Ok(entries)
     }
 }
 
-/// Equal for two nodes only if they share their value.
-fn identity(node: &Node) -> (u8, usize) {
-    match &node.value {
-        Value::Null => (0, 0),
-        Value::Plain(text) => (1, text.as_ptr() as usize),
-        Value::Quoted(text) => (2, text.as_ptr() as usize),
-        Value::Block(text) => (3, text.as_ptr() as usize),
-        Value::List(items) => (4, items.as_ptr() as usize),
-        Value::Map(entries) => (5, entries.as_ptr() as usize),
-    }
-}
+pub const RENDER_FIRST: &str = "if this is a template, render it first (helm template)";
 
-/// The second of two entries with one key, if there is one.
-pub fn repeated_key(entries: &[Entry]) -> Option<&Entry> {
-    if entries.len() <= 16 {
-        return entries
-            .iter()
-            .enumerate()
-            .find(|(n, e)| entries[..*n].iter().any(|o| o.key == e.key))
-            .map(|pair| pair.1);
+fn has_repeated_key(entries: &[Entry]) -> bool {
+    if entries.len() <= 32 {
+        return (1..entries.len()).any(|n| entries[..n].iter().any(|earlier| earlier.key == entries[n].key));
     }
     let mut seen = std::collections::HashSet::new();
-    entries.iter().find(|entry| !seen.insert(&entry.key))
+    !entries.iter().all(|entry| seen.insert(&entry.key))
+}
+
+/// The last value of a key wins, as it does for Helm. Its entry says so, for whoever reads that key to report.
+fn last_of_each_key(entries: Vec<Entry>) -> Vec<Entry> {
+    let mut positions = HashMap::new();
+    let mut kept: Vec<Entry> = Vec::new();
+    for mut entry in entries {
+        let position = *positions.entry(entry.key.clone()).or_insert(kept.len());
+        let Some(earlier) = kept.get_mut(position) else {
+            kept.push(entry);
+            continue;
+        };
+        let alike = earlier.repeated != Repeated::Differently && earlier.node.to_json() == entry.node.to_json();
+        entry.repeated = if alike { Repeated::Alike } else { Repeated::Differently };
+        *earlier = entry;
+    }
+    kept
 }

@@ -1,7 +1,8 @@
 //! From a file as it was saved to UTF-8 text: gzip, UTF-16 and byte-order marks. Every reader starts here.
 
 use super::problem::Error;
-use crate::base::limits::{EXPANSION, FILE_BYTES};
+use crate::base::limits::{EXPANSION, FILE_BYTES, TEXT_BYTES};
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::path::Path;
 use std::sync::Arc;
@@ -14,7 +15,7 @@ pub fn name_of(path: &Path) -> String {
 
 /// Streams a file, or standard input for `-`, as UTF-8 without a byte-order mark.
 pub fn open(path: &Path) -> Result<Box<dyn BufRead>, Error> {
-    let refuse = |error: io::Error| Error::at(name_of(path), 0, format!("cannot be read: {error}"));
+    let refuse = |error: io::Error| Error::unreadable(name_of(path), error);
     if path == Path::new("-") {
         return decode(io::stdin()).map_err(refuse);
     }
@@ -26,22 +27,21 @@ pub fn open(path: &Path) -> Result<Box<dyn BufRead>, Error> {
 }
 
 /// The whole of a stream from [`open`].
-pub fn read_all(mut stream: impl Read, name: &str) -> Result<String, Error> {
-    let mut bytes = Vec::new();
-    stream.read_to_end(&mut bytes).map_err(|error| Error::at(name, 0, format!("cannot be read: {error}")))?;
-    Ok(text_of(bytes))
-}
-
-/// Bytes that are not UTF-8 are replaced, as they occur in comments.
-pub fn text_of(bytes: Vec<u8>) -> String {
-    String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
+pub fn read_all(stream: impl Read, name: &str) -> Result<String, Error> {
+    let mut text = String::new();
+    let length = stream.take(TEXT_BYTES.get() + 1).read_to_string(&mut text);
+    if text.len() as u64 > TEXT_BYTES.get() {
+        return Err(Error::unreadable(name, format!("it holds {}", TEXT_BYTES.refusal())));
+    }
+    length.map(|_| text).map_err(|error| Error::unreadable(name, error))
 }
 
 pub fn read_text(path: &Path) -> Result<String, Error> {
     read_all(open(path)?, &name_of(path))
 }
 
-/// Undoes gzip and UTF-16, whatever the file is called, and refuses what is not text.
+/// Undoes gzip, whatever the file is called, and refuses what is not text. Text is UTF-8, unless a byte-order mark
+/// says otherwise. Bytes that are not valid are replaced, as they occur in comments.
 pub fn decode(raw: impl Read + 'static) -> io::Result<Box<dyn BufRead>> {
     let stored = Arc::new(AtomicU64::new(0));
     let (head, mut stream) = peek(Counted { inner: raw, count: stored.clone() })?;
@@ -49,25 +49,15 @@ pub fn decode(raw: impl Read + 'static) -> io::Result<Box<dyn BufRead>> {
         stream = Box::new(flate2::read::MultiGzDecoder::new(stream));
     }
     let bounded = Bounded { inner: stream, read: 0, stored, most: FILE_BYTES.get(), expansion: EXPANSION.get() };
-    let (head, mut stream) = peek(bounded)?;
-    let (mark, big_endian) = match head[..] {
-        [0xef, 0xbb, 0xbf, ..] => (3, None),
-        [0xff, 0xfe, ..] => (2, Some(false)),
-        [0xfe, 0xff, ..] => (2, Some(true)),
-        [1..=255, 0, 1..=255, 0, ..] => (0, Some(false)),
-        [0, 1..=255, 0, 1..=255, ..] => (0, Some(true)),
-        [b'P', b'K', 3, 4, ..] => {
-            return Err(io::Error::other("it is a zip archive or a workbook; unpack it or save it as CSV"));
-        }
-        _ => (0, None),
-    };
-    stream.read_exact(&mut [0; 3][..mark])?;
-    match big_endian {
-        Some(big_endian) => stream = Box::new(Utf16 { inner: stream, big_endian, ready: Cursor::default() }),
-        None if head.contains(&0) => {
-            return Err(io::Error::other("it is not text; give YAML, JSON or CSV, plain or gzipped"));
-        }
-        None => {}
+    let text = DecodeReaderBytesBuilder::new().encoding(Some(encoding_rs::UTF_8)).bom_override(true).build(bounded);
+    let (head, stream) = peek(text)?;
+    if head.starts_with(b"PK\x03\x04") {
+        return Err(io::Error::other("it is a zip archive or a workbook; unpack it or save it as CSV"));
+    }
+    if head.contains(&0) {
+        return Err(io::Error::other(
+            "it is not text, or is UTF-16 without a byte-order mark; give YAML, JSON or CSV in UTF-8, plain or gzipped",
+        ));
     }
     Ok(Box::new(BufReader::with_capacity(1 << 16, stream)))
 }
@@ -115,28 +105,6 @@ impl<R: Read> Read for Bounded<R> {
     }
 }
 
-struct Utf16<R> {
-    inner: R,
-    big_endian: bool,
-    ready: Cursor<String>,
-}
-
-impl<R: Read> Read for Utf16<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.ready.fill_buf()?.is_empty() {
-            let unit = if self.big_endian { u16::from_be_bytes } else { u16::from_le_bytes };
-            let mut bytes = Vec::new();
-            self.inner.by_ref().take(1 << 16).read_to_end(&mut bytes)?;
-            if bytes.last_chunk().is_some_and(|&last| (0xd800..0xdc00).contains(&unit(last))) {
-                self.inner.by_ref().take(2).read_to_end(&mut bytes)?;
-            }
-            let units: Vec<u16> = bytes.as_chunks().0.iter().map(|&pair| unit(pair)).collect();
-            self.ready = Cursor::new(String::from_utf16_lossy(&units));
-        }
-        self.ready.read(buffer)
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -157,10 +125,17 @@ mod tests {
         let text = "a: ".to_string() + &"🙂".repeat(40_000);
         let marked = format!("\u{feff}{text}");
         let little: Vec<u8> = marked.encode_utf16().flat_map(u16::to_le_bytes).collect();
-        let big = text.encode_utf16().flat_map(u16::to_be_bytes).collect();
+        let big = marked.encode_utf16().flat_map(u16::to_be_bytes).collect();
         for bytes in [marked.clone().into_bytes(), gzip(&little), little, big] {
             assert!(decoded(bytes).unwrap() == text);
         }
+    }
+
+    #[test]
+    fn an_encoding_is_not_guessed() {
+        let unmarked = "a: 1".encode_utf16().flat_map(u16::to_le_bytes).collect();
+        assert!(decoded(unmarked).unwrap_err().contains("UTF-16 without a byte-order mark"));
+        assert_eq!(decoded(b"a: 1 # Z\xfcrich".to_vec()).unwrap(), "a: 1 # Z\u{fffd}rich");
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! Writes a tree as YAML that reads back alike.
+//! Writes a tree as YAML that reads back alike. Stored scenarios and edits of users' files are all written here.
 
 use super::node::{Node, Value};
 
@@ -9,8 +9,26 @@ const LONG_KEY: usize = 1000;
 
 pub fn to_yaml(node: &Node) -> String {
     let mut text = String::new();
-    block(node, 0, &mut text);
+    block(node, 0, &Layout { step: 2, inline: |node| inline(node, INLINE, false) }, &mut text);
     text
+}
+
+/// A value on one line, as YAML or as JSON.
+pub fn flow(node: &Node, json: bool) -> String {
+    inline(node, usize::MAX, json).unwrap_or_default()
+}
+
+/// A map with each key on a line of its own, and each level indented by `step`.
+pub fn expanded(map: &Node, step: usize) -> String {
+    let mut text = String::new();
+    block(map, 0, &Layout { step, inline: |node| node.entries().is_empty().then(|| flow(node, false)) }, &mut text);
+    text
+}
+
+struct Layout {
+    step: usize,
+    /// The text of a node that is to stand on one line.
+    inline: fn(&Node) -> Option<String>,
 }
 
 /// A string as a YAML scalar: bare where no reader could take it for anything else.
@@ -34,29 +52,31 @@ fn is_bare(text: &str) -> bool {
 }
 
 /// The node on one line, unless it is a collection that needs more than `room` characters.
-fn inline(node: &Node, room: usize) -> Option<String> {
+fn inline(node: &Node, room: usize, json: bool) -> Option<String> {
+    let key = |key: &str| if json { serde_json::Value::from(key).to_string() } else { scalar_text(key) };
     let joined = |parts: &mut dyn Iterator<Item = (String, &Node)>| {
         let mut text = String::new();
         for (label, node) in parts {
             text += if text.is_empty() { "" } else { ", " };
             text += &label;
-            text += &inline(node, room.checked_sub(text.len() + 2)?)?;
+            text += &inline(node, room.checked_sub(text.len() + 2)?, json)?;
         }
         (text.len() <= room).then_some(text)
     };
     Some(match &node.value {
         Value::Null => "null".into(),
+        Value::Plain(_) | Value::Quoted(_) | Value::Block(_) if json => node.to_json().to_string(),
         Value::Plain(text) if is_bare(text) && !text.starts_with("--") => text.to_string(),
         Value::Plain(text) | Value::Quoted(text) | Value::Block(text) => scalar_text(text),
         Value::List(items) => format!("[{}]", joined(&mut items.iter().map(|item| (String::new(), item)))?),
         Value::Map(entries) => {
-            format!("{{{}}}", joined(&mut entries.iter().map(|e| (scalar_text(&e.key) + ": ", &e.node)))?)
+            format!("{{{}}}", joined(&mut entries.iter().map(|e| (key(&e.key) + ": ", &e.node)))?)
         }
     })
 }
 
 /// Writes from the current position, which is at column `indent`.
-fn block(node: &Node, indent: usize, text: &mut String) {
+fn block(node: &Node, indent: usize, layout: &Layout, text: &mut String) {
     let entries = node.entries().iter().map(|entry| match scalar_text(&entry.key) {
         key if key.len() > LONG_KEY => (format!("? {key}\n{}:", " ".repeat(indent)), &entry.node),
         key => (key + ":", &entry.node),
@@ -68,15 +88,20 @@ fn block(node: &Node, indent: usize, text: &mut String) {
             *text += &" ".repeat(indent);
         }
         *text += &label;
-        match inline(child, INLINE) {
+        let child = child.transient();
+        match (layout.inline)(&child) {
             Some(line) => *text += &format!(" {line}\n"),
+            None if node.is_list() => {
+                *text += " ";
+                block(&child, indent + 2, layout, text);
+            }
             None => {
-                *text += &if node.is_list() { " ".into() } else { format!("\n{}", " ".repeat(indent + 2)) };
-                block(child, indent + 2, text);
+                *text += &format!("\n{}", " ".repeat(indent + layout.step));
+                block(&child, indent + layout.step, layout, text);
             }
         }
     }
     if text.len() == start {
-        *text += &(inline(node, INLINE).unwrap_or_default() + "\n");
+        *text += &(flow(node, false) + "\n");
     }
 }

@@ -3,68 +3,13 @@
 
 use super::format::{Format, Text};
 use super::keys::{KeyInfo, KeyKind, KeyPath, Step};
-use super::node::{Entry, Node, Source};
+use super::node::{Entry, Node, Repeated, Source};
 use super::objects::kind_of;
-use super::problem::{Error, Problem, ProblemKind, Warning};
+use super::problem::{Error, Problem, ProblemKind};
+use super::reader::Reader;
 use crate::base::text::{near_miss, nearest, quoted, suggest};
-use rustc_hash::FxHashMap;
-use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
-
-/// Collects what one reading of a tree finds.
-#[derive(Default)]
-pub struct Reader {
-    problems: RefCell<Vec<Problem>>,
-    warnings: RefCell<Vec<Warning>>,
-    keys: RefCell<(Vec<KeyInfo>, FxHashMap<KeyPath, usize>)>,
-    closed: RefCell<Vec<(KeyPath, Vec<String>)>>,
-}
-
-pub struct Reading {
-    pub problems: Vec<Problem>,
-    pub warnings: Vec<Warning>,
-    pub keys: Vec<KeyInfo>,
-    /// The maps that refuse unknown keys, each with the keys that it knows.
-    pub closed: Vec<(KeyPath, Vec<String>)>,
-}
-
-impl Reader {
-    /// A cursor that reads `node` without recording its keys.
-    pub fn read<'a>(&'a self, node: &'a Node) -> Field<'a> {
-        let (source, line) = (&*node.place.source, node.place.line);
-        let mode = Mode { record: false, dormant: false, ignore_case: false };
-        Field { reader: self, node: Some(node), source, line, trail: None, mode }
-    }
-
-    /// A cursor that also lists each key that is asked for.
-    pub fn record<'a>(&'a self, node: &'a Node) -> Field<'a> {
-        let mut field = self.read(node);
-        field.mode.record = true;
-        field
-    }
-
-    pub fn has_problems(&self) -> bool {
-        !self.problems.borrow().is_empty()
-    }
-
-    pub fn warn(&self, code: &str, message: impl Into<String>) {
-        self.warnings.borrow_mut().push(Warning::new(code, message));
-    }
-
-    pub fn finish(self) -> Reading {
-        let mut problems = self.problems.into_inner();
-        problems.sort_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));
-        let warnings = Warning::distinct(self.warnings.into_inner());
-        Reading { problems, warnings, keys: self.keys.into_inner().0, closed: self.closed.into_inner() }
-    }
-
-    /// The warnings, or else the problems.
-    pub fn result(self) -> Result<Vec<Warning>, Error> {
-        let reading = self.finish();
-        Error::unless_empty(reading.problems).map(|()| reading.warnings)
-    }
-}
 
 #[derive(Clone, Copy)]
 struct Mode {
@@ -101,6 +46,11 @@ pub struct Field<'a> {
 
 /// Moving.
 impl<'a> Field<'a> {
+    pub(super) fn top(reader: &'a Reader, node: &'a Node, record: bool) -> Self {
+        let mode = Mode { record, dormant: false, ignore_case: false };
+        Self { reader, node: Some(node), source: &node.place.source, line: node.place.line, trail: None, mode }
+    }
+
     fn step(&self, turn: Turn<'a>, node: Option<&'a Node>, line: Option<u32>) -> Self {
         let source = node.map_or(self.source, |node| &node.place.source);
         let trail = Some(Rc::new(Trail { turn, holder: self.node, before: self.trail.clone() }));
@@ -111,7 +61,28 @@ impl<'a> Field<'a> {
 
     fn enter(&self, entry: &'a Entry) -> Self {
         entry.ask();
-        self.step(Turn::Key(&entry.key), Some(&entry.node), Some(entry.line))
+        let field = self.step(Turn::Key(&entry.key), Some(&entry.node), Some(entry.line));
+        match entry.repeated {
+            Repeated::No => {}
+            _ if !self.turns().any(|turn| matches!(turn, Turn::Object(..))) => {
+                field.invalid("is written twice; keep one");
+            }
+            Repeated::Alike => {}
+            Repeated::Differently => {
+                field.warn("repeated-key", "is written twice; this last value is taken, as Helm takes it");
+            }
+        }
+        field
+    }
+
+    /// Reads one object of what may be a long list, and frees what that opens. See [`Node::transient`].
+    pub fn visit<T>(&self, read: impl FnOnce(&Field) -> T) -> T {
+        let Some(node) = self.node else { return read(self) };
+        let copy = node.transient();
+        let value = read(&Field { node: Some(&copy), ..self.clone() });
+        let asked = node.entries().iter().zip(copy.entries()).filter(|(_, copied)| copied.was_asked());
+        asked.for_each(|(entry, _)| entry.ask());
+        value
     }
 
     fn map(&self) -> &'a [Entry] {
@@ -277,18 +248,14 @@ impl<'a> Field<'a> {
     }
 
     fn note(&self, kind: KeyKind, value: impl FnOnce() -> Option<String>) {
-        if !self.mode.record {
-            return;
-        }
-        let (path, value) = (self.path(), value());
-        let (keys, index) = &mut *self.reader.keys.borrow_mut();
-        let slot = *index.entry(path.clone()).or_insert(keys.len());
-        let in_effect = !self.mode.dormant && (self.exists() || value.is_some());
-        let info = KeyInfo { path, kind, value, in_effect };
-        if slot == keys.len() {
-            keys.push(info);
-        } else if kind != KeyKind::Section && (info.value.is_some() || keys[slot].value.is_none()) {
-            keys[slot] = info;
+        let is_wanted = |turn: &Turn| match *turn {
+            Turn::Key(key) => self.reader.lists(Some(key), None),
+            Turn::Item(index, name) | Turn::Object(index, name) => self.reader.lists(name, Some(index)),
+        };
+        if self.mode.record && self.turns().next().is_none_or(is_wanted) {
+            let value = value();
+            let in_effect = !self.mode.dormant && (self.exists() || value.is_some());
+            self.reader.add_key(KeyInfo { path: self.path(), kind, value, in_effect });
         }
     }
 }
@@ -322,7 +289,7 @@ impl<'a> Field<'a> {
 
     pub fn refuse(&self, kind: ProblemKind, message: impl Into<String>) {
         if !self.mode.dormant {
-            self.reader.problems.borrow_mut().push(self.problem(kind, message.into()));
+            self.reader.add_problem(self.problem(kind, message.into()));
         }
     }
 
@@ -336,7 +303,7 @@ impl<'a> Field<'a> {
 
     /// Notes a problem that was found elsewhere, such as in a file that this key names.
     pub fn pass_on(&self, error: Error) {
-        self.reader.problems.borrow_mut().extend(error.problems);
+        error.problems.into_iter().for_each(|problem| self.reader.add_problem(problem));
     }
 
     pub fn warn(&self, code: &str, message: impl Into<String>) {
@@ -367,7 +334,7 @@ impl<'a> Field<'a> {
     /// Refuses every key here but the `known` ones.
     pub fn only(&self, known: &[&str]) {
         if self.mode.record {
-            self.reader.closed.borrow_mut().push((self.path(), known.iter().map(|key| key.to_string()).collect()));
+            self.reader.add_closed_map(|| (self.path(), known.iter().map(|key| key.to_string()).collect()));
         }
         for (key, field) in self.strangers(|key| known.contains(&key)) {
             field.refuse(ProblemKind::NotSupported, format!("unknown key; {}", suggest(key, known.iter().copied())));

@@ -1,151 +1,126 @@
-//! A direct path for JSON. Cluster dumps run to a gigabyte, and a YAML parser is ten times slower on them.
-//! It reports no errors: whatever it cannot read goes to the YAML parser, which does.
+//! Hands the tokens of the JSON parser to the builder.
 
-use super::builder::{Builder, repeated_key};
-use super::dump::{Batch, spaces};
-use super::node::{Entry, Node, Place, Source, Value};
-use crate::base::limits::NESTING;
-use std::sync::Arc;
+use super::builder::Builder;
+use super::node::{Node, Place, Value};
+use super::problem::Error;
+use std::io::Read;
+use struson::reader::{JsonReader, JsonStreamReader, ReaderError, ReaderSettings, ValueType};
 
-/// One document, or several in a row as `jq` and `kubectl --watch` write them.
-pub fn parse(text: &str, source: &Arc<Source>, builder: &mut Builder) -> Option<Vec<Node>> {
-    let mut json = Json { text, at: 0, line: 1, column_zero: 0, source, builder, entries: Vec::new() };
-    let mut documents = Vec::new();
-    while let Some(first) = json.next() {
-        matches!(first, b'{' | b'[').then_some(())?;
-        documents.push(json.value(NESTING.get())?);
-    }
-    Some(documents)
+pub enum Failure {
+    /// The text may still be YAML.
+    NotJson(Error),
+    Refused(Error),
 }
 
-/// Reads objects of an array for as long as there are any.
-pub fn items<'a>(text: &'a str, batch: &mut Batch) -> Option<&'a str> {
-    let Batch { line, source, builder, items } = batch;
-    let (mut json, depth) =
-        (Json { text, at: 0, line: *line, column_zero: 0, source, builder, entries: Vec::new() }, NESTING.get());
-    while json.next() == Some(b'{') {
-        items.push(json.value(depth.checked_sub(2)?)?);
-        (json.take(b',') || json.next() == Some(b']')).then_some(())?;
-    }
-    *line = json.line;
-    Some(&text[json.at..])
-}
-
-struct Json<'a> {
-    text: &'a str,
-    at: usize,
-    line: u32,
-    /// Where the line starts, moved on by the extra bytes of its wide characters.
-    column_zero: usize,
-    source: &'a Arc<Source>,
-    builder: &'a mut Builder,
-    /// The entries of all maps that are open.
-    entries: Vec<Entry>,
-}
-
-impl Json<'_> {
-    /// The next byte that is not white space, left in place.
-    fn next(&mut self) -> Option<u8> {
-        let bytes = self.text.as_bytes();
-        loop {
-            match *bytes.get(self.at)? {
-                b' ' => self.at += spaces(&bytes[self.at..]),
-                b'\t' | b'\r' => self.at += 1,
-                b'\n' => (self.at, self.line, self.column_zero) = (self.at + 1, self.line + 1, self.at + 1),
-                byte => return Some(byte),
-            }
-        }
-    }
-
-    fn take(&mut self, byte: u8) -> bool {
-        let found = self.next() == Some(byte);
-        self.at += usize::from(found);
-        found
-    }
-
-    fn value(&mut self, depth: u64) -> Option<Node> {
-        let first = self.next()?;
-        let place = Place { source: self.source.clone(), line: self.line, column: (self.at - self.column_zero) as u32 };
-        let value = match first {
-            b'{' => self.map(depth.checked_sub(1)?)?,
-            b'[' => {
-                let mut items = Vec::new();
-                self.members(b']', |json| json.value(depth.checked_sub(1)?).map(|item| items.push(item)))?;
-                self.builder.list(items)
-            }
-            b'"' => Value::Quoted(self.string()?),
-            _ => {
-                let rest = &self.text[self.at..];
-                let word = &rest[..rest.find(|c: char| !c.is_ascii_alphanumeric() && !"+-.".contains(c))?];
-                (matches!(word, "true" | "false" | "null") || word.parse::<f64>().is_ok()).then_some(())?;
-                self.at += word.len();
-                Value::plain(self.builder.text(word))
-            }
+/// One object or array, or several in a row as `jq` and `kubectl --watch` write them.
+pub fn parse(input: impl Read, builder: &mut Builder) -> Result<(), Failure> {
+    let settings = ReaderSettings {
+        allow_multiple_top_level: true,
+        track_path: false,
+        // The builder limits the nesting, and numbers stay text.
+        max_nesting_depth: None,
+        restrict_number_values: false,
+        ..ReaderSettings::default()
+    };
+    let mut parser = JsonParser { reader: JsonStreamReader::new_custom(input, settings), builder };
+    parser.documents().map_err(|stop| {
+        let not_json = |why: &dyn std::fmt::Display| {
+            Failure::NotJson(parser.builder.refusal(parser.place().line, format!("not valid JSON: {why}")))
         };
-        Some(Node { value, place })
-    }
-
-    fn members(&mut self, end: u8, mut member: impl FnMut(&mut Self) -> Option<()>) -> Option<()> {
-        self.at += 1;
-        while !self.take(end) {
-            member(self)?;
-            (self.take(b',') || self.next() == Some(end)).then_some(())?;
+        match stop {
+            Stop::Builder(error) => Failure::Refused(error),
+            Stop::Reader(ReaderError::IoError { error, .. }) => Failure::Refused(parser.builder.unreadable(error)),
+            Stop::Reader(ReaderError::SyntaxError(error)) => not_json(&in_words(&error.kind.to_string())),
+            Stop::Reader(_) | Stop::BareValue => not_json(&"an object or an array should start here"),
         }
-        Some(())
+    })
+}
+
+/// `MissingComma` as `missing comma`.
+fn in_words(name: &str) -> String {
+    let spaced = name.chars().flat_map(|c| c.is_uppercase().then_some(' ').into_iter().chain(c.to_lowercase()));
+    spaced.skip(1).collect()
+}
+
+enum Stop {
+    Reader(ReaderError),
+    Builder(Error),
+    BareValue,
+}
+
+impl From<ReaderError> for Stop {
+    fn from(error: ReaderError) -> Self {
+        Self::Reader(error)
+    }
+}
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        Self::Builder(error)
+    }
+}
+
+struct JsonParser<'b, 's, R: Read> {
+    reader: JsonStreamReader<R>,
+    builder: &'b mut Builder<'s>,
+}
+
+impl<R: Read> JsonParser<'_, '_, R> {
+    /// Of the token that was last looked at.
+    fn place(&self) -> Place {
+        let position = self.reader.current_position(false).line_pos;
+        let (line, column) = position.map_or((0, 0), |position| (position.line + 1, position.column));
+        self.builder.place(line as u32, column as u32)
     }
 
-    fn map(&mut self, depth: u64) -> Option<Value> {
-        let first = self.entries.len();
-        self.members(b'}', |json| {
-            (json.next() == Some(b'"')).then_some(())?;
-            let (line, key) = (json.line, json.string()?);
-            json.take(b':').then_some(())?;
-            if json.builder.drops(&key) {
-                return json.skip();
-            }
-            let node = json.value(depth)?;
-            json.entries.push(Entry::new(key, line, node));
-            Some(())
-        })?;
-        repeated_key(&self.entries[first..]).is_none().then(|| self.builder.map(&mut self.entries, first))
-    }
-
-    /// Passes over a value without building it.
-    fn skip(&mut self) -> Option<()> {
-        let mut open = 0u32;
+    fn documents(&mut self) -> Result<(), Stop> {
         loop {
-            match self.next()? {
-                b',' | b'}' | b']' if open == 0 => return Some(()),
-                b'"' => _ = self.pass_string()?,
-                b'{' | b'[' => (open, self.at) = (open + 1, self.at + 1),
-                b'}' | b']' => (open, self.at) = (open - 1, self.at + 1),
-                _ => self.at += 1,
+            if !matches!(self.reader.peek()?, ValueType::Object | ValueType::Array) {
+                return Err(Stop::BareValue);
+            }
+            self.value()?;
+            if !self.reader.has_next()? {
+                return Ok(());
             }
         }
     }
 
-    /// Whether it has escapes.
-    fn pass_string(&mut self) -> Option<bool> {
-        let (bytes, mut end, mut escaped) = (self.text.as_bytes(), self.at + 1, false);
-        loop {
-            match *bytes.get(end)? {
-                b'"' => break,
-                b'\\' => (end, escaped) = (end + 1, true),
-                b'\n' => return None,
-                0x80..0xc0 => self.column_zero += 1,
-                _ => {}
+    fn value(&mut self) -> Result<(), Stop> {
+        let form = self.reader.peek()?;
+        let place = self.place();
+        let value = match form {
+            ValueType::Object => return self.object(place),
+            ValueType::Array => return self.array(place),
+            ValueType::String => Value::Quoted(self.builder.text(self.reader.next_str()?)),
+            ValueType::Number => Value::Plain(self.builder.text(self.reader.next_number_as_str()?)),
+            ValueType::Boolean => {
+                Value::Plain(self.builder.text(if self.reader.next_bool()? { "true" } else { "false" }))
             }
-            end += 1;
-        }
-        self.at = end + 1;
-        Some(escaped)
+            ValueType::Null => self.reader.next_null().map(|()| Value::Null)?,
+        };
+        Ok(self.builder.scalar(Node { value, place }, 0)?)
     }
 
-    fn string(&mut self) -> Option<Arc<str>> {
-        let (start, escaped, end) = (self.at, self.pass_string()?, self.at - 1);
-        Some(match escaped {
-            true => self.builder.text(&serde_json::from_str::<String>(&self.text[start..=end]).ok()?),
-            false => self.builder.text(&self.text[start + 1..end]),
-        })
+    fn object(&mut self, place: Place) -> Result<(), Stop> {
+        self.builder.start_map(place, 0)?;
+        self.reader.begin_object()?;
+        while self.reader.has_next()? {
+            let place = self.place();
+            let key = Value::Quoted(self.builder.text(self.reader.next_name()?));
+            self.builder.scalar(Node { value: key, place }, 0)?;
+            self.value()?;
+        }
+        self.reader.end_object()?;
+        Ok(self.builder.end()?)
+    }
+
+    fn array(&mut self, place: Place) -> Result<(), Stop> {
+        self.builder.start_list(place, 0)?;
+        self.reader.begin_array()?;
+        while self.reader.has_next()? {
+            self.value()?;
+        }
+        self.reader.end_array()?;
+        Ok(self.builder.end()?)
     }
 }

@@ -82,6 +82,13 @@ pub fn find_keys<'a>(keys: &'a [KeyInfo], spelling: &str) -> Lookup<'a> {
     }
 }
 
+/// A quick test that every key passes which [`find_keys`] would find, by the name or index of its last step.
+pub(super) fn may_end_with(spelling: &str, name: Option<&str>, index: Option<usize>) -> bool {
+    let unprefixed = name.and_then(|name| name.rsplit('/').next());
+    unprefixed.is_some_and(|name| spelling.ends_with(name))
+        || index.is_some_and(|index| spelling.ends_with(&index.to_string()))
+}
+
 /// Whether `spelling` ends with the last step, and the rest of it names earlier steps in order.
 fn ends_with(path: &[Step], spelling: &str, unprefixed: bool) -> bool {
     let Some((last, earlier)) = path.split_last() else { return false };

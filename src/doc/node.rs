@@ -1,6 +1,7 @@
 //! The tree. It is immutable and shares its parts, so that a variant of a scenario is cheap.
 
 use super::keys::Step;
+use super::packed::{Cursor, PackedMap, Packer};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -58,7 +59,7 @@ pub enum Value {
     /// A `|` or `>` scalar.
     Block(Arc<str>),
     List(Arc<[Node]>),
-    Map(Arc<[Entry]>),
+    Map(Entries),
 }
 
 impl Value {
@@ -67,37 +68,92 @@ impl Value {
     }
 }
 
-#[derive(Debug)]
+/// The entries of a map, in the order in which they are written.
+#[derive(Clone, Debug)]
+pub enum Entries {
+    Open(Arc<[Entry]>),
+    Packed(Arc<PackedMap>),
+}
+
+impl std::ops::Deref for Entries {
+    type Target = [Entry];
+
+    fn deref(&self) -> &[Entry] {
+        match self {
+            Self::Open(entries) => entries,
+            Self::Packed(map) => map.entries(),
+        }
+    }
+}
+
+impl From<Vec<Entry>> for Entries {
+    fn from(entries: Vec<Entry>) -> Self {
+        Self::Open(entries.into())
+    }
+}
+
+impl FromIterator<Entry> for Entries {
+    fn from_iter<I: IntoIterator<Item = Entry>>(entries: I) -> Self {
+        Self::Open(entries.into_iter().collect())
+    }
+}
+
+#[derive(Clone, Debug)]
 pub struct Entry {
     pub key: Arc<str>,
     /// The key's line.
     pub line: u32,
     pub node: Node,
-    asked: AtomicBool,
+    pub(super) repeated: Repeated,
+    pub(super) asked: Asked,
+}
+
+/// Whether a key is written more than once in its map, and if so, whether its values agree.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Repeated {
+    No,
+    Alike,
+    Differently,
+}
+
+/// Where it is noted that a key was asked for. A packed item keeps the note itself, as its entries come and go.
+#[derive(Debug)]
+pub(super) enum Asked {
+    Own(AtomicBool),
+    Packed(Cursor),
+}
+
+impl Clone for Asked {
+    fn clone(&self) -> Self {
+        match self {
+            Self::Own(flag) => Self::Own(flag.load(Ordering::Relaxed).into()),
+            Self::Packed(cursor) => Self::Packed(cursor.clone()),
+        }
+    }
 }
 
 impl Entry {
     pub fn new(key: Arc<str>, line: u32, node: Node) -> Self {
-        Self { key, line, node, asked: AtomicBool::new(false) }
+        Self { key, line, node, repeated: Repeated::No, asked: Asked::Own(false.into()) }
     }
 
     /// Whether any reader has asked for this key.
     pub fn was_asked(&self) -> bool {
-        self.asked.load(Ordering::Relaxed)
+        match &self.asked {
+            Asked::Own(flag) => flag.load(Ordering::Relaxed),
+            Asked::Packed(cursor) => cursor.was_asked(),
+        }
     }
 
     pub(super) fn ask(&self) {
-        self.asked.store(true, Ordering::Relaxed);
+        match &self.asked {
+            Asked::Own(flag) => flag.store(true, Ordering::Relaxed),
+            Asked::Packed(cursor) => cursor.ask(),
+        }
     }
 
     fn holding(&self, node: Node) -> Self {
-        Self { key: self.key.clone(), line: self.line, node, asked: AtomicBool::new(self.was_asked()) }
-    }
-}
-
-impl Clone for Entry {
-    fn clone(&self) -> Self {
-        self.holding(self.node.clone())
+        Self { key: self.key.clone(), line: self.line, node, repeated: self.repeated, asked: self.asked.clone() }
     }
 }
 
@@ -157,7 +213,10 @@ impl Node {
     }
 
     pub fn peek_text(&self, key: &str) -> Option<&str> {
-        self.peek(key)?.text()
+        match self.packed() {
+            Some(map) => map.peek_text(key),
+            None => self.peek(key)?.text(),
+        }
     }
 
     /// What a list item is called: its `name`, or an object's `metadata.name`.
@@ -202,16 +261,50 @@ impl Node {
         if !self.is_map() {
             return self.clone();
         }
-        self.holding(Value::Map(self.entries().iter().filter_map(|e| Some(e.holding(change(e)?))).collect()))
+        let map = self.packed().map_or_else(|| self.clone(), |map| self.holding(map.closed()));
+        self.holding(Value::Map(map.entries().iter().filter_map(|e| Some(e.holding(change(e)?))).collect()))
+    }
+
+    /// This list with each item passed through `change`; `None` drops it. What was packed is packed again.
+    pub fn changing_items(&self, mut change: impl FnMut(&Node) -> Option<Node>) -> Self {
+        let mut items = Packer::default();
+        for item in self.items() {
+            match change(item) {
+                Some(changed) if item.holds_packed() => _ = items.pack(changed),
+                Some(changed) => items.push(changed),
+                None => {}
+            }
+        }
+        self.list(items.finish())
+    }
+
+    /// An equal node, to read one item of a long list through. What is opened to read it is freed with it, whereas
+    /// the item itself would stay open, at ten times the memory.
+    pub fn transient(&self) -> Self {
+        match self.packed() {
+            Some(map) => self.holding(map.closed()),
+            None if self.holds_packed() => self.changing(|entry| Some(entry.node.transient())),
+            None => self.clone(),
+        }
+    }
+
+    fn packed(&self) -> Option<&PackedMap> {
+        if let Value::Map(Entries::Packed(map)) = &self.value { Some(map) } else { None }
+    }
+
+    /// Whether this is a packed map, or a copy of one with a key added.
+    fn holds_packed(&self) -> bool {
+        self.packed().is_some() || self.entries().iter().any(|entry| entry.node.packed().is_some())
     }
 
     /// Only the keys that were asked for, and the names that identify what holds them.
     pub fn asked_parts(&self) -> Self {
         if self.is_list() {
-            return self.list(self.items().iter().map(Self::asked_parts));
+            return self.changing_items(|item| Some(item.asked_parts()));
         }
-        let read = self.entries().iter().any(Entry::was_asked);
-        self.changing(|entry| {
+        let map = self.transient();
+        let read = map.entries().iter().any(Entry::was_asked);
+        map.changing(|entry| {
             let identifies =
                 read && entry.node.text().is_some() && matches!(&*entry.key, "apiVersion" | "kind" | "name");
             (entry.was_asked() || identifies).then(|| entry.node.asked_parts())

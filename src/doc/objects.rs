@@ -27,7 +27,7 @@ pub fn kind_of(object: &Node) -> Option<&str> {
 /// Adds the objects of a document to `objects`. Opening an opened object changes nothing.
 pub fn open_objects(document: &Node, objects: &mut Vec<Node>) -> Result<(), Error> {
     let kind = document.peek_text("kind");
-    if let Some(meant) = kind.and_then(misspelt) {
+    if let Some(meant) = kind.and_then(|kind| misspelt(kind, document.peek_text("apiVersion").unwrap_or_default())) {
         let line = document.peek("kind").map_or(0, |kind| kind.place.source.file_line(kind.place.line));
         return Err(Error::at(
             &document.place.source.name,
@@ -70,12 +70,13 @@ pub fn open_objects(document: &Node, objects: &mut Vec<Node>) -> Result<(), Erro
 
 /// The kind that was meant, if this differs from one that is simulated only in letter case or punctuation.
 /// Passing it over as a kind without bearing would lose it silently.
-fn misspelt(kind: &str) -> Option<&'static str> {
+fn misspelt(kind: &str, version: &str) -> Option<&'static str> {
     const SIMULATED: &str = "Pod Node Job Deployment StatefulSet JobSet PyTorchJob RayCluster RayJob LeaderWorkerSet AppWrapper \
         PodCliqueSet DynamoGraphDeployment ClusterQueue LocalQueue ResourceFlavor WorkloadPriorityClass Cohort PriorityClass \
         RuntimeClass StartupCPUBoost KubeSchedulerConfiguration OperatorConfiguration ConfigMap List";
     let letters = kind.trim_matches(|c: char| !c.is_alphanumeric());
-    SIMULATED.split(' ').find(|known| known.eq_ignore_ascii_case(letters)).filter(|&known| known != kind)
+    let mut kinds = SIMULATED.split(' ').chain(version.contains("kueue").then_some("Configuration"));
+    kinds.find(|known| known.eq_ignore_ascii_case(letters)).filter(|&known| known != kind)
 }
 
 fn with_key(map: &Node, key: &str, value: Node) -> Node {

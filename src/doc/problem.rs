@@ -50,6 +50,15 @@ impl Error {
         Self { problems: vec![Problem { file, line, field: String::new(), kind: ProblemKind::Invalid, message }] }
     }
 
+    pub(crate) fn unreadable(file: impl fmt::Display, cause: impl fmt::Display) -> Self {
+        Self::at(file, 0, format!("cannot be read: {cause}"))
+    }
+
+    /// Of the first problem; 0 if it has none.
+    pub(super) fn line(&self) -> u32 {
+        self.problems.first().map_or(0, |problem| problem.line)
+    }
+
     /// Every value, or every distinct problem.
     pub(crate) fn all<T>(results: impl IntoIterator<Item = Result<T, Self>>) -> Result<Vec<T>, Self> {
         let (mut values, mut problems) = (Vec::new(), Vec::new());

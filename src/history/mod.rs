@@ -41,6 +41,7 @@ use formats::{FORMATS, Reads, alibaba_2023};
 use std::collections::BTreeSet;
 use std::io::{BufRead, BufReader, Cursor, Read};
 use std::path::Path;
+use std::sync::Arc;
 use table::Table;
 
 /// A file, of which the start has been looked at.
@@ -75,14 +76,28 @@ impl Input {
 }
 
 fn unreadable(name: &str, error: &dyn std::fmt::Display) -> Error {
-    Error::at(name, 0, format!("cannot be read: {error}"))
+    Error::unreadable(name, error)
 }
 
 /// What a file turned out to be. Standard input can be read only once, so the rest is handed back.
 pub enum Opened {
     History(Box<History>),
     /// YAML or JSON, in which [`of_objects`] may still find a history.
-    Text(String),
+    Other(Unparsed),
+}
+
+/// A stream that is no table or log, and is yet to be parsed.
+pub struct Unparsed(Input);
+
+impl Unparsed {
+    /// Why it is not taken for a history, if it looks like a table.
+    pub fn refusal_as_table(&self) -> Option<Error> {
+        table::why_not(&String::from_utf8_lossy(&self.0.head)).map(|why| Error::at(&self.0.name, 0, why))
+    }
+
+    pub fn parse(self, source: &Arc<Source>) -> Result<Vec<Node>, Error> {
+        doc::parse_stream(self.0.stream(), source)
+    }
 }
 
 pub fn open(path: &Path, columns: &Columns) -> Result<Opened, Error> {
@@ -108,28 +123,24 @@ pub fn read(path: &Path, columns: &Columns) -> Result<History, Error> {
 
 fn read_input(input: Input, columns: &Columns) -> Result<History, Error> {
     let name = input.name.clone();
-    let text = match recognise(input, columns)? {
+    let unparsed = match recognise(input, columns)? {
         Opened::History(history) => return Ok(*history),
-        Opened::Text(text) => text,
+        Opened::Other(unparsed) => unparsed,
     };
+    let as_table = unparsed.refusal_as_table();
     let mut objects = Vec::new();
-    for document in doc::parse(&text, &Source::named(&name)).map_err(|error| unknown(&name, &text).unwrap_or(error))? {
+    for document in unparsed.parse(&Source::named(&name)).map_err(|error| as_table.clone().unwrap_or(error))? {
         doc::open_objects(&document, &mut objects)?;
     }
     of_objects(&name, &objects)?.ok_or_else(|| {
         let formats: BTreeSet<&str> = FORMATS.iter().map(|format| format.name).collect();
         let formats: Vec<&str> = formats.into_iter().collect();
         let general = format!("is not a history in any of the formats {}", formats.join(", "));
-        unknown(&name, &text).unwrap_or_else(|| Error::at(&name, 0, general))
+        as_table.unwrap_or_else(|| Error::at(&name, 0, general))
     })
 }
 
-/// Why a text that looks like a table is not taken for a history.
-pub fn unknown(name: &str, text: &str) -> Option<Error> {
-    table::why_not(text).map(|why| Error::at(name, 0, why))
-}
-
-fn recognise(mut input: Input, columns: &Columns) -> Result<Opened, Error> {
+fn recognise(input: Input, columns: &Columns) -> Result<Opened, Error> {
     let name = input.name.clone();
     if let Some(separator) = unescaped::own_separator(&String::from_utf8_lossy(&input.head)) {
         let text = BufReader::new(unescaped::Reseparated::new(input.stream(), separator));
@@ -159,8 +170,7 @@ fn recognise(mut input: Input, columns: &Columns) -> Result<Opened, Error> {
         }
         return history.finish().map(|history| Opened::History(history.into()));
     }
-    input.rest.read_to_end(&mut input.head).map_err(|error| unreadable(&name, &error))?;
-    Ok(Opened::Text(bytes::text_of(input.head)))
+    Ok(Opened::Other(Unparsed(input)))
 }
 
 /// The history in the opened objects of one file, if a cluster has run any of them.

@@ -14,8 +14,11 @@ pub fn add(field: &Field, pods: &[Field], listed: &FxHashSet<String>, surroundin
     let named = model.node_ids().zip(&model.nodes).filter(|(_, node)| !pods.is_empty() && !node.spare);
     let ids: FxHashMap<&str, NodeId> = named.map(|(id, node)| (&*node.name, id)).collect();
     let (mut displaced, mut homeless) = (Vec::new(), 0);
-    for pod in pods.iter().filter(|pod| !read::has_ended(pod)) {
-        let Some(name) = pod.at("spec.nodeName").opt(Text).filter(|name| !name.is_empty()) else { continue };
+    let mut add = |pod: &Field| {
+        if read::has_ended(pod) {
+            return;
+        }
+        let Some(name) = pod.at("spec.nodeName").opt(Text).filter(|name| !name.is_empty()) else { return };
         let (belongs_to_node, name_of_pod) = (read::belongs_to_node(pod), pod.at("metadata.name").text());
         match ids.get(&*name) {
             Some(&node) => model.residents.push(Resident { node, spec: Arc::new(read::resident(pod, surroundings)) }),
@@ -26,7 +29,8 @@ pub fn add(field: &Field, pods: &[Field], listed: &FxHashSet<String>, surroundin
                 displaced.push((name_of_pod, PodSpec { rules, ..read::resident(pod, surroundings) }))
             }
         }
-    }
+    };
+    pods.iter().for_each(|pod| pod.visit(&mut add));
     if homeless > 0 && !model.pools.is_empty() {
         let pods = counted(homeless, "pod");
         field.warn("unknown-node", format!("has {pods} on nodes that are not in the cluster; they are left out"));

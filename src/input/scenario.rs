@@ -4,8 +4,9 @@ use super::build::{self, Built};
 use super::{BUILT_INS, include};
 use crate::base::text::{nearest, quoted, some_of, suggest};
 use crate::doc::{self, Error, KeyInfo, KeyKind, Lookup, Node, Reader, Source, Step, bytes, find_keys, kind_of};
+use std::collections::HashMap;
 use std::path::Path;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 /// A scenario with the files that it names. It is cheap to clone, and setting a key gives a new one.
 #[derive(Clone)]
@@ -13,8 +14,20 @@ pub struct Scenario {
     pub(super) tree: Node,
     text: Arc<str>,
     keys: Arc<OnceLock<Vec<KeyInfo>>>,
-    /// The keys of a scenario that differs from this one only in values.
-    like: Option<Arc<OnceLock<Vec<KeyInfo>>>>,
+    sought: KeysBySpelling,
+    /// Shared with the scenarios that differ from this one only in numbers, so its values may be theirs.
+    settable: KeysBySpelling,
+}
+
+/// For each spelling that was looked up, the keys that it may mean.
+#[derive(Clone, Default)]
+struct KeysBySpelling(Arc<Mutex<HashMap<String, Arc<[KeyInfo]>>>>);
+
+impl KeysBySpelling {
+    fn get(&self, spelling: &str, scenario: &Scenario) -> Arc<[KeyInfo]> {
+        let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        known.entry(spelling.into()).or_insert_with(|| scenario.list_keys(Reader::seeking(spelling)).into()).clone()
+    }
 }
 
 impl std::fmt::Debug for Scenario {
@@ -68,7 +81,11 @@ impl Scenario {
     }
 
     pub(crate) fn from_tree(tree: Node) -> Result<Self, Error> {
-        Ok(Self { tree: include::resolve(&tree)?, text: "".into(), keys: Arc::default(), like: None })
+        Ok(Self::new(include::resolve(&tree)?, "".into()))
+    }
+
+    fn new(tree: Node, text: Arc<str>) -> Self {
+        Self { tree, text, keys: Arc::default(), sought: Default::default(), settable: Default::default() }
     }
 
     /// The scenario with a key set, as `--set key=value` does it. The key is no longer swept.
@@ -81,11 +98,8 @@ impl Scenario {
         if matches!(spelling, "replications" | "seed") {
             return self.holding(&self.tree.with(&[Step::Key(spelling.into())], value.clone()));
         }
-        let keys = match self.like.as_ref().filter(|_| self.keys.get().is_none()) {
-            Some(like) => like,
-            None => &self.keys,
-        };
-        let found = match find_keys(keys.get_or_init(|| self.list_keys()), spelling) {
+        let keys = self.settable.get(spelling, self);
+        let found = match find_keys(&keys, spelling) {
             Lookup::Found(found) => found,
             Lookup::Ambiguous(found) => return Err(ambiguous(spelling, &found, value)),
             Lookup::Unknown => return self.with_new_key(spelling, value),
@@ -98,19 +112,20 @@ impl Scenario {
             )
         };
         if value.text().is_some() && found.iter().all(|key| key.in_effect && is_number(key.kind)) {
-            return Ok(Self { tree, text: self.text.clone(), keys: Arc::default(), like: Some(keys.clone()) });
+            return Ok(Self { settable: self.settable.clone(), ..Self::new(tree, self.text.clone()) });
         }
         self.holding(&tree)
     }
 
     pub(super) fn holding(&self, tree: &Node) -> Result<Self, Error> {
-        Ok(Self { tree: include::resolve(tree)?, text: self.text.clone(), keys: Arc::default(), like: None })
+        Ok(Self::new(include::resolve(tree)?, self.text.clone()))
     }
 
     /// Sets a key that nothing reads yet: one of the user's own in a map, or one in a section that is left out.
     fn with_new_key(&self, spelling: &str, value: &Node) -> Result<Self, Error> {
         for (dot, _) in spelling.rmatch_indices('.') {
-            let Lookup::Found(parents) = find_keys(self.keys(), &spelling[..dot]) else { continue };
+            let keys = self.settable.get(&spelling[..dot], self);
+            let Lookup::Found(parents) = find_keys(&keys, &spelling[..dot]) else { continue };
             let is_absent = |parent: &&KeyInfo| self.tree.at(&parent.path.0).is_none_or(Node::is_null);
             let mut tree = self.tree.clone();
             if parents.iter().all(|parent| parent.kind == KeyKind::Open && !holds_sections(parent)) {
@@ -127,20 +142,19 @@ impl Scenario {
         Err(self.unknown(spelling, Some(value)))
     }
 
-    fn list_keys(&self) -> Vec<KeyInfo> {
-        let reader = Reader::default();
+    fn list_keys(&self, reader: Reader) -> Vec<KeyInfo> {
         build::read(&reader, &reader.record(&self.tree));
         reader.finish().keys
     }
 
     /// Every key that is read, defaults included.
     pub(crate) fn keys(&self) -> &[KeyInfo] {
-        self.keys.get_or_init(|| self.list_keys())
+        self.keys.get_or_init(|| self.list_keys(Reader::default()))
     }
 
     /// The key that a spelling means, or with `*.` all of them.
     pub(crate) fn find(&self, spelling: &str) -> Result<Vec<KeyInfo>, Error> {
-        match find_keys(self.keys(), spelling) {
+        match find_keys(&self.sought.get(spelling, self), spelling) {
             Lookup::Found(found) => Ok(found.into_iter().cloned().collect()),
             Lookup::Ambiguous(found) => Err(ambiguous(spelling, &found, &self.tree)),
             Lookup::Unknown => Err(self.unknown(spelling, None)),

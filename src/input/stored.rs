@@ -79,7 +79,7 @@ fn ask_alike<'a>(field: &Field<'a>, copy: &'a Node) {
 fn pruned(node: &Node, path: &[&str], files: &mut Vec<PathBuf>) -> Node {
     match path {
         _ if holds_objects(path) && node.is_list() => {
-            node.list(node.items().iter().map(Node::asked_parts).filter(|object| !object.entries().is_empty()))
+            node.changing_items(|object| Some(object.asked_parts()).filter(|object| !object.entries().is_empty()))
         }
         [.., last] if (*last == "history" || last.ends_with(".history")) && node.text().is_some() => {
             let file = std::path::absolute(path_of(node)).unwrap_or_else(|_| path_of(node));

@@ -59,6 +59,10 @@ pub fn amounts(field: &Field) -> Amounts {
 
 /// It stops above what any node has, so that sums of amounts cannot overflow.
 pub fn amount(name: &str, field: &Field) -> Option<(String, i64)> {
+    // In braces, `cpu: 0,5` leaves a key `5` with no value, and `cpu:1` a key `cpu:1`.
+    if field.is_written() && !field.exists() && (name.starts_with(char::is_numeric) || name.contains([':', ' ', '='])) {
+        field.invalid("has no value; write a decimal point, not a comma, and a colon and a space after each name");
+    }
     let quantity = field.opt(Quantity)?;
     let amount = if in_thousandths(name) { quantity.milli() } else { quantity.units() };
     Some((name.into(), amount.min(WHOLE_GPU << 42)))

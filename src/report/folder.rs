@@ -200,7 +200,7 @@ impl Folder {
     }
 
     pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T, Error> {
-        let bytes = fs::read(path).map_err(|error| refusal(path, &format!("cannot be read: {error}")))?;
+        let bytes = fs::read(path).map_err(|error| Error::unreadable(path.display(), error))?;
         serde_json::from_slice(&bytes).map_err(|error| refusal(path, &format!("is damaged: {error}")))
     }
 

@@ -35,8 +35,7 @@ impl Journal {
 
     /// Hands each whole record of a journal to `found`, and changes nothing.
     pub fn read(path: &Path, found: impl FnMut(&[u8])) -> Result<(), Error> {
-        let bytes =
-            std::fs::read(path).map_err(|error| Error::at(path.display(), 0, format!("cannot be read: {error}")));
+        let bytes = std::fs::read(path).map_err(|error| Error::unreadable(path.display(), error));
         split(&bytes?, found);
         Ok(())
     }

@@ -1,5 +1,6 @@
 //! The parts that every command's JSON shares.
 
+use crate::base::text::is_control;
 use crate::doc::Warning;
 use crate::stats::Estimate;
 use serde_json::{Map, Value, json};
@@ -17,7 +18,7 @@ pub fn envelope(body: Value, warnings: &[Warning]) -> Value {
 /// Indented, with a final newline. Characters that could steer a terminal are written as escapes.
 pub fn json_text(value: &Value) -> String {
     let text = format!("{value:#}\n");
-    let steers = |c| matches!(c, '\u{7f}'..='\u{9f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let steers = |c| c != '\n' && is_control(c);
     if !text.contains(steers) {
         return text;
     }

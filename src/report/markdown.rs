@@ -1,7 +1,7 @@
 //! A page for a pull request: the answer, the brief sections, the warnings and the command.
 
-use super::page::{Block, Page, Table};
-use super::{code_lines, wrapped};
+use super::page::{Block, Caveats, Page, Table};
+use super::{code_lines, prose};
 
 impl Page {
     pub fn markdown(&self) -> String {
@@ -13,7 +13,7 @@ impl Page {
             }
             parts.extend(blocks);
         }
-        for (title, messages) in self.caveats().into_iter().filter(|caveats| !caveats.1.is_empty()) {
+        for Caveats { title, messages, .. } in self.caveats() {
             let items: Vec<String> = messages.iter().map(|message| format!("- {}", escaped(message))).collect();
             parts.extend([format!("#### {title}"), items.join("\n")]);
         }
@@ -47,7 +47,7 @@ impl Table {
 
 /// One line that is neither markup, a link nor a mention. A zero-width space breaks up the last two.
 fn escaped(text: &str) -> String {
-    let line = wrapped(text, usize::MAX).concat();
+    let line = prose(text);
     let first_word = line.split(' ').next().unwrap_or_default();
     let starts_block = first_word.trim_start_matches(|c: char| c.is_ascii_digit()).chars().all(|c| "+-=.)".contains(c));
     let mut safe = String::new();

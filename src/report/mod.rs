@@ -45,17 +45,15 @@ impl Report {
     }
 }
 
+/// A paragraph on one line, with nothing in it that steers a terminal.
+fn prose(text: &str) -> String {
+    crate::base::text::printable(&text.split_whitespace().collect::<Vec<_>>().join(" "))
+}
+
 /// Lines of at most `width` columns, broken at spaces. A longer word has a line to itself.
 fn wrapped(text: &str, width: usize) -> Vec<String> {
-    use unicode_width::UnicodeWidthStr;
-    let mut lines: Vec<String> = Vec::new();
-    for word in text.split_whitespace().map(crate::base::text::printable) {
-        match lines.last_mut() {
-            Some(line) if line.width() + 1 + word.width() <= width => line.extend([" ", &word]),
-            _ => lines.push(word),
-        }
-    }
-    lines
+    let options = textwrap::Options::new(width).break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation);
+    textwrap::fill(&prose(text), options).lines().map(String::from).collect()
 }
 
 /// The lines of a file or a command, with nothing in them that steers a terminal.

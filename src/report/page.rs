@@ -1,7 +1,7 @@
 //! What a result says to people, as plain data. It is stored with the result, so that it can be drawn again.
 
 use super::chart::Chart;
-use crate::base::text::{rounded, time_unit};
+use crate::base::text::{counted, rounded, time_unit};
 use crate::doc::Warning;
 use crate::stats::{Better, Estimate, Unit};
 use serde::{Deserialize, Serialize};
@@ -26,13 +26,27 @@ impl Page {
         blocks.filter_map(|block| if let Block::Chart(chart) = block { Some(chart) } else { None })
     }
 
-    /// The messages of the warnings and of the assumptions, each under its heading.
-    pub(super) fn caveats(&self) -> [(&'static str, Vec<&str>); 2] {
-        let messages = |assumed: bool| {
+    /// The warnings and the assumptions, as far as there are any.
+    pub(super) fn caveats(&self) -> Vec<Caveats<'_>> {
+        let list = |title, noun, assumed: bool| {
             let chosen = self.warnings.iter().filter(|warning| (warning.code == "assumed") == assumed);
-            chosen.map(|warning| warning.message.as_str()).collect()
+            Caveats { title, noun, messages: chosen.map(|warning| warning.message.as_str()).collect() }
         };
-        [("Warnings", messages(false)), ("Assumptions", messages(true))]
+        let lists = [list("Warnings", "warning", false), list("Assumptions", "assumption", true)];
+        lists.into_iter().filter(|list| !list.messages.is_empty()).collect()
+    }
+}
+
+pub(super) struct Caveats<'a> {
+    pub title: &'static str,
+    noun: &'static str,
+    pub messages: Vec<&'a str>,
+}
+
+impl Caveats<'_> {
+    /// `2 warnings`.
+    pub fn count(&self) -> String {
+        counted(self.messages.len(), self.noun)
     }
 }
 

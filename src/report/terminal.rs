@@ -3,19 +3,21 @@
 use super::page::{Block, Cell, Page, Table};
 use super::{code_lines, wrapped};
 use crate::base::text::printable;
+use anstyle::{AnsiColor, Style};
 use unicode_width::UnicodeWidthStr;
 
 const WIDTH: usize = 100;
-const BOLD: &str = "1";
-const DIM: &str = "2";
-const RED: &str = "31";
-const GREEN: &str = "32";
+const PLAIN: Style = Style::new();
+const BOLD: Style = Style::new().bold();
+const DIM: Style = Style::new().dimmed();
+const RED: Style = AnsiColor::Red.on_default();
+const GREEN: Style = AnsiColor::Green.on_default();
 
-fn paint(text: &str, style: &str, colour: bool) -> String {
-    if colour && !style.is_empty() && !text.is_empty() { format!("\x1b[{style}m{text}\x1b[0m") } else { text.into() }
+fn paint(text: &str, style: Style, colour: bool) -> String {
+    if colour && !text.is_empty() { format!("{style}{text}{style:#}") } else { text.into() }
 }
 
-fn paragraph(text: &str, style: &str, colour: bool) -> String {
+fn paragraph(text: &str, style: Style, colour: bool) -> String {
     wrapped(text, WIDTH).iter().map(|line| paint(line, style, colour) + "\n").collect()
 }
 
@@ -41,10 +43,10 @@ impl Block {
         let diff_style = |line: &str| match line.as_bytes().first() {
             Some(b'+') => GREEN,
             Some(b'-') => RED,
-            _ => "",
+            _ => PLAIN,
         };
         match self {
-            Self::Text(text) => paragraph(text, "", colour),
+            Self::Text(text) => paragraph(text, PLAIN, colour),
             Self::Table(table) => table.terminal(colour),
             Self::Chart(_) => String::new(),
             Self::Code(text) => code_lines(text).map(|line| line + "\n").collect(),
@@ -101,7 +103,7 @@ impl Column {
 
     fn cell_line(&self, row: usize, colour: bool) -> String {
         let cell = &self.cells[row];
-        let style = cell.good.map_or("", |good| if good { GREEN } else { RED });
+        let style = cell.good.map_or(PLAIN, |good| if good { GREEN } else { RED });
         let margin = if cell.margin.is_empty() { String::new() } else { format!(" {}", cell.margin) };
         let gap = " ".repeat(self.margins - margin.width());
         let text = paint(&cell.text, style, colour) + &paint(&margin, DIM, colour) + &gap;

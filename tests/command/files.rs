@@ -1,6 +1,6 @@
 //! Loose files, the ways in which they are saved, and limits, through the command.
 
-use crate::common::Sandbox;
+use crate::common::{QUEUE, Sandbox};
 use std::io::Write;
 use std::process::Stdio;
 
@@ -78,6 +78,51 @@ fn problems_keep_the_users_file_and_line() {
     assert!(sandbox.refusal("init secret.yaml").contains("nothing recognisable"));
 }
 
+#[test]
+fn slips_that_yaml_allows_are_refused_at_their_line() {
+    let sandbox = Sandbox::new();
+    for slip in ["cpu: 0,5", "cpu:1", "cpu: 1, cpu: 2"] {
+        sandbox.write("s.yaml", QUEUE.replace("requests: {cpu: 1}", &format!("requests: {{{slip}}}")));
+        assert!(sandbox.refusal("run s.yaml").contains("s.yaml:8: workloads.batch.pods.requests."), "{slip}");
+    }
+}
+
+#[test]
+fn a_chart_that_repeats_keys_is_read_as_helm_reads_it() {
+    let sandbox = Sandbox::new();
+    let job = JOB.replace("  parallelism: 2\n", "  parallelism: 2\n  parallelism: 3\n");
+    sandbox.write("chart.yaml", job + "---\nkind: ServiceAccount\nmetadata: {labels: {app: a, app: b}}\n");
+    let explained = sandbox.json("explain chart.yaml");
+    assert_eq!(explained["workloads"]["train"]["pods"], 3);
+    let warnings = explained["warnings"].as_array().unwrap().iter();
+    let repeated: Vec<_> = warnings.filter(|warning| warning["code"] == "repeated-key").collect();
+    assert!(matches!(repeated[..], [only] if only["message"].as_str().unwrap().starts_with("chart.yaml:6: ")));
+}
+
+#[test]
+fn every_pod_of_a_long_list_counts_and_is_stored_without_its_secrets() {
+    let sandbox = Sandbox::new();
+    let pod = |n| {
+        let container = "{name: c, env: [{name: T, value: hush}], resources: {requests: {cpu: 1}}}";
+        format!("- {{metadata: {{name: p{n}}}, spec: {{nodeName: n, containers: [{container}]}}}}\n")
+    };
+    sandbox.write("pods.yaml", format!("kind: PodList\nitems:\n{}", (0..1200).map(pod).collect::<String>()));
+    sandbox.write("node.yaml", "{kind: Node, metadata: {name: n}, status: {allocatable: {cpu: 1201, pods: 2000}}}");
+    sandbox.write(
+        "s.yaml",
+        "horizon: 1h\nwarmup: 0s\nreplications: 1\ncluster: {nodes: node.yaml, running: pods.yaml}\n\
+         workloads: {w: {pods: {requests: {cpu: 1}}, arrivals: {at: [0s], copies: 2}, runtime: 10m, teardown: 0s}}\n",
+    );
+    // One CPU is free, so the second job waits for the first.
+    for line in ["run s.yaml --out result", "run result/scenario.yaml"] {
+        let wait = sandbox.json(line)["variants"][0]["metrics"]["wait_mean_s"]["mean"].as_f64().unwrap();
+        assert!((300.0..310.0).contains(&wait), "{line}: {wait}");
+    }
+    assert!(!sandbox.read("result/scenario.yaml").contains("hush"));
+    sandbox.write("pods.yaml", sandbox.read("pods.yaml").replace("p1100}", "p1100, labels: 1}"));
+    assert!(sandbox.refusal("run s.yaml").contains("pods.yaml:1103: metadata.labels"));
+}
+
 fn gzip(bytes: &[u8]) -> Vec<u8> {
     let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::default());
     encoder.write_all(bytes).unwrap();
@@ -105,7 +150,8 @@ fn each_limit_names_the_variable_that_raises_it() {
     let scenario = "horizon: 1h\nreplications: 9\ncluster: {pools: {a: {count: 9, allocatable: &size {cpu: 1, memory: 1Gi}}}}\n\
                     workloads: {w: {pods: {count: 9, requests: *size}, arrivals: {perHour: 9}, runtime: 1m}}\n";
     sandbox.write("s.yaml", gzip(scenario.as_bytes()));
-    for limit in ["FILE_BYTES", "NESTING", "ALIASED", "NODES", "LIVE_PODS", "EVENTS", "RUNS"] {
+    let of_files = ["FILE_BYTES", "TEXT_BYTES", "PARSED_BYTES", "NESTING", "ALIASED", "ALIASED_BYTES"];
+    for limit in of_files.into_iter().chain(["NODES", "LIVE_PODS", "EVENTS", "RUNS"]) {
         let variable = format!("REQUEUE_SIM_MAX_{limit}");
         let [low, high] =
             ["2", "1e6"].map(|value| sandbox.command("run s.yaml").env(&variable, value).output().unwrap());

@@ -2,12 +2,11 @@
 
 use crate::base::text::printable;
 use crate::doc::{Error, Warning};
-use std::io::{self, BufWriter, IsTerminal, Write};
+use std::io::{self, BufWriter, Write};
 
 /// Whether results may be coloured: on a terminal, unless `NO_COLOR` is set.
 pub fn colour() -> bool {
-    let refused = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
-    !refused && io::stdout().is_terminal() && std::env::var_os("TERM").is_some_and(|name| name != "dumb")
+    anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never
 }
 
 /// Writes the text as it is. A reader that has seen enough, such as `head`, is no error.

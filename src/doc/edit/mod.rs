@@ -5,6 +5,6 @@ mod diff;
 mod proposals;
 mod rewrite;
 
+pub use super::emit::flow;
 pub use address::Address;
 pub use diff::changed_lines;
-pub use proposals::flow;

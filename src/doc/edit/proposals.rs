@@ -1,6 +1,7 @@
 //! Proposes edits of a text that might put one value in place, the least intrusive first.
 
-use crate::doc::{Node, Step, Value, scalar_text};
+use crate::doc::emit::{expanded, flow};
+use crate::doc::{Node, Step, Value};
 use std::ops::Range;
 
 #[derive(Clone, Copy)]
@@ -77,9 +78,9 @@ impl Text<'_> {
             if word > 0 {
                 edits.push(self.replacing(colon..start + line.len() - value.len() + word, &written));
             } else if !new.entries().is_empty() {
-                let (end, step) = (start + line.len(), self.indent_step());
-                let lines = block(new, step);
-                edits.push(self.replacing(end..end, &self.indented(lines.iter().map(String::as_str), column + step)));
+                let end = start + line.len();
+                let step = self.indent_step();
+                edits.push(self.replacing(end..end, &self.indented(expanded(new, step).lines(), column + step)));
             }
             edits.push(self.replacing(colon..colon, &written));
             edits.push(self.replacing(colon..self.block_end(start, column + 1), &written));
@@ -92,8 +93,10 @@ impl Text<'_> {
         let (start, entry) = (self.start_of(map).filter(|_| map.is_map())?, map.map([(key, new.clone())]));
         if !self.0[start..].starts_with('{') {
             let indent = map.place.column as usize;
-            let (end, lines) = (self.block_end(start, indent), block(&entry, self.indent_step()));
-            return Some(self.replacing(end..end, &self.indented(lines.iter().map(String::as_str), indent)));
+            let end = self.block_end(start, indent);
+            return Some(
+                self.replacing(end..end, &self.indented(expanded(&entry, self.indent_step()).lines(), indent)),
+            );
         }
         let inside = self.0[start..start + token_length(&self.0[start..])? - 1].trim_end();
         let (end, written) = (start + inside.len(), flow(&entry, self.is_json()));
@@ -108,7 +111,7 @@ impl Text<'_> {
     }
 }
 
-/// The lie of the text.
+/// Finding lines, columns and indentation in the text.
 impl<'a> Text<'a> {
     fn is_json(self) -> bool {
         self.0.trim_start().starts_with(['{', '['])
@@ -203,28 +206,4 @@ fn token_length(text: &str) -> Option<usize> {
             return Some(at);
         }
     }
-}
-
-/// A value on one line.
-pub fn flow(node: &Node, json: bool) -> String {
-    let string = |text: &str| if json { serde_json::Value::from(text).to_string() } else { scalar_text(text) };
-    let items = node.items().iter().map(|item| flow(item, json));
-    let entries = node.entries().iter().map(|entry| format!("{}: {}", string(&entry.key), flow(&entry.node, json)));
-    let inside = items.chain(entries).collect::<Vec<_>>().join(", ");
-    match &node.value {
-        Value::List(_) => format!("[{inside}]"),
-        Value::Map(_) => format!("{{{inside}}}"),
-        _ => node.to_json().as_str().map_or_else(|| node.to_json().to_string(), string),
-    }
-}
-
-/// The lines of a map, a key to each.
-fn block(map: &Node, step: usize) -> Vec<String> {
-    let mut lines = Vec::new();
-    for entry in map.entries() {
-        let (key, inner) = (scalar_text(&entry.key), block(&entry.node, step));
-        lines.push(if inner.is_empty() { format!("{key}: {}", flow(&entry.node, false)) } else { key + ":" });
-        lines.extend(inner.into_iter().map(|line| " ".repeat(step) + &line));
-    }
-    lines
 }

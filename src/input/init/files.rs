@@ -4,7 +4,6 @@ use crate::doc::{self, Error, Node, Source, bytes, kind_of};
 use crate::history::{self, Columns, History, Opened};
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 pub const NOTHING: &str =
     "holds nothing recognisable: no workload, node, queue, controller or scheduler configuration, scenario or history";
@@ -42,7 +41,7 @@ fn is_meant_for_us(path: &Path) -> bool {
 /// Hidden entries, links to folders and the folders of earlier results are left out.
 fn walk(folder: &Path, listed: &mut Vec<(PathBuf, bool)>) -> Result<(), Error> {
     let entries = std::fs::read_dir(folder).and_then(Iterator::collect::<Result<Vec<_>, _>>);
-    let mut entries = entries.map_err(|error| Error::at(folder.display(), 0, format!("cannot be read: {error}")))?;
+    let mut entries = entries.map_err(|error| Error::unreadable(folder.display(), error))?;
     entries.retain(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
     entries.sort_by_key(std::fs::DirEntry::file_name);
     for entry in entries {
@@ -60,20 +59,17 @@ fn read(path: &Path, columns: &Columns) -> Result<File, Error> {
     let (name, lasts) = (bytes::name_of(path), path.is_file() && !path.starts_with("/dev") && path != Path::new("-"));
     let mut file =
         File { path: path.to_str().filter(|_| lasts).map(String::from), name, objects: Vec::new(), history: None };
-    let documents = match doc::read_dump(path) {
-        Some(list) => vec![list],
-        None => match history::open(path, columns)? {
-            Opened::History(history) => return Ok(File { history: Some(*history), ..file }),
-            Opened::Text(text) => parse(&text, &if lasts { Source::file(path) } else { Source::named(&file.name) })?,
-        },
+    let unparsed = match history::open(path, columns)? {
+        Opened::History(history) => return Ok(File { history: Some(*history), ..file }),
+        Opened::Other(unparsed) => unparsed,
     };
+    // A table that is no history is valid YAML as often as not, so its own refusal comes first.
+    if let Some(refusal) = unparsed.refusal_as_table() {
+        return Err(refusal);
+    }
+    let documents = unparsed.parse(&if lasts { Source::file(path) } else { Source::named(&file.name) })?;
     documents.iter().try_for_each(|document| doc::open_objects(document, &mut file.objects))?;
     // A list of nothing but DaemonSet pods is no history, and still says what is running.
     file.history = history::of_objects(&file.name, &file.objects).ok().flatten();
     Ok(file)
-}
-
-/// A table that is no history is valid YAML as often as not, so its own refusal comes first.
-fn parse(text: &str, source: &Arc<Source>) -> Result<Vec<Node>, Error> {
-    history::unknown(&source.name, text).map_or_else(|| doc::parse(text, source), Err)
 }

@@ -36,6 +36,7 @@ fn manifests(files: &[File]) -> Vec<(String, &File, &Node)> {
     let present: HashSet<_> = objects(files).map(|(_, object)| (kind(object), object.name())).collect();
     let lone = has_lone_pod(files);
     let is_workload = |object: &Node| {
+        let object = &object.transient();
         let owners = object.peek("metadata").and_then(|metadata| metadata.peek("ownerReferences"));
         let mut owners = owners.map_or(&[][..], Node::items).iter().map(|owner| (kind(owner), owner.name()));
         match kind(object) {

@@ -38,13 +38,13 @@ impl Portable {
 fn renamed(node: &Node, names: &BTreeMap<String, String>) -> Node {
     match node.text().and_then(|text| names.get(text)) {
         Some(name) => node.holding(Value::Quoted(name.as_str().into())),
-        None if node.is_list() => node.list(node.items().iter().map(|item| renamed(item, names))),
+        None if node.is_list() => node.changing_items(|item| Some(renamed(item, names))),
         None => node.changing(|entry| Some(renamed(&entry.node, names))),
     }
 }
 
 fn file_digest(path: &Path) -> Result<u64, Error> {
-    let refuse = |error| Error::at(path.display(), 0, format!("cannot be read: {error}"));
+    let refuse = |error| Error::unreadable(path.display(), error);
     let (file, mut sum) = (std::fs::File::open(path).map_err(refuse)?, 0u64);
     loop {
         let mut block = sum.to_le_bytes().to_vec();
