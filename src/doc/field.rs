@@ -1,7 +1,7 @@
 //! The cursor that reads a tree. It never stops at a problem: it notes it and goes on with a stand-in value, so
 //! that the user sees every problem at once.
 
-use super::format::{Format, Text};
+use super::format::{ScalarFormat, Text};
 use super::keys::{KeyInfo, KeyKind, KeyPath, Step};
 use super::node::{Entry, Node, Repeated, Source};
 use super::objects::kind_of;
@@ -206,25 +206,25 @@ impl<'a> Field<'a> {
         self.node.and_then(kind_of).unwrap_or_default()
     }
 
-    pub fn opt<F: Format>(&self, format: F) -> Option<F::Value> {
+    pub fn opt<F: ScalarFormat>(&self, format: F) -> Option<F::Value> {
         self.parse(&format)
     }
 
-    pub fn or<F: Format>(&self, format: F, default: F::Value) -> F::Value {
+    pub fn or<F: ScalarFormat>(&self, format: F, default: F::Value) -> F::Value {
         self.parse(&format).unwrap_or_else(|| {
             self.note(format.kind(), || Some(format.show(&default)));
             default
         })
     }
 
-    pub fn need<F: Format<Value: Default>>(&self, format: F) -> F::Value {
+    pub fn need<F: ScalarFormat<Value: Default>>(&self, format: F) -> F::Value {
         if !self.exists() {
             self.missing("is required");
         }
         self.parse(&format).unwrap_or_default()
     }
 
-    fn parse<F: Format>(&self, format: &F) -> Option<F::Value> {
+    fn parse<F: ScalarFormat>(&self, format: &F) -> Option<F::Value> {
         self.note(format.kind(), || self.node?.text().map(String::from));
         let node = self.node()?;
         let Some(text) = node.text() else {

@@ -8,7 +8,7 @@ use crate::base::{quantity, text};
 use std::marker::PhantomData;
 use strum::{VariantArray, VariantNames};
 
-pub trait Format {
+pub trait ScalarFormat {
     type Value;
     const REFUSAL: ProblemKind = ProblemKind::Invalid;
 
@@ -24,7 +24,7 @@ pub struct Flag;
 pub struct Choice(pub &'static [&'static str]);
 /// Like [`Choice`], but it gives an enum that derives strum's `VariantArray` and `VariantNames`. Get one from
 /// [`variant`]: `field.or(variant(), Preemption::Never)`.
-pub struct Variant<E>(PhantomData<E>);
+pub struct EnumChoice<E>(PhantomData<E>);
 /// A whole number from the first bound to the second.
 pub struct Int(pub i64, pub i64);
 pub struct Real(pub f64, pub f64);
@@ -43,7 +43,7 @@ pub const SHARE: Real = Real(0.0, 1.0);
 pub const WEIGHT: Real = Real(0.0, 1e12);
 pub const NUMBER: Real = Real(-1e15, 1e15);
 
-impl Format for Text {
+impl ScalarFormat for Text {
     type Value = String;
 
     fn kind(&self) -> KeyKind {
@@ -59,7 +59,7 @@ impl Format for Text {
     }
 }
 
-impl Format for Flag {
+impl ScalarFormat for Flag {
     type Value = bool;
 
     fn kind(&self) -> KeyKind {
@@ -86,7 +86,7 @@ impl Choice {
     }
 }
 
-impl Format for Choice {
+impl ScalarFormat for Choice {
     type Value = &'static str;
     const REFUSAL: ProblemKind = ProblemKind::NotSupported;
 
@@ -104,11 +104,11 @@ impl Format for Choice {
 }
 
 #[cfg_attr(not(test), allow(dead_code, reason = "the policies that use it come next"))]
-pub const fn variant<E>() -> Variant<E> {
-    Variant(PhantomData)
+pub const fn variant<E>() -> EnumChoice<E> {
+    EnumChoice(PhantomData)
 }
 
-impl<E: VariantArray + VariantNames + Copy + PartialEq> Format for Variant<E> {
+impl<E: VariantArray + VariantNames + Copy + PartialEq> ScalarFormat for EnumChoice<E> {
     type Value = E;
     const REFUSAL: ProblemKind = Choice::REFUSAL;
 
@@ -126,7 +126,7 @@ impl<E: VariantArray + VariantNames + Copy + PartialEq> Format for Variant<E> {
     }
 }
 
-impl Format for Int {
+impl ScalarFormat for Int {
     type Value = i64;
 
     fn kind(&self) -> KeyKind {
@@ -149,7 +149,7 @@ impl Format for Int {
     }
 }
 
-impl Format for Real {
+impl ScalarFormat for Real {
     type Value = f64;
 
     fn kind(&self) -> KeyKind {
@@ -173,7 +173,7 @@ impl Format for Real {
     }
 }
 
-impl Format for Duration {
+impl ScalarFormat for Duration {
     type Value = Time;
 
     fn kind(&self) -> KeyKind {
@@ -189,7 +189,7 @@ impl Format for Duration {
     }
 }
 
-impl Format for GoDuration {
+impl ScalarFormat for GoDuration {
     type Value = i64;
 
     fn kind(&self) -> KeyKind {
@@ -208,7 +208,7 @@ impl Format for GoDuration {
     }
 }
 
-impl Format for GoNanos {
+impl ScalarFormat for GoNanos {
     type Value = i64;
 
     fn kind(&self) -> KeyKind {
@@ -227,7 +227,7 @@ impl Format for GoNanos {
     }
 }
 
-impl Format for Quantity {
+impl ScalarFormat for Quantity {
     type Value = quantity::Quantity;
 
     fn kind(&self) -> KeyKind {

@@ -64,7 +64,7 @@ impl Input {
 
     /// Doubles the head, to the end of a line. Whether there was more.
     fn look_further(&mut self) -> Result<bool, Error> {
-        let (before, refuse) = (self.head.len(), |error| unreadable(&self.name, &error));
+        let (before, refuse) = (self.head.len(), |error| Error::unreadable(&self.name, error));
         self.rest.by_ref().take(before.max(1 << 20) as u64).read_to_end(&mut self.head).map_err(refuse)?;
         self.rest.by_ref().take(1 << 16).read_until(b'\n', &mut self.head).map_err(refuse)?;
         Ok(self.head.len() > before)
@@ -73,10 +73,6 @@ impl Input {
     fn stream(self) -> Box<dyn BufRead> {
         Box::new(Cursor::new(self.head).chain(self.rest))
     }
-}
-
-fn unreadable(name: &str, error: &dyn std::fmt::Display) -> Error {
-    Error::unreadable(name, error)
 }
 
 /// What a file turned out to be. Standard input can be read only once, so the rest is handed back.
@@ -140,7 +136,7 @@ fn read_input(input: Input, columns: &Columns) -> Result<History, Error> {
     })
 }
 
-fn recognise(input: Input, columns: &Columns) -> Result<Opened, Error> {
+fn recognise(mut input: Input, columns: &Columns) -> Result<Opened, Error> {
     let name = input.name.clone();
     if let Some(separator) = unescaped::own_separator(&String::from_utf8_lossy(&input.head)) {
         let text = BufReader::new(unescaped::Reseparated::new(input.stream(), separator));
@@ -150,7 +146,8 @@ fn recognise(input: Input, columns: &Columns) -> Result<Opened, Error> {
     let is_manifest = head.lines().take(2000).any(|line| line.starts_with("apiVersion:") || line.starts_with("kind:"));
     let candidates = table::candidates(&head, columns.header());
     if !is_manifest && candidates.iter().any(lists_nodes) {
-        return alibaba_2023::nodes_as_objects(input).map(Opened::Text);
+        let objects = Cursor::new(alibaba_2023::nodes_as_objects(input)?);
+        return Ok(Opened::Other(Unparsed(Input::new(name, Box::new(objects))?)));
     }
     for format in FORMATS.iter().filter(|_| !is_manifest) {
         let mut history = History::new(&name, format.name);

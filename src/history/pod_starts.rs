@@ -80,10 +80,11 @@ pub struct PodStart {
 
 /// Adds the starts that the Pods and Events among `objects` tell of.
 pub(super) fn add_objects(objects: &[Node], history: &mut History) {
-    let of_kind = |kind: &'static str| objects.iter().filter(move |object| kind_of(object) == Some(kind));
-    let end = of_kind("Pod").map(last_change).fold(history.end, f64::max);
+    let of_kind =
+        |kind: &'static str| objects.iter().filter(move |object| kind_of(object) == Some(kind)).map(Node::transient);
+    let end = of_kind("Pod").map(|pod| last_change(&pod)).fold(history.end, f64::max);
     let pods = of_kind("Pod").filter(|pod| was_run(pod) && !belongs_to_node(pod));
-    history.pod_starts.extend(pods.map(|pod| PodStart { seen_until: end, ..PodStart::of_status(pod) }));
+    history.pod_starts.extend(pods.map(|pod| PodStart { seen_until: end, ..PodStart::of_status(&pod) }));
     let mut events = Events::default();
     of_kind("Event").for_each(|event| _ = events.add(&event.to_json()));
     events.finish(history);

@@ -1,9 +1,9 @@
 //! Streams what is not a table: the lines of a text, and the objects of a JSON array.
 
 use super::cells::{Unclear, is_blank};
+use super::dates;
 use super::log::History;
 use super::rows::Skip;
-use super::{dates, unreadable};
 use crate::base::text::quoted;
 use crate::doc::Error;
 use serde::de::{self, Deserialize, DeserializeSeed, MapAccess, SeqAccess, Visitor};
@@ -20,9 +20,9 @@ pub fn each_line(
     mut read: impl FnMut(u32, &str) -> Result<(), Error>,
 ) -> Result<(), Error> {
     let (mut bytes, mut number) = (Vec::new(), 0u32);
-    let start = stream.fill_buf().map_err(|error| unreadable(file, &error))?;
+    let start = stream.fill_buf().map_err(|error| Error::unreadable(file, error))?;
     let end = if start.contains(&b'\r') && !start.contains(&b'\n') { b'\r' } else { b'\n' };
-    while stream.by_ref().take(LONGEST_LINE).read_until(end, &mut bytes).map_err(|e| unreadable(file, &e))? > 0 {
+    while stream.by_ref().take(LONGEST_LINE).read_until(end, &mut bytes).map_err(|e| Error::unreadable(file, e))? > 0 {
         number = number.saturating_add(1);
         if !bytes.trim_ascii().is_empty() {
             match str::from_utf8(bytes.trim_ascii()) {
@@ -62,7 +62,7 @@ pub fn each_object(
     };
     result.map_err(|error| {
         refusal.unwrap_or_else(|| match error.is_io() {
-            true => unreadable(&file, &error),
+            true => Error::unreadable(&file, error),
             false => Error::at(&file, error.line() as u32, format!("not valid JSON: {error}")),
         })
     })

@@ -4,7 +4,7 @@ use super::cells::{Style, Unclear, is_blank};
 use super::log::History;
 use super::rows::Skip;
 use super::unescaped::{FreeText, OWN_SEPARATOR};
-use super::{Input, dates, unreadable};
+use super::{Input, dates};
 use crate::base::quantity::Quantity;
 use crate::base::text::{counted, quoted};
 use crate::doc::Error;
@@ -179,7 +179,7 @@ impl Table {
     fn next(&mut self, record: &mut ByteRecord, file: &str) -> Result<Option<u32>, Error> {
         loop {
             let before = self.reader.position().line();
-            if !self.reader.read_byte_record(record).map_err(|error| unreadable(file, &error))? {
+            if !self.reader.read_byte_record(record).map_err(|error| Error::unreadable(file, error))? {
                 return Ok(None);
             }
             let after = self.reader.position().line();

@@ -118,53 +118,76 @@ impl Series {
     }
 }
 
-/// A value and half the width of its interval. Either is NaN where it is not known.
+/// A value, and how far its interval reaches below and above it. Each is NaN where it is not known.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(from = "StoredFigure", into = "StoredFigure")]
 pub struct Figure {
     pub(super) mean: f64,
-    pub(super) margin: f64,
+    pub(super) below: f64,
+    pub(super) above: f64,
 }
 
 impl Figure {
-    /// The ends of the interval, or the value twice.
+    /// The ends of the interval. The value stands in for an end that is unknown or infinite.
     pub(super) fn ends(self) -> [f64; 2] {
-        let margin = if self.margin.is_finite() { self.margin } else { 0.0 };
-        [self.mean - margin, self.mean + margin]
+        [-self.below, self.above].map(|reach| if reach.is_finite() { self.mean + reach } else { self.mean })
     }
 }
 
 impl From<f64> for Figure {
     fn from(mean: f64) -> Self {
-        Self { mean, margin: f64::NAN }
+        Self { mean, below: f64::NAN, above: f64::NAN }
     }
 }
 
 impl From<Estimate> for Figure {
-    fn from(estimate: Estimate) -> Self {
-        Self { mean: estimate.mean, margin: estimate.half_width() }
+    fn from(Estimate { mean, below, above, .. }: Estimate) -> Self {
+        Self { mean, below, above }
     }
 }
 
-/// JSON has no number for infinity or NaN.
 #[derive(Serialize, Deserialize)]
 #[serde(untagged)]
 enum StoredFigure {
-    Finite(f64, Option<f64>),
-    Other(String),
+    Symmetric(f64, Option<f64>),
+    Lopsided(f64, Option<f64>, Option<f64>),
+    /// JSON has no number for infinity or NaN.
+    NotFinite(String),
 }
 
 impl From<Figure> for StoredFigure {
-    fn from(Figure { mean, margin }: Figure) -> Self {
-        if mean.is_finite() { Self::Finite(mean, Some(margin)) } else { Self::Other(mean.to_string()) }
+    fn from(Figure { mean, below, above }: Figure) -> Self {
+        if !mean.is_finite() {
+            Self::NotFinite(mean.to_string())
+        } else if below.total_cmp(&above).is_eq() {
+            Self::Symmetric(mean, Some(above))
+        } else {
+            Self::Lopsided(mean, Some(below), Some(above))
+        }
     }
 }
 
 impl From<StoredFigure> for Figure {
     fn from(stored: StoredFigure) -> Self {
+        let known = |reach: Option<f64>| reach.unwrap_or(f64::NAN);
         match stored {
-            StoredFigure::Finite(mean, margin) => Self { mean, margin: margin.unwrap_or(f64::NAN) },
-            StoredFigure::Other(text) => text.parse().unwrap_or(f64::NAN).into(),
+            StoredFigure::Symmetric(mean, reach) => Self { mean, below: known(reach), above: known(reach) },
+            StoredFigure::Lopsided(mean, below, above) => Self { mean, below: known(below), above: known(above) },
+            StoredFigure::NotFinite(text) => text.parse().unwrap_or(f64::NAN).into(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn stored_figures_keep_both_ends() {
+        for (stored, ends) in [("[5.0,1.0]", [4.0, 6.0]), ("[5.0,1.0,3.0]", [4.0, 8.0]), ("[5.0,null]", [5.0, 5.0])] {
+            let figure: Figure = serde_json::from_str(stored).unwrap();
+            assert_eq!(figure.ends(), ends);
+            assert_eq!(serde_json::to_string(&figure).unwrap(), stored);
         }
     }
 }

@@ -5,10 +5,10 @@ use crate::doc::{Node, Step, Value};
 use std::ops::Range;
 
 #[derive(Clone, Copy)]
-pub struct Text<'a>(pub &'a str);
+pub struct Editor<'a>(pub &'a str);
 
 /// Proposals.
-impl Text<'_> {
+impl Editor<'_> {
     /// Whole edited texts. The trees are what the text reads as and should read as; they part at `path`.
     pub fn edits(self, have: &Node, want: &Node, path: &[Step]) -> Vec<String> {
         let mut edits = Vec::new();
@@ -112,7 +112,7 @@ impl Text<'_> {
 }
 
 /// Finding lines, columns and indentation in the text.
-impl<'a> Text<'a> {
+impl<'a> Editor<'a> {
     fn is_json(self) -> bool {
         self.0.trim_start().starts_with(['{', '['])
     }

@@ -3,7 +3,7 @@
 //! Edits are proposed by looking at the text, and believed only once the parser agrees. So an odd layout can
 //! make this give up, and cannot make it write something else.
 
-use super::proposals::Text;
+use super::proposals::Editor;
 use crate::doc::{self, Node, Source, Step, Value};
 
 /// `text` with `value` at `path`, which starts with the number of a document. Nothing else changes its meaning,
@@ -12,7 +12,7 @@ pub fn rewrite(text: &str, path: &[Step], value: Node) -> Option<String> {
     let (mut text, mut have) = (text.to_string(), documents(text)?);
     let want = have.with(path, value);
     while let Some(next) = first_difference(&have, &want) {
-        (text, have) = Text(&text).edits(&have, &want, &next.path).into_iter().find_map(|edited| {
+        (text, have) = Editor(&text).edits(&have, &want, &next.path).into_iter().find_map(|edited| {
             let tree = documents(&edited)?;
             first_difference(&tree, &want).is_none_or(|left| left.alike > next.alike).then_some((edited, tree))
         })?;

@@ -25,7 +25,7 @@ pub fn instant(node: &Node, path: &str) -> Result<Option<f64>, Skip> {
 
 /// Whether an object comes from a cluster, and not from someone's editor.
 pub fn was_run(object: &Node) -> bool {
-    text(object, "metadata.creationTimestamp").is_some() && object.peek("status").is_some()
+    text(&object.transient(), "metadata.creationTimestamp").is_some() && object.peek("status").is_some()
 }
 
 /// The condition of this type, whether or not it holds.

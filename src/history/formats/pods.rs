@@ -16,7 +16,7 @@ pub const FORMAT: Format = Format { name: "pods", reads: Reads::Objects { kind: 
 const TOGETHER: f64 = 10.0;
 
 struct Pod<'a> {
-    namespace: &'a str,
+    namespace: String,
     life: Life,
     object: &'a Node,
     requests: Requests,
@@ -27,13 +27,14 @@ fn read(objects: &[&Node], history: &mut History) -> Done {
     let (file, mut places) = (history.file.clone(), FxHashMap::default());
     let mut owners: Vec<Vec<Pod>> = Vec::new();
     for (number, object) in objects.iter().enumerate() {
-        history.end = history.end.max(last_change(object));
-        let result = pod(object).map(|pod| {
+        let opened = object.transient();
+        history.end = history.end.max(last_change(&opened));
+        let result = pod(object, &opened).map(|pod| {
             // The replicas of a service come and go one by one.
             let replicated = |owner: &&Node| matches!(text(owner, "kind"), Some("ReplicaSet" | "StatefulSet"));
-            let owner = items(object, "metadata.ownerReferences").first().filter(|owner| !replicated(owner));
-            let owner = owner.and_then(Node::name).ok_or(number);
-            let place = *places.entry((pod.namespace, owner)).or_insert(owners.len());
+            let owner = items(&opened, "metadata.ownerReferences").first().filter(|owner| !replicated(owner));
+            let owner = owner.and_then(Node::name).map(String::from).ok_or(number);
+            let place = *places.entry((pod.namespace.clone(), owner)).or_insert(owners.len());
             owners.resize_with(owners.len().max(place + 1), Vec::new);
             owners[place].push(pod);
         });
@@ -55,7 +56,8 @@ fn read(objects: &[&Node], history: &mut History) -> Done {
     Ok(())
 }
 
-fn pod(object: &Node) -> Result<Pod<'_>, Skip> {
+/// `object` is a transient copy of `listed`.
+fn pod<'a>(listed: &'a Node, object: &Node) -> Result<Pod<'a>, Skip> {
     let submitted = instant(object, "metadata.creationTimestamp")?;
     if submitted.is_none() || belongs_to_node(object) {
         return Err(Skip::Expected("static and DaemonSet pods, which come with their node"));
@@ -83,9 +85,9 @@ fn pod(object: &Node) -> Result<Pod<'_>, Skip> {
     let life = Life { submitted, started, ready: ready.filter(|_| restarts == 0.0), ended, run: None, state };
     let requests = at(object, "spec").map(Requests::of_pod).transpose()?.unwrap_or_default();
     Ok(Pod {
-        namespace: text(object, "metadata.namespace").unwrap_or_default(),
+        namespace: text(object, "metadata.namespace").unwrap_or_default().into(),
         life,
-        object,
+        object: listed,
         requests,
         restarts: restarts as u16,
     })
@@ -124,10 +126,11 @@ fn job(pods: &[Pod]) -> Result<(Job, Group), Skip> {
     };
     let requests = pods.iter().fold(Requests::default(), |sum, pod| sum.plus(&pod.requests, 1.0));
     let interruptions = pods.iter().fold(0u16, |sum, pod| sum.saturating_add(pod.restarts));
-    let job = Job::new(life, requests.size(pods.len() as f64)?)?.with_id(&full_name(pods[0].object));
-    let label = |key: &str| at(pods[0].object, "metadata.labels")?.peek_text(key);
+    let first = pods[0].object.transient();
+    let job = Job::new(life, requests.size(pods.len() as f64)?)?.with_id(&full_name(&first));
+    let label = |key: &str| at(&first, "metadata.labels")?.peek_text(key);
     let queue = label("kueue.x-k8s.io/local-queue-name").or(label("kueue.x-k8s.io/queue-name")).unwrap_or_default();
-    let namespace = pods[0].namespace;
+    let namespace = pods[0].namespace.as_str();
     let name = if queue.is_empty() { namespace } else { queue };
     let group = Group { name: name.into(), queue: queue.into(), namespace: namespace.into(), gpu: requests.gpu };
     Ok((Job { interruptions, ..job }, group))

@@ -17,7 +17,7 @@ pub const LINE: i32 = 18;
 /// The width of an average letter of a title.
 const TITLE_LETTER: i32 = 8;
 
-pub type Point = (i32, i32);
+pub type Pixel = (i32, i32);
 
 /// Okabe and Ito's colour-blind-safe set, with grey for its black so that it shows on a dark page.
 pub fn colour(index: usize) -> RGBColor {
@@ -55,7 +55,7 @@ pub struct Sheet {
     /// Where the title and the legend end.
     pub top: i32,
     title: Vec<String>,
-    legend: Vec<(Point, RGBColor, String)>,
+    legend: Vec<(Pixel, RGBColor, String)>,
 }
 
 impl Sheet {
@@ -120,32 +120,32 @@ pub struct Canvas<'a>(DrawingArea<SVGBackend<'a>, Shift>);
 const IN_MEMORY: &str = "drawing into a string cannot fail";
 
 impl Canvas<'_> {
-    fn write(&self, text: &str, at: Point, style: &TextStyle) {
+    fn write(&self, text: &str, at: Pixel, style: &TextStyle) {
         self.0.draw_text(&printable(text), style, at).expect(IN_MEMORY);
     }
 
-    pub fn text(&self, text: &str, at: Point, anchor: HPos, colour: RGBColor) {
+    pub fn text(&self, text: &str, at: Pixel, anchor: HPos, colour: RGBColor) {
         self.write(text, at, &font(12.0, colour, anchor));
     }
 
-    pub fn block(&self, from: Point, to: Point, colour: RGBAColor) {
+    pub fn block(&self, from: Pixel, to: Pixel, colour: RGBAColor) {
         self.0.draw(&Rectangle::new([from, to], colour.filled())).expect(IN_MEMORY);
     }
 
-    pub fn path(&self, points: impl Into<Vec<Point>>, colour: RGBColor, width: u32) {
+    pub fn path(&self, points: impl Into<Vec<Pixel>>, colour: RGBColor, width: u32) {
         self.0.draw(&PathElement::new(points.into(), colour.stroke_width(width))).expect(IN_MEMORY);
     }
 
-    pub fn dashes(&self, from: Point, to: Point) {
+    pub fn dashes(&self, from: Pixel, to: Pixel) {
         let line = plotters::element::DashedPathElement::new([from, to], 5, 4, FAINT.stroke_width(1));
         self.0.draw(&line).expect(IN_MEMORY);
     }
 
-    pub fn shape(&self, corners: Vec<Point>, colour: RGBAColor) {
+    pub fn shape(&self, corners: Vec<Pixel>, colour: RGBAColor) {
         self.0.draw(&Polygon::new(corners, colour.filled())).expect(IN_MEMORY);
     }
 
-    pub fn dot(&self, at: Point, radius: u32, colour: RGBColor) {
+    pub fn dot(&self, at: Pixel, radius: u32, colour: RGBColor) {
         self.0.draw(&Circle::new(at, radius, colour.filled())).expect(IN_MEMORY);
     }
 }

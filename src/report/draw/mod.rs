@@ -39,7 +39,8 @@ mod tests {
 
     fn plots(name: &str, values: &[(f64, f64)], log: bool) -> Vec<Plot> {
         let axis = || Axis { label: name.into(), unit: Unit::Seconds, log };
-        let figures = || values.iter().map(|&(mean, margin)| Figure { mean, margin: margin.abs() });
+        let figures =
+            || values.iter().map(|&(mean, margin)| Figure { mean, below: margin.abs(), above: margin.abs() / 2.0 });
         let (names, grid) = (|| vec![name.to_string(); values.len()], || vec![(name.into(), figures().collect())]);
         let series = || vec![Series::new(name, values.iter().map(|pair| pair.1).zip(figures()))];
         let marks = || vec![Mark::X(0.0, name.into()), Mark::Y(1.0, name.into())];

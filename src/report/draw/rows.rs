@@ -50,7 +50,7 @@ impl Layout {
 }
 
 fn cell(figure: Figure, unit: Unit) -> Cell {
-    Cell::estimate(Estimate::symmetric(figure.mean, figure.margin, 0), unit)
+    Cell::estimate(Estimate { mean: figure.mean, below: figure.below, above: figure.above, count: 0 }, unit)
 }
 
 pub fn intervals(sheet: Sheet, axis: &Axis, rows: &[(String, Figure)], marks: &[Mark]) -> String {

@@ -1,6 +1,6 @@
 //! Charts with two numeric axes.
 
-use super::canvas::{Canvas, EDGE, FAINT, INK, LINE, Point, RULE, Sheet, colour, fitted, width_of};
+use super::canvas::{Canvas, EDGE, FAINT, INK, LINE, Pixel, RULE, Sheet, colour, fitted, width_of};
 use super::scale::{AXIS_HEIGHT, Scale};
 use crate::report::chart::{Axis, Figure, Mark, Series};
 use plotters::style::text_anchor::HPos;
@@ -8,9 +8,9 @@ use plotters::style::{Color, RGBColor};
 
 /// A point in pixels, with the ends of its interval.
 pub struct Placed {
-    at: Point,
-    low: Point,
-    high: Point,
+    at: Pixel,
+    low: Pixel,
+    high: Pixel,
 }
 
 /// Draws a stretch of a series in which every value is finite.

@@ -3,7 +3,7 @@
 use super::amount::Amount;
 use super::knobs::Knob;
 use crate::base::text::{quoted, some_of};
-use crate::doc::format::{self, Format};
+use crate::doc::format::{self, ScalarFormat};
 use crate::doc::{Error, KeyInfo, KeyKind, Node};
 use crate::input::Scenario;
 use crate::study::search::axis::Axis;
