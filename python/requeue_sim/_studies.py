@@ -36,7 +36,7 @@ def run(
     """Compare the variants of a scenario, as `requeue-sim run` does.
 
     The frame has a row for each variant, workload ("" for the whole cluster) and metric, and a column for each key
-    that is varied. `attrs` holds `finding`, `warnings` and, with `require`, `requirements_met`.
+    that is varied. `attrs` holds `finding`, `winner`, `warnings` and, with `require`, `requirements_met`.
 
     With a Dask `client` the runs are cut into `shards`, by default four for each of the workers' threads. The result
     is the same.
@@ -50,6 +50,28 @@ def run(
     if shards is not None:
         raise Error("shards needs a client")
     return answer(call("run", study + flags(threads=threads, out=out, force=force), [scenario]))
+
+
+def diff(
+    old: PathLike,
+    new: PathLike,
+    *,
+    set: Mapping[str, object] | None = None,
+    require: str | Sequence[str] = (),
+    replications: int | None = None,
+    seed: int | None = None,
+    threads: int | None = None,
+    out: PathLike | None = None,
+    force: bool = False,
+) -> pd.DataFrame:
+    """Judge a change, as `requeue-sim diff` does.
+
+    The frame is like that of `run`, with the variants "old" and "new". `attrs` also holds `passed`, `changes` and
+    `verdict`.
+    """
+    options = [*settings(set), *repeated("require", require)]
+    options += flags(replications=replications, seed=seed, threads=threads, out=out, force=force)
+    return answer(call("diff", options, [old, new]))
 
 
 def tune(

@@ -55,6 +55,16 @@ def test_a_missed_requirement_is_an_answer_and_overload_a_warning(queue: Path) -
     assert cluster_figure(frame, "wait_p99_s").tolist() == [math.inf]
 
 
+def test_diff_fails_a_cluster_that_cannot_keep_up(queue: Path, tmp_path: Path) -> None:
+    smaller = tmp_path / "smaller.yaml"
+    smaller.write_text(queue.read_text().replace("count: 8", "count: 4"))
+    with pytest.warns(requeue_sim.StudyWarning, match="overloaded"):
+        frame = requeue_sim.diff(queue, smaller)
+    assert frame.attrs["passed"] is False
+    assert frame.attrs["changes"] == [{"key": "cluster.pools.workers.count", "old": 8, "new": 4}]
+    assert cluster_figure(frame, "nodes_mean").to_dict() == {"old": 8, "new": 4}
+
+
 def test_plan_finds_the_count_of_queueing_theory(queue: Path) -> None:
     assert erlang_wait(7, 5, 600) > 60 > erlang_wait(8, 5, 600)
     frame = requeue_sim.plan(queue, {"workers.count": "5..20"}, require="wait_mean_s<=60s", set={"horizon": "20d"})

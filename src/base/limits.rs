@@ -30,6 +30,8 @@ pub static NODES: Limit = limit("REQUEUE_SIM_MAX_NODES", 1_000_000, 1 << 30, "no
 pub static LIVE_PODS: Limit = limit("REQUEUE_SIM_MAX_LIVE_PODS", 5_000_000, 1 << 30, "pods or jobs alive at once");
 pub static EVENTS: Limit = limit("REQUEUE_SIM_MAX_EVENTS", 4_000_000_000, u64::MAX, "events in a replication");
 pub static RUNS: Limit = limit("REQUEUE_SIM_MAX_RUNS", 1_000_000, 1 << 30, "runs (variants times replications)");
+pub static RESULT_BYTES: Limit =
+    limit("REQUEUE_SIM_MAX_RESULT_BYTES", 2 << 30, u64::MAX / 2, "bytes of memory for the results of a run");
 
 impl Limit {
     /// The environment is read once in a process.

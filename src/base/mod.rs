@@ -1,5 +1,6 @@
 //! Small value types that everything else is written in.
 
+pub mod cell;
 pub mod dist;
 pub mod limits;
 pub mod logarithm;

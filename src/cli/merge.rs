@@ -3,7 +3,7 @@
 use super::Answer;
 use super::shared::Output;
 use crate::doc::Error;
-use crate::study::compare::{Results, merge};
+use crate::study::compare::{Results, SCENARIO, merge};
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -22,11 +22,6 @@ pub struct Args {
 pub fn main(args: Args) -> Result<Answer, Error> {
     let merged = merge(&args.shards)?;
     let mut folder = args.output.destination.claim(|| Ok(merged.label.study.clone()))?;
-    let scenario = folder.is_some().then_some(merged.scenario);
-    super::run::deliver(
-        &Results::new(merged.label.design, merged.replications),
-        scenario,
-        &args.output,
-        folder.as_mut(),
-    )
+    let files = folder.is_some().then(|| vec![(SCENARIO.into(), merged.scenario)]);
+    super::run::deliver(&Results::new(merged.label.design, merged.replications), files, &args.output, folder.as_mut())
 }

@@ -2,6 +2,7 @@
 
 mod calibrate;
 mod completions;
+mod diff;
 mod examples;
 mod explain;
 mod init;
@@ -26,7 +27,7 @@ use std::process::ExitCode;
 /// How a command that could use its input ends.
 enum Answer {
     Yes,
-    /// A requirement is not met, or `validate` found errors.
+    /// A requirement is not met, a change is not safe, or `validate` found errors.
     No,
 }
 
@@ -44,6 +45,8 @@ macro_rules! commands {
 commands! {
     /// What happens, and how do these variants compare?
     Run run,
+    /// Is this change safe?
+    Diff diff,
     /// What should I set?
     Tune tune,
     /// What is the cheapest cluster that meets my targets?

@@ -3,7 +3,6 @@
 use super::Answer;
 use super::shared::{Output, Sampling, command_line, exit_if_cancelled, how_to_go_on};
 use crate::doc::Error;
-use crate::scheduler::TieRule;
 use crate::study::pack::{POLICIES, Packing};
 use crate::study::runner::on_threads;
 use std::path::PathBuf;
@@ -24,9 +23,9 @@ pub struct Args {
     /// What the pods ask for in all, as a multiple of the GPUs (of the CPU, with no GPUs)
     #[arg(long, default_value_t = 1.3)]
     demand: f64,
-    /// Break ties in one order for a whole run, or afresh for each pod [default: fixed for the GPU policies, else random]
-    #[arg(long, value_parser = ["fixed", "random"])]
-    ties: Option<String>,
+    /// Break ties afresh for each pod, as kube-scheduler does, or in one order for a whole run, as the FGD paper does
+    #[arg(long, default_value = "random", value_parser = ["random", "fixed"])]
+    ties: String,
     #[command(flatten)]
     sampling: Sampling,
     #[command(flatten)]
@@ -40,7 +39,9 @@ pub fn main(args: Args) -> Result<Answer, Error> {
         .demand(args.demand)
         .replications(args.sampling.replications.unwrap_or(10))
         .seed(args.sampling.seed.unwrap_or(1));
-    packing.ties = args.ties.map(|ties| if ties == "fixed" { TieRule::Fixed } else { TieRule::Random });
+    if args.ties == "fixed" {
+        packing = packing.fixed_ties();
+    }
     let contest = packing.prepare()?;
     let (folder, runner) = args.output.destination.start(|| Ok(contest.identity()), Some(contest.runs()))?;
     let packed = on_threads(args.sampling.threads, || contest.run(&runner))?;

@@ -23,7 +23,8 @@ pub struct Args {
     /// Compare these values of a key; several make a grid
     #[arg(long, value_name = "KEY=A,B,C", value_parser = key_and_value)]
     vary: Vec<(String, String)>,
-    /// A target such as 'wait_p95_s<=10m'; repeatable. The exit status is 1 if no variant meets them all
+    /// A target such as 'wait_p95_s<=10m' or 'each.failed_share<=baseline'; repeatable. The exit status is 1 unless a
+    /// variant other than the baseline meets them all
     #[arg(long, value_name = "TARGET")]
     require: Vec<Requirement>,
     #[command(flatten)]
@@ -45,32 +46,38 @@ pub fn main(args: Args) -> Result<Answer, Error> {
 
 fn run(args: &Args) -> Result<Answer, Error> {
     let vary = Error::all(args.vary.iter().map(|(key, list)| Ok((key.clone(), values(key, list)?))))?;
-    let mut study = Study::new(&args.study.open()?, &vary, args.require.clone(), shared::command_line())?;
-    args.study.set.iter().for_each(|(key, _)| study.warn_if_overridden(key));
+    let scenario = args.study.open()?;
+    let mut study = Study::new(&scenario, &vary, args.require.clone(), shared::command_line())?;
+    args.study.set.iter().for_each(|(key, _)| study.warn_if_overridden(&scenario, key));
+    let portable = || Portable::of(&scenario.with_vary(&vary), &args.require);
     if args.dry_run {
-        return describe(&study, args.output.format);
+        let runs = study.design.tasks().count();
+        let words = format!("{}, {}", counted(study.design.variants.len(), "variant"), counted(runs, "run"));
+        let json = if args.output.format == Format::Json { portable()?.json(&study.design) } else { Value::Null };
+        return tell(args.output.format, &words, json, &study.design.warnings);
     }
-    let Some(path) = &args.output.destination.out else {
+    let destination = &args.output.destination;
+    let Some(path) = &destination.out else {
         let replications = replicate(&study, Shard::WHOLE, None)?;
         return deliver(&Results::new(study.design, replications), None, &args.output, None);
     };
-    let Portable { stored, identity, files, .. } = Portable::of(&study.scenario, &study.design.requirements)?;
-    args.output.destination.spare(files.values())?;
+    let Portable { stored, identity, files, .. } = portable()?;
+    destination.spare(files.values())?;
     let part = args.shard.map_or(String::new(), |shard| format!(" {shard}"));
-    let mut folder = Folder::claim(path, &format!("{identity}{part}"), args.output.destination.force)?;
-    // At once, since --force may just have removed the file that it was read from.
-    folder.write(SCENARIO, stored.as_bytes())?;
+    let files = vec![(SCENARIO.into(), stored)];
+    let mut folder = destination.claim_with(&format!("{identity}{part}"), &files)?.expect("there is an --out");
     let replications = replicate(&study, args.shard.unwrap_or(Shard::WHOLE), Some(&mut folder))?;
     if let Some(shard) = args.shard {
-        let (runs, warnings) = (replications.len(), study.design.warnings.clone());
-        ShardLabel::new(identity, shard, study.design).store(&mut folder, &replications)?;
-        let words = format!("Wrote shard {shard} ({}) to {}", counted(runs, "run"), path.display());
-        return tell(args.output.format, &words, json!({"shard": shard.to_string(), "runs": runs}), &warnings);
+        let label = ShardLabel::new(identity, shard, study.design);
+        label.store(&mut folder, &replications)?;
+        let words = format!("Wrote shard {shard} ({}) to {}", counted(replications.len(), "run"), path.display());
+        let json = json!({"shard": shard.to_string(), "runs": replications.len()});
+        return tell(args.output.format, &words, json, &label.design.warnings);
     }
     if args.jobs {
         write_jobs(&study, &mut folder)?;
     }
-    let answer = deliver(&Results::new(study.design, replications), Some(stored), &args.output, Some(&mut folder))?;
+    let answer = deliver(&Results::new(study.design, replications), Some(files), &args.output, Some(&mut folder))?;
     Journal::discard(&mut folder).map(|()| answer)
 }
 
@@ -83,12 +90,13 @@ fn tell(format: Format, words: &str, json: Value, warnings: &[Warning]) -> Resul
 
 pub(super) fn deliver(
     results: &Results,
-    scenario: Option<String>,
+    files: Option<Vec<(String, String)>>,
     output: &Output,
     folder: Option<&mut Folder>,
 ) -> Result<Answer, Error> {
-    output.deliver(folder, &results.report(scenario))?;
-    Ok(if results.comparison().requirements_met() { Answer::Yes } else { Answer::No })
+    let comparison = results.comparison();
+    output.deliver(folder, &results.report(&comparison, files))?;
+    Ok(if comparison.requirements_met() { Answer::Yes } else { Answer::No })
 }
 
 /// The shard's replications, in order: those that the folder holds already, and the rest, saved as they complete.
@@ -107,16 +115,6 @@ fn write_jobs(study: &Study, folder: &mut Folder) -> Result<(), Error> {
         exit_if_cancelled(how_to_go_on(true));
         written
     })
-}
-
-/// As JSON, it has what another machine needs to run a shard.
-fn describe(study: &Study, format: Format) -> Result<Answer, Error> {
-    let (design, runs) = (&study.design, study.design.tasks().count());
-    let portable = Portable::of(&study.scenario, &design.requirements)?;
-    let json = json!({"runs": runs, "study": portable.identity, "design": design, "scenario": portable.stored,
-        "portable": portable.text, "files": portable.files});
-    let words = format!("{}, {}", counted(design.variants.len(), "variant"), counted(runs, "run"));
-    tell(format, &words, json, &design.warnings)
 }
 
 /// The values of a `--vary`, split at the commas that are in no brackets or quotes.

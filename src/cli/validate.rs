@@ -3,10 +3,10 @@
 use super::Answer;
 use super::shared::{print, warn};
 use crate::base::text::counted;
-use crate::doc::{Error, Warning};
-use crate::input::Scenario;
+use crate::doc::Error;
 use crate::input::init::Loose;
 use crate::report::{envelope, json_text};
+use crate::study::validate::{Findings, validate};
 use std::path::PathBuf;
 
 const EXAMPLE: &str = "Example:
@@ -24,16 +24,7 @@ pub struct Args {
 }
 
 pub fn main(args: Args) -> Result<Answer, Error> {
-    let (loose, mut errors) = (Loose::open(&args.files)?, Vec::new());
-    let mut warnings = loose.warnings();
-    match loose.scenarios() {
-        Ok(scenarios) => scenarios.iter().for_each(|scenario| match check(scenario) {
-            Ok(found) => warnings.extend(found),
-            Err(error) => errors.extend(error.problems),
-        }),
-        Err(error) => errors = error.problems,
-    }
-    let warnings = Warning::distinct(warnings);
+    let Findings { errors, warnings } = validate(&Loose::open(&args.files)?);
     warn(&warnings);
     if args.format == "json" {
         print(&json_text(&envelope(serde_json::json!({"errors": errors}), &warnings)))?;
@@ -47,11 +38,4 @@ pub fn main(args: Args) -> Result<Answer, Error> {
         ))?;
     }
     Ok(if errors.is_empty() { Answer::Yes } else { Answer::No })
-}
-
-/// The warnings of a scenario and of all its variants.
-fn check(scenario: &Scenario) -> Result<Vec<Warning>, Error> {
-    let own = scenario.build()?.warnings;
-    let variants = scenario.variants(&[])?.into_iter().filter(|variant| !variant.params.is_empty());
-    Ok([own, Error::all(variants.map(|variant| Ok(variant.scenario.build()?.warnings)))?.concat()].concat())
 }

@@ -308,7 +308,7 @@ impl<'a> Field<'a> {
 
     pub fn warn(&self, code: &str, message: impl Into<String>) {
         if !self.mode.dormant {
-            self.reader.warn(code, self.problem(ProblemKind::Invalid, message.into()).to_string());
+            self.reader.add_doubt(code, self.problem(ProblemKind::Invalid, message.into()));
         }
     }
 

@@ -18,12 +18,16 @@ pub struct Reader {
     positions: RefCell<FxHashMap<u64, usize>>,
     /// If set, only the keys that this spelling may mean are listed.
     sought: Option<String>,
+    /// The code of the warnings that are kept as doubts instead.
+    doubted: Option<&'static str>,
 }
 
 #[derive(Default)]
 pub struct Reading {
     pub problems: Vec<Problem>,
     pub warnings: Vec<Warning>,
+    /// What a [`Reader::doubting`] was asked to keep.
+    pub doubts: Vec<Problem>,
     pub keys: Vec<KeyInfo>,
     /// The maps that refuse unknown keys, each with the keys that it knows.
     pub closed: Vec<(KeyPath, Vec<String>)>,
@@ -33,6 +37,11 @@ impl Reader {
     /// A reader that lists just enough keys to look `spelling` up. A large scenario has millions in all.
     pub fn seeking(spelling: &str) -> Self {
         Self { sought: Some(spelling.into()), ..Self::default() }
+    }
+
+    /// A reader that keeps each warning with this code as a doubt, which has the file, line and key apart.
+    pub fn doubting(code: &'static str) -> Self {
+        Self { doubted: Some(code), ..Self::default() }
     }
 
     /// A cursor that reads `node` without recording its keys.
@@ -63,6 +72,14 @@ impl Reader {
     pub fn result(self) -> Result<Vec<Warning>, Error> {
         let reading = self.finish();
         Error::unless_empty(reading.problems).map(|()| reading.warnings)
+    }
+
+    pub(super) fn add_doubt(&self, code: &str, doubt: Problem) {
+        if self.doubted == Some(code) {
+            self.reading.borrow_mut().doubts.push(doubt);
+        } else {
+            self.warn(code, doubt.to_string());
+        }
     }
 
     pub(super) fn add_problem(&self, problem: Problem) {

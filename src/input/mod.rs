@@ -21,6 +21,7 @@ mod workload;
 
 pub use crate::read::WORKLOAD_KINDS;
 pub use build::Built;
+pub use include::path_of;
 pub use metrics::{metric_named, metrics};
 pub use scenario::Scenario;
 pub use variants::Variant;

@@ -189,6 +189,14 @@ impl Scenario {
         &self.text
     }
 
+    /// Reads it all. The warnings with this code come first, as problems, and then the other warnings.
+    pub(crate) fn doubts(&self, code: &'static str) -> Result<(Vec<doc::Problem>, Vec<doc::Warning>), Error> {
+        let reader = Reader::doubting(code);
+        build::read(&reader, &reader.read(&self.tree));
+        let reading = reader.finish();
+        Error::unless_empty(reading.problems).map(|()| (reading.doubts, reading.warnings))
+    }
+
     /// Reads it all, and gives every problem at once.
     pub(crate) fn build(&self) -> Result<Built, Error> {
         let reader = Reader::default();

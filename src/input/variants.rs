@@ -12,6 +12,11 @@ pub struct Variant {
 }
 
 impl Variant {
+    /// A scenario of its own, with no key set.
+    pub fn alone(name: &str, scenario: Scenario) -> Self {
+        Self { name: name.into(), params: Vec::new(), scenario }
+    }
+
     fn with(&self, key: &str, value: &Node) -> Result<Self, Error> {
         let params = [&self.params[..], &[(key.into(), value.clone())]].concat();
         Ok(Self { name: self.name.clone(), params, scenario: self.scenario.with(key, value)? })
@@ -19,6 +24,26 @@ impl Variant {
 }
 
 impl Scenario {
+    pub(crate) fn has_variants(&self) -> bool {
+        ["sweep", "variants"].iter().any(|key| self.tree.peek(key).is_some_and(|node| !node.entries().is_empty()))
+    }
+
+    pub(crate) fn without_variants(&self) -> Self {
+        let mut scenario = self.clone();
+        scenario.tree =
+            self.tree.changing(|entry| (!matches!(&*entry.key, "sweep" | "variants")).then(|| entry.node.clone()));
+        scenario
+    }
+
+    /// With these top-level keys as `other` has them, or left out where it leaves them out.
+    pub(crate) fn with_keys_of(&self, other: &Self, keys: &[&str]) -> Result<Self, Error> {
+        let rest = self.tree.changing(|entry| (!keys.contains(&&*entry.key)).then(|| entry.node.clone()));
+        let taken = other.tree.entries().iter().filter(|entry| keys.contains(&&*entry.key));
+        self.holding(
+            &taken.fold(rest, |tree, entry| tree.with(&[Step::Key(entry.key.to_string())], entry.node.clone())),
+        )
+    }
+
     /// Without the axis of its `sweep` that has this key, however it is spelt there.
     pub(super) fn without_axis(&self, key: &str) -> Self {
         let paths =
@@ -56,7 +81,7 @@ impl Scenario {
         if sizes.fold(entries("variants").len().max(1) as u64, u64::saturating_mul) > RUNS.get() {
             return Err(Error::new(format!("the variants are {}", RUNS.refusal())));
         }
-        let plain = |name: &str| Variant { name: name.into(), params: Vec::new(), scenario: this.clone() };
+        let plain = |name: &str| Variant::alone(name, this.clone());
         let named = entries("variants").iter().map(|variant| {
             variant
                 .node

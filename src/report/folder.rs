@@ -2,7 +2,7 @@
 
 use super::chart::Chart;
 use super::page::Page;
-use super::{Report, png};
+use super::{Forms, Pieces, png};
 use crate::base::random::digest;
 use crate::doc::Error;
 use serde::de::DeserializeOwned;
@@ -109,14 +109,18 @@ impl Folder {
     }
 
     /// Writes every file of a result; `result.json` is the last.
-    pub fn store(&mut self, report: &Report, png: bool) -> Result<(), Error> {
-        let page = serde_json::to_string(&report.page).expect("a page is plain data") + "\n";
-        let files = report.files.iter().map(|(name, text)| (name.as_str(), text));
-        for (name, text) in files.chain([("summary.csv", &report.summary), (PAGE, &page)]) {
-            self.write(name, text.as_bytes())?;
+    pub fn store(&mut self, report: &impl Forms, png: bool) -> Result<(), Error> {
+        for (name, pieces) in report.files().into_iter().chain([("summary.csv", report.summary())]) {
+            self.write_pieces(name, pieces)?;
         }
-        self.draw(&report.page, png)?;
-        self.write("result.json", report.json_text().as_bytes())
+        self.write(PAGE, (serde_json::to_string(report.page()).expect("a page is plain data") + "\n").as_bytes())?;
+        self.draw(report.page(), png)?;
+        self.write_pieces("result.json", report.json())
+    }
+
+    fn write_pieces(&mut self, name: &str, mut pieces: Pieces) -> Result<(), Error> {
+        let refuse = |error| unwritable(Path::new(name), &error);
+        self.write_with(name, |file| pieces.try_for_each(|piece| file.write_all(piece.as_bytes())).map_err(refuse))
     }
 
     pub fn page(&self) -> Result<Page, Error> {

@@ -6,7 +6,7 @@ use super::folder::{Folder, unwritable};
 use crate::base::random::digest;
 use crate::doc::Error;
 use std::fs::File;
-use std::io::{Read, Write};
+use std::io::{self, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 
 pub struct Journal {
@@ -26,18 +26,15 @@ impl Journal {
             let _ = std::fs::remove_file(&path);
         }
         let refuse = |error| unwritable(&path, &error);
-        let mut file = File::options().create(true).read(true).append(true).open(&path).map_err(refuse)?;
-        let mut bytes = Vec::new();
-        file.read_to_end(&mut bytes).map_err(refuse)?;
-        file.set_len(split(&bytes, found) as u64).map_err(refuse)?;
+        let file = File::options().create(true).read(true).append(true).open(&path).map_err(refuse)?;
+        split(&file, found).and_then(|whole| file.set_len(whole)).map_err(refuse)?;
         Ok(Self { file, path, failure: None })
     }
 
     /// Hands each whole record of a journal to `found`, and changes nothing.
     pub fn read(path: &Path, found: impl FnMut(&[u8])) -> Result<(), Error> {
-        let bytes = std::fs::read(path).map_err(|error| Error::unreadable(path.display(), error));
-        split(&bytes?, found);
-        Ok(())
+        let read = File::open(path).and_then(|file| split(&file, found));
+        read.map(drop).map_err(|error| Error::unreadable(path.display(), error))
     }
 
     pub fn append(&mut self, content: &[u8]) -> Result<(), Error> {
@@ -68,17 +65,23 @@ impl Journal {
 }
 
 /// Returns the length of the whole records at the start.
-fn split(bytes: &[u8], mut found: impl FnMut(&[u8])) -> usize {
-    let mut rest = bytes;
-    while let Some((length, tail)) = rest.split_first_chunk()
-        && let Some((content, tail)) = tail.split_at_checked(u32::from_le_bytes(*length) as usize)
-        && let Some((sum, tail)) = tail.split_first_chunk()
-        && u64::from_le_bytes(*sum) == digest(content)
-    {
-        found(content);
-        rest = tail;
+fn split(file: &File, mut found: impl FnMut(&[u8])) -> io::Result<u64> {
+    let mut reader = BufReader::new(file);
+    // Fewer bytes at the end of the file.
+    let mut next = |count: u64| {
+        let mut bytes = Vec::new();
+        reader.by_ref().take(count).read_to_end(&mut bytes).map(|_| bytes)
+    };
+    let mut whole = 0;
+    while let Ok(length) = next(4)?.try_into().map(u32::from_le_bytes) {
+        let content = next(length.into())?;
+        if next(8)? != digest(&content).to_le_bytes() {
+            break;
+        }
+        found(&content);
+        whole += 4 + u64::from(length) + 8;
     }
-    bytes.len() - rest.len()
+    Ok(whole)
 }
 
 #[cfg(test)]

@@ -27,20 +27,30 @@ impl Measured {
     }
 }
 
+/// The key of a sweep that has no other, with its `=`; or nothing. A table says it once, in its heading.
+pub fn common_key<'a>(variants: impl IntoIterator<Item = &'a Measured>) -> &'a str {
+    let key_of = |variant: &'a Measured| {
+        let key = variant.name.split_inclusive('=').next().filter(|key| key.ends_with('='));
+        key.filter(|_| variant.params.len() == 1).unwrap_or("")
+    };
+    variants.into_iter().map(key_of).reduce(|a, b| if a == b { a } else { "" }).unwrap_or("")
+}
+
 /// The list under `"variants"`. The first is the baseline.
 pub fn variants_json(variants: &[Measured]) -> Value {
+    variants.iter().map(|variant| variant_json(variant, &variants[0])).collect()
+}
+
+pub(super) fn variant_json(variant: &Measured, baseline: &Measured) -> Value {
     let metrics = |sample: Sample| figures(sample, |metric| sample.estimate(metric));
-    let entry = |variant: &Measured| {
-        let mut entry = json!({"name": variant.name, "params": variant.params});
-        entry["metrics"] = metrics(variant.cluster());
-        entry[WORKLOADS] = json!({});
-        for (scope, sample) in Sample::scopes(&variant.runs) {
-            entry[&*scope.group][&scope.name] = metrics(sample);
-        }
-        entry["versus_baseline"] = figures(variant.cluster(), |metric| variant.versus(&variants[0], metric));
-        entry
-    };
-    variants.iter().map(entry).collect()
+    let mut entry = json!({"name": variant.name, "params": variant.params});
+    entry["metrics"] = metrics(variant.cluster());
+    entry[WORKLOADS] = json!({});
+    for (scope, sample) in Sample::scopes(&variant.runs) {
+        entry[&*scope.group][&scope.name] = metrics(sample);
+    }
+    entry["versus_baseline"] = figures(variant.cluster(), |metric| variant.versus(baseline, metric));
+    entry
 }
 
 fn figures(sample: Sample, figure: impl Fn(Metric) -> Estimate) -> Value {

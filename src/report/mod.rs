@@ -6,6 +6,7 @@
 mod chart;
 mod draw;
 mod folder;
+mod forms;
 mod html;
 mod journal;
 mod json;
@@ -19,9 +20,10 @@ mod timeline;
 
 pub use chart::{Axis, Chart, Figure, Mark, Plot, Series};
 pub use folder::Folder;
+pub use forms::{Forms, Pieces, VariantsReport};
 pub use journal::Journal;
 pub use json::{envelope, figure_json, json_text};
-pub use measured::{Measured, variants_json};
+pub use measured::{Measured, common_key, variants_json};
 pub use page::{Block, Cell, Page, Section, Table};
 pub use rows::{runs_csv, summary_csv};
 pub use timeline::{Lane, Span, Timeline};
@@ -39,9 +41,7 @@ pub struct Report {
 
 impl Report {
     pub fn json_text(&self) -> String {
-        let mut json = envelope(self.json.clone(), &self.page.warnings);
-        json["finding"] = self.page.answer.as_str().into();
-        json_text(&json)
+        forms::result_json(self.json.clone(), &self.page)
     }
 }
 

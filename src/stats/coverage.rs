@@ -103,8 +103,7 @@ fn shares_and_rates_of_rare_events() {
                 figure
             });
             let flawless = vec![failing(0, 100 * burst); 32];
-            let least = if burst > 1 { 0.8 } else { 0.92 };
-            covers(&format!("change in {name}"), chance, least, |draws| measure.difference(&sample(draws), &flawless));
+            covers(&format!("change in {name}"), chance, 0.92, |draws| measure.difference(&sample(draws), &flawless));
         }
     }
 }

@@ -37,14 +37,21 @@ pub(super) fn rate(student: Estimate, exposure: f64) -> Estimate {
     at_least(student, count_end(events, -1.0) / exposure, count_end(events, 1.0) / exposure).within(0.0, f64::MAX)
 }
 
-/// The interval of a paired difference in events, from Student's. It allows for events that the replications were too
-/// few to show, unless every one of them shows the same change.
-pub(super) fn difference(student: Estimate, exposure: f64) -> Estimate {
-    if student.count < 2 || !exposure.is_normal() || (student.mean != 0.0 && student.below == 0.0) {
+/// The interval of the mean of paired `differences` in events. Rises and falls each get the interval of a rate, and
+/// the two are combined as in Newcombe's method. So it allows for events that the replications were too few to show,
+/// unless every one of them shows the same change.
+pub(super) fn difference(differences: &[f64], exposure: f64) -> Estimate {
+    let student = Estimate::of(differences.iter().copied());
+    if student.count < 2 || (student.mean != 0.0 && student.below == 0.0) {
         return student;
     }
-    let unseen = Z * Z / exposure;
-    Estimate::symmetric(student.mean, libm::hypot(student.below, unseen), student.count)
+    let part = |sign: f64| {
+        let defined = differences.iter().filter(|difference| !difference.is_nan());
+        rate(Estimate::of(defined.map(|difference| (sign * difference).max(0.0))), exposure)
+    };
+    let [rises, falls] = [1.0, -1.0].map(part);
+    let below = libm::hypot(rises.below, falls.above).max(student.below);
+    Estimate { below, above: libm::hypot(rises.above, falls.below).max(student.above), ..student }
 }
 
 /// The square of the standard error.

@@ -156,15 +156,20 @@ impl<'a> Sample<'a> {
         let count = self.runs.len().min(other.runs.len());
         let (ours, theirs) = (self.first(count), other.first(count));
         let student = || Estimate::of_difference(ours.values(metric), theirs.values(metric));
+        let differences = || Vec::from_iter(ours.values(metric).zip(theirs.values(metric)).map(|(a, b)| a - b));
         match metric.pooling() {
             Pooling::Mean => student(),
+            // A sample does not differ from itself, wherever it has a figure.
+            _ if std::ptr::eq(ours.runs, theirs.runs) && ours.place == theirs.place => {
+                let own = ours.estimate(metric);
+                Estimate::of(std::iter::repeat_n(0.0, if own.mean.is_finite() { own.count } else { 0 }))
+            }
             Pooling::Percentile(milestone, percent) => match ours.pool(milestone).zip(theirs.pool(milestone)) {
                 Some((ours, theirs)) => ours.difference(&theirs, f64::from(percent) / 100.0),
                 None => student(),
             },
-            _ if std::ptr::eq(ours.runs, theirs.runs) => student(),
-            Pooling::ShareOfJobs => events::difference(student(), ours.jobs()).within(-1.0, 1.0),
-            Pooling::Events | Pooling::EventsPerJob => events::difference(student(), ours.exposure(metric)),
+            Pooling::ShareOfJobs => events::difference(&differences(), ours.jobs()).within(-1.0, 1.0),
+            Pooling::Events | Pooling::EventsPerJob => events::difference(&differences(), ours.exposure(metric)),
         }
     }
 

@@ -13,6 +13,10 @@ const EXPECTED_PAST_LONGEST: f64 = 3.69;
 /// How many of the longest durations tell how fast the tail thins out beyond them.
 const TAIL_JOBS: u64 = 10;
 
+/// A tail that is worth fewer independent jobs than this is judged by one that holds this many times the jobs.
+const FEW_JOBS: f64 = 16.0;
+const WIDER_TAIL: f64 = 5.0;
+
 /// The histograms of a sample's replications, taken together.
 pub(super) struct Pool<'a> {
     histograms: Vec<&'a Histogram>,
@@ -66,10 +70,14 @@ impl<'a> Pool<'a> {
         if count < 2 || !mean.is_finite() {
             return Point { estimate: Estimate::symmetric(mean, f64::NAN, count), residuals: vec![], share_error: 0.0 };
         }
-        // Where many jobs take exactly this long, the share may be steady on one side of them and not on the other.
-        let [below, through] = [value.next_down(), value].map(|seconds| self.residuals(seconds));
-        let residuals = if dot(&below, &below) > dot(&through, &through) { below } else { through };
-        let share_error = (dot(&residuals, &residuals) * count as f64 / (count - 1) as f64).sqrt();
+        let residuals = self.residuals_at(value);
+        let mut share_error = standard_error(&residuals, count);
+        // A thin tail shows few clusters of slow jobs, and most often not the largest. A wider one shows more of them.
+        let wider = 1.0 - WIDER_TAIL * (1.0 - share);
+        if wider > 0.5 && independent_jobs(share, share_error) < FEW_JOBS {
+            let scale = (share * (1.0 - share) / (wider * (1.0 - wider))).sqrt();
+            share_error = share_error.max(scale * standard_error(&self.residuals_at(self.at(wider)), count));
+        }
         let (low, high) = if share_error > 0.0 {
             let reach = t975(count - 1) * share_error + 0.5 / self.jobs as f64;
             let high =
@@ -90,9 +98,13 @@ impl<'a> Pool<'a> {
         let tail = TAIL_JOBS.min(self.jobs - 1);
         let harmonic: f64 = (1..=tail).map(|rank| 1.0 / rank as f64).sum();
         let scale = (longest - f64::from(self.ranked(self.jobs - tail))) / harmonic;
-        // How many independent jobs the tail is worth.
-        let independent = ((1.0 - share) / share_error) * ((1.0 - share) / share_error);
-        longest + scale * libm::log(EXPECTED_PAST_LONGEST / independent).max(0.0)
+        longest + scale * libm::log(EXPECTED_PAST_LONGEST / independent_jobs(share, share_error)).max(0.0)
+    }
+
+    /// Where many jobs take exactly this long, the share may be steady on one side of them and not on the other.
+    fn residuals_at(&self, seconds: f32) -> Vec<f64> {
+        let [below, through] = [seconds.next_down(), seconds].map(|seconds| self.residuals(seconds));
+        if dot(&below, &below) > dot(&through, &through) { below } else { through }
     }
 
     fn residuals(&self, seconds: f32) -> Vec<f64> {
@@ -128,6 +140,16 @@ impl<'a> Pool<'a> {
         }
         low
     }
+}
+
+/// Of a share, from the residuals of `count` replications that have jobs.
+fn standard_error(residuals: &[f64], count: usize) -> f64 {
+    (dot(residuals, residuals) * count as f64 / (count - 1) as f64).sqrt()
+}
+
+/// How many independent jobs the tail beyond a percentile is worth.
+fn independent_jobs(share: f64, share_error: f64) -> f64 {
+    ((1.0 - share) / share_error) * ((1.0 - share) / share_error)
 }
 
 fn dot(a: &[f64], b: &[f64]) -> f64 {

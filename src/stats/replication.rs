@@ -75,6 +75,11 @@ impl Replication {
         self
     }
 
+    /// The memory that one with so many workloads takes before any job is counted.
+    pub fn least_bytes(workloads: usize) -> u64 {
+        (size_of::<Self>() + workloads * size_of::<Scope>()) as u64
+    }
+
     /// About how much memory it takes.
     pub fn bytes(&self) -> usize {
         let scopes = self.scopes.iter().map(|scope| size_of::<Scope>() + scope.name.len() + scope.values.heap_bytes());

@@ -2,6 +2,7 @@
 
 pub mod calibrate;
 pub mod compare;
+pub mod diff;
 pub mod explain;
 pub mod pack;
 pub mod place;
@@ -9,4 +10,5 @@ pub mod requirement;
 pub mod runner;
 pub mod search;
 pub mod story;
+pub mod validate;
 pub mod verdict;

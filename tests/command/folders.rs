@@ -167,6 +167,25 @@ fn shards_merge_to_the_bytes_of_a_single_run() {
     }
 }
 
+/// Each folder of `tests/shards` holds two shards in one stored format, and the `runs.csv` that they merged to then.
+#[test]
+fn shards_of_every_stored_format_merge_to_the_figures_that_they_held() {
+    for format in ["format-1", "format-2"] {
+        let sandbox = Sandbox::new();
+        let stored = sandbox.files(&format!("{}/tests/shards/{format}", env!("CARGO_MANIFEST_DIR")));
+        stored.iter().for_each(|(name, content)| _ = sandbox.write(name, content));
+        let result = sandbox.json("merge part1 part0 --out whole");
+        assert_eq!(result["requirements_met"], true);
+        assert!(result["variants"][0]["workloads"]["long"]["time_to_ready_p95_s"]["mean"].as_f64().unwrap() > 60.0);
+        let [then, now] = ["runs.csv", "whole/runs.csv"].map(|name| sandbox.read(name));
+        let now: Vec<&str> = now.lines().collect();
+        assert!(then.lines().count() > 400 && then.lines().all(|row| now.contains(&row)), "{format}");
+        for chart in ["time-to-ready", "cpu_allocation-over-time"] {
+            assert!(sandbox.read(&format!("whole/charts/{chart}.svg")).contains("<polyline"), "{format} {chart}");
+        }
+    }
+}
+
 #[test]
 fn missing_doubled_foreign_and_damaged_shards_are_named() {
     let sandbox = queue();

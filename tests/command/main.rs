@@ -2,6 +2,7 @@
 
 mod architecture;
 mod common;
+mod diff;
 mod files;
 mod folders;
 mod histories;

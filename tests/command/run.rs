@@ -70,14 +70,20 @@ fn a_sweep_is_drawn_as_lines_and_a_grid_as_a_heat_map() {
 }
 
 #[test]
-fn the_status_says_whether_any_variant_meets_the_requirements() {
+fn the_status_says_whether_a_change_meets_the_requirements() {
     let sandbox = queue();
     let result = sandbox.json("run queue.yaml --vary workers.count=6,12 --require batch.wait_mean_s<=10s");
     assert_eq!([0, 1].map(|n| result["variants"][n]["requirements_met"].as_bool()), [Some(false), Some(true)]);
     let shown = sandbox.ok("run queue.yaml --vary workers.count=6,12,20 --require wait_mean_s<=10s --format markdown");
     assert!(shown.contains("The cheapest that does is \"workers.count=12\", at 576."), "{shown}");
     let missed = sandbox.run("run queue.yaml --vary workers.count=6,7 --require wait_mean_s<=10s");
-    assert!(missed.status == Some(1) && missed.out.contains("No variant meets wait_mean_s<=10s"), "{}", missed.out);
+    assert!(missed.status == Some(1) && missed.out.contains("misses the target"), "{}", missed.out);
+    // A baseline that meets the target does not pass a change that misses it.
+    for target in ["wait_mean_s<=10s", "each.wait_p95_s<=baseline+1m"] {
+        let worse =
+            sandbox.run(&format!("run queue.yaml --vary workers.count=12,6 --require {target} --format markdown"));
+        assert!(worse.status == Some(1) && worse.out.contains("\n\n\"workers.count=6\" misses"), "{}", worse.out);
+    }
     assert!(sandbox.refusal("run queue.yaml --require bach.wait_mean_s<=1").contains("did you mean batch?"));
     assert!(sandbox.refusal("run queue.yaml --require wait_maen_s<=1").contains("did you mean wait_mean_s"));
 }
@@ -107,6 +113,39 @@ fn overload_is_named_for_the_variants_that_have_it() {
 }
 
 #[test]
+fn a_starved_workload_is_named_and_every_workload_has_a_row() {
+    let sandbox = queue();
+    let gangs = "  gangs: {pods: {count: 8, requests: {cpu: 1}}, arrivals: {every: 6h}, runtime: 10m}\n";
+    sandbox.write("queue.yaml", format!("{QUEUE}{gangs}controllers: {{kueue: {{}}}}\n"));
+    let page = sandbox.ok("run queue.yaml --format markdown");
+    assert!(page.contains("The worst-off workload is \"gangs\""), "{page}");
+    assert!(page.contains("\n| gangs | 8 |") && page.contains("\n| batch |"), "{page}");
+}
+
+#[test]
+fn a_percentile_is_that_of_all_the_jobs_of_all_replications() {
+    // Each replication has one job, so its own p95 is a draw with a mean of 10 minutes.
+    let sandbox = Sandbox::new();
+    sandbox.write("one.yaml", QUEUE.replace("{perHour: 30}", "{at: [0s]}"));
+    let result = sandbox.json("run one.yaml --replications 600");
+    let p95 = &result["variants"][0]["metrics"]["turnaround_p95_s"];
+    let truth = 600.0 * 20f64.ln();
+    assert!(number(&p95["ci95"][0]) < truth && truth < number(&p95["ci95"][1]) && number(&p95["ci95"][0]) > 1400.0);
+}
+
+#[test]
+fn results_that_would_not_fit_in_memory_are_refused() {
+    let sandbox = queue();
+    // The first is too many by count alone, and the second by the size of its histograms.
+    for replications in [100_000, 200] {
+        let mut command = sandbox.command(&format!("run queue.yaml --replications {replications}"));
+        let ended = command.env("REQUEUE_SIM_MAX_RESULT_BYTES", "500000").output().unwrap();
+        assert_eq!(ended.status.code(), Some(2));
+        assert!(String::from_utf8_lossy(&ended.stderr).contains("REQUEUE_SIM_MAX_RESULT_BYTES"));
+    }
+}
+
+#[test]
 fn jobs_has_a_row_for_each_measured_job() {
     let sandbox = queue();
     let result = sandbox.json("run queue.yaml --vary perHour=20,30 --replications 1 --jobs --out out");
@@ -129,6 +168,14 @@ fn names_stay_text_everywhere() {
     for table in ["a/b/summary.csv", "a/b/runs.csv"] {
         assert_eq!(&rows(&sandbox.read(table))[0][0], "'=1+1");
     }
+}
+
+#[test]
+fn a_workloads_name_stays_text_in_the_table_of_jobs() {
+    let sandbox = Sandbox::new();
+    sandbox.write("queue.yaml", QUEUE.replace("  batch:", r#"  "a\e[31m\0;=b":"#));
+    sandbox.ok("run queue.yaml --set horizon=1h --jobs --out out");
+    assert_eq!(&rows(&sandbox.read("out/jobs.csv"))[0][1], r"a\u{1b}[31m\u{0};'=b");
 }
 
 #[test]

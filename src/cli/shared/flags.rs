@@ -25,16 +25,13 @@ impl Study {
 
     /// Makes the changes of `--set`, `--replications` and `--seed`.
     pub fn apply(&self, scenario: Scenario) -> Result<Scenario, Error> {
-        let numbers = [("replications", self.sampling.replications.map(u64::from)), ("seed", self.sampling.seed)];
-        let numbers = numbers.into_iter().filter_map(|(key, number)| Some((key.into(), number?.to_string())));
-        let mut changes = self.set.iter().cloned().chain(numbers);
-        changes.try_fold(scenario, |scenario, (key, value)| scenario.set(&key, &value))
+        self.sampling.apply(&self.set, scenario)
     }
 }
 
 #[derive(clap::Args)]
 pub struct Sampling {
-    /// How many independent runs each figure is the mean of
+    /// How many independent runs each figure rests on
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     pub replications: Option<u32>,
     /// The same seed gives the same result; different seeds share no replication
@@ -43,6 +40,16 @@ pub struct Sampling {
     /// How many replications run at once; it does not change the result [default: one for each core]
     #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(1..=4096))]
     pub threads: Option<usize>,
+}
+
+impl Sampling {
+    /// Makes the changes of `set`, `--replications` and `--seed`.
+    pub fn apply(&self, set: &[(String, String)], scenario: Scenario) -> Result<Scenario, Error> {
+        let numbers = [("replications", self.replications.map(u64::from)), ("seed", self.seed)];
+        let numbers = numbers.into_iter().filter_map(|(key, number)| Some((key.into(), number?.to_string())));
+        let mut changes = set.iter().cloned().chain(numbers);
+        changes.try_fold(scenario, |scenario, (key, value)| scenario.set(&key, &value))
+    }
 }
 
 /// Reads the `KEY=VALUE` of a flag.
@@ -71,11 +78,12 @@ fn repeatable(mut words: impl Iterator<Item = String>) -> String {
 }
 
 fn shell_word(word: &str) -> String {
+    // The library would also quote a `=` or a `,`, which most of our flags have.
     let plain = |c: char| c.is_ascii_alphanumeric() || "_-./=,:+%@".contains(c);
     if word.chars().all(plain) && !word.is_empty() && !word.starts_with('=') {
         return word.into();
     }
-    format!("'{}'", word.replace('\'', r"'\''"))
+    shlex::try_quote(word).expect("an argument holds no NUL").into()
 }
 
 #[cfg(test)]
@@ -86,6 +94,6 @@ mod tests {
     fn the_repeated_command_is_quoted_and_keeps_only_what_decides_the_result() {
         let words = ["run", "it's.yaml", "--threads", "2", "--out=x", "--force", "--require", "cost<=$(x)", "--seed=3"];
         let line = repeatable(words.into_iter().map(String::from));
-        assert_eq!(line, r"requeue-sim run 'it'\''s.yaml' --require 'cost<=$(x)' --seed=3");
+        assert_eq!(line, r#"requeue-sim run "it's.yaml" --require 'cost<=$(x)' --seed=3"#);
     }
 }

@@ -2,11 +2,11 @@
 
 use super::command_line;
 use super::progress::{Progress, cancel_flag};
-use super::streams::{colour, note, print, warn};
+use super::streams::{colour, note, print, print_with, warn};
 use crate::base::text::counted;
 use crate::doc::Error;
 use crate::input::Scenario;
-use crate::report::{Folder, Journal, Report};
+use crate::report::{Folder, Forms, Journal, Pieces};
 use crate::study::compare::Portable;
 use crate::study::runner::Runner;
 use std::path::{Path, PathBuf};
@@ -48,6 +48,14 @@ impl Destination {
         self.out.as_ref().map(|path| Folder::claim(path, &study()?, self.force)).transpose()
     }
 
+    /// Like [`Self::claim`], and writes these files at once, since --force may just have removed those that the
+    /// study was read from.
+    pub fn claim_with(&self, study: &str, files: &[(String, String)]) -> Result<Option<Folder>, Error> {
+        let Some(mut folder) = self.claim(|| Ok(study.into()))? else { return Ok(None) };
+        files.iter().try_for_each(|(name, text)| folder.write(name, text.as_bytes()))?;
+        Ok(Some(folder))
+    }
+
     /// Refuses a history that an earlier result wrote into the folder, since replacing that result would remove it.
     pub fn spare(&self, histories: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<(), Error> {
         match histories.into_iter().find(|file| self.out.as_ref().is_some_and(|out| Folder::wrote(out, file.as_ref())))
@@ -77,7 +85,7 @@ impl Destination {
     }
 
     /// Writes the folder, if there is one, and says where the page is.
-    pub fn store(&self, folder: Option<&mut Folder>, report: &Report) -> Result<(), Error> {
+    pub fn store(&self, folder: Option<&mut Folder>, report: &impl Forms) -> Result<(), Error> {
         let Some(folder) = folder else { return Ok(()) };
         folder.store(report, self.png)?;
         note(&format!("Wrote {}", folder.path().join("report.html").display()));
@@ -103,19 +111,21 @@ fn saving_runner(folder: Option<&mut Folder>) -> Result<Runner, Error> {
 
 impl Output {
     /// Prints the result and its warnings, and writes the folder if there is one. Neither's failure costs the other.
-    pub fn deliver(&self, folder: Option<&mut Folder>, report: &Report) -> Result<(), Error> {
-        warn(&report.page.warnings);
+    pub fn deliver(&self, folder: Option<&mut Folder>, report: &impl Forms) -> Result<(), Error> {
+        let print_pieces =
+            |mut pieces: Pieces| print_with(|out| pieces.try_for_each(|piece| out.write_all(piece.as_bytes())));
+        warn(&report.page().warnings);
         let printed = match self.format {
-            Format::Table => print(&report.page.terminal(colour())),
-            Format::Json => print(&report.json_text()),
-            Format::Csv => print(&report.summary),
-            Format::Markdown => print(&report.page.markdown()),
+            Format::Table => print(&report.page().terminal(colour())),
+            Format::Json => print_pieces(report.json()),
+            Format::Csv => print_pieces(report.summary()),
+            Format::Markdown => print(&report.page().markdown()),
         };
         self.destination.store(folder, report).and(printed)
     }
 
     /// Delivers the last result of a study that [`Destination::start`] began, and clears away its traces.
-    pub fn conclude(&self, mut folder: Option<Folder>, report: &Report) -> Result<(), Error> {
+    pub fn conclude(&self, mut folder: Option<Folder>, report: &impl Forms) -> Result<(), Error> {
         self.deliver(folder.as_mut(), report)?;
         folder.map_or(Ok(()), |mut folder| folder.remove_stale().and_then(|()| Journal::discard(&mut folder)))
     }

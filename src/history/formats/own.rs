@@ -1,6 +1,7 @@
 //! What `run --jobs` writes: a row per simulated job.
 
 use super::{Done, Format, Reads};
+use crate::base::cell::inert;
 use crate::history::cells::Unclear;
 use crate::history::table::Table;
 use crate::history::{History, Job, State, columns::Layout, job::Life};
@@ -57,12 +58,8 @@ impl<W: Write> JobWriter<W> {
     }
 
     pub fn write(&mut self, job: &JobRow) -> io::Result<()> {
-        let text = |text: &str| match text.trim_start().starts_with(['=', '+', '-', '@', '\''])
-            || text.starts_with(['\t', '\r'])
-        {
-            true => format!("'{text}"),
-            false => text.into(),
-        };
+        // A name that starts with an apostrophe gets another, so that it is read back as it was.
+        let text = |text: &str| if text.starts_with('\'') { format!("'{}", inert(text)) } else { inert(text) };
         let instant = |seconds: Option<f64>| seconds.map(|seconds| seconds.to_string()).unwrap_or_default();
         let cuts: Vec<String> = job.cut_starts_s.iter().map(f64::to_string).collect();
         Ok(self.0.write_record([

@@ -1,11 +1,13 @@
 //! What a comparison is to run. The [`Design`] is stored with shards, so that they merge without the scenario's files.
 
+use super::budget;
 use crate::base::limits::RUNS;
 use crate::base::text::{counted, quoted, some_of};
 use crate::base::time::Time;
 use crate::doc::{Error, Node, Warning};
 use crate::input::{Scenario, Variant};
 use crate::sim::Simulation;
+use crate::stats::Replication;
 use crate::study::requirement::Requirement;
 use crate::study::runner::Runner;
 use crate::study::runner::record::RunId;
@@ -70,13 +72,13 @@ pub struct Study {
     pub(super) variants: Vec<Variant>,
     /// Each variant's simulation, while it is built.
     pub(super) simulations: Vec<Mutex<Option<Arc<Simulation>>>>,
-    /// With `--vary` as part of its sweep.
-    pub scenario: Scenario,
 }
 
 /// What is kept of a variant that was built to check it.
 struct Checked {
     entry: Entry,
+    /// For each requirement, whether the variant has what it names.
+    refusals: Vec<Result<(), Error>>,
     warnings: Vec<Warning>,
     description: String,
     goal: Option<String>,
@@ -93,16 +95,10 @@ impl Study {
         requirements: Vec<Requirement>,
         command: String,
     ) -> Result<Self, Error> {
-        Self::of_variants(scenario.variants(vary)?, scenario.with_vary(vary), requirements, command)
+        Self::of_variants(scenario.variants(vary)?, requirements, command)
     }
 
-    /// `scenario` is the one that is stored with the result.
-    pub fn of_variants(
-        variants: Vec<Variant>,
-        scenario: Scenario,
-        requirements: Vec<Requirement>,
-        command: String,
-    ) -> Result<Self, Error> {
+    pub fn of_variants(variants: Vec<Variant>, requirements: Vec<Requirement>, command: String) -> Result<Self, Error> {
         let mut names = FxHashSet::default();
         if let Some(twice) = variants.iter().find(|variant| !names.insert(&variant.name)) {
             let name = quoted(&twice.name);
@@ -111,10 +107,16 @@ impl Study {
         let keep = variants.len() <= MOST_KEPT;
         let mut checked =
             Error::all(Runner::default().each(&variants, |variant, _| check(variant, &requirements, keep)))?;
+        // A workload that only some variants have may be named. The others then miss the requirement.
+        let refusal = |n: usize| checked.iter().map(|variant| variant.refusals[n].clone()).reduce(Result::or);
+        Error::all((0..requirements.len()).filter_map(refusal))?;
         let runs: u64 = checked.iter().map(|variant| u64::from(variant.entry.replications)).sum();
         if runs > RUNS.get() {
             return Err(Error::new(format!("replications: {} are {}", counted(runs as usize, "run"), RUNS.refusal())));
         }
+        let least_bytes =
+            |entry: &Entry| u64::from(entry.replications) * Replication::least_bytes(entry.workloads.len());
+        budget::check(checked.iter().map(|variant| least_bytes(&variant.entry)).sum())?;
         let simulations = checked.iter_mut().map(|variant| Mutex::new(variant.simulation.take())).collect();
         let design = Design {
             description: checked[0].description.clone(),
@@ -124,12 +126,12 @@ impl Study {
             requirements,
             command,
         };
-        Ok(Self { design, variants, simulations, scenario })
+        Ok(Self { design, variants, simulations })
     }
 
     /// Warns if variants set this key themselves, so that the `--set` of it does not reach them.
-    pub fn warn_if_overridden(&mut self, key: &str) {
-        let paths = |key: &str| self.scenario.find(key).unwrap_or_default().into_iter().map(|key| key.path);
+    pub fn warn_if_overridden(&mut self, scenario: &Scenario, key: &str) {
+        let paths = |key: &str| scenario.find(key).unwrap_or_default().into_iter().map(|key| key.path);
         let (variants, own) = (&self.design.variants, paths(key).collect::<Vec<_>>());
         let keys: BTreeSet<&String> = variants.iter().flat_map(|entry| entry.params.keys()).collect();
         let same: Vec<_> = keys.into_iter().filter(|key| paths(key).any(|path| own.contains(&path))).collect();
@@ -144,7 +146,6 @@ impl Study {
 
 fn check(variant: &Variant, requirements: &[Requirement], keep: bool) -> Result<Checked, Error> {
     let built = variant.scenario.build()?;
-    Error::all(requirements.iter().map(|requirement| requirement.validate(&built.simulation)))?;
     let entry = Entry {
         name: variant.name.clone(),
         params: variant.params.iter().map(|(key, value)| (key.clone(), value.to_json())).collect(),
@@ -155,6 +156,7 @@ fn check(variant: &Variant, requirements: &[Requirement], keep: bool) -> Result<
     };
     Ok(Checked {
         entry,
+        refusals: requirements.iter().map(|requirement| requirement.validate(&built.simulation)).collect(),
         warnings: Warning::distinct(built.warnings),
         description: built.description,
         goal: built.goal.map(|goal| goal.name().into()),

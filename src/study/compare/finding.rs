@@ -4,7 +4,7 @@
 use super::comparison::Comparison;
 use super::tables::titled;
 use crate::base::text::{grouped, rounded, some_of};
-use crate::report::Cell;
+use crate::report::{Cell, common_key};
 use crate::stats::{Better, Estimate, Metric, Unit, is_overloaded};
 use crate::study::requirement::{Check, Requirement};
 use crate::study::verdict::{Ground, Judgement, Verdict, worst_off};
@@ -32,13 +32,24 @@ impl Comparison<'_> {
             [_] => vec![self.on_own_losses(), self.on_only_variant()],
             _ => vec![self.on_losers(), self.on_ranking(), self.on_own_losses(), self.on_price()],
         };
-        let ending =
-            [self.on_met_requirements(leader), self.on_cheapest(), self.on_worst_off(leader), self.on_overload(leader)];
+        let name = self.named(leader);
+        let (who, when) =
+            if self.variants.len() > 1 { (&*name, format!("With {name}")) } else { ("It", String::new()) };
+        let ending = [
+            self.on_met_requirements(leader, who),
+            self.on_cheapest(),
+            self.on_worst_off(leader, &when, None),
+            self.on_overload(leader),
+        ];
         paragraph([self.on_missed_requirements()].into_iter().chain(body).chain(ending))
     }
 
+    /// In a sweep of one key over words, the word alone: the table's heading has the key.
     fn named(&self, variant: usize) -> String {
-        format!("\"{}\"", self.variants[variant].name)
+        let name = &self.variants[variant].name;
+        let value = &name[common_key(self.variants).len()..];
+        let is_word = value.starts_with(char::is_alphabetic) && !matches!(value, "true" | "false" | "null");
+        format!("\"{}\"", if is_word { value } else { name })
     }
 
     fn listed(&self, variants: &[usize]) -> String {
@@ -84,11 +95,11 @@ impl Comparison<'_> {
         missed.map(target).collect::<Vec<_>>().join(", and ")
     }
 
-    pub fn on_met_requirements(&self, variant: usize) -> String {
+    /// `who` is the subject of the sentence.
+    pub fn on_met_requirements(&self, variant: usize, who: &str) -> String {
         if self.requirements.is_empty() || !self.meets_requirements(variant) {
             return String::new();
         }
-        let who = if self.variants.len() > 1 { self.named(variant) } else { "It".into() };
         let mut pairs = self.requirements.iter().zip(&self.checks[variant]);
         match (pairs.find(|(_, check)| check.is_close()), self.requirements) {
             (Some(_), [only]) => format!("{who} meets the target that {}, but only within the noise.", only.in_words()),
@@ -250,12 +261,18 @@ impl Comparison<'_> {
         let price = |metric: Metric| {
             let difference = variant.versus(baseline, metric);
             let unwanted = if difference.mean > 0.0 { Better::Lower } else { Better::Higher };
-            // Less of a cluster allocated to the same jobs is no loss.
-            let allocation = matches!(metric, Metric::CpuAllocation | Metric::MemoryAllocation | Metric::GpuAllocation);
+            // Less of a cluster used by the same jobs is no loss.
+            let allocation = matches!(
+                metric,
+                Metric::CpuAllocation | Metric::MemoryAllocation | Metric::GpuAllocation | Metric::GpuGoodput
+            );
             // The times of a side that loses more jobs leave those jobs out.
             let unlike = metric.unit() == Unit::Seconds && verdict.lost.is_sure();
             let slight = metric.unit() == Unit::Share && difference.mean.abs() < SLIGHT_SHARE;
-            let counts = metric.better() == unwanted && !allocation && !unlike && !slight;
+            // That more jobs are lost has a sentence of its own.
+            let told = verdict.surely_loses_more()
+                && matches!(metric, Metric::FailedShare | Metric::UnfinishedShare | Metric::NeverReadyShare);
+            let counts = !told && metric.better() == unwanted && !allocation && !unlike && !slight;
             let [ours, theirs] = [variant, baseline].map(|side| metric.unit().show(side.estimate(metric).mean));
             (counts && ours != theirs && difference.with_confidence(confidence).excludes_zero())
                 .then(|| format!("{} ({ours} against {theirs})", metric.label()))
@@ -279,13 +296,13 @@ impl Comparison<'_> {
         }
     }
 
-    pub fn on_worst_off(&self, variant: usize) -> String {
-        let sentence = worst_off(&self.variants[variant].runs, self.goal).map(|worst| worst.in_words());
-        match sentence.unwrap_or_default() {
-            sentence if self.variants.len() > 1 => {
-                sentence.replacen("The", &format!("With {}, the", self.named(variant)), 1)
-            }
-            sentence => sentence,
+    /// `when` opens the sentence, unless it is empty. It is short if the `told` verdict has just given the figures.
+    pub fn on_worst_off(&self, variant: usize, when: &str, told: Option<&Verdict>) -> String {
+        let Some(worst) = worst_off(&self.variants[variant].runs, self.goal) else { return String::new() };
+        match told.and_then(|verdict| verdict.harmed().first().copied()) {
+            Some(harmed) if harmed.name == worst.name => format!("\"{}\" is also the worst-off workload.", worst.name),
+            _ if when.is_empty() => worst.in_words(),
+            _ => format!("{when}, the {}.", worst.clause()),
         }
     }
 

@@ -3,6 +3,7 @@
 //! A [`Study`] gives replications, in one process or in shards; [`Results`] turns them into a report.
 //! [`Comparison`] is the part of that which needs only named replications, whatever was simulated.
 
+mod budget;
 mod charts;
 mod comparison;
 mod design;
@@ -17,10 +18,10 @@ mod shards;
 mod sweep;
 mod tables;
 
-pub use super::runner::on_threads;
 pub use comparison::Comparison;
 pub use design::Study;
 pub use details::details;
-pub use portable::Portable;
+pub use finding::paragraph;
+pub use portable::{Portable, file_digest};
 pub use results::{Interval, Results, run};
 pub use shards::{SCENARIO, Shard, ShardLabel, merge};

@@ -1,5 +1,6 @@
 //! A study apart from where its files lie: what is sent to another machine, and what tells one study from another.
 
+use super::design::Design;
 use crate::base::random::digest;
 use crate::doc::{self, Error, Node, Source, Value, to_yaml};
 use crate::input::{Scenario, metrics};
@@ -33,6 +34,12 @@ impl Portable {
         let identity = format!("{:016x}", digest(all.to_string().as_bytes()));
         Ok(Self { stored, text, files: names.into_iter().map(|(path, name)| (name, path)).collect(), identity })
     }
+
+    /// All that another machine needs to run a shard of the design.
+    pub fn json(&self, design: &Design) -> serde_json::Value {
+        serde_json::json!({"runs": design.tasks().count(), "study": self.identity, "design": design,
+            "scenario": self.stored, "portable": self.text, "files": self.files})
+    }
 }
 
 fn renamed(node: &Node, names: &BTreeMap<String, String>) -> Node {
@@ -43,7 +50,7 @@ fn renamed(node: &Node, names: &BTreeMap<String, String>) -> Node {
     }
 }
 
-fn file_digest(path: &Path) -> Result<u64, Error> {
+pub fn file_digest(path: &Path) -> Result<u64, Error> {
     let refuse = |error| Error::unreadable(path.display(), error);
     let (file, mut sum) = (std::fs::File::open(path).map_err(refuse)?, 0u64);
     loop {

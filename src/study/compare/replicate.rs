@@ -1,6 +1,7 @@
 //! Running a study's replications. A variant is built when its first replication starts and dropped after its last,
 //! so that many variants of a large cluster need little more memory than one.
 
+use super::budget::Budget;
 use super::design::{Study, Task};
 use crate::base::random::Key;
 use crate::doc::Error;
@@ -19,6 +20,7 @@ impl Study {
         for task in tasks {
             due[task.variant as usize].fetch_add(1, Ordering::Relaxed);
         }
+        let budget = Budget::of(tasks.len());
         runner.gather(tasks, |&task, _| {
             let variant = task.variant as usize;
             let result = runner.recall_or(task.id(), || {
@@ -29,7 +31,8 @@ impl Study {
                 self.release(variant);
             }
             runner.check_saved()?;
-            result.map_err(|stop| self.explained(stop, variant))
+            let replication = result.map_err(|stop| self.explained(stop, variant))?;
+            budget.charge(replication.bytes()).map(|()| replication)
         })
     }
 

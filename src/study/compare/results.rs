@@ -7,10 +7,10 @@ use crate::base::text::counted;
 use crate::base::time;
 use crate::doc::{Error, Warning};
 use crate::input::{Scenario, metric_named};
-use crate::report::{Measured, Page, Report, runs_csv, summary_csv, variants_json};
+use crate::report::{Forms, Measured, Page, VariantsReport};
 use crate::stats::{Estimate, Measure, Replication, Sample, is_overloaded};
 use crate::study::runner::Runner;
-use serde_json::{Value, json};
+use serde_json::json;
 
 /// Runs every variant of a scenario on all cores, as `requeue-sim run` does.
 ///
@@ -53,8 +53,8 @@ impl Interval {
 
 /// What the replications of each variant measured.
 pub struct Results {
-    pub(crate) design: Design,
-    pub(crate) measured: Vec<Measured>,
+    pub(super) design: Design,
+    pub(super) measured: Vec<Measured>,
 }
 
 impl Results {
@@ -92,7 +92,7 @@ impl Results {
 
     /// What `requeue-sim run --format json` prints.
     pub fn to_json(&self) -> String {
-        self.report(None).json_text()
+        self.report(&self.comparison(), None).json().collect()
     }
 
     fn look_up(&self, variant: &str, metric: &str) -> Result<(&Measured, Measure), Error> {
@@ -139,37 +139,28 @@ impl Results {
         Comparison::new(&self.measured, "variant", goal, focus::shown(&self.measured, goal), &self.design.requirements)
     }
 
-    fn json(&self, comparison: &Comparison) -> Value {
-        let mut json = json!({});
-        json["variants"] = variants_json(&self.measured);
-        json["winner"] = comparison.winner().into();
-        if !self.design.requirements.is_empty() {
-            json["requirements_met"] = comparison.requirements_met().into();
-            for index in 0..self.measured.len() {
-                json["variants"][index]["requirements_met"] = comparison.meets_requirements(index).into();
-            }
-        }
-        json
-    }
-
-    /// With the stored `scenario`, it has all that a result folder holds; without, only what is printed.
-    pub(crate) fn report(&self, scenario: Option<String>) -> Report {
-        let (comparison, design) = (self.comparison(), &self.design);
-        let (mut sections, mut files) = (comparison.tables(), Vec::new());
-        if let Some(scenario) = scenario {
-            sections.insert(0, self.leading_charts(&comparison));
+    /// With `files`, it has all that a result folder holds; without, only what is printed.
+    pub(crate) fn report(&self, comparison: &Comparison, files: Option<Vec<(String, String)>>) -> VariantsReport<'_> {
+        let mut sections = comparison.tables();
+        if files.is_some() {
+            sections.insert(0, self.leading_charts(comparison));
             sections.extend(comparison.details());
-            files = vec![(super::shards::SCENARIO.into(), scenario), ("runs.csv".into(), runs_csv(&self.measured))];
         }
         let page = Page {
             question: self.question(),
             answer: comparison.answer(),
             basis: self.basis(),
             sections,
-            warnings: design.warnings.clone(),
-            command: design.command.clone(),
+            warnings: self.design.warnings.clone(),
+            command: self.design.command.clone(),
         };
-        Report { json: self.json(&comparison), page, summary: summary_csv(&self.measured), files }
+        let mut json = json!({"winner": comparison.winner()});
+        let mut requirements_met = Vec::new();
+        if !self.design.requirements.is_empty() {
+            json["requirements_met"] = comparison.requirements_met().into();
+            requirements_met.extend((0..self.measured.len()).map(|variant| comparison.meets_requirements(variant)));
+        }
+        VariantsReport { variants: &self.measured, requirements_met, json, page, files: files.unwrap_or_default() }
     }
 
     fn question(&self) -> String {
@@ -180,15 +171,20 @@ impl Results {
         }
     }
 
+    /// What was run of the baseline: "32 replications of 7d, seed 1".
+    pub(crate) fn sampling(&self) -> String {
+        let first = &self.design.variants[0];
+        let replications = counted(first.replications as usize, "replication");
+        format!("{replications} of {}, seed {}", time::format(first.horizon), first.seed)
+    }
+
     fn basis(&self) -> String {
-        let (entries, first) = (&self.design.variants, &self.design.variants[0]);
+        let entries = &self.design.variants;
         let sampling = |entry: &Entry| (entry.replications, entry.horizon, entry.seed);
-        let (replications, horizon) =
-            (counted(first.replications as usize, "replication"), time::format(first.horizon));
-        let runs = format!("{replications} of {horizon}, seed {}", first.seed);
+        let runs = self.sampling();
         match entries.len() {
             1 => format!("{runs}; ± is a 95% interval."),
-            count if entries.iter().all(|entry| sampling(entry) == sampling(first)) => {
+            count if entries.iter().all(|entry| sampling(entry) == sampling(&entries[0])) => {
                 format!("{count} variants, each with {runs}; ± is a 95% interval.")
             }
             count => format!("{count} variants, the baseline with {runs}; ± is a 95% interval."),

@@ -1,5 +1,6 @@
 //! A part of a run in a folder of its own, and the joining of such parts.
 
+use super::budget;
 use super::design::{Design, Task};
 use super::released;
 use crate::base::text::{counted, some_of};
@@ -109,6 +110,9 @@ pub fn merge(folders: &[PathBuf]) -> Result<Merged, Error> {
     let mut shards: Vec<(&Path, ShardLabel)> = folders.iter().map(PathBuf::as_path).zip(labels).collect();
     shards.sort_by_key(|shard| shard.1.shard.index);
     check_set(&shards)?;
+    // A replication takes about as much room in memory as on disk.
+    let sizes = folders.iter().filter_map(|folder| folder.join(Journal::NAME).metadata().ok());
+    budget::check(sizes.map(|file| file.len()).sum())?;
     let parts = Error::all(shards.iter().map(|(folder, label)| read_replications(folder, label)))?;
     // Tasks were dealt out to the shards in turn.
     let mut parts: Vec<_> = parts.into_iter().map(Vec::into_iter).collect();

@@ -1,7 +1,7 @@
 //! The main tables of a comparison, and its charts of rows.
 
 use super::comparison::Comparison;
-use crate::report::{Axis, Block, Cell, Chart, Figure, Mark, Measured, Plot, Section, Table};
+use crate::report::{Axis, Block, Cell, Chart, Figure, Mark, Measured, Plot, Section, Table, common_key};
 use crate::stats::{Estimate, Metric, Sample, Unit};
 use crate::study::requirement::{Check, Requirement, Subject};
 use crate::study::verdict::{change_cell, workload_table};
@@ -101,7 +101,7 @@ impl Comparison<'_> {
     }
 
     fn table(&self, rows: &[usize], metrics: &[Metric]) -> Block {
-        let key = self.common_key();
+        let key = common_key(self.variants);
         let mut columns = vec![key.strip_suffix('=').unwrap_or(self.noun).to_string()];
         columns.extend(metrics.iter().map(|metric| metric.label().to_string()));
         columns.insert(2, "versus baseline".into());
@@ -116,13 +116,6 @@ impl Comparison<'_> {
             cells
         };
         Block::Table(Table::new(columns, rows.iter().map(row)))
-    }
-
-    /// The key of a sweep that has no other, with its `=`; or nothing. A table says it once, in its heading.
-    fn common_key(&self) -> &str {
-        let key = self.variants[0].name.split_inclusive('=').next().filter(|key| key.ends_with('=')).unwrap_or("");
-        let alone = |variant: &Measured| variant.params.len() == 1 && variant.name.starts_with(key);
-        if self.variants.iter().all(alone) { key } else { "" }
     }
 }
 

@@ -27,14 +27,14 @@ pub struct Packing {
     demand: f64,
     replications: u32,
     seed: u64,
-    pub(crate) ties: Option<TieRule>,
+    ties: TieRule,
 }
 
 impl Packing {
     /// Reads nodes and pods, each from kubectl output or from the CSVs of Alibaba's 2023 GPU trace.
     pub fn open(nodes: impl AsRef<Path>, pods: impl AsRef<Path>) -> Result<Self, Error> {
         let inputs = Inputs::open(nodes.as_ref(), pods.as_ref())?;
-        Ok(Self { inputs, policies: Vec::new(), demand: 1.3, replications: 10, seed: 1, ties: None })
+        Ok(Self { inputs, policies: Vec::new(), demand: 1.3, replications: 10, seed: 1, ties: TieRule::Random })
     }
 
     /// Adds a built-in policy, or the scheduler of a configuration file. The first is the baseline.
@@ -64,6 +64,12 @@ impl Packing {
         Self { seed, ..self }
     }
 
+    /// Breaks ties between nodes in one order for a whole replication, as the simulator of Weng et al. does.
+    /// By default they are broken afresh for each pod, as kube-scheduler does.
+    pub fn fixed_ties(self) -> Self {
+        Self { ties: TieRule::Fixed, ..self }
+    }
+
     /// Fills the cluster under each policy with the same pods in the same order, on all cores.
     pub fn run(&self) -> Result<Packed, Error> {
         self.prepare()?.run(&Runner::default())
@@ -72,8 +78,10 @@ impl Packing {
     pub(crate) fn prepare(&self) -> Result<Contest<'_>, Error> {
         self.check()?;
         let mut warnings = self.inputs.warnings.clone();
-        let entrants =
-            self.policies.iter().map(|(name, policy)| policy.entrant(name, &self.inputs, self.ties, &mut warnings));
+        let entrants = self
+            .policies
+            .iter()
+            .map(|(name, policy)| policy.entrant(name, &self.inputs, Some(self.ties), &mut warnings));
         Ok(Contest { packing: self, entrants: Error::all(entrants)?, warnings: Warning::distinct(warnings) })
     }
 

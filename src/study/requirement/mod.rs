@@ -112,7 +112,7 @@ impl Requirement {
         if known.contains(name) {
             return Ok(());
         }
-        let advice = suggest(name, known.iter().map(String::as_str).chain(["each"]));
+        let advice = suggest(name, known.iter().map(String::as_str));
         Err(Error::new(format!("--require {self}: {} is not a workload; {advice}", quoted(name))))
     }
 

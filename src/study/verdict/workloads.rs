@@ -2,7 +2,7 @@
 
 use super::NOTABLE_LOSS;
 use crate::base::text::grouped;
-use crate::report::{Block, Cell, Measured, Section, Table};
+use crate::report::{Block, Cell, Measured, Section, Table, common_key};
 use crate::stats::{Better, Estimate, Metric, Pooling, Replication, Sample, Unit};
 
 /// The rows of the table that the terminal and Markdown show.
@@ -56,6 +56,11 @@ fn worst_first(runs: &[Replication], metric: Metric) -> Vec<WorstOff> {
 impl WorstOff {
     /// One sentence.
     pub fn in_words(&self) -> String {
+        format!("The {}.", self.clause())
+    }
+
+    /// The same, from "worst-off workload" to before the full stop.
+    pub fn clause(&self) -> String {
         let lost = (self.lost.mean > 0.0)
             .then(|| format!("{} of its jobs fail or do not finish", Unit::Share.show(self.lost.mean)));
         let figure = self.figure.mean.is_finite().then(|| {
@@ -65,7 +70,7 @@ impl WorstOff {
         });
         let facts: Vec<String> = lost.into_iter().chain(figure).collect();
         let colon = if facts.is_empty() { "" } else { ": " };
-        format!("The worst-off workload is \"{}\"{colon}{}.", self.name, facts.join(", and "))
+        format!("worst-off workload is \"{}\"{colon}{}", self.name, facts.join(", and "))
     }
 }
 
@@ -83,14 +88,16 @@ pub fn workload_table(variants: &[&Measured], metric: Metric) -> Section {
     let metric = workload_metric(metric);
     let second = if metric == Metric::WaitP95 { Metric::TimeToReadyMean } else { Metric::WaitP95 };
     let compares = variants.len() > 1;
+    let key = common_key(variants.iter().copied());
+    let loses_jobs = variants.iter().any(|variant| variant.cluster().lost().mean > 0.0);
     let row = |name: &str, index: usize| {
         let sample = Sample::named(&variants[index].runs, Some(name));
         let change = change_cell(sample, (index > 0).then(|| sample.counterpart(&variants[0].runs)), metric);
         let cells = [
             Some(Cell::text(name)),
-            compares.then(|| Cell::text(&variants[index].name)),
+            compares.then(|| Cell::text(&variants[index].name[key.len()..])),
             Some(Cell::value(sample.estimate(Metric::JobsSubmitted).mean, Unit::Number)),
-            Some(Cell::estimate(sample.lost(), Unit::Share)),
+            loses_jobs.then(|| Cell::estimate(sample.lost(), Unit::Share)),
             Some(Cell::estimate(sample.estimate(metric), metric.unit())),
             compares.then_some(change),
             Some(Cell::estimate(sample.estimate(second), second.unit())),
@@ -99,9 +106,9 @@ pub fn workload_table(variants: &[&Measured], metric: Metric) -> Section {
     };
     let columns = [
         Some("workload"),
-        compares.then_some("variant"),
+        compares.then(|| key.strip_suffix('=').unwrap_or("variant")),
         Some("jobs"),
-        Some("lost"),
+        loses_jobs.then_some("lost"),
         Some(metric.label()),
         compares.then_some("versus baseline"),
         Some(second.label()),
