@@ -6,9 +6,9 @@
 apiVersion: requeue-sim/v1
 kind: Scenario
 description: Which requeue growth type gets our training jobs ready soonest?
-horizon: 14d
+horizon: 7d
 warmup: 12h
-overtime: 7d
+overtime: 2d
 replications: 32
 cluster:
   pools:
@@ -17,7 +17,7 @@ cluster:
       allocatable: {cpu: 192, memory: 2Ti, nvidia.com/gpu: 8}
       costPerHour: 55.04
 controllers:
-  mcad: {behavior: documented}
+  mcad: {behavior: shipped}  # the controller of multi-cluster-app-dispatcher, which never gives up on a job
 workloads:
   training:
     manifest:
@@ -30,7 +30,6 @@ workloads:
           requeuing:
             timeInSeconds: 300
             growthType: exponential
-            maxNumRequeuings: 15
         resources:
           GenericItems:
             - completionstatus: Complete

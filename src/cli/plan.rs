@@ -12,7 +12,7 @@ use crate::study::search::{Plan, PlanRequest, Span};
 pub struct Args {
     #[command(flatten)]
     study: shared::Study,
-    /// A pool to size, with a range (1..200) or choices (8,16,32); repeatable [default: every pool]
+    /// A pool to size, with a range (1..200) or choices (8,16,32); repeatable [default: every pool that a workload can use]
     #[arg(long, value_name = "POOL.count[=LOW..HIGH]")]
     param: Vec<Span>,
     /// A target to meet with 95% confidence, such as 'wait_p95_s<=10m'; repeatable

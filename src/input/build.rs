@@ -22,8 +22,9 @@ pub struct Built {
     pub replications: u32,
     pub seed: u64,
     /// By what share of the nodes `calibrate` missed the cluster's size on a period that it had not fitted.
-    #[allow(dead_code)]
     pub size_error: Option<f64>,
+    /// What prices are in.
+    pub currency: String,
 }
 
 /// None if the reader has found problems.
@@ -35,6 +36,7 @@ pub fn read(reader: &Reader, root: &Field) -> Option<Built> {
         "goal",
         "assumed",
         "backtest",
+        "currency",
         "horizon",
         "warmup",
         "overtime",
@@ -54,6 +56,7 @@ pub fn read(reader: &Reader, root: &Field) -> Option<Built> {
     if replications > RUNS.get() {
         root.get("replications").invalid(format!("{replications} is {}", RUNS.refusal()));
     }
+    let currency = root.get("currency").or(Text, "USD".into());
     root.get("backtest").only(&["sizeError"]);
     let size_error = root.at("backtest.sizeError").opt(Real(-1.0, 100.0));
     // These two can be set, to null for instance; what they hold cannot.
@@ -109,6 +112,7 @@ pub fn read(reader: &Reader, root: &Field) -> Option<Built> {
         replications: replications as u32,
         seed,
         size_error,
+        currency,
     })
 }
 

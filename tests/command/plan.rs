@@ -111,7 +111,7 @@ fn a_busy_workload_does_not_hide_that_a_rare_one_is_overloaded() {
     };
     assert_eq!([2, 3, 5].map(is_overloaded), [true, true, false]);
     let planned = sandbox.json("plan s.yaml --param gpu.count=4,8 --require wait_p95_s<=10m");
-    assert!(planned["warnings"].to_string().contains("require rare.wait_p95_s"), "{planned}");
+    assert_eq!((&planned["best"]["params"]["gpu.count"], &planned["best"]["worst_off"]), (&json!(8), &json!("rare")));
     assert!(sandbox.refusal("run s.yaml --vary gpu.count=1,2 --vary pools.gpu.count=3,4").contains("varied twice"));
 }
 
@@ -140,4 +140,89 @@ fn bad_requests_are_refused_with_the_remedy() {
 #[test]
 fn the_walk_through_shows_what_the_commands_print() {
     crate::manual::replay("plan");
+}
+
+#[test]
+fn no_workload_starves_unless_it_is_allowed_to() {
+    let workloads = "{small: {pods: {requests: {cpu: 1}}, arrivals: {at: [0s], copies: 99}, runtime: 1h}, \
+                     8x: {pods: {requests: {cpu: 100, nvidia.com/gpu: 8}}, arrivals: {at: [1m]}, runtime: 1h}}";
+    let pools = "{p: {count: 1, allocatable: {cpu: 100, nvidia.com/gpu: 8}, costPerHour: 1}}";
+    let sandbox = sandbox(&format!("{HEAD}currency: EUR\ncluster: {{pools: {pools}}}\nworkloads: {workloads}"));
+    for (flags, words) in [
+        ("wait_p95_s<=1m", "--require '8x.wait_p95_s<=1d'"),
+        ("wait_p95_s<=1m --require 8x.wait_p95_s<=1d", "Keep the cluster as it is"),
+        ("8x.wait_p95_s<=1m", "Buy 1 more node, so that 95% of 8-GPU jobs start within a minute."),
+        ("8x.wait_p95_s<=1m", "costs 1,460 EUR a month, 730 EUR more than now. Set p.count=2."),
+    ] {
+        let finding = sandbox.json(&format!("plan s.yaml --require {flags}"))["finding"].to_string();
+        assert!(finding.contains(words), "{finding}");
+    }
+}
+
+#[test]
+fn nodes_without_prices_weigh_by_size_and_unusable_pools_stay() {
+    let pools = "{control: {count: 1, allocatable: {cpu: 64}, taints: [{key: k, effect: NoSchedule}]}, \
+                 cpu: {count: 0, allocatable: {cpu: 16}}, gpu: {count: 1, allocatable: {cpu: 96, nvidia.com/gpu: 8}}}";
+    let workloads = "{etl: {pods: {requests: {cpu: 8}}, arrivals: {at: [0s], copies: 22}, runtime: 1h}}";
+    let sandbox = sandbox(&format!("{HEAD}replications: 2\ncluster: {{pools: {pools}}}\nworkloads: {workloads}"));
+    let line = "plan s.yaml --require wait_mean_s<=1m --replications 2";
+    assert_eq!(sandbox.json(line)["best"]["params"], json!({"cpu.count": 11, "gpu.count": 0}));
+    let one_price = format!("{line} --set cpu.costPerHour=1");
+    assert!(sandbox.refusal(&one_price).contains("no price for gpu"));
+    let owned = sandbox.json(&format!("{one_price} --set gpu.costPerHour=0"));
+    assert_eq!(owned["best"]["params"], json!({"cpu.count": 0, "gpu.count": 2}));
+}
+
+/// With as many nodes on demand as it takes, the number of busy ones is Poisson. A reserved node at 0.4 of their price
+/// pays if it is busy over 40% of the time: with a mean of 6, the sixth is (55%) and the seventh hardly (39%).
+#[test]
+fn reserved_nodes_are_bought_as_long_as_they_replace_dearer_ones() {
+    let pools = "reserved: {count: 1, allocatable: {cpu: 1}, costPerHour: 0.4}, burst: {count: 0, \
+                 allocatable: {cpu: 1}, costPerHour: 1, autoscale: {max: 30, provision: 1s, idle: 1s}}";
+    let result = queue(pools).json("plan s.yaml --set horizon=10d --set perHour=6 --require wait_p95_s<=10m");
+    assert!((5..=8).contains(&result["best"]["params"]["reserved.count"].as_u64().unwrap()), "{}", result["finding"]);
+    assert!(result["best"]["cost_per_month"].as_f64() < result["baseline"]["cost_per_month"].as_f64());
+}
+
+#[test]
+fn an_open_range_widens_and_a_clear_answer_is_exact() {
+    let workloads = "{job: {pods: {requests: {cpu: 1}}, arrivals: {at: [0s], copies: 301}, runtime: 1h}}";
+    let pools = "{p: {count: 1, allocatable: {cpu: 1}}}";
+    let sandbox =
+        sandbox(&format!("{HEAD}backtest: {{sizeError: -0.1}}\ncluster: {{pools: {pools}}}\nworkloads: {workloads}"));
+    let result = sandbox.json("plan s.yaml --require wait_mean_s<=0 --replications 2");
+    assert_eq!(
+        (&result["best"]["params"]["p.count"], &result["best"]["range"]["p.count"]),
+        (&json!(301), &json!([273, 335]))
+    );
+    assert!(result["finding"].to_string().contains("from 273 to 335 nodes"));
+}
+
+#[test]
+fn too_few_jobs_cannot_show_that_failures_are_rare() {
+    let ended = queue(SMALL).run("plan s.yaml --set horizon=3d --replications 2 --require failed_share<=0.001%");
+    assert!(ended.status == Some(1) && ended.out.replace('\n', " ").contains("at least 600,000 jobs"), "{}", ended.out);
+}
+
+#[test]
+fn what_init_guesses_is_named_and_reaches_the_headline() {
+    let pod = "{restartPolicy: Never, initContainers: [{name: i, command: [sh, -c, sleep 200]}], \
+               containers: [{name: a, resources: {requests: {cpu: 1}}}]}";
+    let queued = "metadata: {name: j, labels: {kueue.x-k8s.io/queue-name: q}}";
+    let sandbox = Sandbox::new();
+    for (metadata, hangs) in [("metadata: {name: j}", false), (queued, true)] {
+        sandbox.write(
+            "job.yaml",
+            format!("{{kind: Job, {metadata}, spec: {{parallelism: 4, template: {{spec: {pod}}}}}}}"),
+        );
+        let scenario = sandbox.ok("init job.yaml");
+        let all = ["p50: 3m50s", "changes: 1d", "How long init containers take", "(`per`) is not known"];
+        assert!(
+            all.iter().all(|words| scenario.contains(words)) && scenario.contains("hang: 0.005") == hangs,
+            "{scenario}"
+        );
+        sandbox.write("s.yaml", scenario);
+    }
+    let finding = sandbox.json("plan s.yaml --replications 2 --require wait_p95_s<=1h")["finding"].to_string();
+    assert!(["twice the load takes", "The nodes are a guess"].iter().all(|words| finding.contains(words)), "{finding}");
 }

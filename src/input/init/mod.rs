@@ -2,12 +2,14 @@
 
 mod draft;
 mod files;
+mod lives;
 mod pools;
 mod replays;
 mod sections;
 mod workloads;
 
 pub use draft::{Draft, duration_text, number_text};
+pub use lives::Guess;
 pub use pools::{assume_for_classes, assume_pools, requests_text};
 pub use replays::{Kind, Named, Queues};
 
@@ -107,7 +109,7 @@ impl Loose {
         draft.set(&["horizon"], "2d");
         draft.set(&["replications"], "16");
         workloads::passed_over(&self.files).into_iter().for_each(|warning| draft.admit(warning.message));
-        workloads::assume_lives(&self.files, &mut draft);
+        workloads::assume_lives(&self.files, &stated, &mut draft);
         let replayed = replays::write(&self.files, &mut draft)?;
         if stated.model.nodes.is_empty() {
             replayed.iter().for_each(|history| assume_pools(history, &mut draft));

@@ -2,24 +2,15 @@
 
 use super::draft::{Draft, Given};
 use super::files::File;
+use super::lives::SERVICES;
 use super::replays::replayable;
 use super::sections::{has_bearing, is_bound, kind};
 use crate::base::text::{quoted, some_of};
 use crate::doc::{Node, Warning, kind_of, scalar_text};
 use crate::input::WORKLOAD_KINDS;
 use crate::input::traps::PASSED_OVER;
+use crate::sim::Simulation;
 use std::collections::{BTreeMap, HashMap, HashSet};
-
-/// The kinds that run until they are deleted.
-const SERVICES: &[&str] = &[
-    "Deployment",
-    "StatefulSet",
-    "ReplicaSet",
-    "LeaderWorkerSet",
-    "RayCluster",
-    "PodCliqueSet",
-    "DynamoGraphDeployment",
-];
 
 fn objects(files: &[File]) -> impl Iterator<Item = (&File, &Node)> {
     files.iter().flat_map(|file| file.objects.iter().map(move |object| (file, object)))
@@ -131,34 +122,11 @@ pub fn write_own_manifests(files: &[File], draft: &mut Draft) -> Vec<String> {
     manifests(&own).into_iter().filter(|(.., object)| SERVICES.contains(&kind(object))).map(|(name, ..)| name).collect()
 }
 
-pub fn assume_lives(files: &[File], draft: &mut Draft) {
-    let mut lives: Vec<_> =
-        manifests(files).into_iter().map(|(name, _, object)| (name, SERVICES.contains(&kind(object)))).collect();
+pub fn assume_lives(files: &[File], stated: &Simulation, draft: &mut Draft) {
+    let mut lives: Vec<_> = manifests(files).into_iter().map(|(name, _, object)| (name, Some(object))).collect();
     if lives.is_empty() && !files.iter().any(|file| replayable(file).is_some()) {
         draft.assume(&["workloads", "example", "pods"], "{count: 1, requests: {cpu: 1, memory: 1Gi}}");
-        lives.push(("example".into(), false));
+        lives.push(("example".into(), None));
     }
-    let boot = match draft.has(&["controllers", "cpuBoost"]) {
-        true => "{cpuTime: {lognormal: {p50: 15s, p95: 30s}}, parallelism: 2}",
-        false => "{time: {lognormal: {p50: 10s, p95: 20s}}}",
-    };
-    for (name, is_service) in &lives {
-        if *is_service {
-            draft.set(&["workloads", name, "arrivals"], "{at: [0s]}");
-            draft.explain(&["workloads", name], "A service: deployed once, and with no runtime it stays to the end.");
-        } else {
-            draft.assume(&["workloads", name, "arrivals"], "{perHour: 1}");
-            draft.assume(&["workloads", name, "runtime"], "{lognormal: {p50: 10m, p95: 1h}}");
-        }
-        draft.assume(&["workloads", name, "startup", "imagePull"], "{time: {lognormal: {p50: 30s, p95: 3m}}}");
-        draft.assume(&["workloads", name, "startup", "boot"], boot);
-    }
-    let names: Vec<&str> = lives.iter().map(|life| life.0.as_str()).collect();
-    let jobs: Vec<&str> = lives.iter().filter(|life| !life.1).map(|life| life.0.as_str()).collect();
-    for (names, what) in [(jobs, "How often jobs arrive and how long they run"), (names, "How long pods take to start")]
-    {
-        if !names.is_empty() {
-            draft.admit(format!("{what} is a guess, for {}.", some_of(&names, 5)));
-        }
-    }
+    super::lives::assume(&lives, stated, draft);
 }

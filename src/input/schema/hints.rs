@@ -9,6 +9,7 @@ const DESCRIPTIONS: &[(&str, &str)] = &[
         "backtest.sizeError",
         "By what share calibrate missed the cluster's size in its test. plan widens its range by it.",
     ),
+    ("currency", "What costPerHour is in, for the headline of a plan."),
     ("horizon", "Jobs submitted from warmup until horizon are measured."),
     ("warmup", "Simulated before measuring starts."),
     ("overtime", "How long the run may go on for the measured jobs to end. The default is the horizon."),

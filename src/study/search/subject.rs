@@ -102,7 +102,3 @@ pub fn about_guards(missed: &[&Limit]) -> String {
         format!(" To allow more, say how much: --require '{}<={example}'.", metric.name())
     })
 }
-
-pub fn texts(limits: &[&Limit]) -> String {
-    limits.iter().map(|limit| limit.text()).collect::<Vec<_>>().join(" and ")
-}

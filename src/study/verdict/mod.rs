@@ -5,7 +5,7 @@
 mod words;
 mod workloads;
 
-pub use workloads::{change_cell, workload_metric, workload_table, worst_off};
+pub use workloads::{WorstOff, change_cell, workload_metric, workload_table, worst_off};
 
 use crate::report::figure_json;
 use crate::stats::{Better, Estimate, Measure, Metric, Replication, Sample, is_overloaded};

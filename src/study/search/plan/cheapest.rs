@@ -6,6 +6,18 @@ use crate::study::search::trials::Point;
 /// With several axes, the search for a cheaper mix stops after asking about this many points for each.
 const QUESTIONS: usize = 100;
 
+/// Steps that differ by less than this share of an axis's cost are told apart only if that is easy.
+const RESOLUTION: f64 = 1.0 / 64.0;
+
+/// Whether a point is enough.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Room {
+    Enough,
+    /// It was not shown to be enough, nor to fall short.
+    Close,
+    Short,
+}
+
 /// For each axis, the rising cost of each of its steps.
 pub struct Costs(pub Vec<Vec<f64>>);
 
@@ -62,21 +74,89 @@ impl Costs {
         (best, true)
     }
 
+    /// How many steps of an axis lie within the resolution below this one; at least 1.
+    fn resolution(&self, axis: usize, step: usize) -> usize {
+        let costs = &self.0[axis];
+        (step - costs[..step].partition_point(|&cost| cost < costs[step] * (1.0 - RESOLUTION))).max(1)
+    }
+
     /// From a `guess` that is nearly right to a point that is enough while no step down is. None if not even
     /// the top is enough.
-    pub fn settle(&self, guess: &Point, mut enough: impl FnMut(&[usize]) -> bool) -> Option<Point> {
-        let (top, mut found, mut by) = (self.top(), enough(guess).then(|| guess.clone()), 1);
-        while found.is_none() {
-            let all: Point = guess.iter().zip(&top).map(|(step, top)| (step + by).min(*top)).collect();
-            let mut tries: Vec<Point> = (0..all.len()).map(|axis| moved(guess, axis, all[axis])).collect();
-            tries.sort_by(|a, b| self.of(a).total_cmp(&self.of(b)));
-            found = tries.into_iter().chain([all.clone()]).find(|point| enough(point));
-            if found.is_none() && all == top {
+    pub fn settle(&self, guess: &Point, mut ask: impl FnMut(&[usize]) -> Room) -> Option<Point> {
+        let mut failures: Vec<(Point, Room)> = Vec::new();
+        let mut point = self.raise(guess, &mut |point| {
+            let room = ask(point);
+            failures.extend((room != Room::Enough).then(|| (point.to_vec(), room)));
+            room
+        })?;
+        for axis in self.dearest_first() {
+            let on_line =
+                failures.iter().filter(|(other, _)| *other < point && moved(other, axis, point[axis]) == point);
+            let mut failed = on_line.map(|(other, room)| (other[axis], *room)).max_by_key(|failure| failure.0);
+            let mut stride = self.resolution(axis, point[axis]);
+            while point[axis] > 0 {
+                let step = point[axis];
+                let next = match failed {
+                    None => step.saturating_sub(stride),
+                    Some((below, _)) if step - below == 1 => break,
+                    Some((below, Room::Close)) if step - below <= self.resolution(axis, step) * 3 / 2 => break,
+                    Some((below, _)) => below.midpoint(step),
+                };
+                match ask(&moved(&point, axis, next)) {
+                    Room::Enough => point[axis] = next,
+                    room => failed = Some((next, room)),
+                }
+                stride = stride.saturating_mul(2);
+            }
+        }
+        Some(point)
+    }
+
+    /// The `guess` if it is enough, or else a point above it that is, found in strides that double.
+    pub fn raise(&self, guess: &Point, ask: &mut dyn FnMut(&[usize]) -> Room) -> Option<Point> {
+        let top = self.top();
+        let mut tries = vec![guess.clone()];
+        let mut strides = 1;
+        loop {
+            if let Some(enough) = tries.iter().find(|point| ask(point) == Room::Enough) {
+                return Some(enough.clone());
+            } else if tries.last() == Some(&top) {
                 return None;
             }
-            by *= 2;
+            let raised = |axis: usize| (guess[axis] + strides * self.resolution(axis, guess[axis])).min(top[axis]);
+            tries = (0..top.len()).map(|axis| moved(guess, axis, raised(axis))).collect();
+            tries.sort_by(|a, b| self.of(a).total_cmp(&self.of(b)));
+            tries.push((0..top.len()).map(raised).collect());
+            tries.dedup();
+            strides *= 2;
         }
-        Some(lowered(found?, &self.dearest_first(), 1, &mut enough))
+    }
+
+    /// Walks downhill on a `bill` that these costs are only a part of, and that is None where a point is not enough.
+    /// It moves along one axis or trades one for another, and halves its `strides` whenever no move pays.
+    pub fn descend(
+        &self,
+        start: Point,
+        mut strides: Vec<usize>,
+        mut bill: impl FnMut(&[usize]) -> Option<f64>,
+    ) -> Point {
+        let top = self.top();
+        let Some(mut least) = bill(&start) else { return start };
+        let mut point = start;
+        loop {
+            let up = |from: &Point, axis: usize| moved(from, axis, (from[axis] + strides[axis]).min(top[axis]));
+            let down = |axis: usize| moved(&point, axis, point[axis].saturating_sub(strides[axis]));
+            let mut moves: Vec<Point> = (0..top.len()).flat_map(|axis| [up(&point, axis), down(axis)]).collect();
+            for axis in 0..top.len() {
+                moves.extend((0..top.len()).filter(|&other| other != axis).map(|other| up(&down(axis), other)));
+            }
+            let billed = moves.into_iter().filter_map(|other| Some((bill(&other)?, other)));
+            match billed.filter(|(cost, _)| *cost < least).min_by(|a, b| a.0.total_cmp(&b.0)) {
+                Some(cheaper) => (least, point) = cheaper,
+                None if strides.iter().all(|&stride| stride == 1) => return point,
+                None => strides.iter_mut().for_each(|stride| *stride = stride.div_ceil(2)),
+            }
+        }
     }
 }
 
@@ -126,8 +206,25 @@ mod tests {
 
     #[test]
     fn a_guess_is_settled_from_either_side() {
-        let settle = |guess, least| costs(&[1], 100).settle(&vec![guess], |point| point[0] >= least);
-        assert_eq!([settle(3, 40), settle(90, 40), settle(50, 100)], [Some(vec![40]), Some(vec![40]), None]);
+        let settle = |guess, least, below| {
+            costs(&[1], 1000).settle(&vec![guess], |point| if point[0] >= least { Room::Enough } else { below })
+        };
+        for guess in [0, 3, 90, 700, 999] {
+            assert_eq!(
+                [40, 617, 1000].map(|least| settle(guess, least, Room::Short)),
+                [Some(vec![40]), Some(vec![617]), None]
+            );
+            assert_eq!(settle(guess, 40, Room::Close), Some(vec![40]));
+            assert!((617..=631).contains(&settle(guess, 617, Room::Close).unwrap()[0]));
+        }
+    }
+
+    #[test]
+    fn a_descent_finds_the_bottom_of_the_bill_or_the_edge_of_what_is_enough() {
+        for (least, expected) in [(0, 37), (50, 50)] {
+            let bill = |point: &[usize]| (point[0] >= least).then(|| point[0].abs_diff(37) as f64);
+            assert_eq!(costs(&[1], 200).descend(vec![least + 100], vec![25], bill), [expected]);
+        }
     }
 
     proptest! {

@@ -1,31 +1,36 @@
 //! `plan`: the cheapest node counts that meet the requirements, or the most load that today's cluster carries.
+//!
+//! A point is the count of each planned pool, and then the load in thousandths of today's.
 
+mod bill;
+mod cautions;
 mod cheapest;
+mod headline;
+mod level;
 mod page;
 mod planner;
 mod pools;
 mod result;
+mod targets;
 #[cfg(test)]
 mod tests;
 
-use super::axis::moved;
-use super::ladder::{Grains, Ladder};
-use super::limit::Limit;
 use super::subject::{Candidates, Changes, more_arrivals};
 use super::trials::Point;
 use super::{Answered, Span, plain};
-use crate::doc::Error;
+use crate::doc::{Error, Node};
+use crate::input::init::Guess;
 use crate::input::{Built, Scenario};
-use crate::model::Pool;
+use crate::model::Model;
 use crate::study::requirement::Requirement;
 use crate::study::runner::Runner;
-use cheapest::Costs;
-use planner::{Grade, Planner, TODAY};
-use pools::Planned;
-use std::slice::from_ref;
+use bill::Bill;
+use planner::{Grade, Planner};
+use pools::{Planned, Survey};
+use targets::Targets;
 
-/// The loads that are tried for today's cluster, in hundredths of today's.
-const LOADS: [i128; 2] = [5, 2000];
+/// Today's load, as a point holds it.
+const TODAY: usize = 1000;
 
 pub struct PlanRequest<'a> {
     pub scenario: &'a Scenario,
@@ -44,113 +49,71 @@ pub struct Plan<'a> {
     request: PlanRequest<'a>,
     built: Built,
     planned: Vec<Planned>,
-    limits: Vec<Limit>,
+    /// The pools that no workload can use, and that therefore stay as they are.
+    left_alone: Vec<String>,
+    bill: Bill,
+    targets: Targets,
     /// In thousandths of today's.
     loads: Vec<usize>,
 }
 
-/// The answer for one level of demand.
-struct Level {
-    best: Point,
-    grade: Grade,
-    proved: bool,
-    /// One step down and one up on each axis that was searched.
-    neighbours: Vec<(Point, Grade)>,
-    /// Why a step down cannot even be simulated, if one cannot.
-    floor: Option<Error>,
-    /// For each such axis, the points to draw.
-    curves: Vec<Vec<Point>>,
-}
-
 impl<'a> Plan<'a> {
     pub fn new(request: PlanRequest<'a>) -> Result<Self, Error> {
-        let built = request.scenario.build()?;
+        let scenario = request.scenario;
+        let built = scenario.build()?;
         let model = &built.simulation.model;
-        let limits = Limit::all(request.requirements, &built.simulation)?;
+        let targets = Targets::new(request.requirements, &built.simulation, request.most_load)?;
         let loads: Vec<usize> =
             request.growth.iter().map(|share| ((1.0 + share) * TODAY as f64).round() as usize).collect();
         let loads = if loads.is_empty() { vec![TODAY] } else { loads };
-        if (request.most_load || loads != [TODAY]) && more_arrivals(request.scenario, 2.0).is_empty() {
+        if (request.most_load || loads != [TODAY]) && more_arrivals(scenario, 2.0).is_empty() {
             return Err(Error::new("no workload has a rate to raise; give one arrivals of perHour, every or history"));
         }
-        let highest = loads.iter().fold(TODAY, |a, &b| a.max(b)) as f64 / TODAY as f64;
-        let planned = match request.most_load {
-            true => Vec::new(),
-            false => pools::planned(request.scenario, &model.pools, request.params, highest)?,
-        };
-        Ok(Self { request, built, planned, limits, loads })
+        let surveys = Survey::of_pools(scenario, model);
+        let planned =
+            if request.most_load { Vec::new() } else { pools::planned(scenario, model, &surveys, request.params)? };
+        let bill = Bill::new(scenario, model, &surveys, &planned)?;
+        let is_left = |&pool: &usize| !surveys[pool].is_usable && planned.iter().all(|planned| planned.pool != pool);
+        let left_alone = (0..surveys.len()).filter(is_left).map(|pool| model.pools[pool].name.clone()).collect();
+        Ok(Self { request, built, planned, left_alone, bill, targets, loads })
     }
 
-    fn pools(&self) -> &[Pool] {
-        &self.built.simulation.model.pools
+    fn model(&self) -> &Model {
+        &self.built.simulation.model
     }
 
     fn today(&self) -> Point {
-        self.planned.iter().map(|planned| self.pools()[planned.pool].count as usize).chain([TODAY]).collect()
+        self.planned.iter().map(|planned| planned.today).chain([TODAY]).collect()
+    }
+
+    /// The guesses that the scenario's `assumed` list owns up to.
+    fn guesses(&self) -> Vec<Guess> {
+        let sentences = self.request.scenario.tree().peek("assumed").map_or(&[][..], Node::items);
+        sentences.iter().filter_map(|sentence| Guess::of(sentence.text()?)).collect()
+    }
+
+    fn changes(&self, point: &[usize]) -> Changes {
+        let counts = self.planned.iter().zip(point).filter(|(planned, count)| planned.today != **count);
+        let counts = counts.map(|(planned, count)| (planned.path.clone(), plain(&count.to_string())));
+        let load = (load_of(point) != 1.0).then(|| more_arrivals(self.request.scenario, load_of(point)));
+        counts.chain(load.unwrap_or_default()).collect()
     }
 
     /// If it is stopped on the way, the result means nothing.
     pub fn run(&self, runner: &Runner) -> Result<Answered, Error> {
-        let (scenario, today) = (self.request.scenario, self.today());
-        let changes = |point: &[usize]| -> Changes {
-            let counts = self.planned.iter().zip(point).zip(&today).filter(|((_, count), now)| count != now);
-            let counts = counts.map(|((planned, count), _)| (planned.path.clone(), plain(&count.to_string())));
-            let load = (load_of(point) != 1.0).then(|| more_arrivals(scenario, load_of(point)));
-            counts.chain(load.unwrap_or_default()).collect()
-        };
-        let candidates = Candidates { scenario, changes: &changes };
+        let candidates = Candidates { scenario: self.request.scenario, changes: &|point| self.changes(point) };
         let count = self.request.replications.unwrap_or(self.built.replications.clamp(8, 16)).max(2) as usize;
-        let mut planner = Planner::new(&candidates, runner, self.limits.clone(), today.clone(), count);
-        if self.request.most_load {
-            planner.expect_fewer_jobs();
-        }
+        let mut planner = Planner::new(&candidates, runner, self.targets.clone(), self.today(), count);
         let levels = self.loads.iter().map(|&load| self.level(&mut planner, load)).collect::<Result<Vec<_>, _>>()?;
-        let grade = planner.grade(&today);
-        let result = result::Sizing { plan: self, planner: &planner, levels, today: (today.clone(), grade) };
-        Ok(result.answered(&candidates))
-    }
-
-    fn level(&self, planner: &mut Planner, load: usize) -> Result<Level, Error> {
-        let found = if self.request.most_load {
-            // The lighter the load, the more room there is: it takes the place of more nodes.
-            let loads = Ladder::new(LOADS[0], LOADS[1], None, &Grains::decimal(1)).values;
-            let costs = Costs(vec![(0..loads.len()).map(|step| step as f64).collect()]);
-            planner.find(&costs, &|steps| vec![10 * loads[loads.len() - 1 - steps[0]] as usize])?
-        } else {
-            let point_of = |steps: &[usize]| {
-                self.planned.iter().zip(steps).map(|(p, &step)| p.counts[step]).chain([load]).collect()
-            };
-            planner.find(&pools::costs(&self.planned, self.pools()), &point_of)?
-        };
-        let (best, axes) = (found.point, 0..self.planned.len().max(1));
-        let grade = planner.grade(&best);
-        let (count, mut neighbours, mut curves) = (planner.fresh.runs(&best).len(), Vec::new(), Vec::new());
-        for axis in axes {
-            // The load has no single step, so its neighbours are 5% of today's away.
-            let step = if self.request.most_load { 50 } else { 1 };
-            let at = |by: isize| {
-                let value =
-                    best[axis].checked_add_signed(by * step).filter(|&value| value > 0 || self.pools().len() > 1);
-                value.map(|value| moved(&best, axis, value))
-            };
-            for point in [at(-1), at(1)].into_iter().flatten() {
-                let grade = planner.grade(&point);
-                if grade != Grade::Overloaded {
-                    planner.fresh.run(from_ref(&point), count);
-                }
-                neighbours.push((point, grade));
-            }
-            let wide = (best[axis] as isize / step / 20).max(2);
-            let mut curve: Vec<Point> = [-wide, -1, 0, 1, wide, 2 * wide].into_iter().filter_map(at).collect();
-            curve.retain(|point| planner.keeps_up(point));
-            curves.push(curve);
-        }
-        let invalid = neighbours.extract_if(.., |neighbour| neighbour.1 == Grade::Invalid);
-        let floor = invalid
-            .filter(|neighbour| neighbour.0 < best)
-            .filter_map(|(point, _)| planner.fresh.valid(&point).err())
-            .last();
-        Ok(Level { best, grade, proved: found.proved, neighbours, floor, curves })
+        let today = self.judge_beside(&mut planner, &self.today(), &levels[0].best.point);
+        let tests_load = self.guesses().contains(&Guess::Load)
+            && self.loads == [TODAY]
+            && !self.request.most_load
+            && levels[0].best.grade == Grade::Meets
+            && !more_arrivals(self.request.scenario, 2.0).is_empty();
+        let at_twice_the_load = if tests_load { Some(self.answer(&mut planner, 2 * TODAY)?.0) } else { None };
+        let sizing = result::Sizing { plan: self, planner: &planner, levels, today, at_twice_the_load };
+        Ok(sizing.answered(&candidates))
     }
 }
 

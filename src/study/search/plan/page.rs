@@ -1,223 +1,165 @@
-//! A finished plan, for people.
+//! A finished plan's tables and charts.
 
-use super::planner::Grade;
+use super::headline::demand;
+use super::level::Level;
+use super::load_of;
+use super::planner::{Grade, Graded};
 use super::result::Sizing;
-use super::{Level, load_of};
-use crate::base::text::{counted, rounded};
+use super::targets::Role;
+use crate::base::text::counted;
 use crate::doc::Warning;
 use crate::report::{Axis, Block, Cell, Chart, Mark, Page, Plot, Section, Series, Table};
-use crate::stats::{Measure, Unit};
-use crate::study::search::limit::Limit;
-use crate::study::search::subject::{about_guards, texts};
-use crate::study::search::trials::Point;
+use crate::stats::{Estimate, Measure, Unit};
+use crate::study::requirement::Requirement;
 
-/// Sentences.
+struct Row<'a> {
+    name: String,
+    cluster: &'a Graded,
+}
+
 impl Sizing<'_> {
     pub fn page(&self, warnings: Vec<Warning>) -> Page {
-        let required = texts(&self.required());
-        let question = match self.plan.request.most_load {
-            true => format!("How much load can this cluster carry with {required}?"),
-            false => format!("What is the cheapest cluster with {required}?"),
-        };
-        let (used, seed) = (counted(self.planner.fresh.runner.used(), "simulation"), self.plan.built.seed);
+        let used = counted(self.planner.fresh.runner.used(), "simulation");
+        let seed = self.plan.built.seed;
         let basis = format!("{used}. Figures are from fresh replications, seed {seed}; ± is the 95% interval.");
         let mut sections = vec![Section::new("", self.charts())];
         sections.extend(self.levels.iter().map(|level| {
-            let title = if self.levels.len() > 1 { format!("At {}", demand(&level.best)) } else { String::new() };
+            let title = if self.levels.len() > 1 { format!("At {}", demand(&level.best.point)) } else { String::new() };
             Section::new(title, [self.table(level)]).everywhere()
         }));
-        let mut answer = self.levels.iter().map(|level| self.answer(level)).collect::<Vec<_>>().join(" ");
-        if warnings.iter().any(|warning| warning.code == "short-horizon") {
-            answer += " This holds only for a cluster that is still filling: the horizon is too short for these jobs.";
-        }
-        Page { question, answer, basis, sections, warnings, command: String::new() }
+        Page { question: self.question(), answer: self.headline(), basis, sections, warnings, command: String::new() }
     }
 
-    fn required(&self) -> Vec<&Limit> {
-        self.plan.limits.iter().filter(|limit| !limit.is_guard).collect()
-    }
-
-    fn missed(&self, point: &Point) -> Vec<&Limit> {
-        self.planner.objective.missed(&self.planner.fresh, point, self.runs(point).len())
-    }
-
-    /// What was searched: the counts, or else the load.
-    fn size(&self, point: &Point) -> String {
-        let counts = self.plan.planned.iter().zip(point).map(|(planned, count)| format!("{}={count}", planned.key));
-        if self.plan.request.most_load { demand(point) } else { counts.collect::<Vec<_>>().join(", ") }
-    }
-
-    pub fn name(&self, point: &Point) -> String {
-        let plain = self.plan.request.most_load || load_of(point) == 1.0;
-        if plain { self.size(point) } else { format!("{} at {}", self.size(point), demand(point)) }
-    }
-
-    fn answer(&self, level: &Level) -> String {
-        let (best, most_load) = (&level.best, self.plan.request.most_load);
-        let (size, cost) = (self.size(best), self.cost_per_month(best));
-        let at = match most_load || (self.levels.len() == 1 && load_of(best) == 1.0) {
-            true => String::new(),
-            false => format!(" at {}", demand(best)),
-        };
-        if level.grade != Grade::Meets {
-            let none = if most_load {
-                "No load that was tried is light enough".into()
-            } else {
-                format!("No count in the range will do{at}")
+    fn rows<'a>(&'a self, level: &'a Level) -> Vec<Row<'a>> {
+        let best = &level.best;
+        let neighbour = |cluster: &'a Graded| {
+            let apart: usize = cluster.point.iter().zip(&best.point).map(|(own, best)| own.abs_diff(*best)).sum();
+            let apart = if apart == 1 { "one".into() } else { apart.to_string() };
+            let name = match (self.plan.request.most_load, cluster.point < best.point) {
+                (true, true) => "less".into(),
+                (true, false) => "more".into(),
+                (false, true) => format!("{apart} fewer"),
+                (false, false) => format!("{apart} more"),
             };
-            return format!("{none}. The nearest miss is {size}: {}", self.shortfall(best, level.grade));
-        }
-        let change = cost - self.cost_per_month(&self.today.0);
-        let price = match (cost.is_nan() || most_load, change) {
-            (true, _) => String::new(),
-            (_, 0.0) => format!(", for {} a month, as now", rounded(cost)),
-            (_, change) if change.is_nan() => format!(", for {} a month", rounded(cost)),
-            (_, change) => {
-                format!(
-                    ", for {} a month, {} {} than now",
-                    rounded(cost),
-                    rounded(change.abs()),
-                    if change > 0.0 { "more" } else { "less" }
-                )
-            }
+            Row { name, cluster }
         };
-        let verb = if most_load { "The cluster carries" } else { "Take" };
-        format!("{verb} {size}{at}{price}.{}", if self.levels.len() > 1 { String::new() } else { self.limit(level) })
+        let (below, above): (Vec<_>, Vec<_>) =
+            level.neighbours.iter().map(neighbour).partition(|row| row.cluster.point < best.point);
+        let answer =
+            Row { name: if best.grade == Grade::Meets { "answer" } else { "nearest miss" }.into(), cluster: best };
+        let is_comparable = self.plan.request.most_load || load_of(&best.point) == 1.0;
+        let now = is_comparable.then(|| Row { name: "now".into(), cluster: &self.today });
+        below.into_iter().chain([answer]).chain(above).chain(now).collect()
     }
 
-    fn shortfall(&self, point: &Point, grade: Grade) -> String {
-        let missed = self.missed(point);
-        let figure = |limit: &&Limit| {
-            format!(
-                "{} ({})",
-                limit.text(),
-                limit.requirement.metric.unit().show(limit.check(self.runs(point), &[]).figure.mean)
-            )
-        };
-        let figures = missed.iter().map(figure).collect::<Vec<_>>().join(" and ");
-        match grade {
-            Grade::Unsure => {
-                "it meets the requirements on the mean, but not clear of the noise; more --replications may tell."
-                    .into()
-            }
-            Grade::Overloaded if missed.is_empty() || self.runs(point).is_empty() => "its queue only grows.".into(),
-            Grade::Overloaded => format!("its queue only grows, and it misses {figures}."),
-            _ => format!("it misses {figures}.{}", about_guards(&missed)),
-        }
-    }
-
-    /// What stops the answer from being smaller.
-    fn limit(&self, level: &Level) -> String {
-        let mut misses =
-            level.neighbours.iter().filter(|pair| pair.1 == Grade::Misses).map(|(point, _)| self.missed(point));
-        let guarded = misses.find(|missed| !missed.is_empty() && missed.iter().all(|limit| limit.is_guard));
-        let guard = guarded.map(|missed| format!(" Only {} holds it there.{}", texts(&missed), about_guards(&missed)));
-        let fullest = Some(self.fullest_text(&level.best)).filter(|text| !text.is_empty());
-        let role = if self.fixed_capacities().is_empty() && level.floor.is_none() { "limiting" } else { "fullest" };
-        let floor = level.floor.as_ref().map(|error| format!(" One node fewer will not do: {}.", error.problems[0]));
-        fullest.map(|text| format!(" The {role} resource: {text}.")).into_iter().chain(guard).chain(floor).collect()
-    }
-
-    fn fullest_text(&self, point: &Point) -> String {
-        let fullest = self.fullest(point);
-        let texts = fullest.iter().map(|full| {
-            let pool = if self.plan.pools().len() > 1 { format!(" in {}", full.pool) } else { String::new() };
-            format!("{}{pool} at {:.0}%", full.resource.1, 100.0 * full.share)
-        });
-        texts.collect::<Vec<_>>().join(", ")
-    }
-}
-
-/// Tables and charts.
-impl Sizing<'_> {
-    /// What is required, and what a guard watches if it is ever above zero.
-    fn measures(&self, rows: &[(&str, &Point, Grade)]) -> Vec<Measure> {
-        let occurs =
-            |measure: &Measure| rows.iter().any(|row| measure.values(self.runs(row.1)).any(|value| value > 0.0));
+    /// What is required, and what a guard watches if that alone rules a row out.
+    fn measures(&self, best: &Graded, rows: &[Row]) -> Vec<Measure> {
         let mut measures = Vec::new();
-        for limit in &self.plan.limits {
-            let measure = limit.check(self.runs(rows[0].1), &[]).measure;
-            if (!limit.is_guard || occurs(&measure)) && !measures.contains(&measure) {
+        let mut add = |measure: Measure| {
+            if !measures.contains(&measure) {
                 measures.push(measure);
             }
+        };
+        self.planner.targets.required().for_each(|required| add(self.measure(required, best)));
+        for row in rows.iter().filter(|row| row.cluster.grade == Grade::Misses) {
+            let checks = self.planner.checks(&row.cluster.point);
+            let first_missed = checks.into_iter().find(|(_, check)| !check.met);
+            first_missed
+                .filter(|(target, _)| target.role != Role::Required)
+                .into_iter()
+                .for_each(|own| add(own.1.measure));
         }
         measures
     }
 
+    /// For a requirement on each workload, that of the workload that comes nearest to missing it.
+    fn measure(&self, required: &Requirement, best: &Graded) -> Measure {
+        required.check(self.runs(&best.point), self.runs(&self.today.point)).measure
+    }
+
     fn table(&self, level: &Level) -> Block {
-        let [fewer, more] = if self.plan.request.most_load { ["less", "more"] } else { ["one fewer", "one more"] };
-        let best = (if level.grade == Grade::Meets { "answer" } else { "nearest miss" }, &level.best, level.grade);
-        let around = level
-            .neighbours
-            .iter()
-            .map(|(point, grade)| (if *point < level.best { fewer } else { more }, point, *grade));
-        let (below, above): (Vec<_>, Vec<_>) = around.partition(|row| *row.1 < level.best);
-        let mut rows = [below, vec![best], above].concat();
-        if self.plan.request.most_load || load_of(&level.best) == 1.0 {
-            rows.push(("now", &self.today.0, self.today.1));
-        }
-        let (measures, priced) =
-            (self.measures(&rows), !self.plan.request.most_load && !self.cost_per_month(&level.best).is_nan());
-        let searched = self.plan.planned.iter().map(|planned| planned.key.clone());
-        let searched = searched.chain(self.plan.request.most_load.then(|| "load".into()));
-        let columns = std::iter::once(String::new()).chain(searched).chain(priced.then(|| "cost a month".into()));
-        let columns =
-            columns.chain(measures.iter().map(|measure| measure.label())).chain(["fullest".into(), "verdict".into()]);
-        let row = |&(name, point, grade): &(&str, &Point, Grade)| {
-            let mut cells = vec![Cell::text(name)];
-            cells.extend(point[..self.plan.planned.len()].iter().map(|&count| Cell::value(count as f64, Unit::Number)));
-            cells.extend(self.plan.request.most_load.then(|| Cell::value(load_of(point), Unit::Share)));
-            cells.extend(priced.then(|| Cell::value(self.cost_per_month(point), Unit::Money)));
-            cells.extend(
-                measures
-                    .iter()
-                    .map(|measure| Cell::estimate(measure.estimate(self.runs(point)), measure.metric.unit())),
-            );
-            cells.extend([Cell::text(self.fullest_text(point)), verdict(grade)]);
+        let plan = self.plan;
+        let rows = self.rows(level);
+        let measures = self.measures(&level.best, &rows);
+        let is_priced = plan.bill.is_money && !plan.request.most_load;
+        let mut columns = vec![String::new()];
+        columns.extend(plan.planned.iter().map(|planned| planned.key.clone()));
+        columns.extend(plan.request.most_load.then(|| "load".into()));
+        columns.extend(is_priced.then(|| format!("{} a month", plan.built.currency)));
+        columns.extend(measures.iter().map(Measure::label));
+        columns.extend(["fullest".into(), "verdict".into()]);
+        let cells = |row: &Row| {
+            let point = &row.cluster.point;
+            let figure = |measure: &Measure| Cell::estimate(measure.estimate(self.runs(point)), measure.metric.unit());
+            let mut cells = vec![Cell::text(&row.name)];
+            cells.extend(point[..plan.planned.len()].iter().map(|&count| Cell::value(count as f64, Unit::Number)));
+            cells.extend(plan.request.most_load.then(|| Cell::value(load_of(point), Unit::Share)));
+            cells.extend(is_priced.then(|| Cell::value(self.cost_per_month(point), Unit::Money)));
+            cells.extend(measures.iter().map(figure));
+            cells.extend([Cell::text(self.fullest_text(point)), verdict(row.cluster.grade)]);
             cells
         };
-        Block::Table(Table::new(columns, rows.iter().map(row)))
+        Block::Table(Table::new(columns, rows.iter().map(cells)))
     }
 
     fn charts(&self) -> Vec<Block> {
-        let (mut charts, most_load) = (Vec::new(), self.plan.request.most_load);
-        for (axis, limit) in
-            (0..self.plan.planned.len().max(1)).flat_map(|axis| self.required().into_iter().map(move |l| (axis, l)))
-        {
-            let (measure, name) = (
-                &limit.check(self.runs(&self.levels[0].best), &[]).measure,
-                self.plan.planned.get(axis).map_or("load", |planned| &planned.key),
-            );
-            let dot = |point: &Point| {
-                (if most_load { load_of(point) } else { point[axis] as f64 }, measure.estimate(self.runs(point)))
-            };
-            let line = |level: &Level| {
-                Series::new(
-                    if most_load { String::new() } else { demand(&level.best) },
-                    level.curves[axis].iter().map(dot),
-                )
-            };
-            let mut marks: Vec<Mark> =
-                limit.requirement.limit().map(|bound| Mark::Y(bound, "required".into())).into_iter().collect();
-            if let [level @ Level { grade: Grade::Meets, .. }] = &self.levels[..] {
-                marks.push(Mark::X(dot(&level.best).0, "answer".into()));
+        let mut charts = Vec::new();
+        for axis in 0..self.plan.planned.len().max(1) {
+            for required in self.planner.targets.required() {
+                let measure = self.measure(required, &self.levels[0].best);
+                let y = Axis::new(measure.label(), measure.metric.unit());
+                let figure = |point: &[usize]| measure.estimate(self.runs(point));
+                charts.push(self.chart(axis, &measure.name(), y, required.limit(), &figure));
             }
-            let (x, y) = (
-                Axis::new(name, if most_load { Unit::Share } else { Unit::Number }),
-                Axis::new(measure.label(), measure.metric.unit()),
-            );
-            let plot = Plot::Lines { x, y, series: self.levels.iter().map(line).collect(), marks };
-            let title = format!("The {} against {name}", measure.label());
-            charts.push(Block::Chart(Chart::new(format!("{}-by-{name}", measure.name()), title, plot)));
+            if self.plan.bill.is_money && self.plan.bill.is_elastic() && !self.plan.request.most_load {
+                let y = Axis::new(format!("cost a month in {}", self.plan.built.currency), Unit::Money);
+                charts.push(self.chart(axis, "cost", y, None, &|point| Estimate::exact(self.cost_per_month(point))));
+            }
         }
         charts
     }
-}
 
-fn demand(point: &Point) -> String {
-    match load_of(point) {
-        1.0 => "today's load".into(),
-        load => format!("{}% of today's load", rounded(100.0 * load)),
+    /// A figure along one axis of the search, with a line for each level of demand.
+    fn chart(
+        &self,
+        axis: usize,
+        stem: &str,
+        y: Axis,
+        limit: Option<f64>,
+        figure: &dyn Fn(&[usize]) -> Estimate,
+    ) -> Block {
+        let planned = self.plan.planned.get(axis);
+        let x = match planned {
+            Some(planned) => {
+                Axis::new(format!("nodes in {}", self.plan.model().pools[planned.pool].name), Unit::Number)
+            }
+            None => Axis::new("load", Unit::Share),
+        };
+        let place = |point: &[usize]| if planned.is_some() { point[axis] as f64 } else { load_of(point) };
+        let line = |level: &Level| {
+            let name = if self.levels.len() > 1 { demand(&level.best.point) } else { String::new() };
+            Series::new(name, level.curves[axis].iter().map(|point| (place(point), figure(point))))
+        };
+        let drawn = self.levels.iter().flat_map(|level| &level.curves[axis]).map(|point| figure(point).mean);
+        let y = y.suiting(drawn.chain(limit));
+        let mut marks: Vec<Mark> = limit.map(|limit| Mark::Y(limit, "required".into())).into_iter().collect();
+        let now = place(&self.today.point);
+        match &self.levels[..] {
+            [level] if level.best.grade == Grade::Meets && place(&level.best.point) == now => {
+                marks.push(Mark::X(now, "answer, as now".into()));
+            }
+            [level] if level.best.grade == Grade::Meets => {
+                marks.extend([Mark::X(place(&level.best.point), "answer".into()), Mark::X(now, "now".into())]);
+            }
+            _ => marks.push(Mark::X(now, "now".into())),
+        }
+        let title = format!("The {} against the {}", y.label, x.label);
+        let name = format!("{stem}-by-{}", planned.map_or("load", |planned| &planned.key));
+        Block::Chart(Chart::new(
+            name,
+            title,
+            Plot::Lines { x, y, series: self.levels.iter().map(line).collect(), marks },
+        ))
     }
 }
 

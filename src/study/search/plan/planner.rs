@@ -1,21 +1,23 @@
 //! Decides whether a cluster is enough for a load. A quick look narrows the search; fresh replications decide.
-//!
-//! A point is the count of each pool, and then the load in thousandths of today's.
 
-use super::cheapest::Costs;
+use super::TODAY;
+use super::cheapest::{Costs, Room};
+use super::targets::{Role, Target, Targets};
 use crate::doc::Error;
-use crate::stats::{Estimate, Measure, Metric, is_overloaded};
+use crate::stats::{Metric, Replication, is_overloaded};
+use crate::study::requirement::Check;
 use crate::study::runner::{Caps, Runner};
-use crate::study::search::limit::Limit;
-use crate::study::search::objective::Objective;
 use crate::study::search::trials::{Point, Subject, Trials};
 use serde::Serialize;
 use std::slice::from_ref;
 
-pub const TODAY: usize = 1000;
 /// A close call is looked at again with these multiples of the replications. The looks share the 5%.
 const LOOKS: [usize; 3] = [1, 3, 9];
 const CONFIDENCE: f64 = 1.0 - 2.0 * 0.05 / LOOKS.len() as f64;
+/// From this many nodes on, one more or less is under 1% of the bill, which is not worth a second look.
+const LARGE: usize = 128;
+/// The replications of a cluster that is only shown beside a large answer.
+const GLANCE: usize = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -29,14 +31,29 @@ pub enum Grade {
     Invalid,
 }
 
-pub struct Planner<'a> {
-    pub search: Trials<'a>,
-    pub fresh: Trials<'a>,
-    /// Every limit.
-    pub objective: Objective,
-    /// The limits that more nodes help to meet. The search follows these alone.
-    helped: Objective,
-    pub replications: usize,
+#[derive(Clone)]
+pub struct Graded {
+    pub point: Point,
+    pub grade: Grade,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Among {
+    AllTargets,
+    HelpedTargets,
+}
+
+/// What a cluster costs an hour, given its replications.
+pub type PerHour<'a> = &'a dyn Fn(&[usize], &[Replication]) -> f64;
+
+/// The points of a search, which it knows as steps along each axis.
+pub struct Space<'a> {
+    pub costs: Costs,
+    pub point_of: &'a dyn Fn(&[usize]) -> Point,
+    /// The steps to start from, if theory suggests any.
+    pub start: Option<Point>,
+    /// The whole bill, where `costs` are only a part of it.
+    pub measured_bill: Option<PerHour<'a>>,
 }
 
 pub struct Found {
@@ -46,150 +63,215 @@ pub struct Found {
     pub proved: bool,
 }
 
+pub struct Planner<'a> {
+    pub search: Trials<'a>,
+    pub fresh: Trials<'a>,
+    pub targets: Targets,
+    today: Point,
+    /// What `baseline` means: today's cluster, unless that cannot be simulated to the end.
+    anchor: Point,
+    pub replications: usize,
+}
+
+/// Whether every pool of a point is large or empty.
+pub fn is_large(point: &[usize]) -> bool {
+    point[..point.len() - 1].iter().filter(|&&count| count > 0).min().is_some_and(|&least| least >= LARGE)
+}
+
+/// Searching.
 impl<'a> Planner<'a> {
-    pub fn new(subject: &'a dyn Subject, runner: &'a Runner, limits: Vec<Limit>, today: Point, count: usize) -> Self {
-        let objective = Objective { goals: Vec::new(), limits, anchor: today, must_keep_up: true };
-        let mut helped = objective.clone();
-        helped.limits.retain(|limit| !hurt_by_nodes(limit));
-        let (search, fresh) = (Trials::for_search(subject, runner), Trials::fresh(subject, runner));
-        Self { search, fresh, objective, helped, replications: count }
+    pub fn new(subject: &'a dyn Subject, runner: &'a Runner, targets: Targets, today: Point, count: usize) -> Self {
+        Self {
+            search: Trials::for_search(subject, runner),
+            fresh: Trials::fresh(subject, runner),
+            targets,
+            anchor: today.clone(),
+            today,
+            replications: count,
+        }
     }
 
-    /// For a search of the load, where a lighter one also means fewer jobs.
-    pub fn expect_fewer_jobs(&mut self) {
-        let counts_work = |limit: &Limit| {
-            matches!(
-                limit.requirement.metric,
-                Metric::JobsSubmitted | Metric::JobsCompleted | Metric::PodsScheduled | Metric::UsefulGpuHours
-            )
-        };
-        self.helped.limits.retain(|limit| !(!limit.requirement.at_most && counts_work(limit)));
-    }
-
-    /// The cheapest point that is enough. `point_of` turns steps of `costs` into a point.
-    pub fn find(&mut self, costs: &Costs, point_of: &dyn Fn(&[usize]) -> Point) -> Result<Found, Error> {
-        let top = point_of(&costs.top());
-        self.start_from(&top)?;
-        let (guess, proved) = match self.looks_enough(&top) {
-            true => costs.cheapest(|steps| self.looks_enough(&point_of(steps))),
-            false => (costs.top(), true),
-        };
-        let helped = self.helped.clone();
-        let settled = costs.settle(&guess, |steps| self.grade_by(&helped, &point_of(steps)) == Grade::Meets);
-        let steps = settled.unwrap_or_else(|| if self.fresh.runner.cancelled() { guess } else { costs.top() });
-        Ok(Found { point: point_of(&steps), proved })
-    }
-
-    /// Learns from the roomiest point what a healthy replication takes.
-    fn start_from(&mut self, top: &Point) -> Result<(), Error> {
+    /// Learns from the roomiest point what a healthy replication takes, and what waits no number of nodes avoids.
+    /// Tells whether a workload waits long even there.
+    pub fn start_from(&mut self, top: &Point) -> Result<bool, Error> {
         self.search.caps = Caps::default();
         self.search.run(from_ref(top), 2);
         self.search.valid(top)?;
-        let mut required = self
-            .objective
-            .limits
-            .iter()
-            .filter(|limit| !limit.is_guard)
-            .map(|limit| limit.check(self.search.runs(top), &[]).measure);
-        let (runs, optional) = (self.search.runs(top), |measure: &Measure| !measure.metric.always_listed());
-        if let Some(measure) = required.find(|m| optional(m) && !runs.is_empty() && m.estimate(runs).mean.is_nan()) {
-            return Err(Error::new(format!("this scenario gives no {}; leave that --require out", measure.name())));
+        let runs = self.search.runs(top);
+        let is_absent = |metric: &Metric| {
+            !Metric::COMMON.contains(metric) && !runs.is_empty() && runs.iter().all(|run| !run_has(run, *metric))
+        };
+        if let Some(metric) = self.targets.required().map(|required| required.metric).find(is_absent) {
+            return Err(Error::new(format!("this scenario gives no {}; leave that --require out", metric.name())));
         }
-        let mut caps = Caps::beyond(self.search.runs(top));
-        let today = self.objective.anchor.clone();
-        self.search.caps = Caps { backlog: None, ..caps.times(4 * (TODAY / top[top.len() - 1].max(1)).max(1) as u64) };
-        self.search.run(from_ref(&today), 2);
+        let mut caps = Caps::beyond(runs);
+        let lighter_by = (TODAY / top[top.len() - 1].max(1)).max(1) as u64;
+        self.fresh.caps = Caps { backlog: None, ..caps.times(4 * lighter_by) };
+        self.fresh.run(from_ref(&self.today), 2);
+        let today = self.fresh.first(&self.today, 2);
         // A light load says little about the events of a heavy one.
-        caps.events = caps.events.max(Caps::beyond(self.search.runs(&today)).events).map(|events| 4 * events);
-        let anchor = if self.search.runs(&today).is_empty() { top.clone() } else { today };
-        for objective in [&mut self.objective, &mut self.helped] {
-            objective.anchor = anchor.clone();
-        }
+        caps.events = caps.events.max(Caps::beyond(today).events).map(|events| 4 * events);
+        self.anchor = if today.is_empty() { top.clone() } else { self.today.clone() };
+        let is_eased = self.targets.guard_against_starvation(runs, today);
         // Only the quick look goes by the backlog. A target may allow a long queue, and then the fresh
         // replications carry on below the guess.
-        (self.search.caps, self.fresh.caps) = (caps, Caps { backlog: None, ..caps.times(2) });
-        Ok(())
+        self.search.caps = caps;
+        self.fresh.caps = Caps { backlog: None, ..caps.times(2) };
+        Ok(is_eased)
     }
 
-    fn looks_enough(&mut self, point: &Point) -> bool {
-        let mut enough = false;
-        for count in [2, 4, 8] {
-            if !self.helped.run(&mut self.search, from_ref(point), count) {
-                return false;
+    /// The cheapest point that is enough. [`Self::start_from`] must have seen the top of the space.
+    pub fn find(&mut self, space: &Space) -> Found {
+        let Space { costs, point_of, .. } = space;
+        let mut glance = |steps: &[usize]| self.quick_look(&point_of(steps));
+        let (guess, proved) = match &space.start {
+            _ if glance(&costs.top()) != Room::Enough => (costs.top(), true),
+            Some(start) => (costs.settle(start, glance).unwrap_or_else(|| costs.top()), true),
+            None => costs.cheapest(|steps| glance(steps) == Room::Enough),
+        };
+        let settled = match space.measured_bill {
+            Some(bill) => self.lower_the_bill(space, guess, bill),
+            None => costs.settle(&guess, |steps| self.decide(&point_of(steps), Among::HelpedTargets).1),
+        };
+        let proved = proved && (space.measured_bill.is_none() || costs.0.len() == 1);
+        Found { point: point_of(&settled.unwrap_or_else(|| costs.top())), proved }
+    }
+
+    /// Beside an autoscaler, more fixed nodes can cost less in all, since they replace dearer ones.
+    fn lower_the_bill(&mut self, space: &Space, guess: Point, bill: PerHour) -> Option<Point> {
+        let Space { costs, point_of, .. } = space;
+        let count = self.replications;
+        let strides = costs.top().iter().map(|top| (top / 8).max(1)).collect();
+        let rough = costs.descend(guess, strides, |steps| {
+            let point = point_of(steps);
+            let is_enough = self.quick_look(&point) == Room::Enough && self.search.run(from_ref(&point), GLANCE);
+            is_enough.then(|| bill(&point, self.search.first(&point, GLANCE)))
+        });
+        let enough = costs.raise(&rough, &mut |steps| self.decide(&point_of(steps), Among::HelpedTargets).1)?;
+        Some(costs.descend(enough, vec![1; rough.len()], |steps| {
+            let point = point_of(steps);
+            let is_enough = self.decide(&point, Among::HelpedTargets).1 == Room::Enough;
+            is_enough.then(|| bill(&point, self.fresh.first(&point, count)))
+        }))
+    }
+
+    /// Judges a point on the mean of a few replications that are never reported.
+    pub fn quick_look(&mut self, point: &Point) -> Room {
+        let mut room = Room::Short;
+        for &count in if is_large(point) { &[2, 4][..] } else { &[2, 4, 8] } {
+            if !replicate(&mut self.search, &self.targets, point, &self.anchor, count) {
+                return Room::Short;
             }
-            enough = self.helped.meets(&self.search, point, count);
-            let gaps = self.helped.gaps(&self.search, point, count).into_iter().map(|gap| gap.with_confidence(0.8));
-            let open = |gap: &Estimate| gap.low() < 0.0 && gap.high() > 0.0;
-            if gaps.clone().any(|gap| gap.low() > 0.0) || !gaps.clone().any(|gap| open(&gap)) {
-                break;
+            let runs = self.search.first(point, count);
+            if runs.is_empty() {
+                return Room::Short;
             }
-        }
-        enough
-    }
-
-    /// Whether a point has figures worth drawing. One that seems overloaded gets no further replications.
-    pub fn keeps_up(&mut self, point: &Point) -> bool {
-        let drawn = |trials: &Trials| !(trials.runs(point).is_empty() || is_overloaded(trials.runs(point)));
-        let trials = &mut self.fresh;
-        trials.run(from_ref(point), 2)
-            && drawn(trials)
-            && trials.run(from_ref(point), self.replications)
-            && drawn(trials)
-    }
-
-    /// Judges a point by every limit, on as many fresh replications as that takes.
-    pub fn grade(&mut self, point: &Point) -> Grade {
-        self.grade_by(&self.objective.clone(), point)
-    }
-
-    fn grade_by(&mut self, objective: &Objective, point: &Point) -> Grade {
-        let trials = &mut self.fresh;
-        // Two replications are enough to see that the queue only grows and a target is far off.
-        trials.run(from_ref(point), 2);
-        let mut required = objective.limits.iter().filter(|limit| !limit.is_guard);
-        let far_off = required.any(|limit| limit.excess(limit.gap(trials.first(point, 2), &[]).mean) > 1.0);
-        if far_off && is_overloaded(trials.first(point, 2)) {
-            return Grade::Overloaded;
-        }
-        let mut grade = Grade::Unsure;
-        for count in LOOKS.map(|times| times * self.replications) {
-            if !trials.run(from_ref(point), count) {
-                break;
-            } else if trials.valid(point).is_err() {
-                return Grade::Invalid;
-            } else if trials.runs(point).is_empty() || is_overloaded(trials.first(point, count)) {
-                return Grade::Overloaded;
+            let mut checks = self.targets.checks(runs, self.search.first(&self.anchor, count));
+            checks.retain(|(target, _)| target.is_helped);
+            let gaps = || checks.iter().map(|(_, check)| check.gap.with_confidence(0.8));
+            if gaps().any(|gap| gap.low() > 0.0) || runs.iter().all(|run| run.overloaded) {
+                return Room::Short;
             }
-            let gaps = |trials: &Trials, guards: bool| -> Vec<Estimate> {
-                let gaps = objective.limits.iter().zip(objective.gaps(trials, point, count));
-                gaps.filter(|(limit, _)| limit.is_guard == guards)
-                    .map(|(_, gap)| gap.with_confidence(CONFIDENCE))
-                    .collect()
+            let is_met = checks.iter().all(|(_, check)| check.met) && !is_overloaded(runs);
+            room = if is_met { Room::Enough } else { Room::Close };
+            // Any share of lost jobs is open on so few, and more of them would not close it.
+            let is_open = |(target, check): &(&Target, Check)| {
+                target.role != Role::AgainstLoss && check.gap.with_confidence(0.8).high() > 0.0
             };
-            // The guards need the anchor's replications too, so they wait until the requirements are clear.
-            let mut open = gaps(trials, false);
-            if open.iter().all(|gap| gap.high() <= 0.0) && objective.run(trials, from_ref(point), count) {
-                open = gaps(trials, true);
-                if open.iter().all(|gap| gap.mean <= 0.0) {
-                    return Grade::Meets;
-                }
+            if is_met && !checks.iter().any(is_open) {
+                break;
             }
-            if open.iter().any(|gap| gap.low() > 0.0) {
-                return Grade::Misses;
-            }
-            grade = if objective.meets(trials, point, count) { Grade::Unsure } else { Grade::Misses };
         }
-        grade
+        room
     }
 }
 
-/// Whether a larger cluster, or a lighter load, makes it harder to meet.
-fn hurt_by_nodes(limit: &Limit) -> bool {
-    match limit.requirement.metric {
-        Metric::CpuAllocation | Metric::MemoryAllocation | Metric::GpuAllocation | Metric::GpuGoodput => {
-            !limit.requirement.at_most
-        }
-        Metric::Cost | Metric::NodesMean | Metric::IdleGpuHours => limit.requirement.at_most,
-        _ => false,
+/// Deciding.
+impl Planner<'_> {
+    /// Judges a point by every target, on as many fresh replications as that takes.
+    pub fn grade(&mut self, point: &Point) -> Grade {
+        self.decide(point, Among::AllTargets).0
     }
+
+    /// The same, but a point that has not been judged yet gets only a few replications if those leave no doubt.
+    pub fn glance(&mut self, point: &Point) -> Grade {
+        if self.fresh.runs(point).len() > GLANCE {
+            return self.grade(point);
+        }
+        match self.look(point, Among::AllTargets, GLANCE.min(self.replications), CONFIDENCE) {
+            (_, Room::Close) => self.grade(point),
+            (grade, _) => grade,
+        }
+    }
+
+    /// Whether a point has figures worth drawing. One that seems overloaded gets no further replications.
+    pub fn keeps_up(&mut self, point: &Point, count: usize) -> bool {
+        let drawn = |trials: &Trials| !(trials.runs(point).is_empty() || is_overloaded(trials.runs(point)));
+        let trials = &mut self.fresh;
+        trials.run(from_ref(point), 2) && drawn(trials) && trials.run(from_ref(point), count) && drawn(trials)
+    }
+
+    /// How all fresh replications of a point stand to each target.
+    pub fn checks(&self, point: &[usize]) -> Vec<(&Target, Check)> {
+        let runs = self.fresh.runs(point);
+        self.targets.checks(runs, self.fresh.first(&self.anchor, runs.len()))
+    }
+
+    fn decide(&mut self, point: &Point, among: Among) -> (Grade, Room) {
+        // Two replications are enough to see that the queue only grows and a target is far off.
+        self.fresh.run(from_ref(point), 2);
+        let runs = self.fresh.first(point, 2);
+        let is_far_off = |check: Check| check.gap.mean > 2.0 * check.limit.abs();
+        if is_overloaded(runs) && self.targets.required().any(|required| is_far_off(required.check(runs, &[]))) {
+            return (Grade::Overloaded, Room::Short);
+        }
+        if is_large(point) {
+            // What misses on half the replications is hardly going to be clear of the noise on all.
+            let half = self.look(point, among, (self.replications / 2).max(2), 0.95);
+            return if half.0 == Grade::Misses { half } else { self.look(point, among, self.replications, 0.95) };
+        }
+        let mut seen = (Grade::Unsure, Room::Close);
+        for times in LOOKS {
+            seen = self.look(point, among, times * self.replications, CONFIDENCE);
+            if seen.1 != Room::Close {
+                break;
+            }
+        }
+        seen
+    }
+
+    fn look(&mut self, point: &Point, among: Among, count: usize, confidence: f64) -> (Grade, Room) {
+        let is_complete = replicate(&mut self.fresh, &self.targets, point, &self.anchor, count);
+        let runs = self.fresh.first(point, count);
+        if self.fresh.valid(point).is_err() {
+            return (Grade::Invalid, Room::Short);
+        } else if !is_complete || runs.is_empty() || is_overloaded(runs) {
+            return (Grade::Overloaded, Room::Short);
+        }
+        let mut checks = self.targets.checks(runs, self.fresh.first(&self.anchor, count));
+        checks.retain(|(target, _)| among == Among::AllTargets || target.is_helped);
+        let holds = |(target, check): &(&Target, Check)| {
+            check.met && (target.role != Role::Required || check.gap.with_confidence(confidence).high() <= 0.0)
+        };
+        if checks.iter().all(holds) {
+            (Grade::Meets, Room::Enough)
+        } else if checks.iter().any(|(_, check)| check.gap.with_confidence(confidence).low() > 0.0) {
+            (Grade::Misses, Room::Short)
+        } else if checks.iter().all(|(_, check)| check.met) {
+            (Grade::Unsure, Room::Close)
+        } else {
+            (Grade::Misses, Room::Close)
+        }
+    }
+}
+
+/// Runs a point, and the anchor beside it if a target needs that. False if the user has stopped the study.
+fn replicate(trials: &mut Trials, targets: &Targets, point: &Point, anchor: &Point, count: usize) -> bool {
+    trials.run(from_ref(point), count)
+        && (!targets.need_today(trials.first(point, count)) || trials.run(from_ref(anchor), count))
+}
+
+fn run_has(run: &Replication, metric: Metric) -> bool {
+    let mut scopes = std::iter::once(&run.cluster).chain(run.scopes.iter().map(|scope| &scope.values));
+    scopes.any(|values| !values.get(metric).is_nan())
 }

@@ -1,12 +1,70 @@
 //! The pools whose counts are planned, and the counts to try for each.
 
-use super::cheapest::Costs;
 use crate::base::limits::NODES;
 use crate::doc::{Error, KeyInfo};
 use crate::input::Scenario;
-use crate::model::Pool;
+use crate::model::{CPU, GPU, MEMORY, Model, NodeId, PodSet, Pool, WHOLE_GPU};
+use crate::study::search::plain;
 use crate::study::search::span::{Span, Values};
 use crate::study::search::subject::steps;
+
+/// What a GiB of memory and a GPU weigh in cores. Clouds price them in about these proportions.
+const GIB_IN_CORES: f64 = 0.125;
+const GPU_IN_CORES: f64 = 60.0;
+/// A range that the user left open is widened no further than this.
+const WIDEST: usize = 4096;
+
+/// What a pool's nodes are good for.
+pub struct Survey {
+    /// Whether a pod of some workload can run there.
+    pub is_usable: bool,
+    /// The size of a node, in cores.
+    pub weight: f64,
+    /// How many nodes a job takes, averaged over the nodes that are in use.
+    pub job_nodes: f64,
+}
+
+impl Survey {
+    /// One for each pool. It looks at a cluster with a node more in each, since a pool may be empty or cordoned today.
+    pub fn of_pools(scenario: &Scenario, today: &Model) -> Vec<Self> {
+        let grow =
+            |scenario: Scenario, pool: &Pool| scenario.with(&path_of(pool), &plain(&(pool.count + 1).to_string()));
+        let mut fixed = today.pools.iter().filter(|pool| pool.autoscale.is_none());
+        let grown = fixed.try_fold(scenario.clone(), grow).and_then(|scenario| scenario.build());
+        let model = grown.as_ref().map_or(today, |built| &built.simulation.model);
+        let mut surveys: Vec<Self> = model.pools.iter().map(|pool| Self::of(model, pool)).collect();
+        // Some schedulers sell more than a node has, so if nothing seems to fit anywhere, the simulation decides.
+        if surveys.iter().all(|survey| !survey.is_usable) {
+            surveys.iter_mut().for_each(|survey| survey.is_usable = true);
+        }
+        surveys
+    }
+
+    fn of(model: &Model, pool: &Pool) -> Self {
+        let room = |set: &PodSet, node: NodeId| {
+            let shapes = set.shapes.iter().map(|shapes| model.shape(shapes.0));
+            shapes.filter(|shape| model.reach(shape).has(node)).map(|shape| model.idle_room(node, shape)).max()
+        };
+        let pods_per_node = |set: &PodSet| pool.nodes.iter().rev().filter_map(|&node| room(set, node)).find(|&n| n > 0);
+        let mut used = 0.0;
+        let mut squares = 0.0;
+        let mut is_usable = false;
+        for (class, jobs) in model.classes.iter().zip(model.jobs_by_class()) {
+            let parts = class.sets.iter().filter_map(|set| Some(f64::from(set.count) / pods_per_node(set)? as f64));
+            let nodes: f64 = parts.sum();
+            is_usable |= nodes > 0.0;
+            used += jobs * nodes;
+            squares += jobs * nodes * nodes;
+        }
+        let weight = pool.nodes.last().map_or(0.0, |&node| {
+            let size = model.allocatable(node);
+            size[CPU] as f64 / 1000.0
+                + GIB_IN_CORES * size[MEMORY] as f64 / f64::from(1 << 30)
+                + GPU_IN_CORES * size[GPU] as f64 / WHOLE_GPU as f64
+        });
+        Self { is_usable, weight: weight.max(0.001), job_nodes: if used > 0.0 { squares / used } else { 1.0 } }
+    }
+}
 
 pub struct Planned {
     /// As the user wrote it.
@@ -14,41 +72,85 @@ pub struct Planned {
     pub path: String,
     /// Among the model's pools.
     pub pool: usize,
-    /// Rising.
-    pub counts: Vec<usize>,
+    pub today: usize,
+    job_nodes: f64,
+    range: Range,
 }
 
-/// With no spans, every pool that is not autoscaled. `load` is the highest to plan for, as a multiple of today's.
-pub fn planned(scenario: &Scenario, pools: &[Pool], spans: &[Span], load: f64) -> Result<Vec<Planned>, Error> {
-    let fixed = pools.iter().filter(|pool| pool.autoscale.is_none());
-    let all: Vec<Span> =
-        fixed.map(|pool| Span { key: format!("cluster.pools.{}.count", pool.name), values: Values::Usual }).collect();
-    let (spans, given) = if spans.is_empty() { (&all[..], false) } else { (spans, true) };
+enum Range {
+    /// Rising.
+    Given(Vec<usize>),
+    /// From this count up to as many as the load may need.
+    Open { least: usize },
+}
+
+impl Planned {
+    /// Rising. An open range reaches four times as far with each `widening`. `load` is a multiple of today's.
+    pub fn counts(&self, load: f64, widening: u32) -> Vec<usize> {
+        match self.range {
+            Range::Given(ref counts) => counts.clone(),
+            Range::Open { least } => {
+                let ample = (4.0 * load.max(1.0) * self.today as f64).ceil().max(16.0) as usize;
+                let most = (ample * 4_usize.pow(widening)).min(WIDEST.max(ample)).min(NODES.get() as usize);
+                (least..=most).collect()
+            }
+        }
+    }
+
+    /// Where to start looking, if this many nodes are in use on average: the square-root staffing rule of queueing
+    /// theory, with a job as the unit.
+    pub fn first_guess(&self, busy_nodes: f64) -> usize {
+        (busy_nodes + 2.0 * (busy_nodes * self.job_nodes).sqrt()).ceil() as usize
+    }
+}
+
+/// With no spans, every pool that a workload can use and that is not autoscaled; if there is none, the least counts
+/// of the autoscaled ones.
+pub fn planned(scenario: &Scenario, model: &Model, surveys: &[Survey], spans: &[Span]) -> Result<Vec<Planned>, Error> {
+    let pools = &model.pools;
+    if pools.is_empty() {
+        return Err(Error::new("the scenario has no nodes; give it `cluster.pools` or `cluster.nodes`"));
+    }
+    let usable: Vec<usize> = (0..pools.len()).filter(|&pool| surveys[pool].is_usable).collect();
+    let open_range = |pool: usize| match &pools[pool].autoscale {
+        Some(autoscale) => Range::Given((0..=autoscale.max as usize).collect()),
+        None => Range::Open { least: usize::from(usable == [pool]) },
+    };
+    let plan_for = |pool: usize, range: Range| Planned {
+        key: format!("{}.count", pools[pool].name),
+        path: path_of(&pools[pool]),
+        pool,
+        today: pools[pool].count as usize,
+        job_nodes: surveys[pool].job_nodes,
+        range,
+    };
     if spans.is_empty() {
-        return Err(Error::new(
-            "every pool is autoscaled; to plan the least count of one, write --param POOL.count=0..16",
-        ));
+        let fixed: Vec<usize> = usable.iter().copied().filter(|&pool| pools[pool].autoscale.is_none()).collect();
+        let chosen = if fixed.is_empty() { &usable } else { &fixed };
+        return Ok(chosen.iter().map(|&pool| plan_for(pool, open_range(pool))).collect());
     }
     let mut planned: Vec<Planned> = Vec::new();
     for span in spans {
         for key in scenario.find(&span.key)? {
-            let pool = pool_of(&key, pools).ok_or_else(|| {
-                span.refusal(format!(
-                    "is not the count of a pool; write one such as {}.count, or use `tune`",
-                    pools[0].name
-                ))
-            })?;
+            let advice =
+                format!("is not the count of a pool; write one such as {}.count, or use `tune`", pools[0].name);
+            let pool = pool_of(&key, pools).ok_or_else(|| span.refusal(advice))?;
             if planned.iter().any(|other| other.pool == pool) {
                 return Err(span.refusal("names a pool that an earlier --param names too; keep one"));
             }
-            let ample = (4.0 * load * f64::from(pools[pool].count)).ceil().clamp(16.0, NODES.get() as f64) as usize;
-            let counts = counts(span, usize::from(pools.len() == 1), ample)?;
-            let named = given && !span.key.starts_with("*.");
-            let name = if named { span.key.clone() } else { format!("{}.count", pools[pool].name) };
-            planned.push(Planned { key: name, path: key.path.to_string(), pool, counts });
+            let own = plan_for(pool, given_counts(span)?.map_or_else(|| open_range(pool), Range::Given));
+            if !span.key.starts_with("*.") {
+                planned.push(Planned { key: span.key.clone(), ..own });
+            } else if surveys[pool].is_usable {
+                planned.push(own);
+            }
         }
     }
     Ok(planned)
+}
+
+fn path_of(pool: &Pool) -> String {
+    format!("cluster.pools.{}.count", pool.name)
 }
 
 fn pool_of(key: &KeyInfo, pools: &[Pool]) -> Option<usize> {
@@ -60,14 +162,15 @@ fn pool_of(key: &KeyInfo, pools: &[Pool]) -> Option<usize> {
     }
 }
 
-fn counts(span: &Span, least: usize, ample: usize) -> Result<Vec<usize>, Error> {
+/// None if the span leaves them open.
+fn given_counts(span: &Span) -> Result<Option<Vec<usize>>, Error> {
     let read = |text: &str| match text.parse::<u64>() {
         Ok(count) if count > NODES.get() => Err(span.refusal(format!("{count} is {}", NODES.refusal()))),
         Ok(count) => Ok(count as usize),
         Err(_) => Err(span.refusal("takes whole numbers of nodes, such as 1..200 or 8,16,32")),
     };
     let mut counts: Vec<usize> = match &span.values {
-        Values::Usual => (least..=ample).collect(),
+        Values::Usual => return Ok(None),
         Values::Range(low, high) if read(low)? > read(high)? => return Err(span.empty_range(low, high)),
         Values::Range(low, high) => (read(low)?..=read(high)?).collect(),
         Values::List(values) => {
@@ -76,15 +179,5 @@ fn counts(span: &Span, least: usize, ample: usize) -> Result<Vec<usize>, Error> 
     };
     counts.sort_unstable();
     counts.dedup();
-    Ok(counts)
-}
-
-/// A node with no price counts for next to nothing, so that the fewest of those are taken too.
-pub fn costs(planned: &[Planned], pools: &[Pool]) -> Costs {
-    let dearest = planned.iter().map(|planned| pools[planned.pool].cost_per_hour).fold(0.0, f64::max);
-    let least = if dearest > 0.0 { dearest * 1e-6 } else { 1.0 };
-    let costs = |planned: &Planned| {
-        planned.counts.iter().map(|&count| count as f64 * pools[planned.pool].cost_per_hour.max(least)).collect()
-    };
-    Costs(planned.iter().map(costs).collect())
+    Ok(Some(counts))
 }
