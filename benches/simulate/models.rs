@@ -112,7 +112,9 @@ pub fn gangs(hours: f64, per_hour: f64) -> Value {
             json!({"manifest": manifest, "arrivals": {"perHour": per_hour}, "runtime": runtime, "startup": startup()}),
         )
     };
-    scenario(hours, json!({"all": pool(500)}), [2, 8, 32].into_iter().map(one).collect())
+    let mut scenario = scenario(hours, json!({"all": pool(500)}), [2, 8, 32].into_iter().map(one).collect());
+    scenario["controllers"] = json!({"mcad": {"behavior": "documented"}});
+    scenario
 }
 
 /// A month of 500 GPU nodes and 100,000 jobs under Kueue and AppWrapper, with failing nodes and crashing pods.

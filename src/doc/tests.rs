@@ -25,6 +25,8 @@ fn refusals_name_the_line_and_the_cause() {
         ("{\"a\": 1,\n\"b\": 2]", "f:2: not valid JSON"),
         (&format!("a: &a {}\nb: [{}]", "x".repeat(20_000), "*a,".repeat(30_000)), "REQUEUE_SIM_MAX_ALIASED_BYTES"),
         ("a:\n\tb: 1", "tabs"),
+        ("```yaml\na: 1\n```", "backticks"),
+        ("a:\u{a0}1\nb: 2", "non-breaking"),
         ("a: {{ .Values.a }}", "helm template"),
         (&"[".repeat(100_000), "REQUEUE_SIM_MAX_NESTING"),
         (&chain, "REQUEUE_SIM_MAX_NESTING"),

@@ -71,14 +71,21 @@ impl<R: BufRead> Iterator for Characters<R> {
 /// The parser's complaint, with the likely cause. The line itself is not shown: it may hold a secret.
 fn syntax_error(error: &ScanError, head: &[u8], builder: &Builder) -> Error {
     let number = error.marker().line();
-    let line = head.split(|&byte| byte == b'\n').nth(number.saturating_sub(1)).unwrap_or_default();
-    let line = String::from_utf8_lossy(line);
+    // The parser may notice a slip only on the next line.
+    let first = number.saturating_sub(2);
+    let lines = head.split(|&byte| byte == b'\n').take(number).skip(first);
+    let lines: Vec<_> = lines.map(String::from_utf8_lossy).collect();
+    let starts = |start: &str| lines.iter().any(|line| line.trim_start_matches(' ').starts_with(start));
+    let holds = |text: &str| lines.iter().any(|line| line.contains(text));
     let complaint = format!("not valid YAML or JSON: {}", error.info());
     let message = match error.kind() {
         ErrorKind::InputDecoding { message, .. } => return builder.unreadable(message),
         ErrorKind::RecursionLimitExceeded => format!("this is {}", NESTING.refusal()),
-        _ if line.trim_start_matches(' ').starts_with('\t') => format!("{complaint}; indent with spaces, not tabs"),
-        _ if line.contains("{{") => format!("{complaint}; {RENDER_FIRST}"),
+        _ if starts("\t") => format!("{complaint}; indent with spaces, not tabs"),
+        _ if starts("```") => format!("{complaint}; take out the lines of backticks, which are Markdown"),
+        _ if starts("//") => format!("{complaint}; start a comment with #, not //"),
+        _ if holds("\u{a0}") => format!("{complaint}; replace the non-breaking spaces here with plain ones"),
+        _ if holds("{{") => format!("{complaint}; {RENDER_FIRST}"),
         _ => complaint,
     };
     builder.refusal(number as u32, message)

@@ -23,3 +23,16 @@ pub fn replay(name: &str) {
         assert!(now == text, "{page} is out of date; run this test with UPDATE_DOCS=1. It would read:\n{now}");
     }
 }
+
+#[test]
+fn the_published_packing_figures_are_those_of_the_paper() {
+    let vectors: serde_json::Value = serde_json::from_str(include_str!("../vectors/gpu-packing.json")).unwrap();
+    let page = include_str!("../../docs/schedulers.md").replace('-', "");
+    let cases: Vec<_> = vectors["cases"].as_array().unwrap().iter().filter(|case| case["demand"] == 1.3).collect();
+    assert_eq!(cases.len(), 6);
+    for case in cases {
+        let policy = case["policy"].as_str().unwrap().to_lowercase();
+        let row = format!("| `{policy}` | {:.2} |", 100.0 * case["gpu_allocation_mean"].as_f64().unwrap());
+        assert!(page.contains(&row), "{row}");
+    }
+}
