@@ -3,7 +3,7 @@
 use super::Answer;
 use super::shared::{print, warn};
 use crate::base::text::counted;
-use crate::doc::Error;
+use crate::doc::{Error, ProblemKind};
 use crate::input::init::Loose;
 use crate::report::{envelope, json_text};
 use crate::study::validate::{Findings, validate};
@@ -24,7 +24,14 @@ pub struct Args {
 }
 
 pub fn main(args: Args) -> Result<Answer, Error> {
-    let Findings { errors, warnings } = validate(&Loose::open(&args.files)?);
+    let Findings { errors, warnings } = match Loose::open(&args.files) {
+        Ok(loose) => validate(&loose),
+        // A misspelt kind stops the reading, but is an answer like any other error in an object.
+        Err(Error { problems }) if problems.iter().all(|problem| problem.kind == ProblemKind::NotSupported) => {
+            Findings { errors: problems, warnings: Vec::new() }
+        }
+        Err(error) => return Err(error),
+    };
     warn(&warnings);
     if args.format == "json" {
         print(&json_text(&envelope(serde_json::json!({"errors": errors}), &warnings)))?;

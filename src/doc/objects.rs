@@ -1,7 +1,7 @@
 //! Opens what wraps the objects of a file: Lists, ConfigMaps and Helm values.
 
 use super::node::{Node, Source, Value};
-use super::problem::Error;
+use super::problem::{Error, Problem, ProblemKind};
 use std::sync::Arc;
 
 /// What an object is: its `kind`, or for files that have none, `CubeMaster` or `NVCA`.
@@ -29,11 +29,10 @@ pub fn open_objects(document: &Node, objects: &mut Vec<Node>) -> Result<(), Erro
     let kind = document.peek_text("kind");
     if let Some(meant) = kind.and_then(|kind| misspelt(kind, document.peek_text("apiVersion").unwrap_or_default())) {
         let line = document.peek("kind").map_or(0, |kind| kind.place.source.file_line(kind.place.line));
-        return Err(Error::at(
-            &document.place.source.name,
-            line,
-            format!("kind: is not spelt as Kubernetes has it; write {meant}"),
-        ));
+        let message = format!("is not spelt as Kubernetes has it; write {meant}");
+        let file = document.place.source.name.clone();
+        let problem = Problem { file, line, field: "kind".into(), kind: ProblemKind::NotSupported, message };
+        return Error::unless_empty(vec![problem]);
     }
     if document.is_list() {
         return document.items().iter().try_for_each(|item| open_objects(item, objects));
@@ -73,7 +72,7 @@ pub fn open_objects(document: &Node, objects: &mut Vec<Node>) -> Result<(), Erro
 fn misspelt(kind: &str, version: &str) -> Option<&'static str> {
     const SIMULATED: &str = "Pod Node Job Deployment StatefulSet JobSet PyTorchJob RayCluster RayJob LeaderWorkerSet AppWrapper \
         PodCliqueSet DynamoGraphDeployment ClusterQueue LocalQueue ResourceFlavor WorkloadPriorityClass Cohort PriorityClass \
-        RuntimeClass StartupCPUBoost KubeSchedulerConfiguration OperatorConfiguration ConfigMap List";
+        RuntimeClass StartupCPUBoost KubeSchedulerConfiguration OperatorConfiguration ConfigMap List Scenario";
     let letters = kind.trim_matches(|c: char| !c.is_alphanumeric());
     let mut kinds = SIMULATED.split(' ').chain(version.contains("kueue").then_some("Configuration"));
     kinds.find(|known| known.eq_ignore_ascii_case(letters)).filter(|&known| known != kind)

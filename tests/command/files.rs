@@ -88,6 +88,14 @@ fn slips_that_yaml_allows_are_refused_at_their_line() {
 }
 
 #[test]
+fn a_misspelt_kind_fails_validation() {
+    let sandbox = Sandbox::new();
+    sandbox.write("k.yaml", "apiVersion: config.kueue.x-k8s.io/v1beta1\nkind: configuration\n").write("j.yaml", JOB);
+    let ended = sandbox.run("validate k.yaml j.yaml");
+    assert!(ended.status == Some(1) && ended.out.starts_with("k.yaml:2: kind: "), "{}", ended.out);
+}
+
+#[test]
 fn a_chart_that_repeats_keys_is_read_as_helm_reads_it() {
     let sandbox = Sandbox::new();
     let job = JOB.replace("  parallelism: 2\n", "  parallelism: 2\n  parallelism: 3\n");
