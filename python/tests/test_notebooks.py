@@ -12,7 +12,7 @@ import requeue_sim
 
 def small(study):
     def call(*arguments, set={}, **options):
-        return study(*arguments, set={**set, "horizon": "1d"}, **{**options, "replications": 4})
+        return study(*arguments, set={**set, "horizon": "2d", "warmup": "6h"}, **{**options, "replications": 4})
     return call
 
 for name in ("run", "tune", "plan"):
