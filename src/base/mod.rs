@@ -17,16 +17,6 @@ pub fn seeded(cases: u32) -> proptest::test_runner::Config {
     proptest::test_runner::Config { cases, rng_seed, failure_persistence: None, ..Default::default() }
 }
 
-/// The names in a table of named things.
-pub const fn names<T, const N: usize>(table: &[(&'static str, T)]) -> [&'static str; N] {
-    let (mut names, mut index) = ([""; N], 0);
-    while index < N {
-        names[index] = table[index].0;
-        index += 1;
-    }
-    names
-}
-
 /// One item of a JSON list, for tests that make random scenarios.
 #[cfg(test)]
 pub fn one_of(draws: &mut random::Stream, choices: serde_json::Value) -> serde_json::Value {

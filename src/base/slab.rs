@@ -57,22 +57,22 @@ impl<T> IndexMut<u32> for Slab<T> {
 }
 
 /// Data kept beside a [`Slab`] by someone else, under the same ids. Writing to an id makes room for it.
-pub struct Beside<T>(Vec<T>);
+pub struct SideTable<T>(Vec<T>);
 
-impl<T> Default for Beside<T> {
+impl<T> Default for SideTable<T> {
     fn default() -> Self {
         Self(Vec::new())
     }
 }
 
-impl<T> Beside<T> {
+impl<T> SideTable<T> {
     #[inline]
     pub fn get(&self, id: u32) -> Option<&T> {
         self.0.get(id as usize)
     }
 }
 
-impl<T> Index<u32> for Beside<T> {
+impl<T> Index<u32> for SideTable<T> {
     type Output = T;
 
     #[inline]
@@ -81,7 +81,7 @@ impl<T> Index<u32> for Beside<T> {
     }
 }
 
-impl<T: Default> IndexMut<u32> for Beside<T> {
+impl<T: Default> IndexMut<u32> for SideTable<T> {
     #[inline]
     fn index_mut(&mut self, id: u32) -> &mut T {
         if id as usize >= self.0.len() {

@@ -3,7 +3,7 @@
 use super::Answer;
 use super::shared::{Output, Sampling, command_line, exit_if_cancelled, how_to_go_on};
 use crate::doc::Error;
-use crate::study::pack::{POLICIES, Packing};
+use crate::study::pack::{Packing, policies};
 use crate::study::runner::on_threads;
 use std::path::PathBuf;
 
@@ -18,7 +18,7 @@ pub struct Args {
     /// `kubectl get pods -A` as YAML or JSON, or a pod list of that trace
     pods: PathBuf,
     /// Built-in policies, or configuration files of kube-scheduler or CubeMaster; the first is the baseline
-    #[arg(long, value_name = "P,Q", value_delimiter = ',', default_values_t = POLICIES.map(String::from))]
+    #[arg(long, value_name = "P,Q", value_delimiter = ',', default_values_t = policies().map(String::from))]
     policy: Vec<String>,
     /// What the pods ask for in all, as a multiple of the GPUs (of the CPU, with no GPUs)
     #[arg(long, default_value_t = 1.3)]

@@ -6,8 +6,7 @@ use super::shared::key_and_value;
 use crate::doc::Error;
 use crate::input::init::Loose;
 use crate::report::Page;
-use crate::scheduler::cube::BEHAVIORS;
-use crate::study::place::{Placements, scenario};
+use crate::study::place::{Placements, behaviors, scenario};
 use clap::builder::PossibleValuesParser;
 use std::path::PathBuf;
 
@@ -24,7 +23,7 @@ pub struct Args {
     #[arg(long, value_name = "KEY=VALUE", value_parser = key_and_value)]
     set: Vec<(String, String)>,
     /// CubeMaster's generation, for a CubeRequest; by default the one that its configuration shows
-    #[arg(long, value_parser = PossibleValuesParser::new(BEHAVIORS))]
+    #[arg(long, value_parser = PossibleValuesParser::new(behaviors()))]
     behavior: Option<String>,
     /// Decides the ties
     #[arg(long, value_name = "N", default_value_t = 1)]
@@ -36,7 +35,7 @@ pub struct Args {
 
 pub fn main(args: Args) -> Result<Answer, Error> {
     let objects = Loose::open(&args.files)?.objects;
-    let placements = match Placements::of_sandboxes(&objects, args.behavior.as_deref(), args.seed) {
+    let placements = match Placements::of_own_requests(&objects, args.behavior.as_deref(), args.seed) {
         Some(_) if !args.set.is_empty() => {
             return Err(Error::new("--set does not apply to a CubeRequest; change its files"));
         }

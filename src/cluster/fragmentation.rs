@@ -50,11 +50,11 @@ impl Typical {
         let jobs = model.jobs_by_class();
         let sets =
             model.classes.iter().zip(jobs).flat_map(|(class, jobs)| class.sets.iter().map(move |set| (set, jobs)));
-        Self::of(model, sets.map(|(set, jobs)| (set.shapes[0].1, jobs * f64::from(set.count))))
+        Self::of(model, sets.map(|(set, jobs)| (set.shapes[0].steady, jobs * f64::from(set.count))))
     }
 
     /// In thousandths of a GPU, for a node with this much free CPU and this much free on each GPU.
-    pub fn on(&self, model: &Model, node: NodeId, cpu: i64, devices: &[i16]) -> f64 {
+    pub fn on(&self, nodes: &Nodes, node: NodeId, cpu: i64, devices: &[i16]) -> f64 {
         let free: i64 = devices.iter().map(|&free| i64::from(free)).sum();
         let (mut total, mut each, mut roomy, mut scraps) = (0.0, 0, 0, 0);
         for kind in &self.kinds {
@@ -63,8 +63,7 @@ impl Typical {
                 let small = devices.iter().map(|&free| i64::from(free)).filter(|&free| free < each);
                 (roomy, scraps) = small.fold((devices.len() as i64, 0), |(roomy, sum), free| (roomy - 1, sum + free));
             }
-            let fits =
-                each > 0 && kind.cpu <= cpu && kind.count <= roomy && model.catalog.reaches[kind.reach].has(node);
+            let fits = each > 0 && kind.cpu <= cpu && kind.count <= roomy && nodes.reaches()[kind.reach].has(node);
             total += kind.share * (if fits { scraps } else { free }) as f64;
         }
         total
@@ -77,7 +76,7 @@ impl Typical {
         let each = spare.map(|node| {
             whole.resize((nodes.free(node, GPU) / WHOLE_GPU).min(1024) as usize, WHOLE_GPU as i16);
             let devices = if nodes.tells_devices_apart() { nodes.devices(node) } else { &whole };
-            self.on(nodes.model, node, nodes.free(node, CPU), devices)
+            self.on(nodes, node, nodes.free(node, CPU), devices)
         });
         each.sum()
     }

@@ -1,8 +1,8 @@
-//! What each node holds. This is the only code that moves resources.
+//! The nodes of a run: which there are, their state, and what each holds. This is the only code that moves resources.
 
-use crate::base::slab::Beside;
-use crate::base::time::Time;
-use crate::model::{CPU, GPU, MEMORY, Model, NodeId, NodeSet, Resources, Shape, WHOLE_GPU};
+use super::{NodeState, Presence};
+use crate::model::{CPU, GPU, MEMORY, Model, NodeId, NodeSet, NodeSpec, Resources, Shape, WHOLE_GPU};
+use std::borrow::Cow;
 
 /// The most GPUs of a node that can be told apart.
 pub const MOST_DEVICES: i64 = 32;
@@ -17,85 +17,169 @@ pub struct Spot {
     pub devices: u32,
 }
 
-#[derive(Clone)]
-pub struct Room {
-    free: Resources,
-    devices: Vec<i16>,
-}
-
-impl Room {
-    /// Adds what a pod holds on these devices `times` times, which may be negative.
-    pub fn give_back(&mut self, (devices, shape): (u32, &Shape), times: i64) {
-        shape.asked.iter().for_each(|&kind| self.free[kind] += times * shape.request[kind]);
-        for device in NodeSet::members(0, devices.into()) {
-            self.devices[device as usize] += (times * shape.gpu_parts().1) as i16;
-        }
-    }
-
-    pub fn holds(&self, shape: &Shape) -> bool {
-        shape.asked.iter().all(|&kind| shape.request[kind] <= self.free[kind])
-            && (self.devices.is_empty() || enough_devices(&self.devices, shape))
-    }
-}
-
-#[inline]
-fn enough_devices(devices: &[i16], shape: &Shape) -> bool {
-    let (count, each) = shape.gpu_parts();
-    devices.iter().filter(|&&free| i64::from(free) >= each).count() as i64 >= count
-}
-
+/// The model's nodes come first, and then those that were declared during the run.
 pub struct Nodes<'m> {
     pub model: &'m Model,
+    declared: Vec<NodeSpec>,
+    /// These three begin as the catalog's, and grow with the nodes.
+    sizes: Vec<Resources>,
+    size_of: Vec<u32>,
+    reaches: Cow<'m, [NodeSet]>,
+    states: Vec<NodeState>,
     used: Vec<Resources>,
-    /// The nodes that the scheduler may use.
+    /// The nodes that schedulers may use.
     open: NodeSet,
-    /// The free thousandths of each GPU of each node; empty unless GPUs are told apart.
+    /// The nodes that are down, whether or not Kubernetes knows yet.
+    down: NodeSet,
+    /// The free thousandths of each GPU of each node, if GPUs are told apart.
     devices: Vec<Box<[i16]>>,
-    /// For each image, the nodes that have it, and how many they are. Empty until there is one.
+    per_device: bool,
+    /// For each image, the nodes that have it, and how many they are. The set is empty until there is one.
     images: Vec<(NodeSet, u32)>,
-    /// The nodes that are down, whether or not the scheduler knows yet.
-    pub down: NodeSet,
-    pub down_since: Beside<Time>,
     /// How many nodes exist now.
     pub present: u32,
     /// CPU, memory and GPUs that simulated pods hold.
     pub held: [i64; 3],
     /// CPU, memory and GPUs that residents leave on the nodes which exist and are not cordoned.
     pub offered: [i64; 3],
+    /// How often any node's state has changed.
+    pub state_changes: u64,
+    /// The nodes of the latest changes, from which score caches catch up.
     journal: Box<[NodeId; JOURNAL]>,
     changes: u64,
 }
 
 impl<'m> Nodes<'m> {
     pub fn new(model: &'m Model, per_device: bool) -> Self {
+        let presence = |node: &NodeSpec| if node.spare { Presence::Absent } else { Presence::Present };
         let mut nodes = Self {
             model,
+            declared: Vec::new(),
+            sizes: model.catalog.sizes.clone(),
+            size_of: model.catalog.size_of.clone(),
+            reaches: Cow::Borrowed(&model.catalog.reaches),
+            states: model
+                .nodes
+                .iter()
+                .map(|node| NodeState { presence: presence(node), ..NodeState::default() })
+                .collect(),
             used: model.node_ids().map(|node| model.catalog.resident_load(node)).collect(),
             open: NodeSet::of(model.nodes.iter().map(|node| !node.spare)),
             down: NodeSet::of(model.nodes.iter().map(|_| false)),
-            down_since: Beside::default(),
             devices: Vec::new(),
+            per_device,
             images: vec![Default::default(); model.catalog.images.len()],
-            present: model.nodes.iter().filter(|node| !node.spare).count() as u32,
+            present: 0,
             held: [0; 3],
             offered: [0; 3],
+            state_changes: 0,
             journal: Box::new([0; JOURNAL]),
             changes: 0,
         };
-        for (id, node) in model.node_ids().zip(&model.nodes) {
-            if !node.spare {
-                nodes.offer(id, 1);
-            }
-            if per_device {
-                let taken = |device: i64| (nodes.used(id)[GPU] - device * WHOLE_GPU).clamp(0, WHOLE_GPU);
-                let free = (0..model.allocatable(id)[GPU] / WHOLE_GPU).map(|device| (WHOLE_GPU - taken(device)) as i16);
-                nodes.devices.push(free.collect());
-            }
+        for node in model.node_ids() {
+            nodes.add_to_totals(node, 1);
+            nodes.add_devices(node);
         }
         for (id, image) in model.catalog.images.iter().enumerate() {
             image.nodes.iter().for_each(|&node| nodes.set_image(id as u32, node, true));
         }
         nodes
+    }
+
+    fn add_devices(&mut self, node: NodeId) {
+        if self.per_device {
+            let taken = |device: i64| (self.used(node)[GPU] - device * WHOLE_GPU).clamp(0, WHOLE_GPU);
+            let count = (self.allocatable(node)[GPU] / WHOLE_GPU).min(MOST_DEVICES);
+            self.devices.push((0..count).map(|device| (WHOLE_GPU - taken(device)) as i16).collect());
+        }
+    }
+
+    /// Adds an absent node to the end of the list.
+    pub(super) fn declare(&mut self, spec: NodeSpec) -> NodeId {
+        let (node, size) = (self.len() as NodeId, self.model.catalog.size_of_traits(&spec.traits));
+        let known = self.sizes.iter().position(|known| *known == size);
+        self.size_of.push(known.unwrap_or(self.sizes.len()) as u32);
+        self.sizes.extend(known.is_none().then_some(size));
+        for (reach, rules) in self.reaches.to_mut().iter_mut().zip(&self.model.catalog.rules) {
+            reach.push(node, rules.allows(&spec));
+        }
+        let holders = self.images.iter_mut().filter(|image| image.1 > 0).map(|image| &mut image.0);
+        [&mut self.open, &mut self.down].into_iter().chain(holders).for_each(|set| set.push(node, false));
+        self.states.push(NodeState::default());
+        self.used.push(Resources::default());
+        self.declared.push(spec);
+        self.add_devices(node);
+        self.announce(node);
+        node
+    }
+
+    /// How many there are, absent ones too.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.used.len()
+    }
+
+    pub fn ids(&self) -> std::ops::Range<NodeId> {
+        0..self.len() as NodeId
+    }
+
+    pub fn spec(&self, node: NodeId) -> &NodeSpec {
+        let listed = &self.model.nodes;
+        listed.get(node as usize).unwrap_or_else(|| &self.declared[node as usize - listed.len()])
+    }
+
+    #[inline]
+    pub fn allocatable(&self, node: NodeId) -> &Resources {
+        &self.sizes[self.size_of[node as usize] as usize]
+    }
+
+    /// The nodes that a shape's selectors and tolerations allow.
+    #[inline]
+    pub fn reach(&self, shape: &Shape) -> &NodeSet {
+        &self.reaches[shape.reach]
+    }
+
+    /// Those sets of nodes, by [`Shape::reach`].
+    #[inline]
+    pub fn reaches(&self) -> &[NodeSet] {
+        &self.reaches
+    }
+
+    #[inline]
+    pub fn state(&self, node: NodeId) -> &NodeState {
+        &self.states[node as usize]
+    }
+
+    /// Changes a node's state, and all that follows from it.
+    pub fn update(&mut self, node: NodeId, change: impl FnOnce(&mut NodeState)) {
+        self.add_to_totals(node, -1);
+        change(&mut self.states[node as usize]);
+        self.add_to_totals(node, 1);
+        self.open.set(node, self.states[node as usize].is_open());
+        self.down.set(node, self.states[node as usize].faults > 0);
+        self.state_changes += 1;
+        self.announce(node);
+    }
+
+    fn add_to_totals(&mut self, node: NodeId, sign: i32) {
+        let state = self.states[node as usize];
+        self.present = self.present.saturating_add_signed(sign * i32::from(state.is_present()));
+        if state.is_offered() && !self.spec(node).traits.cordoned {
+            let (size, resident) = (*self.allocatable(node), self.model.catalog.resident_load(node));
+            for kind in [CPU, MEMORY, GPU] {
+                self.offered[kind] = self.offered[kind].saturating_add(i64::from(sign) * (size[kind] - resident[kind]));
+            }
+        }
+    }
+
+    #[inline]
+    pub fn open(&self) -> &NodeSet {
+        &self.open
+    }
+
+    #[inline]
+    pub fn is_down(&self, node: NodeId) -> bool {
+        self.down.has(node)
     }
 
     #[inline]
@@ -105,17 +189,12 @@ impl<'m> Nodes<'m> {
 
     #[inline]
     pub fn free(&self, node: NodeId, kind: usize) -> i64 {
-        self.model.allocatable(node)[kind] - self.used(node)[kind]
-    }
-
-    #[inline]
-    pub fn open(&self) -> &NodeSet {
-        &self.open
+        self.allocatable(node)[kind] - self.used(node)[kind]
     }
 
     #[inline]
     pub fn tells_devices_apart(&self) -> bool {
-        !self.devices.is_empty()
+        self.per_device
     }
 
     /// The free thousandths of each of a node's GPUs, where those are told apart.
@@ -127,31 +206,31 @@ impl<'m> Nodes<'m> {
     /// Whether the node has the resources, whatever its labels and state.
     #[inline(always)]
     pub fn has_room(&self, node: NodeId, shape: &Shape) -> bool {
-        let (size, used) = (self.model.allocatable(node), self.used(node));
+        let (size, used) = (self.allocatable(node), self.used(node));
         shape.asked.iter().all(|&kind| shape.request[kind] <= size[kind] - used[kind]) && self.has_devices(node, shape)
+    }
+
+    /// At most this many more pods of a shape fit a node's resources.
+    #[inline]
+    pub fn room_for(&self, node: NodeId, shape: &Shape) -> i64 {
+        shape.asked.iter().map(|&kind| self.free(node, kind).max(0) / shape.request[kind]).min().unwrap_or(0)
     }
 
     #[inline]
     pub fn has_devices(&self, node: NodeId, shape: &Shape) -> bool {
-        !self.tells_devices_apart() || enough_devices(self.devices(node), shape)
+        let (count, each) = shape.gpu_parts();
+        !self.per_device || self.devices(node).iter().filter(|&&free| i64::from(free) >= each).count() as i64 >= count
     }
 
     #[inline(always)]
     pub fn fits(&self, node: NodeId, shape: &Shape) -> bool {
-        self.open.has(node) && self.model.reach(shape).has(node) && self.has_room(node, shape)
-    }
-
-    /// A copy of what a node has free, to try things on.
-    pub fn room(&self, node: NodeId) -> Room {
-        let mut free = *self.model.allocatable(node);
-        free -= self.used(node);
-        Room { free, devices: self.devices(node).into() }
+        self.open.has(node) && self.reach(shape).has(node) && self.has_room(node, shape)
     }
 
     /// The spot on a node with room: the tightest GPU that holds a share, or the first untouched ones.
     #[inline(always)]
     pub fn spot(&self, node: NodeId, shape: &Shape) -> Spot {
-        if !self.tells_devices_apart() {
+        if !self.per_device {
             return Spot { node, devices: 0 };
         }
         let (count, each) = shape.gpu_parts();
@@ -165,39 +244,28 @@ impl<'m> Nodes<'m> {
 
     #[inline(always)]
     pub fn hold(&mut self, spot: Spot, shape: &Shape) {
-        self.used[spot.node as usize] += &shape.request;
-        self.account(spot, shape, 1);
+        self.add_unannounced(spot, shape, 1);
+        self.announce(spot.node);
     }
 
     #[inline(always)]
     pub fn release(&mut self, spot: Spot, shape: &Shape) {
-        self.used[spot.node as usize] -= &shape.request;
-        self.account(spot, shape, -1);
+        self.add_unannounced(spot, shape, -1);
+        self.announce(spot.node);
     }
 
+    /// Adds a pod to a node, or with a `sign` of -1 takes it away. The node must be announced before any is scored.
     #[inline(always)]
-    fn account(&mut self, spot: Spot, shape: &Shape, sign: i64) {
+    pub fn add_unannounced(&mut self, spot: Spot, shape: &Shape, sign: i64) {
+        match sign {
+            1 => self.used[spot.node as usize] += &shape.request,
+            _ => self.used[spot.node as usize] -= &shape.request,
+        }
         for kind in [CPU, MEMORY, GPU] {
             self.held[kind] += sign * shape.request[kind];
         }
         for device in NodeSet::members(0, spot.devices.into()) {
             self.devices[spot.node as usize][device as usize] -= (sign * shape.gpu_parts().1) as i16;
-        }
-        self.note_change(spot.node);
-    }
-
-    pub fn set_open(&mut self, node: NodeId, open: bool) {
-        self.open.set(node, open);
-        self.note_change(node);
-    }
-
-    /// Adds a node's capacity to what is `offered`, or with a sign of -1 takes it away.
-    pub fn offer(&mut self, node: NodeId, sign: i64) {
-        if !self.model.nodes[node as usize].traits.cordoned {
-            let (size, resident) = (self.model.allocatable(node), self.model.catalog.resident_load(node));
-            for kind in [CPU, MEMORY, GPU] {
-                self.offered[kind] = self.offered[kind].saturating_add(sign * (size[kind] - resident[kind]));
-            }
         }
     }
 
@@ -219,17 +287,18 @@ impl<'m> Nodes<'m> {
             holders.0.resize(self.open.0.len(), 0);
             holders.set(node, there);
             *count = if there { *count + 1 } else { *count - 1 };
-            self.note_change(node);
+            self.announce(node);
         }
     }
 
+    /// Tells the score caches that a node has changed.
     #[inline]
-    fn note_change(&mut self, node: NodeId) {
+    pub fn announce(&mut self, node: NodeId) {
         self.journal[self.changes as usize % JOURNAL] = node;
         self.changes += 1;
     }
 
-    /// How many changes there have been.
+    /// How many changes have been announced.
     #[inline]
     pub fn changes(&self) -> u64 {
         self.changes

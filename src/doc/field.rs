@@ -317,7 +317,7 @@ impl<'a> Field<'a> {
     pub fn not_simulated(&self, path: &str, consequence: &str) {
         let (mut field, mut keys) = (self.unlisted(), path.split('.'));
         let found = keys
-            .all(|key| field.strangers(|written| !self.same_key(written, key)).pop().map(|f| field = f.1).is_some());
+            .all(|key| field.other_keys(|written| !self.same_key(written, key)).pop().map(|f| field = f.1).is_some());
         let written =
             |node: &Node| node.text().map_or(node.entries().len() + node.items().len() > 0, |text| text != "false");
         if found && field.node().is_some_and(written) {
@@ -326,7 +326,7 @@ impl<'a> Field<'a> {
     }
 
     /// The keys here that are not `known`, unread.
-    pub fn strangers(&self, known: impl Fn(&str) -> bool) -> Vec<(&'a str, Self)> {
+    pub fn other_keys(&self, known: impl Fn(&str) -> bool) -> Vec<(&'a str, Self)> {
         let entries = self.node.map_or(&[][..], Node::entries).iter().filter(|entry| !known(&entry.key));
         entries.map(|e| (&*e.key, self.unlisted().step(Turn::Key(&e.key), Some(&e.node), Some(e.line)))).collect()
     }
@@ -336,14 +336,14 @@ impl<'a> Field<'a> {
         if self.mode.record {
             self.reader.add_closed_map(|| (self.path(), known.iter().map(|key| key.to_string()).collect()));
         }
-        for (key, field) in self.strangers(|key| known.contains(&key)) {
+        for (key, field) in self.other_keys(|key| known.contains(&key)) {
             field.refuse(ProblemKind::NotSupported, format!("unknown key; {}", suggest(key, known.iter().copied())));
         }
     }
 
     /// Warns of the keys here that look like slips for those that `matter`, among many that have no bearing.
-    pub fn minding(&self, matter: &[&str]) {
-        for (key, field) in self.strangers(|key| matter.iter().any(|known| self.same_key(key, known))) {
+    pub fn warn_of_misspelt(&self, matter: &[&str]) {
+        for (key, field) in self.other_keys(|key| matter.iter().any(|known| self.same_key(key, known))) {
             if let Some(meant) = near_miss(key, matter.iter().copied()) {
                 field.warn("unknown-key", format!("is not a known key here and has no effect; did you mean {meant}?"));
             }
@@ -352,7 +352,7 @@ impl<'a> Field<'a> {
 
     /// Warns of every key here but the `known` ones, where upstream ignores what it does not know.
     pub fn ignoring_others(&self, known: &[&str]) {
-        for (key, field) in self.strangers(|key| known.iter().any(|known| self.same_key(key, known))) {
+        for (key, field) in self.other_keys(|key| known.iter().any(|known| self.same_key(key, known))) {
             let hint = nearest(key, known.iter().copied(), 1).pop().map(|close| format!("; did you mean {close}?"));
             field.warn("unknown-key", format!("is not a known key here and has no effect{}", hint.unwrap_or_default()));
         }

@@ -1,25 +1,25 @@
 //! A min-heap with four children to a parent: half as deep as a binary one, with siblings side by side in memory.
 
-use super::Event;
+use super::Timer;
 use std::hint::select_unpredictable;
 
 #[derive(Default)]
-pub struct Heap(pub Vec<Event>);
+pub struct Heap(pub Vec<Timer>);
 
 impl Heap {
     #[inline(always)]
-    pub fn push(&mut self, event: Event) {
-        self.0.push(event);
-        self.rise(self.0.len() - 1, event);
+    pub fn push(&mut self, timer: Timer) {
+        self.0.push(timer);
+        self.rise(self.0.len() - 1, timer);
     }
 
     #[inline(always)]
-    fn rise(&mut self, mut hole: usize, event: Event) {
-        while hole > 0 && event < self.0[(hole - 1) / 4] {
+    fn rise(&mut self, mut hole: usize, timer: Timer) {
+        while hole > 0 && timer < self.0[(hole - 1) / 4] {
             self.0[hole] = self.0[(hole - 1) / 4];
             hole = (hole - 1) / 4;
         }
-        self.0[hole] = event;
+        self.0[hole] = timer;
     }
 
     #[inline(always)]
@@ -29,9 +29,9 @@ impl Heap {
         }
     }
 
-    /// The hole goes all the way down without a branch on the data; the new event seldom rises far from there.
+    /// The hole goes all the way down without a branch on the data; the new timer seldom rises far from there.
     #[inline]
-    fn replace_first(&mut self, event: Event) {
+    fn replace_first(&mut self, timer: Timer) {
         let (heap, mut hole) = (&mut self.0[..], 0);
         while let Some(&[a, b, c, d]) = heap.get(4 * hole + 1..4 * hole + 5) {
             let left = select_unpredictable(b < a, (b, 2), (a, 1));
@@ -44,6 +44,6 @@ impl Heap {
             heap[hole] = heap[least];
             hole = least;
         }
-        self.rise(hole, event);
+        self.rise(hole, timer);
     }
 }

@@ -1,9 +1,9 @@
-//! The event queue. It knows nothing of what events mean.
+//! The timer queue. It knows nothing of what timers mean.
 //!
-//! **The tie rule.** Events come out by time; at one instant by `kind`, lowest first; within a kind by `rank`,
+//! **The tie rule.** Timers come out by time; at one instant by `kind`, lowest first; within a kind by `rank`,
 //! then by `subject`. Nothing depends on the order of insertion.
 //!
-//! Events are never cancelled. Their owner remembers the time it waits for and drops any other when it comes out.
+//! Timers are never cancelled. Their owner remembers the time it waits for and drops any other when it comes out.
 
 mod heap;
 mod wheel;
@@ -17,9 +17,9 @@ const CROWDED: usize = 192;
 
 /// Time, kind (6 bits), rank and subject in one integer, so that one comparison applies the whole tie rule.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Event(u128);
+pub struct Timer(u128);
 
-impl Event {
+impl Timer {
     /// Only the low 26 bits of `rank` count.
     #[inline]
     pub fn new(time: Time, kind: u8, rank: u64, subject: u32) -> Self {
@@ -43,11 +43,11 @@ impl Event {
     }
 }
 
-/// The next few events in a heap, and the rest in a wheel. A short queue has only the heap.
+/// The next few timers in a heap, and the rest in a wheel. A short queue has only the heap.
 pub struct Queue {
     soon: Heap,
     later: Wheel,
-    /// The heap has the events before this time. It is never empty while the wheel has any.
+    /// The heap has the timers before this time. It is never empty while the wheel has any.
     boundary: Time,
     /// The heap is cut back when it grows to this size.
     crowded: usize,
@@ -66,33 +66,33 @@ impl Queue {
     }
 
     #[inline]
-    pub fn first(&self) -> Option<Event> {
+    pub fn first(&self) -> Option<Timer> {
         self.soon.0.first().copied()
     }
 
-    /// When the next event is due.
+    /// When the next timer is due.
     #[inline]
     pub fn next_time(&self) -> Time {
-        self.first().map_or(NEVER, Event::time)
+        self.first().map_or(NEVER, Timer::time)
     }
 
-    /// An event at [`NEVER`] is left out.
+    /// A timer at [`NEVER`] is left out.
     #[inline]
-    pub fn push(&mut self, event: Event) {
-        if event.time() < self.boundary {
-            self.soon.push(event);
+    pub fn push(&mut self, timer: Timer) {
+        if timer.time() < self.boundary {
+            self.soon.push(timer);
             if self.soon.0.len() >= self.crowded {
                 self.retain(|_| true);
             }
-        } else if event.time() != NEVER {
-            self.later.push(event);
+        } else if timer.time() != NEVER {
+            self.later.push(timer);
         }
     }
 
-    /// The next event, if it is due at `now`.
+    /// The next timer, if it is due at `now`.
     #[inline(always)]
-    pub fn pop_at(&mut self, now: Time) -> Option<Event> {
-        let first = self.first().filter(|event| event.time() == now)?;
+    pub fn pop_at(&mut self, now: Time) -> Option<Timer> {
+        let first = self.first().filter(|timer| timer.time() == now)?;
         self.soon.drop_first();
         if self.soon.0.is_empty() && self.boundary != NEVER {
             self.refill();
@@ -106,13 +106,13 @@ impl Queue {
         self.soon.0.sort_unstable();
     }
 
-    /// Drops the events that nobody waits for any more, and divides the rest anew.
+    /// Drops the timers that nobody waits for any more, and divides the rest anew.
     #[cold]
-    pub fn retain(&mut self, awaited: impl Fn(Event) -> bool) {
-        let mut events = std::mem::take(&mut self.soon.0);
-        self.later.empty_into(&mut events);
-        events.retain(|&event| awaited(event));
-        self.later.fill(events.iter().map(|event| event.time()).min().unwrap_or(0), events.into_iter());
+    pub fn retain(&mut self, awaited: impl Fn(Timer) -> bool) {
+        let mut timers = std::mem::take(&mut self.soon.0);
+        self.later.empty_into(&mut timers);
+        timers.retain(|&timer| awaited(timer));
+        self.later.fill(timers.iter().map(|timer| timer.time()).min().unwrap_or(0), timers.into_iter());
         self.refill();
         self.crowded = CROWDED.max(2 * self.soon.0.len()).max(self.later.len() / 8);
     }
@@ -135,7 +135,7 @@ mod tests {
                 if let Some((time, kind, rank, subject)) = step {
                     // Times of every size, many of them equal.
                     let time = time << (7 * subject);
-                    queue.push(Event::new(time, kind, rank, subject));
+                    queue.push(Timer::new(time, kind, rank, subject));
                     sorted.push((time, kind, rank, subject));
                     sorted.sort_by(|a, b| b.cmp(a));
                 } else {

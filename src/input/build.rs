@@ -1,17 +1,17 @@
 //! Reads a scenario from top to bottom.
 
 use super::{cluster, doubts, traps, workload};
+use crate::api::{Context, WorkloadSource};
 use crate::base::limits::RUNS;
 use crate::base::time::{self, DAY};
-use crate::cluster::MOST_DEVICES;
-use crate::controller::{self, Context, Source};
+use crate::cluster::{MOST_DEVICES, Typical};
 use crate::doc::format::{Choice, Duration, Int, Real, Text};
 use crate::doc::{Field, Reader, Warning};
 use crate::model::{GPU, Model, WHOLE_GPU};
 use crate::read::Surroundings;
-use crate::scheduler;
 use crate::sim::Simulation;
 use crate::stats::{Better, Metric};
+use crate::systems;
 
 pub struct Built {
     pub simulation: Simulation,
@@ -65,13 +65,13 @@ pub fn read(reader: &Reader, root: &Field) -> Option<Built> {
     let (mut model, surroundings) = (times(root), Surroundings::read(&root.at("cluster.objects")));
     let bottlenecks = cluster::read(&root.get("cluster"), &surroundings, &mut model);
     let read = |(name, field)| workload::read(name, field, &surroundings, &bottlenecks, &mut model);
-    let workloads: Vec<Source> = root.get("workloads").entries().into_iter().map(read).collect();
-    let controllers = controller::read(&mut Context {
+    let workloads: Vec<WorkloadSource> = root.get("workloads").entries().into_iter().map(read).collect();
+    let controllers = systems::read_controllers(&mut Context {
         controllers: &root.get("controllers"),
         workloads: &workloads,
         model: &mut model,
     });
-    if !controllers.iter().any(|setup| matches!(setup.name(), "nvca" | "dynamo")) {
+    if !controllers.iter().any(|setup| setup.warms_starts()) {
         for warm_boot in workloads.iter().map(|source| source.field.at("startup.warmBoot")).filter(Field::exists) {
             warm_boot.warn("unused", "has no effect without NVCA's model cache or Dynamo's checkpoints");
         }
@@ -84,8 +84,9 @@ pub fn read(reader: &Reader, root: &Field) -> Option<Built> {
         model.run_in = model.needed_run_in(controllers.iter().any(|setup| setup.fixed_capacity().is_some()));
     }
     model.run_in = model.lives.iter().map(|life| life.inherited_since()).fold(model.run_in, u64::max);
-    let scheduler = scheduler::read(&root.get("scheduler"), &model);
-    let simulation = Simulation { model, scheduler, controllers };
+    let schedulers = systems::read_schedulers(&root.get("scheduler"), &model, &|| Typical::of_workloads(&model));
+    let simulation =
+        Simulation { model, schedulers: schedulers.setups, scheduler_of: schedulers.of_shape, controllers };
     if simulation.tells_devices_apart()
         && simulation.model.catalog.sizes.iter().any(|size| size[GPU] > MOST_DEVICES * WHOLE_GPU)
     {
@@ -96,11 +97,13 @@ pub fn read(reader: &Reader, root: &Field) -> Option<Built> {
         return None;
     }
     let model = &simulation.model;
-    let checks_fit = !model.pools.is_empty() && !root.at("scheduler.cubemaster").is_written();
+    let oversells = simulation.schedulers.iter().any(|scheduler| scheduler.oversells());
     for (workload, source) in workloads.iter().enumerate() {
         doubts::warn_of_short_horizon(model, &model.lives[workload], &source.field);
         traps::warn_of_traps(&simulation, workload, &source.field);
-        if checks_fit {
+        if oversells {
+            doubts::warn_of_assumed_memory_use(&source.field);
+        } else if !model.pools.is_empty() {
             doubts::warn_of_misfits(model, workload, &source.field);
         }
     }

@@ -30,6 +30,15 @@ pub fn warn_of_short_horizon(model: &Model, life: &Life, field: &Field) {
     }
 }
 
+/// Where a scheduler oversells memory, how much of its request a pod uses decides whether any is killed.
+pub fn warn_of_assumed_memory_use(field: &Field) {
+    if !field.get("memoryUse").exists() {
+        let message = "is not given, so each pod is taken to use all the memory that it requests, and pods on an oversold \
+             node are killed; write the share of its request that a pod really uses";
+        field.get("memoryUse").warn("assumed", message);
+    }
+}
+
 pub fn warn_of_misfits(model: &Model, workload: usize, field: &Field) {
     let classes = &model.classes[model.classes_of(workload)];
     let misfit = |class: &Class| {
@@ -42,8 +51,10 @@ pub fn warn_of_misfits(model: &Model, workload: usize, field: &Field) {
                 }
                 room
             };
-            let (boosted, normal) =
-                set.shapes.iter().fold((0, 0), |most, shapes| (room(shapes.0).max(most.0), room(shapes.1).max(most.1)));
+            let (boosted, normal) = set
+                .shapes
+                .iter()
+                .fold((0, 0), |most, shapes| (room(shapes.created).max(most.0), room(shapes.steady).max(most.1)));
             match boosted {
                 0 if normal > 0 => Some(format!("its pod `{}` fits no node while it is boosted", set.name)),
                 0 => Some(format!("its pod `{}` fits no node, {}", set.name, obstacle(model, set))),
@@ -62,7 +73,7 @@ pub fn warn_of_misfits(model: &Model, workload: usize, field: &Field) {
 }
 
 fn obstacle(model: &Model, set: &PodSet) -> String {
-    let (rules, shapes) = (&set.spec.rules, || set.shapes.iter().map(|shapes| model.shape(shapes.0)));
+    let (rules, shapes) = (&set.spec.rules, || set.shapes.iter().map(|shapes| model.shape(shapes.created)));
     let roomy = model.node_ids().filter(|&node| shapes().any(|shape| model.idle_room(node, shape) > 0));
     let mut selected = roomy.map(|node| &model.nodes[node as usize]).filter(|node| rules.selects(node));
     match selected.find_map(|node| rules.forbidding_taint(&node.traits.taints)) {

@@ -2,25 +2,18 @@
 
 use crate::doc::{self, Error, Node, open_objects};
 use crate::history::node_table;
+use crate::systems;
 use std::path::{Path, PathBuf};
 
-/// Where an `OBJECT` stands. `*` is any key.
-const OBJECT_KEYS: &[&[&str]] = &[
-    &["cluster", "nodes"],
-    &["cluster", "running"],
-    &["cluster", "objects"],
-    &["scheduler", "*", "config"],
-    &["controllers", "*", "config"],
-    &["controllers", "*", "boosts"],
-    &["controllers", "*", "queues"],
-    &["workloads", "*", "manifest"],
-];
+/// Where an `OBJECT` stands, beside the keys that systems declare. `*` is any key.
+const OBJECT_KEYS: &[&[&str]] =
+    &[&["cluster", "nodes"], &["cluster", "running"], &["cluster", "objects"], &["workloads", "*", "manifest"]];
 
 pub fn holds_objects(path: &[&str]) -> bool {
     let matches = |keys: &&[&str]| {
         keys.len() == path.len() && keys.iter().zip(path).all(|(key, step)| key == step || *key == "*")
     };
-    OBJECT_KEYS.iter().any(matches)
+    OBJECT_KEYS.iter().any(matches) || (path.len() == 3 && systems::file_keys().any(|(keys, _)| keys == path))
 }
 
 pub fn resolve(tree: &Node) -> Result<Node, Error> {

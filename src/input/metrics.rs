@@ -2,10 +2,13 @@
 
 use crate::base::text::suggest;
 use crate::stats::Metric;
+use crate::systems;
 
 /// The common metrics, and then those that are listed only where they are defined.
 pub fn metrics() -> impl Iterator<Item = Metric> {
-    Metric::COMMON.iter().chain(Metric::OCCASIONAL).copied()
+    let of_systems = || systems::ALL.iter().flat_map(|system| system.metrics);
+    let others = Metric::OCCASIONAL.iter().filter(move |metric| !of_systems().any(|listed| listed == *metric));
+    Metric::COMMON.iter().chain(of_systems()).chain(others).copied()
 }
 
 /// The error offers the nearest names.

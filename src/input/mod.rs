@@ -19,7 +19,7 @@ mod traps;
 mod variants;
 mod workload;
 
-pub use crate::read::WORKLOAD_KINDS;
+pub use crate::systems::WORKLOAD_KINDS;
 pub use build::Built;
 pub use include::path_of;
 pub use metrics::{metric_named, metrics};

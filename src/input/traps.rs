@@ -1,15 +1,13 @@
 //! Traps that show before anything is simulated: settings that are each valid, and together defeat a workload.
 
-use crate::base::random::Key;
-use crate::base::text::{quoted, span};
-use crate::base::time::{self, Time};
-use crate::controller::Watches;
+use crate::api::Watches;
+use crate::base::text::quoted;
+use crate::base::time;
 use crate::doc::Field;
-use crate::model::{Life, Model, PodSet, PodSpec, Stage};
+use crate::model::{Life, Model, PodSet, PodSpec};
+use crate::policy::starts::{boot, preparation, share_beyond};
 use crate::sim::Simulation;
 
-/// How many starts are drawn to see how they fare against a deadline.
-const STARTS: u64 = 100;
 /// A controller's deadline is named when this share of the starts outlasts it, and a probe's at the lower share.
 const NEARLY_ALL: f64 = 0.95;
 const SOME: f64 = 0.05;
@@ -34,7 +32,6 @@ pub fn warn_of_traps(simulation: &Simulation, workload: usize, field: &Field) {
     for set in &class.sets {
         warn_of_missing_topology(model, set, field);
         warn_of_probe(&model.lives[workload], set, field);
-        warn_of_idle_boost(&model.lives[workload], set, field);
     }
     warn_of_deadlines(simulation, workload, &class.sets, field);
 }
@@ -55,9 +52,10 @@ fn warn_of_missing_topology(model: &Model, set: &PodSet, field: &Field) {
 
 fn warn_of_deadlines(simulation: &Simulation, workload: usize, sets: &[PodSet], field: &Field) {
     let (life, Some(first)) = (&simulation.model.lives[workload], sets.first()) else { return };
+    let created = first.created_spec();
     let is_probed = sets.iter().any(|set| set.spec.probes().gate_ready());
     for setup in simulation.controllers.iter().filter(|setup| setup.governs(workload)) {
-        for timer in setup.timers(&simulation.model, workload) {
+        for timer in setup.deadlines(&simulation.model, workload) {
             let (counts_preparation, counts_boot) = match timer.watches {
                 Watches::Running | Watches::Initialized => (true, false),
                 Watches::Ready => (true, is_probed),
@@ -67,7 +65,7 @@ fn warn_of_deadlines(simulation: &Simulation, workload: usize, sets: &[PodSet], 
             };
             let start = |key| {
                 let preparation = if counts_preparation { preparation(life, key) } else { 0 };
-                preparation.saturating_add(if counts_boot { boot(life, boosted_cores(first), key) } else { 0 })
+                preparation.saturating_add(if counts_boot { boot(life, &created, key) } else { 0 })
             };
             if share_beyond(timer.after.saturating_add(timer.late), start) >= NEARLY_ALL {
                 let message = format!(
@@ -88,8 +86,8 @@ fn warn_of_probe(life: &Life, set: &PodSet, field: &Field) {
     let Some(probe) = probes.killer() else { return };
     let name = if probes.startup.is_some() { "startupProbe" } else { "livenessProbe" };
     let deadline = probe.delay.saturating_add(probe.period.saturating_mul(probe.failures.into()));
-    let killed = |cores| share_beyond(deadline, |key| boot(life, cores, key));
-    let (first_boots, restarts) = (killed(boosted_cores(set)), killed(cores(&set.spec)));
+    let killed = |pod: &PodSpec| share_beyond(deadline, |key| boot(life, pod, key));
+    let (first_boots, restarts) = (killed(&set.created_spec()), killed(&set.spec));
     let allowed = time::format(deadline);
     let message = if first_boots >= SOME {
         format!(
@@ -109,58 +107,4 @@ fn warn_of_probe(life: &Life, set: &PodSet, field: &Field) {
         return;
     };
     field.at("startup.boot").warn("trap", message);
-}
-
-/// A boost helps only a boot that is CPU work on several cores, and only while the boost lasts.
-fn warn_of_idle_boost(life: &Life, set: &PodSet, field: &Field) {
-    let (Some(boost), Some(stage)) = (&set.boost, &life.boot) else { return };
-    let boot = field.at("startup.boot");
-    if stage.cpu_time.is_none() {
-        boot.warn("trap", "is a fixed wait, which no boost can shorten; give its CPU work as `cpuTime`");
-    } else if !boot.get("parallelism").exists() {
-        let message = "is not given, so the boot is taken to use one core at most, and that guess decides what the \
-             boost gains; start the pod once with no CPU limit, and write the most cores that it uses";
-        boot.get("parallelism").warn("assumed", message);
-    }
-    let Some(duration) = boost.duration else { return };
-    let before_boot = |key: Key| draw(&life.pull, key.named("pull")).saturating_add(preparation(life, key));
-    if share_beyond(duration, before_boot) >= 0.5 {
-        let message = format!(
-            "the boost's fixedDuration of {} counts from binding, and on a node without the image it has mostly run \
-             out before the boot begins; raise it, or end the boost by a podCondition",
-            span(time::seconds(duration))
-        );
-        field.get("startup").warn("trap", message);
-    }
-}
-
-fn share_beyond(deadline: Time, start: impl Fn(Key) -> Time) -> f64 {
-    (0..STARTS).filter(|&number| start(Key::default().with(number)) > deadline).count() as f64 / STARTS as f64
-}
-
-fn draw(stage: &Option<Stage>, key: Key) -> Time {
-    stage.as_ref().map_or(0, |stage| stage.time.draw(key))
-}
-
-/// From binding until the containers start, on a node that has the image.
-fn preparation(life: &Life, key: Key) -> Time {
-    draw(&life.mount, key.named("mount")).saturating_add(draw(&life.init, key.named("init")))
-}
-
-/// On a node with CPU to spare, and warm if it ever can be.
-fn boot(life: &Life, cores: f64, key: Key) -> Time {
-    let Some(stage) = life.warm_boot.as_ref().or(life.boot.as_ref()) else { return 0 };
-    let work = stage.cpu_time.as_ref().map_or(0.0, |work| time::seconds(work.draw(key.named("work"))));
-    stage.time.draw(key.named("boot")).saturating_add(time::from_seconds(work / cores.min(stage.parallelism)))
-}
-
-fn cores(spec: &PodSpec) -> f64 {
-    spec.cpu_limit().map_or(f64::INFINITY, |limit| limit as f64 / 1000.0)
-}
-
-fn boosted_cores(set: &PodSet) -> f64 {
-    match &set.boost {
-        Some(boost) => cores(&PodSpec { containers: boost.containers.clone(), ..set.spec.clone() }),
-        None => cores(&set.spec),
-    }
 }

@@ -1,14 +1,17 @@
 //! One entry of a scenario's `workloads`.
 
 use super::replay;
+use crate::api::WorkloadSource;
 use crate::base::limits::{EVENTS, LIVE_PODS};
 use crate::base::text::{quoted, some_of, suggest};
 use crate::base::time::{self, HOUR, Time};
-use crate::controller::Source;
 use crate::doc::Field;
-use crate::doc::format::{Choice, Duration, INT32, Int, Quantity, Real, SHARE, Text, WEIGHT};
-use crate::model::{Arrivals, Bottleneck, Checkpoint, Class, Container, ImageChanges, Life, Model, Per, PodSet, Stage};
-use crate::read::{self, Surroundings, WORKLOAD_KINDS, gap, optional_dist};
+use crate::doc::format::{Choice, Duration, Flag, INT32, Int, Quantity, Real, SHARE, Text, WEIGHT};
+use crate::model::{
+    Arrivals, Bottleneck, Checkpoint, Class, Container, Gang, ImageChanges, Life, Model, Per, PodSet, Stage,
+};
+use crate::read::{self, Surroundings, gap, optional_dist};
+use crate::systems::{self, WORKLOAD_KINDS};
 
 pub fn read<'a>(
     name: &str,
@@ -16,7 +19,7 @@ pub fn read<'a>(
     surroundings: &Surroundings,
     bottlenecks: &[String],
     model: &mut Model,
-) -> Source<'a> {
+) -> WorkloadSource<'a> {
     field.only(&[
         "manifest",
         "select",
@@ -24,6 +27,7 @@ pub fn read<'a>(
         "namespace",
         "priority",
         "queue",
+        "gang",
         "arrivals",
         "runtime",
         "startup",
@@ -34,9 +38,9 @@ pub fn read<'a>(
         "cpuUse",
         "memoryUse",
     ]);
-    let objects = objects(&field);
+    let (objects, kinds) = (objects(&field), systems::workload_kinds().collect::<Vec<_>>());
     let mut sets =
-        if objects.is_empty() { vec![bare_set(name, &field)] } else { read::pod_sets(&objects, surroundings) };
+        if objects.is_empty() { vec![bare_set(name, &field)] } else { read::pod_sets(&objects, &kinds, surroundings) };
     if sets.is_empty() {
         field.get("manifest").invalid("makes no pods: its replicas are 0, or it wraps a kind that needs `podSets`");
     }
@@ -53,12 +57,15 @@ pub fn read<'a>(
     field.get("queue").opt(Text);
     let life = life(&field, bottlenecks, model);
     check_memory_use(&field.get("memoryUse"), life.memory_use, &sets);
-    let (arrivals, classes) = arrivals(&field.get("arrivals"), model, sets);
+    let (arrivals, mut classes) = arrivals(&field.get("arrivals"), model, sets);
+    if field.get("gang").or(Flag, false) {
+        classes.iter_mut().flatten().for_each(|set| set.gang = Some(Gang { id: 0, min: set.count }));
+    }
     let workload = model.workloads.len();
     model.classes.extend(classes.into_iter().map(|sets| Class { workload, sets, ..Class::default() }));
     model.lives.push(Life { arrivals, ..life });
     model.workloads.push(name.into());
-    Source { field, objects }
+    WorkloadSource { field, objects }
 }
 
 /// The workload objects of a manifest, or the one that is selected.
@@ -101,6 +108,7 @@ fn bare_set(name: &str, workload: &Field) -> PodSet {
         "nodeSelector",
         "tolerations",
         "affinity",
+        "schedulerName",
         "topologySpreadConstraints",
     ]);
     let count = field.get("count").or(Int(1, 1_000_000), 1) as u32;
@@ -204,6 +212,7 @@ fn life(field: &Field, bottlenecks: &[String], model: &Model) -> Life {
         crashes: crash.map(|crash| crash.0),
         checkpoint,
         cpu_use: field.get("cpuUse").or(SHARE, 1.0),
+        recreates_objects: false,
         memory_use: field.get("memoryUse").or(Real(0.0, 100.0), 1.0),
     }
 }

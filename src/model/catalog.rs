@@ -1,7 +1,7 @@
 //! Gives each distinct resource, node size, pod shape, image and set of allowed nodes a number.
 
 use super::resources::{CPU, FIXED_NAMES, GPU, KINDS, MEMORY, PADDED_CPU, PADDED_MEMORY, PODS, Resources, WHOLE_GPU};
-use super::{Flavor, GPU_NAME, Life, Model, NodeId, NodeRules, NodeSpec, PodSpec, Probes, Selector};
+use super::{GPU_NAME, Life, Model, NodeId, NodeRules, NodeSpec, NodeTraits, PodSpec, Probes, Route, Selector, Shapes};
 use crate::base::text::some_of;
 use crate::base::time;
 use rustc_hash::FxHashMap;
@@ -33,6 +33,17 @@ impl NodeSet {
     pub fn set(&mut self, node: NodeId, member: bool) {
         let word = &mut self.0[node as usize / 64];
         *word = *word & !(1 << (node % 64)) | u64::from(member) << (node % 64);
+    }
+
+    /// Lengthens the set by the next node.
+    pub fn push(&mut self, node: NodeId, member: bool) {
+        self.0.resize(node as usize / 64 + 1, 0);
+        self.set(node, member);
+    }
+
+    /// The nodes that are in the other set too.
+    pub fn both<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = NodeId> {
+        self.0.iter().zip(&other.0).enumerate().flat_map(|(block, (own, other))| Self::members(block, own & other))
     }
 
     pub fn count(&self) -> u32 {
@@ -77,6 +88,10 @@ impl Shape {
         ((self.request[GPU] + WHOLE_GPU - 1) / WHOLE_GPU, self.request[GPU].min(WHOLE_GPU))
     }
 
+    pub fn gpus(&self) -> f64 {
+        self.request[GPU] as f64 / WHOLE_GPU as f64
+    }
+
     pub fn shares_gpu(&self) -> bool {
         self.request[GPU] % WHOLE_GPU != 0
     }
@@ -96,6 +111,8 @@ pub struct Catalog {
     pub sizes: Vec<Resources>,
     pub size_of: Vec<u32>,
     pub shapes: Vec<Shape>,
+    /// The distinct rules of pods, and the nodes that each allows.
+    pub rules: Vec<NodeRules>,
     pub reaches: Vec<NodeSet>,
     pub images: Vec<Image>,
     /// What residents hold on each node; empty if there are none.
@@ -122,15 +139,21 @@ impl Catalog {
         Resources(request.0.map(|amount| amount.min(1 << 50)))
     }
 
+    pub fn size_of_traits(&self, traits: &NodeTraits) -> Resources {
+        let mut size = Resources::default();
+        for (kind, name) in self.resources.iter().enumerate() {
+            size[kind] = traits.allocatable.get(name).copied().unwrap_or(0);
+        }
+        size[PADDED_CPU] = size[CPU];
+        size[PADDED_MEMORY] = size[MEMORY];
+        size
+    }
+
     fn add_sizes(&mut self, nodes: &[NodeSpec]) {
         let (mut by_traits, mut by_size) = (FxHashMap::default(), FxHashMap::default());
         for node in nodes {
             let id = *by_traits.entry(Arc::as_ptr(&node.traits)).or_insert_with(|| {
-                let mut size = Resources::default();
-                for (kind, name) in self.resources.iter().enumerate() {
-                    size[kind] = node.traits.allocatable.get(name).copied().unwrap_or(0);
-                }
-                (size[PADDED_CPU], size[PADDED_MEMORY]) = (size[CPU], size[MEMORY]);
+                let size = self.size_of_traits(&node.traits);
                 *by_size.entry(size).or_insert_with(|| push(&mut self.sizes, size) as u32)
             });
             self.size_of.push(id);
@@ -159,6 +182,7 @@ impl Interner<'_> {
         let request = self.catalog.request_of(&spec);
         let limits = |&kind: &usize| request[kind] > 0 && kind != PADDED_CPU && kind != PADDED_MEMORY;
         let reach = *self.reaches.entry(spec.rules.clone()).or_insert_with(|| {
+            self.catalog.rules.push(spec.rules.clone());
             push(&mut self.catalog.reaches, NodeSet::of(self.nodes.iter().map(|node| spec.rules.allows(node))))
         });
         let containers = spec.all_containers().count().max(1) as i64;
@@ -226,16 +250,17 @@ impl Model {
             let life = &self.lives[class.workload];
             class.pods = class.sets.iter().map(|set| set.count).sum();
             class.gpus = class.request(GPU_NAME) as f64 / WHOLE_GPU as f64;
+            class.has_order_of_start = class.sets.iter().any(|set| !set.starts_after.is_empty());
             for set in &mut class.sets {
-                let plain = [Flavor::default()];
-                for flavor in if set.flavors.is_empty() { &plain } else { &set.flavors[..] } {
+                let direct = [Route::default()];
+                for route in if set.routes.is_empty() { &direct } else { &set.routes[..] } {
                     let mut spec = set.spec.clone();
-                    spec.rules.selector.0.extend(Selector::of(&flavor.labels).0);
-                    spec.rules.tolerations.extend_from_slice(&flavor.tolerations);
-                    let boosted =
-                        set.boost.as_ref().map(|b| PodSpec { containers: b.containers.clone(), ..spec.clone() });
-                    let normal = interner.shape(spec, life);
-                    set.shapes.push((boosted.map_or(normal, |spec| interner.shape(spec, life)), normal));
+                    spec.rules.selector.0.extend(Selector::of(&route.labels).0);
+                    spec.rules.tolerations.extend_from_slice(&route.tolerations);
+                    let raised = set.created_with.clone().map(|containers| PodSpec { containers, ..spec.clone() });
+                    let steady = interner.shape(spec, life);
+                    set.shapes
+                        .push(Shapes { created: raised.map_or(steady, |spec| interner.shape(spec, life)), steady });
                 }
             }
         }

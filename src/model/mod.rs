@@ -18,8 +18,8 @@ pub use resources::{
     Amounts, CPU, GPU, GPU_NAME, MEMORY, PADDED_CPU, PADDED_MEMORY, PODS, Resources, STORAGE, WHOLE_GPU, in_thousandths,
 };
 pub use workload::{
-    Arrivals, Boost, Checkpoint, Class, Clique, Condition, Flavor, ImageChanges, Life, Owner, Per, Pieces, PodSet,
-    Replay, Replayed, ScalingGroup, Stage,
+    Arrivals, Checkpoint, Class, Clique, Gang, ImageChanges, Life, Owner, Per, Pieces, PodSet, Prerequisite, Replay,
+    Replayed, Route, ScalingGroup, Shapes, Stage,
 };
 
 use crate::base::time::{Time, hours, seconds};

@@ -107,7 +107,7 @@ impl Model {
             let square = square + 2.0 * (flow.burst - 1.0) * mean * mean;
             let sets = &self.classes[flow.class].sets;
             for set in sets {
-                let shape = self.shape(set.shapes[0].1);
+                let shape = self.shape(set.shapes[0].steady);
                 for (kind, work) in by_reach.entry(shape.reach).or_default().iter_mut().enumerate() {
                     let amount = shape.request[kind] as f64 * f64::from(set.count);
                     work.mean += flow.per_second * amount * mean;

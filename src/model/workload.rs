@@ -117,6 +117,8 @@ pub struct Life {
     pub cpu_use: f64,
     /// The multiple of its memory request that a pod uses while its containers run.
     pub memory_use: f64,
+    /// A requeue deletes the job's own objects and makes them anew, so a Job forgets the failures that it has counted.
+    pub recreates_objects: bool,
 }
 
 impl Life {
@@ -158,37 +160,34 @@ pub enum Owner {
     /// A Job: after a backoff, until it has had more failures than its limit. A set may hold several Jobs of this
     /// many pods each; with 0, all sets count together.
     Job { backoff_limit: u32, pods: u32 },
+    /// Nothing does, as the job's controller ends the whole attempt.
+    Attempt,
     /// Nothing does.
     Nobody,
 }
 
-/// Where a Kueue flavor sends a pod.
+/// Where a controller can send a set's pods: what it adds to their node selector and their tolerations.
 #[derive(Clone, Debug, Default)]
-pub struct Flavor {
+pub struct Route {
     pub labels: Labels,
     pub tolerations: Vec<Toleration>,
 }
 
+/// The first `min` pods of all sets of a job with one `id` are placed together or not at all.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Condition {
-    Scheduled,
-    Initialized,
-    Ready,
+pub struct Gang {
+    pub id: u32,
+    pub min: u32,
 }
 
-/// A start-up CPU boost as it applies to one pod set.
-#[derive(Clone, Debug)]
-pub struct Boost {
-    /// The pod's containers while it lasts.
-    pub containers: Vec<Container>,
-    /// How many of them count as boosted.
-    pub counted: u32,
-    /// From binding.
-    pub duration: Option<Time>,
-    pub check_interval: Time,
-    pub until: Option<Condition>,
+/// This many pods of another set must be Ready before a pod's containers start.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Prerequisite {
+    pub set: u32,
+    pub ready: u32,
 }
 
+/// One replica of a group of pod sets that scale together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ScalingGroup {
     pub id: u32,
@@ -196,22 +195,30 @@ pub struct ScalingGroup {
     pub min_available: u32,
 }
 
-/// A pod set's place in a Grove PodCliqueSet.
-#[derive(Clone, Debug)]
+/// How many of a set's pods must be available, and the part of its job that is made anew if they are not.
+#[derive(Clone, Copy, Debug)]
 pub struct Clique {
-    /// Of the PodCliqueSet.
+    /// Of the whole object that it belongs to.
     pub replica: u32,
     pub group: Option<ScalingGroup>,
     pub min_available: u32,
-    /// The sets whose `min_available` pods must be Ready before this one's containers start.
-    pub starts_after: Vec<usize>,
+    /// How long it may have fewer.
+    pub termination_delay: Time,
 }
 
 impl Clique {
-    /// The first `min_available` pods of the cliques with one value of this are placed together or not at all.
-    pub fn gang(&self) -> (u32, Option<ScalingGroup>) {
-        (self.replica, self.group.filter(|group| group.replica >= group.min_available))
+    /// Whether it lies in a replica of its scaling group that the group can do without.
+    pub fn is_optional(&self) -> bool {
+        self.group.is_some_and(|group| group.replica >= group.min_available)
     }
+}
+
+/// The shape of a set's pods on one route.
+#[derive(Clone, Copy, Debug)]
+pub struct Shapes {
+    pub created: ShapeId,
+    /// Once any resources that were raised for its start are given back.
+    pub steady: ShapeId,
 }
 
 /// Like pods of a job.
@@ -221,12 +228,23 @@ pub struct PodSet {
     pub count: u32,
     pub spec: PodSpec,
     pub owner: Owner,
+    pub gang: Option<Gang>,
+    pub starts_after: Vec<Prerequisite>,
     pub clique: Option<Clique>,
     /// A controller may pick one of these for each attempt.
-    pub flavors: Vec<Flavor>,
-    pub boost: Option<Boost>,
-    /// For each flavor, or just one: the shape as created, and after any boost. [`super::Model::index`] sets it.
-    pub shapes: Vec<(ShapeId, ShapeId)>,
+    pub routes: Vec<Route>,
+    /// The containers that a new pod has, if a controller raises their resources for its start.
+    pub created_with: Option<Vec<Container>>,
+    /// One for each route, or just one. [`super::Model::index`] sets it.
+    pub shapes: Vec<Shapes>,
+}
+
+impl PodSet {
+    /// The spec of a pod that has just been made.
+    pub fn created_spec(&self) -> PodSpec {
+        let containers = self.created_with.as_ref().unwrap_or(&self.spec.containers).clone();
+        PodSpec { containers, ..self.spec.clone() }
+    }
 }
 
 /// Jobs of one size. A workload has one class, or one for each size in its history.
@@ -234,9 +252,11 @@ pub struct PodSet {
 pub struct Class {
     pub workload: usize,
     pub sets: Vec<PodSet>,
-    /// [`super::Model::index`] sets these two.
+    /// [`super::Model::index`] sets these three.
     pub pods: u32,
     pub gpus: f64,
+    /// Some of its pods start after others.
+    pub has_order_of_start: bool,
 }
 
 impl Class {

@@ -17,7 +17,7 @@ pub fn optional_dist(field: &Field) -> Option<Dist> {
     let mut written = FAMILIES.iter().filter(|&&family| field.node().is_some_and(|node| node.peek(family).is_some()));
     match (written.next(), written.next()) {
         (Some(family), None) => Some(of_family(family, &field.get(family))),
-        (None, _) if !field.strangers(|_| false).is_empty() => Some(Dist::Fixed(time::SECOND)),
+        (None, _) if !field.other_keys(|_| false).is_empty() => Some(Dist::Fixed(time::SECOND)),
         _ => {
             field.invalid("should be a duration or one distribution, such as {lognormal: {p50: 1m, p95: 5m}}");
             Some(Dist::Fixed(time::SECOND))

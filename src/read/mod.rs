@@ -9,5 +9,8 @@ mod workload;
 pub use dist::{dist, gap, optional_dist};
 pub use labels::{selector, taints, tolerations};
 pub use node::node;
-pub use pod::{Surroundings, amount, amounts, bare_pod, belongs_to_node, has_ended, node_rules, pod, resident, spread};
-pub use workload::{WORKLOAD_KINDS, is_mcad_wrapper, pod_sets, workers_without_checkpoint};
+pub use pod::{
+    Surroundings, amount, amounts, bare_pod, belongs_to_node, has_ended, node_rules, pod, probe, requests_and_limits,
+    resident, spread,
+};
+pub use workload::{REPLICAS, Sets, WorkloadKind, name_of, pod_sets, replicas};

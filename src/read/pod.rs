@@ -89,6 +89,7 @@ pub fn bare_pod(field: &Field, workload: &str) -> PodSpec {
     let mut spec = PodSpec {
         labels: field.get("labels").text_map(),
         containers: vec![Container { name, image, requests, limits, probes: Probes::IDEAL, ..Container::default() }],
+        scheduler: field.get("schedulerName").text(),
         bare: true,
         ..PodSpec::default()
     };
@@ -195,7 +196,7 @@ fn container(field: &Field) -> Container {
     }
 }
 
-pub(super) fn probe(field: &Field) -> Option<Probe> {
+pub fn probe(field: &Field) -> Option<Probe> {
     // The API server reads a zero as the default.
     let or = |key, default| Some(field.get(key).or(COUNT, default)).filter(|&value| value > 0).unwrap_or(default);
     field.exists().then(|| Probe {

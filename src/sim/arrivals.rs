@@ -1,14 +1,14 @@
 //! When each workload's next job comes.
 
-use super::run::Run;
 use crate::base::logarithm::ln;
 use crate::base::random::{Key, Stream};
 use crate::base::time::{self, DAY, HOUR, NEVER, Time};
-use crate::engine::Event;
-use crate::model::{Arrivals, Pieces, Replay, Replayed};
+use crate::cluster::Origin;
+use crate::engine::{Queue, Timer};
+use crate::model::{Arrivals, Model, Pieces, Replay, Replayed};
 
 /// One workload's place in its arrivals.
-pub struct Source {
+struct Feed {
     key: Key,
     /// The same for all workloads.
     shared_key: Key,
@@ -36,7 +36,7 @@ struct Arrival {
     recorded: usize,
 }
 
-impl Source {
+impl Feed {
     fn new(key: Key, shared_key: Key, first_class: u32) -> Self {
         let stream = key.named("arrivals").stream();
         Self {
@@ -162,57 +162,92 @@ fn swung(mut from: Time, mut gap: f64, swing: &[f64]) -> Time {
     NEVER
 }
 
-impl Run<'_, '_> {
-    pub fn plan_arrivals(&mut self) {
-        for (workload, name) in self.model.workloads.iter().enumerate() {
+/// A job that is about to be made.
+pub struct NewJob {
+    pub origin: Origin,
+    pub workload: u32,
+    pub class: u32,
+    /// Among its workload's jobs of the same origin.
+    pub number: u64,
+    pub key: Key,
+    pub work: Time,
+}
+
+/// The key from which the keys of a workload's jobs are made.
+pub fn workload_key(model: &Model, replication: Key, workload: usize) -> Key {
+    replication.named("workloads").named(&model.workloads[workload])
+}
+
+/// The work of the job with this key, if its workload has a `runtime`.
+#[inline(always)]
+pub fn drawn_work(model: &Model, workload: u32, job: Key) -> Option<Time> {
+    Some(model.lives[workload as usize].runtime.as_ref()?.draw(job.named("runtime")).min(NEVER - 1))
+}
+
+/// The arrivals of all workloads.
+pub struct Feeds<'s> {
+    model: &'s Model,
+    feeds: Vec<Feed>,
+    /// Each workload's next arrival. They are kept apart from other timers, so that they need not climb the large heap.
+    next: Queue,
+}
+
+impl<'s> Feeds<'s> {
+    pub fn new(model: &'s Model, replication: Key) -> Self {
+        let mut all = Self { model, feeds: Vec::new(), next: Queue::default() };
+        for (workload, life) in model.lives.iter().enumerate() {
             let (key, first_class) =
-                (self.key.named("workloads").named(name), self.model.classes_of(workload).start as u32);
-            let life = &self.model.lives[workload];
-            let shared_key = self.key.named("pieces");
-            let mut source = Source::new(key, shared_key, first_class);
-            if self.model.run_in > 0 && life.is_open_ended() {
-                let earlier = Source::new(key.named("run-in"), shared_key.named("run-in"), first_class);
-                source.earlier = earlier.run_in(&life.arrivals, self.model.run_in);
+                (workload_key(model, replication, workload), model.classes_of(workload).start as u32);
+            let shared_key = replication.named("pieces");
+            let mut feed = Feed::new(key, shared_key, first_class);
+            if model.run_in > 0 && life.is_open_ended() {
+                let earlier = Feed::new(key.named("run-in"), shared_key.named("run-in"), first_class);
+                feed.earlier = earlier.run_in(&life.arrivals, model.run_in);
             } else if let Arrivals::Replay(replay) = &life.arrivals {
-                source.earlier = inherited(replay, self.model.run_in);
+                feed.earlier = inherited(replay, model.run_in);
             }
-            self.sources.push(source);
-            self.plan_arrival(workload as u32);
+            all.feeds.push(feed);
+            all.plan(workload as u32);
         }
+        all
     }
 
     #[inline(always)]
-    fn plan_arrival(&mut self, workload: u32) {
-        let (source, run_in) = (&mut self.sources[workload as usize], self.model.run_in);
-        let time = source.earlier.last().map(|arrival| arrival.time).unwrap_or_else(|| {
-            source.advance(&self.model.lives[workload as usize].arrivals, self.model.end() - run_in);
-            source.time.saturating_add(run_in)
+    pub fn next_time(&self) -> Time {
+        self.next.next_time()
+    }
+
+    #[inline(always)]
+    fn plan(&mut self, workload: u32) {
+        let (feed, run_in) = (&mut self.feeds[workload as usize], self.model.run_in);
+        let time = feed.earlier.last().map(|arrival| arrival.time).unwrap_or_else(|| {
+            feed.advance(&self.model.lives[workload as usize].arrivals, self.model.end() - run_in);
+            feed.time.saturating_add(run_in)
         });
-        self.arrivals.push(Event::new(time, 0, 0, workload));
+        self.next.push(Timer::new(time, 0, 0, workload));
     }
 
+    /// The next job, if it arrives at `now`.
     #[inline(always)]
-    pub fn arrive(&mut self, workload: u32) {
-        let (source, life) = (&mut self.sources[workload as usize], &self.model.lives[workload as usize]);
-        let is_earlier = !source.earlier.is_empty();
-        let (arrival, key) = match source.earlier.pop() {
-            Some(arrival) => (arrival, source.key.named("run-in").with(arrival.number)),
-            None => {
-                let arrival = source.next_arrival();
-                source.count += 1;
-                (arrival, source.key.with(arrival.number))
-            }
+    pub fn pop_at(&mut self, now: Time) -> Option<NewJob> {
+        let workload = self.next.pop_at(now)?.subject();
+        let feed = &mut self.feeds[workload as usize];
+        let (arrival, origin, key) = match feed.earlier.pop() {
+            Some(arrival) => (arrival, Origin::RunIn, feed.key.named("run-in")),
+            None => (feed.next_arrival(), Origin::Arrival, feed.key),
         };
-        let (class, work) = match &life.arrivals {
+        feed.count += u64::from(origin == Origin::Arrival);
+        let (class, recorded_work) = match &self.model.lives[workload as usize].arrivals {
             Arrivals::Replay(replay) => {
-                let jobs = if is_earlier && replay.pieces.is_none() { &replay.inherited } else { &replay.jobs };
+                let jobs =
+                    if origin == Origin::RunIn && replay.pieces.is_none() { &replay.inherited } else { &replay.jobs };
                 (jobs[arrival.recorded].class, jobs[arrival.recorded].runtime)
             }
             _ => (0, NEVER),
         };
-        let work = life.runtime.as_ref().map_or(work, |runtime| runtime.draw(key.named("runtime")).min(NEVER - 1));
-        let class = source.first_class + class;
-        self.plan_arrival(workload);
-        self.submit(workload, class, arrival.number, key, work);
+        let (key, class) = (key.with(arrival.number), feed.first_class + class);
+        let work = drawn_work(self.model, workload, key).unwrap_or(recorded_work);
+        self.plan(workload);
+        Some(NewJob { origin, workload, class, number: arrival.number, key, work })
     }
 }

@@ -1,10 +1,11 @@
-//! What is counted while a replication runs.
+//! What is counted while a replication runs. It all follows from the run's events.
 
 use super::outcome::{SAMPLES, Sample};
+use crate::api::{Cause, Event, JobEvent, NodeEvent, PodEvent};
 use crate::base::random::Key;
 use crate::base::time::{NEVER, Time};
-use crate::cluster::{Job, Phase, Typical, World};
-use crate::model::{CPU, Class, GPU, MEMORY, Model, NodeId, Resources};
+use crate::cluster::{Job, JobId, Phase, PodId, Presence, Typical, World};
+use crate::model::{CPU, GPU, MEMORY, Model, NodeId, Resources};
 use crate::stats::Tally;
 
 /// Sums that add up from workloads to the cluster. Times are in nanoseconds.
@@ -26,11 +27,6 @@ pub enum Sum {
     MemoryHeld,
     GpuHeld,
     GpuKept,
-    BoostCpu,
-    BoostedContainerTime,
-    BoostedContainers,
-    BoostsReverted,
-    BoostsCutShort,
     /// The time of measured jobs in each [`Phase`], from this one on.
     Phases,
 }
@@ -160,7 +156,77 @@ impl Books {
     }
 
     #[inline(always)]
-    pub fn submitted(&mut self, job: &Job) {
+    pub fn see(&mut self, event: Event, world: &World) {
+        match event {
+            Event::Job(job, event) => self.see_job(job, event, world),
+            Event::Pod(pod, event) => self.see_pod(pod, event, world),
+            Event::Node(node, event) => self.see_node(node, event, world),
+        }
+    }
+
+    #[inline(always)]
+    fn see_job(&mut self, id: JobId, event: JobEvent, world: &World) {
+        let (job, now) = (&world.jobs[id], world.now);
+        match event {
+            JobEvent::Submitted => self.submitted(job),
+            JobEvent::Entering(next) => self.leave_phase(job, next, now),
+            JobEvent::Bound if job.measured && !job.was_bound => self.of(job).wait.add(now - job.submitted),
+            JobEvent::Ready if !job.was_ready => self.first_ready(job, now),
+            JobEvent::Requeued { cause, needless, .. } => self.requeued(job, cause, needless),
+            JobEvent::Completed => self.ended(job, world.class(id).gpus, true, now),
+            JobEvent::Failed { .. } => self.ended(job, world.class(id).gpus, false, now),
+            JobEvent::Outlived => self.outlived(job, world.class(id).gpus),
+            JobEvent::Bound | JobEvent::Ready | JobEvent::Waiting { .. } | JobEvent::Dispatched { .. } => {}
+        }
+    }
+
+    #[inline(always)]
+    fn see_pod(&mut self, id: PodId, event: PodEvent, world: &World) {
+        let job = || &world.jobs[world.pods[id].job];
+        let request = || &world.model.shape(world.pods[id].shape).request;
+        match event {
+            PodEvent::Scheduled => self.count(job(), Sum::PodsScheduled),
+            PodEvent::Restarted => self.count(job(), Sum::Restarts),
+            PodEvent::OutOfMemory => self.count(job(), Sum::OomKills),
+            PodEvent::Preempted => self.count(job(), Sum::Preemptions),
+            PodEvent::Vacated => self.held(id, request(), world),
+            // When it goes, its last requests are booked for all its time. This puts that right for the time so far.
+            PodEvent::Resized(former) => {
+                let mut excess = world.model.shape(former).request;
+                excess -= request();
+                self.held(id, &excess, world);
+            }
+            PodEvent::Created | PodEvent::Running | PodEvent::Ready | PodEvent::Backoff(_) => {}
+            PodEvent::Stranded | PodEvent::Lost(_) | PodEvent::Removed => {}
+        }
+    }
+
+    fn see_node(&mut self, node: NodeId, event: NodeEvent, world: &World) {
+        match event {
+            NodeEvent::Requested if self.pool_loads.len() > 1 => {
+                let declared = self.pool_of.len() as NodeId..world.nodes.len() as NodeId;
+                self.pool_of.extend(declared.map(|node| world.nodes.spec(node).pool as u32));
+            }
+            NodeEvent::Joined { requested } => self.node_time(node, requested..world.now, false, world),
+            NodeEvent::Removed { since, joined, .. } => self.node_time(node, since..world.now, joined, world),
+            _ => {}
+        }
+    }
+
+    /// Books what pods and nodes still hold at the end of the run.
+    pub fn close(&mut self, world: &World) {
+        self.sample_before(NEVER, world);
+        for pod in world.pods.ids().filter(|&pod| world.pods[pod].step.is_bound()) {
+            self.held(pod, &world.model.shape(world.pods[pod].shape).request, world);
+        }
+        for node in world.nodes.ids().filter(|&node| world.nodes.state(node).presence != Presence::Absent) {
+            let state = world.nodes.state(node);
+            self.node_time(node, state.since..NEVER, state.is_present(), world);
+        }
+    }
+
+    #[inline(always)]
+    fn submitted(&mut self, job: &Job) {
         self.count(job, Sum::Submitted);
         self.of(job).waiting += 1;
         self.awaited += u64::from(job.measured);
@@ -169,7 +235,7 @@ impl Books {
     }
 
     #[inline(always)]
-    pub fn leave_phase(&mut self, job: &Job, next: Phase, now: Time) {
+    fn leave_phase(&mut self, job: &Job, next: Phase, now: Time) {
         let ledger = self.of(job);
         ledger.waiting += i64::from(next.is_waiting()) - i64::from(job.phase.is_waiting());
         if job.measured {
@@ -177,20 +243,8 @@ impl Books {
         }
     }
 
-    #[inline]
-    pub fn pod_bound(&mut self, job: &Job) {
-        self.count(job, Sum::PodsScheduled);
-    }
-
     #[inline(always)]
-    pub fn first_bound(&mut self, job: &Job, now: Time) {
-        if job.measured {
-            self.of(job).wait.add(now - job.submitted);
-        }
-    }
-
-    #[inline(always)]
-    pub fn first_ready(&mut self, job: &Job, now: Time) {
+    fn first_ready(&mut self, job: &Job, now: Time) {
         self.never_ready -= 1;
         if job.measured {
             self.of(job).time_to_ready.add(now - job.submitted);
@@ -198,33 +252,25 @@ impl Books {
         }
     }
 
-    pub fn requeued(&mut self, job: &Job, falsely: bool) {
+    fn requeued(&mut self, job: &Job, cause: Cause, needless: bool) {
         self.count(job, Sum::Requeues);
-        if falsely {
+        if needless {
             self.count(job, Sum::FalseRequeues);
+        }
+        if cause == Cause::Preempted && job.measured {
+            self.of(job).add(Sum::Preemptions, job.bound.into());
         }
     }
 
-    pub fn restarted(&mut self, job: &Job) {
-        self.count(job, Sum::Restarts);
-    }
-
-    pub fn killed_for_memory(&mut self, job: &Job) {
-        self.count(job, Sum::OomKills);
-    }
-
-    pub fn preempted(&mut self, job: &Job) {
-        self.count(job, Sum::Preemptions);
-    }
-
+    /// `gpus` are those of its class.
     #[inline(always)]
-    pub fn ended(&mut self, job: &Job, class: &Class, completed: bool, now: Time) {
+    fn ended(&mut self, job: &Job, gpus: f64, completed: bool, now: Time) {
         let is_service = job.work == NEVER;
         self.count(job, if completed { Sum::Completed } else { Sum::Failed });
         self.awaited -= u64::from(job.measured && !(is_service && job.was_ready));
         self.never_ready -= u64::from(!job.was_ready);
         if completed || is_service {
-            self.of(job).add(Sum::GpuKept, class.gpus * job.kept as f64);
+            self.of(job).add(Sum::GpuKept, gpus * job.kept as f64);
         }
         match completed {
             true if job.measured => self.of(job).turnaround.add(now - job.submitted),
@@ -233,22 +279,19 @@ impl Books {
         }
     }
 
-    /// The run is over, and the job is not.
-    pub fn outlived(&mut self, job: &Job, class: &Class) {
-        self.of(job).add(Sum::GpuKept, class.gpus * job.kept as f64);
+    fn outlived(&mut self, job: &Job, gpus: f64) {
+        self.of(job).add(Sum::GpuKept, gpus * job.kept as f64);
         if job.work != NEVER {
             self.count(job, Sum::Unfinished);
         }
         self.fell_short(job);
     }
 
-    /// It is infinitely slow to all that it has not reached.
+    /// Counts the time to each milestone that the job has not reached as infinite.
     fn fell_short(&mut self, job: &Job) {
-        let ledger = self.of(job);
-        let reached = [job.was_bound, job.was_ready, job.work == NEVER];
-        for (tally, reached) in
-            [&mut ledger.wait, &mut ledger.time_to_ready, &mut ledger.turnaround].into_iter().zip(reached)
-        {
+        let Ledger { wait, time_to_ready, turnaround, .. } = self.of(job);
+        let milestones = [(wait, job.was_bound), (time_to_ready, job.was_ready), (turnaround, job.work == NEVER)];
+        for (tally, reached) in milestones {
             if job.measured && !reached {
                 tally.add_never();
             }
@@ -258,47 +301,36 @@ impl Books {
         }
     }
 
+    /// Books an amount as held by a pod from its binding until now.
     #[inline(always)]
-    pub fn held(&mut self, job: &Job, node: NodeId, request: &Resources, span: Time) {
-        let span = span as i64 as f64;
-        let pool = self.pool_of.get(node as usize).map_or(0, |&pool| pool as usize);
+    fn held(&mut self, id: PodId, amount: &Resources, world: &World) {
+        let pod = &world.pods[id];
+        let span = world.model.measured(pod.launched, world.now) as i64 as f64;
+        let pool = self.pool_of.get(pod.node as usize).map_or(0, |&pool| pool as usize);
         for (kind, load) in self.pool_loads[pool].iter_mut().enumerate() {
-            load.0 += request[kind] as f64 * span;
+            load.0 += amount[kind] as f64 * span;
         }
-        let ledger = self.of(job);
+        let ledger = self.of(&world.jobs[pod.job]);
         for (sum, kind) in [(Sum::CpuHeld, CPU), (Sum::MemoryHeld, MEMORY), (Sum::GpuHeld, GPU)] {
-            ledger.add(sum, request[kind] as f64 * span);
+            ledger.add(sum, amount[kind] as f64 * span);
         }
     }
 
-    pub fn boosted(&mut self, job: &Job, containers: u32) {
-        self.of(job).add(Sum::BoostedContainers, f64::from(containers * u32::from(job.measured)));
-    }
-
-    pub fn boost_reverted(&mut self, job: &Job, cut_short: bool) {
-        self.count(job, Sum::BoostsReverted);
-        if cut_short {
-            self.count(job, Sum::BoostsCutShort);
-        }
-    }
-
-    pub fn boost_over(&mut self, job: &Job, container_time: f64, cpu_time: f64) {
-        self.of(job).add(Sum::BoostedContainerTime, container_time);
-        self.of(job).add(Sum::BoostCpu, cpu_time);
-    }
-
-    /// A node was paid for from `from` to `to`, and was `present` or only on its way.
-    pub fn node_time(&mut self, model: &Model, node: NodeId, from: Time, to: Time, present: bool) {
-        let span = model.measured(from, to) as f64;
+    /// A node was paid for during this time, and was `present` or only on its way.
+    fn node_time(&mut self, node: NodeId, time: std::ops::Range<Time>, present: bool, world: &World) {
+        let (model, pool) = (world.model, world.nodes.spec(node).pool);
+        let span = model.measured(time.start, time.end) as f64;
         self.node_time += span;
-        self.cost += span * model.pools[model.nodes[node as usize].pool].cost_per_hour;
-        let (size, resident) = (model.allocatable(node), model.catalog.resident_load(node));
-        for kind in [CPU, MEMORY, GPU].into_iter().filter(|_| present) {
+        self.cost += span * model.pools[pool].cost_per_hour;
+        if !present {
+            return;
+        }
+        let (size, resident) = (world.nodes.allocatable(node), model.catalog.resident_load(node));
+        for kind in [CPU, MEMORY, GPU] {
             self.capacity[kind] += size[kind] as f64 * span;
             self.resident[kind] += resident[kind] as f64 * span;
         }
-        for (kind, load) in self.pool_loads[model.nodes[node as usize].pool].iter_mut().enumerate().filter(|_| present)
-        {
+        for (kind, load) in self.pool_loads[pool].iter_mut().enumerate() {
             *load = (load.0 + resident[kind] as f64 * span, load.1 + size[kind] as f64 * span);
         }
     }

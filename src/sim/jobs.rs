@@ -1,218 +1,244 @@
-//! A job's life: submitted, dispatched, ready, interrupted, requeued, ended.
+//! What is done to a job as a whole: it is submitted, dispatched, resized, requeued and ended.
 
-use super::run::{Kind, Run, SPINNING_ATTEMPTS, SPINNING_PERIOD};
-use crate::base::random::Key;
-use crate::base::time::{NEVER, Time};
-use crate::cluster::{Job, JobId, NONE, Phase, PodId};
-use crate::controller::{Cause, News};
-use crate::model::Checkpoint;
+use super::arrivals::{NewJob, drawn_work, workload_key};
+use super::kernel::Kernel;
+use super::kubelet::Kubelet;
+use super::run::Run;
+use crate::api::{Adoption, Cause, Event, JobEvent, News, Submission};
+use crate::base::time::NEVER;
+use crate::cluster::{Job, JobId, NONE, Origin, Phase, PodId, SetChoice};
 
 impl Run<'_, '_> {
     #[inline(always)]
-    pub fn submit(&mut self, workload: u32, class: u32, number: u64, key: Key, work: Time) {
-        let (now, serial) = (self.world.now, self.jobs_made);
-        let measured = self.model.window().contains(&now);
-        let (submitted, since, due, first_pod) = (now, now, NEVER, NONE);
-        let job = Job {
-            key,
+    fn insert_job(&mut self, new: NewJob) -> JobId {
+        let Kernel { world, controllers, model, .. } = &mut self.kernel;
+        let serial = world.jobs_made;
+        world.jobs_made += 1;
+        world.jobs.insert(Job {
+            key: new.key,
             serial,
-            number,
-            submitted,
-            since,
-            due,
-            work,
-            workload,
-            class,
-            first_pod,
-            measured,
+            number: new.number,
+            submitted: world.now,
+            since: world.now,
+            due: NEVER,
+            work: new.work,
+            workload: new.workload,
+            class: new.class,
+            first_pod: NONE,
+            wanted: model.classes[new.class as usize].pods,
+            origin: new.origin,
+            measured: model.window().contains(&world.now),
+            watched: controllers.watch_jobs(new.workload),
             ..Job::default()
-        };
-        self.jobs_made += 1;
-        self.books.submitted(&job);
-        let job = self.world.jobs.insert(job);
-        self.open_story(job);
-        self.enter_layers(job);
+        })
     }
 
     #[inline(always)]
-    pub fn set_phase(&mut self, job: JobId, phase: Phase) {
-        let job = &mut self.world.jobs[job];
-        self.books.leave_phase(job, phase, self.world.now);
-        (job.phase, job.since) = (phase, self.world.now);
+    fn announce(&mut self, job: JobId) {
+        self.kernel.emit(Event::Job(job, JobEvent::Submitted));
+        self.kernel.tell(job, News::Submitted);
     }
 
-    /// Makes the pods of a job that every layer has let pass.
     #[inline(always)]
-    pub fn deploy(&mut self, job: JobId, by: Option<&'static str>) {
-        self.world.jobs[job].leaving = false;
-        self.begin_attempt(job, by, 0..self.world.class(job).sets.len() as u32);
-        self.tell(job, News::Deployed);
+    pub(super) fn arrive(&mut self, new: NewJob) {
+        let job = self.insert_job(new);
+        self.announce(job);
+        if self.kernel.world.jobs[job].watched { self.offer(job, None) } else { self.deploy(job, None) }
+    }
+
+    /// Makes a job for a controller.
+    pub(super) fn submit(&mut self, submission: Submission, by: &'static str) {
+        let Submission { name, class, work, age, measured, adoption } = submission;
+        let model = self.kernel.model;
+        let workload = model.classes[class as usize].workload as u32;
+        let key = workload_key(model, self.kernel.world.key, workload as usize).named(&name);
+        let work = work.or_else(|| drawn_work(model, workload, key)).unwrap_or(NEVER);
+        let job = self.insert_job(NewJob { origin: Origin::Controller, workload, class, number: 0, key, work });
+        self.kernel.world.names[job] = name;
+        let state = &mut self.kernel.world.jobs[job];
+        state.submitted = state.submitted.saturating_sub(age);
+        state.measured &= measured;
+        self.announce(job);
+        match adoption {
+            Some(adoption) => self.adopt(job, &adoption, by),
+            None => self.offer(job, None),
+        }
+    }
+
+    /// Takes a job past all its gates, with the pods that it has running.
+    fn adopt(&mut self, job: JobId, adoption: &Adoption, by: &'static str) {
+        let Self { kernel, kubelet, .. } = self;
+        kernel.world.jobs[job].level = kernel.controllers.gates(job, &kernel.world).len() as u8;
+        open_attempt(kernel, job, Some(by));
+        let nodes: rustc_hash::FxHashMap<_, _> =
+            adoption.running.iter().map(|pod| ((pod.set, pod.index), pod.node)).collect();
+        for (set, spec) in (0..).zip(&kernel.world.class(job).sets) {
+            for index in 0..spec.count {
+                let Some(&node) = nodes.get(&(set, index)) else {
+                    kernel.create_pod(job, set, index, 0);
+                    continue;
+                };
+                let (pod, shape) = (kernel.insert_pod(job, set, index, 0), spec.shapes[0].steady);
+                let spot = kernel.world.nodes.spot(node, kernel.model.shape(shape));
+                kernel.world.pods[pod].shape = shape;
+                kernel.world.pods[pod].nominate(spot);
+                kernel.hold(spot, shape);
+                kernel.bind(pod);
+                kubelet.adopt(kernel, pod);
+            }
+        }
+        kernel.tell(job, News::Adopted);
+    }
+
+    /// Offers a job to its next gate. Past the last, its pods are made.
+    #[inline]
+    pub(super) fn offer(&mut self, job: JobId, by: Option<&'static str>) {
+        let Kernel { controllers, world, .. } = &mut self.kernel;
+        match controllers.gates(job, world).get(world.jobs[job].level as usize) {
+            Some(&gate) => controllers.tell_one(gate, job, News::Offered, world),
+            None => self.deploy(job, by),
+        }
+    }
+
+    #[inline(always)]
+    fn deploy(&mut self, job: JobId, by: Option<&'static str>) {
+        self.kernel.world.jobs[job].leaving = false;
+        self.begin_attempt(job, by, 0..self.kernel.world.class(job).sets.len() as u32);
+        self.kernel.tell(job, News::Deployed);
     }
 
     #[inline(always)]
     fn begin_attempt(&mut self, job: JobId, by: Option<&'static str>, sets: impl Iterator<Item = u32>) {
-        self.world.jobs[job].attempt += 1;
-        self.set_phase(job, Phase::Scheduling);
-        self.trace_job("dispatched", job, by, None);
-        let class = self.world.class(job);
+        open_attempt(&mut self.kernel, job, by);
         for set in sets {
-            for index in 0..class.sets[set as usize].count {
-                self.create_pod(job, set, index, 0);
+            for index in 0..self.kernel.world.choice(job, set).count {
+                self.kernel.create_pod(job, set, index, 0);
             }
         }
     }
 
-    #[inline(always)]
-    pub fn all_bound(&mut self, id: JobId) {
-        if self.world.jobs[id].phase == Phase::Scheduling {
-            self.set_phase(id, Phase::Starting);
-            self.note_bound(id);
-        }
-        let job = &mut self.world.jobs[id];
-        if !std::mem::replace(&mut job.was_bound, true) {
-            self.books.first_bound(job, self.world.now);
+    /// Makes a pod in the place of a lost one, unless that has been done since or it is no longer wanted.
+    pub(super) fn replace_pod(&mut self, job: JobId, set: u32, index: u32, number: u32) {
+        let world = &self.kernel.world;
+        if index < world.choice(job, set).count && !world.live_pods(job).any(|pod| (pod.set, pod.index) == (set, index))
+        {
+            self.kernel.create_pod(job, set, index, number);
+            self.kernel.note_change(job);
         }
     }
 
-    /// All its pods are up, so it runs.
-    #[inline(always)]
-    pub fn all_up(&mut self, id: JobId) {
-        self.set_phase(id, Phase::Running);
-        self.trace_job("ready", id, None, None);
-        let (checkpoint, now) = (self.world.life(id).checkpoint, self.world.now);
-        let job = &mut self.world.jobs[id];
-        let extra = checkpoint.map_or(0, |Checkpoint { every, cost, restore }| {
-            (job.work.saturating_sub(1) / every).saturating_mul(cost).saturating_add(if job.restores {
-                restore
-            } else {
-                0
-            })
+    /// A job that is running keeps its work, and goes on as soon as all the pods that it now wants are up.
+    pub(super) fn resize(&mut self, job: JobId, set: u32, count: u32) {
+        let kernel = &mut self.kernel;
+        let (before, phase) = (kernel.world.choice(job, set), kernel.world.jobs[job].phase);
+        if count == before.count {
+            return;
+        } else if phase == Phase::Running {
+            kernel.stop_running(job, true);
+            kernel.world.jobs[job].restores = false;
+            kernel.set_phase(job, Phase::Recovering);
+        }
+        kernel.world.choose(job, set, SetChoice { count, ..before });
+        if !phase.is_dispatched() {
+            return;
+        }
+        // A pod that comes back under an index that was given up must not repeat that one's draws.
+        let number = (kernel.world.pods_made as u32).max(1);
+        (before.count..count).for_each(|index| kernel.create_pod(job, set, index, number));
+        self.each_pod(job, |kubelet, kernel, pod| {
+            if kernel.world.pods[pod].set == set && kernel.world.pods[pod].index >= count {
+                kubelet.delete(kernel, pod, true);
+            }
         });
-        job.due = now.saturating_add(job.work).saturating_add(extra);
-        let (due, serial) = (job.due, job.serial);
-        if !std::mem::replace(&mut job.was_ready, true) {
-            self.books.first_ready(job, now);
-            self.note_ready(id);
+        if count > before.count && phase == Phase::Starting {
+            self.kernel.set_phase(job, Phase::Scheduling);
         }
-        self.plan(due, Kind::Completion, serial, id);
+        self.kernel.check_bound(job);
+        self.kernel.check_up(job);
+        self.kernel.note_change(job);
     }
 
-    /// Ends a running job's present run. It keeps its checkpointed work, or with `keeps_all` all that it has done.
+    /// Its work is done.
     #[inline(always)]
-    pub fn stop_running(&mut self, id: JobId, keeps_all: bool) {
-        let (checkpoint, now) = (self.world.life(id).checkpoint, self.world.now);
-        let job = &mut self.world.jobs[id];
-        let (mut from, mut until, mut share) = (job.since, now, 1.0);
-        match checkpoint {
-            _ if job.work == NEVER => {}
-            Some(Checkpoint { every, cost, restore }) => {
-                from = now.min(from + if job.restores { restore } else { 0 });
-                let (saved, rest) = ((now - from) / (every + cost), (now - from) % (every + cost));
-                let kept = job.work.min(saved * every + if keeps_all { rest.min(every) } else { 0 });
-                until = if keeps_all { now } else { now - rest };
-                share = kept as f64 / (until - from).max(1) as f64;
-                job.work -= kept;
-            }
-            None => until = if keeps_all { now } else { from },
+    pub(super) fn complete(&mut self, job: JobId) {
+        self.kernel.stop_running(job, true);
+        self.kernel.end(job, JobEvent::Completed);
+        self.each_pod(job, Kubelet::finish);
+        self.kernel.await_gone(job);
+    }
+
+    /// Ends it as completed, whatever it was doing.
+    pub(super) fn retire(&mut self, job: JobId) {
+        if self.kernel.world.jobs[job].phase == Phase::Running {
+            self.kernel.stop_running(job, true);
         }
-        let measured = self.model.measured(from, until);
-        job.kept += if share == 1.0 { measured } else { (measured as f64 * share) as Time };
-        (job.due, job.restores) = (NEVER, true);
+        self.kernel.end(job, JobEvent::Completed);
+        self.delete_pods(job);
     }
 
-    /// One of its pods is no longer up.
-    pub fn interrupt(&mut self, job: JobId) {
-        if self.world.jobs[job].phase == Phase::Running {
-            self.stop_running(job, false);
-            self.set_phase(job, Phase::Recovering);
+    /// Its pods stay until they are deleted.
+    pub(super) fn fail(&mut self, job: JobId, by: &'static str, reason: &'static str) {
+        self.kernel.interrupt(job);
+        self.kernel.end(job, JobEvent::Failed { by, reason });
+    }
+
+    /// The job's own objects have failed.
+    pub(super) fn break_job(&mut self, job: JobId, by: &'static str, reason: &'static str) {
+        if self.kernel.controllers.handle_failure(job, &self.kernel.world) {
+            self.kernel.interrupt(job);
+            self.each_pod(job, |kubelet, kernel, pod| kubelet.delete(kernel, pod, true));
+            self.kernel.tell(job, News::Broken);
+        } else {
+            self.fail(job, by, reason);
+            self.delete_pods(job);
         }
     }
 
-    #[inline(always)]
-    pub fn complete(&mut self, job: JobId) {
-        self.stop_running(job, true);
-        self.trace_job("completed", job, None, None);
-        self.end(job, true);
-        self.each_pod(job, Self::finish_pod);
-        self.await_gone(job);
+    /// Ends the attempt of a dispatched job, before the pods of the sets that are `affected` are deleted.
+    pub(super) fn end_attempt(&mut self, job: JobId, by: &'static str, cause: Cause, affected: impl Fn(u32) -> bool) {
+        let (world, state) = (&self.kernel.world, &self.kernel.world.jobs[job]);
+        let is_placed = state.phase != Phase::Scheduling && state.bound == state.wanted;
+        let is_doomed = |pod: PodId| {
+            world.pods[pod].step.is_live() && affected(world.pods[pod].set) && self.kubelet.is_doomed(world, pod)
+        };
+        let needless = is_placed && matches!(cause, Cause::Timeout(_)) && !world.pod_ids(job).any(is_doomed);
+        self.guard.note_requeue(job, world);
+        self.kernel.interrupt(job);
+        self.kernel.emit(Event::Job(job, JobEvent::Requeued { by, cause, needless }));
+        self.kernel.set_phase(job, Phase::Requeued);
     }
 
-    pub fn fail(&mut self, job: JobId, by: &'static str, reason: &'static str) {
-        self.interrupt(job);
-        self.trace_job("failed", job, Some(by), Some(reason));
-        self.end(job, false);
-    }
-
-    #[inline(always)]
-    fn end(&mut self, job: JobId, completed: bool) {
-        self.close_story(job, if completed { "completed" } else { "failed" });
-        self.set_phase(job, Phase::Ended);
-        self.books.ended(&self.world.jobs[job], self.world.class(job), completed, self.world.now);
-        self.tell(job, News::Ended);
-    }
-
-    /// Books a requeue of the pods of those sets that are `affected`, before they are deleted.
-    pub fn note_requeue(&mut self, job: JobId, by: &'static str, cause: Cause, affected: impl Fn(u32) -> bool) {
-        let (Cause::Timeout(reason) | Cause::Other(reason)) = cause;
-        let state = &self.world.jobs[job];
-        let placed = matches!(state.phase, Phase::Starting | Phase::Running | Phase::Recovering);
-        let whole = placed && state.bound == self.world.class(job).pods && matches!(cause, Cause::Timeout(_));
-        let mut pods = self.world.pod_ids(job).filter(|&pod| self.world.pods[pod].step.is_live());
-        let healthy = whole && pods.all(|pod| !affected(self.world.pods[pod].set) || !self.is_doomed(pod));
-        drop(pods);
-        self.books.requeued(state, healthy);
-        let spent = self.world.now - state.submitted;
-        if state.attempt == SPINNING_ATTEMPTS && spent > 0 && spent < Time::from(SPINNING_ATTEMPTS) * SPINNING_PERIOD {
-            self.spinning = Some(job);
-        }
-        if cause == Cause::PREEMPTED {
-            (0..state.bound).for_each(|_| self.books.preempted(state));
-        }
-        self.interrupt(job);
-        self.note_cut(job);
-        self.trace_job("requeued", job, Some(by), Some(reason));
-        self.set_phase(job, Phase::Requeued);
-    }
-
-    pub fn recreate(&mut self, job: JobId, sets: &[u32], by: &'static str, cause: Cause) {
-        self.note_requeue(job, by, cause, |set| sets.contains(&set));
-        self.each_pod(job, |run, pod| {
-            if sets.contains(&run.world.pods[pod].set) {
-                run.delete_pod(pod, true)
+    pub(super) fn recreate(&mut self, job: JobId, sets: &[u32], by: &'static str, cause: Cause) {
+        self.end_attempt(job, by, cause, |set| sets.contains(&set));
+        self.each_pod(job, |kubelet, kernel, pod| {
+            if sets.contains(&kernel.world.pods[pod].set) {
+                kubelet.delete(kernel, pod, true)
             }
         });
         self.begin_attempt(job, Some(by), sets.iter().copied());
     }
 
     /// Deletes all its pods. Its controllers hear when the last is gone.
-    pub fn delete_pods(&mut self, job: JobId) {
-        self.each_pod(job, |run, pod| run.delete_pod(pod, true));
-        self.await_gone(job);
+    pub(super) fn delete_pods(&mut self, job: JobId) {
+        self.each_pod(job, |kubelet, kernel, pod| kubelet.delete(kernel, pod, true));
+        self.kernel.await_gone(job);
     }
 
     /// `act` may remove the pod that it is given.
     #[inline(always)]
-    pub fn each_pod(&mut self, job: JobId, mut act: impl FnMut(&mut Self, PodId)) {
-        let mut pod = self.world.jobs[job].first_pod;
+    pub(super) fn each_pod(&mut self, job: JobId, mut act: impl FnMut(&mut Kubelet, &mut Kernel, PodId)) {
+        let mut pod = self.kernel.world.jobs[job].first_pod;
         while pod != NONE {
-            let next = self.world.pods[pod].next;
-            act(self, pod);
+            let next = self.kernel.world.pods[pod].next;
+            act(&mut self.kubelet, &mut self.kernel, pod);
             pod = next;
         }
     }
+}
 
-    #[inline(always)]
-    fn await_gone(&mut self, job: JobId) {
-        self.world.jobs[job].leaving = true;
-        self.note_if_gone(job);
-    }
-
-    #[inline(always)]
-    pub fn note_if_gone(&mut self, job: JobId) {
-        let state = &mut self.world.jobs[job];
-        if state.leaving && state.first_pod == NONE {
-            state.leaving = false;
-            self.leave_layers(job);
-        }
-    }
+#[inline(always)]
+fn open_attempt(kernel: &mut Kernel, job: JobId, by: Option<&'static str>) {
+    kernel.world.jobs[job].attempt += 1;
+    kernel.set_phase(job, Phase::Scheduling);
+    kernel.emit(Event::Job(job, JobEvent::Dispatched { by }));
 }

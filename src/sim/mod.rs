@@ -1,44 +1,47 @@
-//! One replication: a model and a key go in, and an [`Outcome`] comes out.
+//! The kernel, which runs one replication: a model and a key go in, and an [`Outcome`] comes out. It owns all state,
+//! and knows systems only through [`crate::api`].
 //!
-//! [`run::Run`] holds the state and the event loop. Each other file adds one part of the life cycle to it.
+//! [`run::Run`] has the event loop and carries out orders. It drives `arrivals`, `faults`, `nodes` and the `kubelet`,
+//! each of which has private state and acts through the [`kernel::Kernel`]. That one changes the world, and tells the
+//! `controllers`, the schedulers (`scheduling`), the `books` and the `trace`.
 
+mod agenda;
 mod arrivals;
-mod autoscale;
 mod books;
-mod boost;
-mod bottleneck;
-mod cpu;
+mod controllers;
 mod faults;
+mod guard;
 mod jobs;
+mod kernel;
 mod kubelet;
-mod layers;
-mod memory;
+mod nodes;
+mod orders;
 mod outcome;
-mod pending;
-mod placing;
-mod pods;
-mod preemption;
-mod pulls;
+mod records;
 mod run;
+mod scheduling;
 #[cfg(test)]
 mod tests;
 mod trace;
 
 pub use outcome::{Outcome, SAMPLES};
-pub use trace::{JobRecord, TraceEvent};
+pub use records::JobRecord;
+pub use trace::{Happening, TraceEvent};
 
+use crate::api::{ControllerSetup, SchedulerSetup};
 use crate::base::random::Key;
-use crate::controller::Setup;
 use crate::doc::Error;
 use crate::model::Model;
-use crate::scheduler::Scheduler;
 use std::sync::atomic::AtomicBool;
 
 pub struct Simulation {
     pub model: Model,
-    pub scheduler: Box<dyn Scheduler>,
+    /// At least one.
+    pub schedulers: Vec<Box<dyn SchedulerSetup>>,
+    /// By shape, the scheduler that places it.
+    pub scheduler_of: Vec<u8>,
     /// Outermost first.
-    pub controllers: Vec<Box<dyn Setup>>,
+    pub controllers: Vec<Box<dyn ControllerSetup>>,
 }
 
 /// Who looks on, and when to stop early.
@@ -72,6 +75,7 @@ impl Simulation {
 
     /// Whether each GPU of a node is tracked by itself.
     pub fn tells_devices_apart(&self) -> bool {
-        self.scheduler.tells_devices_apart() || self.model.catalog.shapes.iter().any(|shape| shape.shares_gpu())
+        self.schedulers.iter().any(|scheduler| scheduler.tells_devices_apart())
+            || self.model.catalog.shapes.iter().any(|shape| shape.shares_gpu())
     }
 }

@@ -1,11 +1,11 @@
 //! Closes the books, and turns them into metrics.
 
 use super::Simulation;
-use super::autoscale::Presence;
-use super::books::{Ledger, Sum};
-use super::run::Run;
+use super::books::{Books, Ledger, Sum};
+use super::kernel::Kernel;
+use crate::api::{Event, JobEvent, Report};
 use crate::base::time::{HOUR, NEVER, SECOND};
-use crate::cluster::{Phase, Step};
+use crate::cluster::Phase;
 use crate::model::{CPU, GPU, MEMORY, WHOLE_GPU};
 use crate::stats::{Metric, Scope, Tally, Values};
 use std::sync::Arc;
@@ -42,73 +42,63 @@ pub struct Sample {
 impl Simulation {
     /// The names that a requirement may give: of the workloads, and of an [`Outcome`]'s further scopes.
     pub fn scope_names(&self) -> Vec<String> {
-        self.model.workloads.clone()
+        let further = self.controllers.iter().flat_map(|setup| setup.scope_names());
+        self.model.workloads.iter().cloned().chain(further).collect()
     }
 }
 
-impl Run<'_, '_> {
-    pub fn outcome(mut self) -> Outcome {
-        self.close_books();
-        let mut ledgers = std::mem::take(&mut self.books.ledgers);
-        let mut total = Ledger::default();
-        for ledger in &ledgers {
-            total.sums.iter_mut().zip(ledger.sums).for_each(|(total, sum)| *total += sum);
-            total.backlogs.iter_mut().zip(ledger.backlogs).for_each(|(total, sum)| *total += sum);
-            total.wait.merge(&ledger.wait);
-            total.time_to_ready.merge(&ledger.time_to_ready);
-            total.turnaround.merge(&ledger.turnaround);
-        }
-        let boosts = self.model.classes.iter().flat_map(|class| &class.sets).any(|set| set.boost.is_some());
-        let mut cluster = self.values(&mut total, boosts);
-        self.add_cluster_values(&mut cluster, &total);
-        // Among many workloads, one is likelier to rise by chance.
-        let margin = (1.0 + libm::log(ledgers.len() as f64)).sqrt();
-        let overloaded = is_growing(&total, 1.0) || ledgers.iter().any(|ledger| is_growing(ledger, margin));
-        Outcome {
-            cluster,
-            workloads: ledgers.iter_mut().map(|ledger| self.values(ledger, boosts)).collect(),
-            scopes: Vec::new(),
-            overloaded,
-            pools: self.books.pool_loads.iter().map(|sums| sums.map(|(used, size)| used / size)).collect(),
-            series: self.books.series,
-            events: self.events,
-            peak_backlog: self.books.peak_never_ready,
-        }
+/// What a run that is over has measured.
+pub fn of(mut kernel: Kernel, events: u64) -> Outcome {
+    close_books(&mut kernel);
+    let Kernel { mut books, world, mut controllers, mut scheduling, .. } = kernel;
+    let mut ledgers = std::mem::take(&mut books.ledgers);
+    let mut total = Ledger::default();
+    for ledger in &ledgers {
+        total.sums.iter_mut().zip(ledger.sums).for_each(|(total, sum)| *total += sum);
+        total.backlogs.iter_mut().zip(ledger.backlogs).for_each(|(total, sum)| *total += sum);
+        total.wait.merge(&ledger.wait);
+        total.time_to_ready.merge(&ledger.time_to_ready);
+        total.turnaround.merge(&ledger.turnaround);
     }
-
-    fn close_books(&mut self) {
-        self.books.sample_before(NEVER, &self.world);
-        for pod in self.world.pods.ids() {
-            if self.world.pods[pod].step != Step::Gone {
-                self.book_holding(pod);
-            }
-        }
-        for job in self.world.jobs.ids() {
-            match self.world.jobs[job].phase {
-                Phase::Ended => continue,
-                Phase::Running => self.stop_running(job, true),
-                _ => {}
-            }
-            self.close_story(job, if self.world.jobs[job].work == NEVER { "serving" } else { "unfinished" });
-            self.set_phase(job, Phase::Ended);
-            self.books.outlived(&self.world.jobs[job], self.world.class(job));
-        }
-        for node in self.model.node_ids() {
-            match self.health.get(node as usize).map_or(Presence::Present(0), |health| health.presence) {
-                Presence::Present(since) => self.books.node_time(self.model, node, since, NEVER, true),
-                Presence::Provisioning(since) => self.books.node_time(self.model, node, since, NEVER, false),
-                Presence::Absent => {}
-            }
-        }
+    let mut report = Report {
+        cluster: books.values(&mut total),
+        workloads: ledgers.iter_mut().map(|ledger| books.values(ledger)).collect(),
+        scopes: Vec::new(),
+    };
+    books.add_cluster_values(&mut report.cluster, &total, world.model.measured(0, NEVER) as f64);
+    controllers.report(&world, &mut report);
+    scheduling.report(&mut report.cluster);
+    // Among many workloads, one is likelier to rise by chance.
+    let margin = (1.0 + libm::log(ledgers.len() as f64)).sqrt();
+    Outcome {
+        cluster: report.cluster,
+        workloads: report.workloads,
+        scopes: report.scopes,
+        overloaded: is_growing(&total, 1.0) || ledgers.iter().any(|ledger| is_growing(ledger, margin)),
+        pools: books.pool_loads.iter().map(|sums| sums.map(|(used, size)| used / size)).collect(),
+        series: books.series,
+        events,
+        peak_backlog: books.peak_never_ready,
     }
+}
 
-    fn measured_time(&self) -> f64 {
-        self.model.measured(0, NEVER) as f64
+fn close_books(kernel: &mut Kernel) {
+    kernel.books.close(&kernel.world);
+    for job in kernel.world.jobs.ids() {
+        match kernel.world.jobs[job].phase {
+            Phase::Ended => continue,
+            Phase::Running => kernel.stop_running(job, true),
+            _ => {}
+        }
+        kernel.emit(Event::Job(job, JobEvent::Outlived));
+        kernel.set_phase(job, Phase::Ended);
     }
+}
 
-    fn values(&self, ledger: &mut Ledger, boosts: bool) -> Values {
+impl Books {
+    fn values(&self, ledger: &mut Ledger) -> Values {
         use Metric as M;
-        let (mut values, sums, capacity) = (Values::default(), ledger.sums, self.books.capacity);
+        let (mut values, sums, capacity) = (Values::default(), ledger.sums, self.capacity);
         let sum = |sum: Sum| sums[sum as usize];
         let per_job = |amount: f64| amount / sum(Sum::Submitted);
         let (hour, gpu) = (HOUR as f64, WHOLE_GPU as f64);
@@ -133,8 +123,8 @@ impl Run<'_, '_> {
             (M::UsefulGpuHours, sum(Sum::GpuKept) / hour),
             // Rounded, so that two equal sums added in different orders leave nothing.
             (M::WastedGpuHours, ((sum(Sum::GpuHeld) / gpu - sum(Sum::GpuKept)) / hour * 1e5).round().max(0.0) / 1e5),
-            (M::BoostCpuHours, sum(Sum::BoostCpu) / 1000.0 / hour),
-            (M::BoostsCutShortShare, sum(Sum::BoostsCutShort) / sum(Sum::BoostsReverted)),
+            // It stays so unless a controller raises requests and reports that.
+            (M::BoostCpuHours, 0.0),
             (M::BacklogMean, ledger.backlogs.iter().sum::<f64>() / SAMPLES as f64),
         ];
         plain.into_iter().for_each(|(metric, value)| values[metric] = if value.is_finite() { value } else { f64::NAN });
@@ -157,30 +147,21 @@ impl Run<'_, '_> {
         if let [Some(wait), Some(time_to_ready), Some(turnaround)] = histograms {
             values.histograms = Some(Arc::new([wait, time_to_ready, turnaround]));
         }
-        if boosts {
-            values[M::ActiveContainerBoosts] = sum(Sum::BoostedContainerTime) / self.measured_time();
-            values[M::TotalContainerBoosts] = sum(Sum::BoostedContainers);
-        }
         values
     }
 
-    fn add_cluster_values(&mut self, values: &mut Values, total: &Ledger) {
-        let books = &self.books;
+    fn add_cluster_values(&mut self, values: &mut Values, total: &Ledger, measured_time: f64) {
         for (metric, kind) in
             [(Metric::CpuAllocation, CPU), (Metric::MemoryAllocation, MEMORY), (Metric::GpuAllocation, GPU)]
         {
-            values[metric] += books.resident[kind] / books.capacity[kind];
+            values[metric] += self.resident[kind] / self.capacity[kind];
         }
-        let idle = books.capacity[GPU] - books.resident[GPU] - total.sums[Sum::GpuHeld as usize];
+        let idle = self.capacity[GPU] - self.resident[GPU] - total.sums[Sum::GpuHeld as usize];
         values[Metric::IdleGpuHours] = idle.max(0.0) / WHOLE_GPU as f64 / HOUR as f64;
-        let defined = || books.fragmentation.iter().filter(|share| share.is_finite());
+        let defined = || self.fragmentation.iter().filter(|share| share.is_finite());
         values[Metric::GpuFragmentation] = defined().sum::<f64>() / defined().count() as f64;
-        values[Metric::Cost] = books.cost / HOUR as f64;
-        values[Metric::NodesMean] = books.node_time / self.measured_time();
-        self.layers.report(values);
-        if let Some(driver) = &mut self.placing.driver {
-            driver.report(values);
-        }
+        values[Metric::Cost] = self.cost / HOUR as f64;
+        values[Metric::NodesMean] = self.node_time / measured_time;
     }
 }
 

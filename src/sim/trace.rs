@@ -1,16 +1,53 @@
-//! Tells those who watch a replication what happens in it.
+//! Turns a run's events into the lines of a trace.
 
-use super::run::Run;
-use crate::base::time::{Time, seconds};
-use crate::cluster::{JobId, NONE, Phase, Pod, PodId, Step};
+use crate::api::{Event, JobEvent, NodeEvent, Note, PodEvent};
+use crate::cluster::{JobId, Origin, PodId, PodRef, Step, World, why_unplaced};
 use crate::model::NodeId;
-use crate::scheduler::why_unplaced;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
+use serde_json::{Map, Value};
 
-#[derive(Clone, Debug, Default, Serialize)]
+/// What a line of a trace is about. Its name in the output is in snake case.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum Happening {
+    Submitted,
+    Waiting,
+    Dispatched,
+    Ready,
+    Requeued,
+    Completed,
+    Failed,
+    PodUnschedulable,
+    PodScheduled,
+    PodRunning,
+    PodReady,
+    PodBackoff,
+    PodRestarted,
+    PodStranded,
+    PodLost,
+    PodGone,
+    NodeUp,
+    NodeDown,
+    /// A system's own, by its name.
+    Note(&'static str),
+}
+
+impl Happening {
+    pub fn name(self) -> &'static str {
+        if let Self::Note(name) = self { name } else { self.into() }
+    }
+}
+
+impl Serialize for Happening {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.name())
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
 pub struct TraceEvent {
     pub t_s: f64,
-    pub event: &'static str,
+    pub event: Happening,
     /// Empty for an event of a node.
     pub job: String,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -24,170 +61,134 @@ pub struct TraceEvent {
     /// Of a job that is submitted; of one that is dispatched, those that need a node.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pods: Option<u32>,
+    /// What a system adds.
+    #[serde(flatten)]
+    pub details: Map<String, Value>,
 }
 
-/// What became of one job. Times are instants, and amounts are of the whole job.
-#[derive(Clone, Debug)]
-pub struct JobRecord {
-    pub name: String,
-    pub workload: String,
-    pub submitted_s: f64,
-    pub bound_s: Option<f64>,
-    pub ready_s: Option<f64>,
-    pub ended_s: Option<f64>,
-    /// `completed`, `failed`, `unfinished` or `serving`.
-    pub outcome: &'static str,
-    pub pods: u32,
-    pub cpu: f64,
-    pub memory_bytes: f64,
-    pub gpus: f64,
-    pub requeues: u32,
-    /// Of the attempt that first became ready, or else of the last.
-    pub last_bound_s: Option<f64>,
-    /// For each attempt that was requeued between bound and first ready, how long it had been starting.
-    pub cut_starts_s: Vec<f64>,
+#[derive(Clone, Copy)]
+enum Subject {
+    Job(JobId),
+    Pod(PodId),
+    Node(NodeId),
+    Cluster,
 }
 
-/// What is remembered of a job for its record.
-#[derive(Default)]
-pub struct Story {
-    bound: Option<Time>,
-    last_bound: Option<Time>,
-    ready: Option<Time>,
-    requeues: u32,
-    cut_starts: Vec<Time>,
+pub struct Tracer<'w> {
+    reader: &'w mut dyn FnMut(TraceEvent),
+    /// The pods that have been made since the schedulers' last round.
+    new_pods: Vec<PodRef>,
 }
 
-impl Run<'_, '_> {
-    #[inline(always)]
-    pub fn trace_job(&mut self, event: &'static str, job: JobId, by: Option<&'static str>, reason: Option<&str>) {
-        if self.watch.on_event.is_some() {
-            self.emit(event, (job, NONE, NONE), by, reason);
+impl<'w> Tracer<'w> {
+    pub fn new(reader: &'w mut dyn FnMut(TraceEvent)) -> Self {
+        Self { reader, new_pods: Vec::new() }
+    }
+
+    pub fn see(&mut self, event: Event, world: &World) {
+        use Happening as H;
+        match event {
+            Event::Job(job, event) => {
+                let (happening, by, reason) = match event {
+                    JobEvent::Submitted => (H::Submitted, None, None),
+                    JobEvent::Waiting { by, reason } => (H::Waiting, Some(by), Some(reason)),
+                    JobEvent::Dispatched { by } => (H::Dispatched, by, None),
+                    JobEvent::Ready => (H::Ready, None, None),
+                    JobEvent::Requeued { by, cause, .. } => (H::Requeued, Some(by), Some(cause.reason())),
+                    JobEvent::Completed => (H::Completed, None, None),
+                    JobEvent::Failed { by, reason } => (H::Failed, Some(by), Some(reason)),
+                    JobEvent::Entering(_) | JobEvent::Bound | JobEvent::Outlived => return,
+                };
+                let pods = matches!(happening, H::Submitted | H::Dispatched)
+                    .then(|| world.jobs[job].wanted - world.jobs[job].bound);
+                self.write(line(happening, Subject::Job(job), reason, world).map(|line| TraceEvent {
+                    by,
+                    pods,
+                    ..line
+                }));
+            }
+            Event::Pod(pod, event) => {
+                let (happening, reason) = match event {
+                    PodEvent::Created => return self.new_pods.push(world.pod_ref(pod)),
+                    PodEvent::Scheduled => (H::PodScheduled, None),
+                    PodEvent::Running => (H::PodRunning, None),
+                    PodEvent::Ready => (H::PodReady, None),
+                    PodEvent::Backoff(reason) => (H::PodBackoff, Some(reason)),
+                    PodEvent::Restarted => (H::PodRestarted, None),
+                    PodEvent::Stranded => (H::PodStranded, Some("its node is down")),
+                    PodEvent::Lost(reason) => (H::PodLost, Some(reason)),
+                    PodEvent::Vacated => (H::PodGone, None),
+                    PodEvent::OutOfMemory | PodEvent::Resized(_) | PodEvent::Preempted | PodEvent::Removed => return,
+                };
+                self.write(line(happening, Subject::Pod(pod), reason, world));
+            }
+            Event::Node(node, event) => {
+                let is_present = world.nodes.state(node).is_present();
+                let (happening, reason) = match event {
+                    NodeEvent::Joined { .. } => (H::NodeUp, "added by the autoscaler"),
+                    NodeEvent::Failed if is_present => (H::NodeDown, "failed"),
+                    NodeEvent::Repaired if is_present => (H::NodeUp, "repaired"),
+                    NodeEvent::Cordoned(reason) if is_present => (H::NodeDown, reason),
+                    NodeEvent::Uncordoned if is_present => (H::NodeUp, "uncordoned"),
+                    NodeEvent::Removed { joined: true, reason, .. } => (H::NodeDown, reason),
+                    _ => return,
+                };
+                self.write(line(happening, Subject::Node(node), Some(reason), world));
+            }
         }
     }
 
-    #[inline(always)]
-    pub fn trace_pod(&mut self, event: &'static str, pod: PodId, reason: Option<&str>) {
-        if self.watch.on_event.is_some() {
-            self.emit(event, (self.world.pods[pod].job, pod, self.world.pods[pod].node), None, reason);
-        }
+    pub fn note(&mut self, note: &Note, world: &World) {
+        let subject = match (note.pod, note.job) {
+            (Some(pod), _) if world.find(pod).is_none() => return,
+            (Some(pod), _) => Subject::Pod(pod.id),
+            (_, Some(job)) => Subject::Job(job),
+            _ => Subject::Cluster,
+        };
+        let line = line(Happening::Note(note.event), subject, None, world);
+        self.write(line.map(|line| TraceEvent { details: note.details.clone(), ..line }));
     }
 
     /// Says, once for each job, why its new pods are still without a node.
-    #[cold]
-    pub fn trace_unplaced(&mut self) {
-        let mut told = NONE;
-        for pod in std::mem::take(&mut self.placing.untold) {
-            let &Pod { job, step, shape, .. } = &self.world.pods[pod];
-            if step == Step::Unbound && std::mem::replace(&mut told, job) != job {
-                self.trace_pod(
-                    "pod_unschedulable",
-                    pod,
-                    Some(&why_unplaced(&self.world.nodes, self.model.shape(shape))),
-                );
+    pub fn tell_of_unplaced(&mut self, world: &World) {
+        let mut told = None;
+        for new in std::mem::take(&mut self.new_pods) {
+            if let Some(pod) =
+                world.find(new).filter(|pod| pod.step == Step::Unbound && told.replace(pod.job) != Some(pod.job))
+            {
+                let why = why_unplaced(&world.nodes, world.model.shape(pod.shape));
+                self.write(line(Happening::PodUnschedulable, Subject::Pod(new.id), Some(&why), world));
             }
         }
     }
 
-    pub fn trace_node(&mut self, event: &'static str, node: NodeId, reason: &str) {
-        if self.watch.on_event.is_some() {
-            self.emit(event, (NONE, NONE, node), None, Some(reason));
-        }
+    fn write(&mut self, line: Option<TraceEvent>) {
+        line.into_iter().for_each(&mut self.reader);
     }
+}
 
-    #[cold]
-    fn emit(
-        &mut self,
-        event: &'static str,
-        about: (JobId, PodId, NodeId),
-        by: Option<&'static str>,
-        reason: Option<&str>,
-    ) {
-        let (world, (job, pod, node)) = (&self.world, about);
-        // The run-in and its jobs are no part of the story.
-        if world.now < self.model.run_in || (job != NONE && world.jobs[job].submitted < self.model.run_in) {
-            return;
-        }
-        let event = TraceEvent {
-            t_s: self.model.seconds_at(world.now),
-            event,
-            job: if job == NONE { String::new() } else { world.job_name(job) },
-            pod: (pod != NONE).then(|| world.pod_name(pod)),
-            node: self.model.nodes.get(node as usize).map(|node| node.name.clone()),
-            by,
-            reason: reason.map(String::from),
-            pods: matches!(event, "submitted" | "dispatched").then(|| world.class(job).pods - world.jobs[job].bound),
-        };
-        if let Some(hear) = &mut self.watch.on_event {
-            hear(event);
-        }
-    }
-
-    #[inline(always)]
-    fn note(&mut self, job: JobId, change: impl FnOnce(&mut Story, Time)) {
-        if self.watch.on_job.is_some() {
-            change(&mut self.stories[job], self.world.now);
-        }
-    }
-
-    #[inline(always)]
-    pub fn open_story(&mut self, job: JobId) {
-        self.trace_job("submitted", job, None, None);
-        self.note(job, |story, _| *story = Story::default());
-    }
-
-    #[inline(always)]
-    pub fn note_bound(&mut self, job: JobId) {
-        self.note(job, |story, now| {
-            story.bound.get_or_insert(now);
-            story.last_bound = if story.ready.is_none() { Some(now) } else { story.last_bound };
-        });
-    }
-
-    #[inline(always)]
-    pub fn note_ready(&mut self, job: JobId) {
-        self.note(job, |story, now| story.ready = Some(now));
-    }
-
-    pub fn note_cut(&mut self, job: JobId) {
-        let starting = self.world.jobs[job].phase == Phase::Starting;
-        self.note(job, |story, now| {
-            story.requeues += 1;
-            if story.ready.is_none() {
-                story.cut_starts.extend(story.last_bound.take().filter(|_| starting).map(|bound| now - bound));
-            }
-        });
-    }
-
-    #[inline(always)]
-    pub fn close_story(&mut self, job: JobId, outcome: &'static str) {
-        if self.watch.on_job.is_some() && self.world.jobs[job].measured {
-            self.record(job, outcome);
-        }
-    }
-
-    #[cold]
-    fn record(&mut self, id: JobId, outcome: &'static str) {
-        let (story, job, class) = (std::mem::take(&mut self.stories[id]), &self.world.jobs[id], self.world.class(id));
-        let at = |clock: Time| self.model.seconds_at(clock);
-        let record = JobRecord {
-            name: self.world.job_name(id),
-            workload: self.model.workloads[job.workload as usize].clone(),
-            submitted_s: at(job.submitted),
-            bound_s: story.bound.map(at),
-            ready_s: story.ready.map(at),
-            ended_s: matches!(outcome, "completed" | "failed").then(|| at(self.world.now)),
-            outcome,
-            pods: class.pods,
-            cpu: class.request("cpu") as f64 / 1000.0,
-            memory_bytes: class.request("memory") as f64,
-            gpus: class.gpus,
-            requeues: story.requeues,
-            last_bound_s: story.last_bound.map(at),
-            cut_starts_s: story.cut_starts.into_iter().map(seconds).collect(),
-        };
-        if let Some(hear) = &mut self.watch.on_job {
-            hear(record);
-        }
-    }
+/// None for the run-in and its jobs, which are no part of the story.
+fn line(event: Happening, subject: Subject, reason: Option<&str>, world: &World) -> Option<TraceEvent> {
+    let (job, pod, node) = match subject {
+        Subject::Job(job) => (Some(job), None, None),
+        Subject::Pod(pod) => (
+            Some(world.pods[pod].job),
+            Some(pod),
+            Some(world.pods[pod].node).filter(|_| world.pods[pod].step != Step::Unbound),
+        ),
+        Subject::Node(node) => (None, None, Some(node)),
+        Subject::Cluster => (None, None, None),
+    };
+    let is_told = world.now >= world.model.run_in && job.is_none_or(|job| world.jobs[job].origin != Origin::RunIn);
+    is_told.then(|| TraceEvent {
+        t_s: world.model.seconds_at(world.now),
+        event,
+        job: job.map(|job| world.job_name(job)).unwrap_or_default(),
+        pod: pod.map(|pod| world.pod_name(pod)),
+        node: node.map(|node| world.nodes.spec(node).name.clone()),
+        by: None,
+        reason: reason.map(String::from),
+        pods: None,
+        details: Map::new(),
+    })
 }

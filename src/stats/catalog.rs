@@ -85,17 +85,8 @@ macro_rules! occasional {
 }
 
 occasional! {
-    ActiveContainerBoosts "active_container_boosts" "mean active container boosts" Number Neither Detail,
-    TotalContainerBoosts "total_container_boosts" "container boosts" Number Neither Detail,
-    FailedCreatesShare "failed_creates_share" "failed creates" Share Lower Goal,
     OversoldCpuShare "oversold_cpu_share" "CPU sold past the cap" Share Lower Goal,
-    OversoldPeakShare "oversold_peak_share" "peak overselling of a node" Share Lower Column,
     OversoldMemoryShare "oversold_memory_share" "memory sold past the cap" Share Lower Column,
-    AttemptsPerCreate "attempts_per_create" "attempts per create" Number Lower Detail,
-    UnmanagedTime "unmanaged_s" "time unmanaged" Seconds Lower Goal,
-    FailoverMean "failover_mean_s" "mean failover" Seconds Lower Column,
-    Failovers "failovers" "failovers" Number Lower Detail,
-    FalseFailovers "false_failovers" "false failovers" Number Lower Column,
     PodsUnplaced "pods_unplaced" "pods unplaced" Number Lower Detail,
     FreeNodes "free_nodes" "whole nodes free" Number Higher Detail,
     LoadSpread "load_spread" "spread of load" Share Neither Detail,

@@ -1,9 +1,9 @@
 //! What a scenario's files will really do, worked out without simulating.
 
+use crate::api::{Deadline, Watches};
 use crate::base::quantity::Quantity;
 use crate::base::text::{counted, printable};
 use crate::base::time;
-use crate::controller::{Timer, Watches};
 use crate::model::{Class, GPU_NAME, Model, Restart};
 use crate::report::{Block, Cell, Section, Table};
 use crate::sim::Simulation;
@@ -50,7 +50,7 @@ fn one_class(model: &Model, workload: usize) -> Option<&Class> {
 fn containers(class: &Class) -> Map<String, Value> {
     let mut found = Map::new();
     for set in &class.sets {
-        for container in set.boost.as_ref().map_or(&set.spec.containers, |boost| &boost.containers) {
+        for container in set.created_with.as_ref().unwrap_or(&set.spec.containers) {
             let name =
                 if class.sets.len() > 1 { format!("{}/{}", set.name, container.name) } else { container.name.clone() };
             found.insert(name, json!({"requests_cpu_milli": container.requests.get("cpu"), "limits_cpu_milli": container.limits.get("cpu")}));
@@ -60,16 +60,16 @@ fn containers(class: &Class) -> Map<String, Value> {
 }
 
 /// Every timer that applies to a workload's jobs, with whose it is, the shortest first.
-fn timers(simulation: &Simulation, workload: usize) -> Vec<(&'static str, Timer)> {
+fn timers(simulation: &Simulation, workload: usize) -> Vec<(&'static str, Deadline)> {
     let (model, mut timers) = (&simulation.model, Vec::new());
     for setup in simulation.controllers.iter().filter(|setup| setup.governs(workload)) {
-        timers.extend(setup.timers(model, workload).into_iter().map(|timer| (setup.name(), timer)));
+        timers.extend(setup.deadlines(model, workload).into_iter().map(|timer| (setup.name(), timer)));
     }
     let probes = one_class(model, workload).into_iter().flat_map(|class| &class.sets).map(|set| set.spec.probes());
     let killers = probes.filter_map(|probes| {
         let (key, probe) = (if probes.startup.is_some() { "startupProbe" } else { "livenessProbe" }, probes.killer()?);
         let after = probe.delay.saturating_add(probe.period.saturating_mul(u64::from(probe.failures) - 1));
-        Some(Timer {
+        Some(Deadline {
             key,
             after,
             late: probe.period,
@@ -97,7 +97,8 @@ pub fn sections(simulation: &Simulation, with_scheduler: bool) -> Vec<Section> {
         sections.push(Section::new(format!("Workload {name}"), workload_blocks(simulation, workload)));
     }
     let of_controllers = simulation.controllers.iter().map(|setup| (setup.name(), setup.describe(model, None)));
-    let of_scheduler = with_scheduler.then(|| ("scheduler", simulation.scheduler.describe()));
+    let of_scheduler = with_scheduler
+        .then(|| ("scheduler", simulation.schedulers.iter().flat_map(|setup| setup.describe()).collect()));
     for (name, lines) in of_controllers.chain(of_scheduler).filter(|pair| !pair.1.is_empty()) {
         sections.push(Section::new(name, [bullets(lines)]));
     }
@@ -153,9 +154,9 @@ fn workload_blocks(simulation: &Simulation, workload: usize) -> Vec<Block> {
 }
 
 /// The bars are on a scale of the square root, so that minutes show beside hours.
-fn timeline(timers: &[(&str, Timer)]) -> Table {
+fn timeline(timers: &[(&str, Deadline)]) -> Table {
     let longest = timers.iter().map(|(_, timer)| timer.after).max().unwrap_or(0).max(1) as f64;
-    let row = |(by, timer): &(&str, Timer)| {
+    let row = |(by, timer): &(&str, Deadline)| {
         let from = match timer.watches {
             Watches::Recovery => "a pod's loss",
             Watches::Failure => "a pod's failure",
@@ -172,7 +173,7 @@ fn timeline(timers: &[(&str, Timer)]) -> Table {
 }
 
 /// Without a probe a pod is Ready once it runs, so a timer that waits for Ready does not see a slow boot.
-fn first_to_fire(timers: &[(&str, Timer)], probed: bool, can_fail: bool) -> Vec<String> {
+fn first_to_fire(timers: &[(&str, Deadline)], probed: bool, can_fail: bool) -> Vec<String> {
     let line = |(trouble, watched): (&str, &[Watches])| {
         let crash = watched.contains(&Watches::Failure);
         if crash && !can_fail {

@@ -1,16 +1,17 @@
 //! Where pods go on a given cluster, with each plugin's score and each refusal's reason.
 
+use crate::api::{Choices, Placers, Working};
 use crate::base::random::Key;
 use crate::base::text::{counted, rounded, some_of};
 use crate::cluster::Nodes;
-use crate::doc::{Error, Node, Reader, Warning, kind_of};
+use crate::doc::{Error, Node, Warning, kind_of};
 use crate::input::{Scenario, WORKLOAD_KINDS};
 use crate::model::NodeId;
 use crate::report::{Block, Cell, Section, Table};
-use crate::scheduler::{Verdict, cube};
 use crate::stats::Unit;
+use crate::systems;
 use serde_json::{Map, Value, json};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// A terminal shows this many of a pod's best nodes.
 const SHOWN: usize = 10;
@@ -19,8 +20,13 @@ pub struct Placements {
     /// The nodes' names.
     nodes: Vec<String>,
     /// Each pod's name.
-    verdicts: Vec<(String, Verdict)>,
+    pods: Vec<(String, Working)>,
     pub warnings: Vec<Warning>,
+}
+
+/// The values that `--behavior` can have.
+pub fn behaviors() -> impl Iterator<Item = &'static str> {
+    systems::schedulers().filter_map(|(_, entry)| entry.own_requests.as_ref()).flat_map(|own| own.behaviors).copied()
 }
 
 fn of_kind<'a>(objects: &'a [Node], wanted: &'a str) -> impl Iterator<Item = &'a Node> {
@@ -53,12 +59,10 @@ pub fn scenario(objects: &[Node]) -> Result<Scenario, Error> {
         return Err(Error::new("there is nothing to place; add a Pod without a nodeName, or a workload such as a Job"));
     }
     let all = || first.list(objects.iter().cloned());
-    let scheduler = [("KubeSchedulerConfiguration", "kube"), ("CubeMaster", "cubemaster")]
-        .into_iter()
-        .filter(|pair| of_kind(objects, pair.0).next().is_some());
+    let scheduler: BTreeSet<&str> = objects.iter().filter_map(systems::scheduler_configured_by).collect();
     Scenario::from_tree(first.map([
         ("cluster", first.map([("nodes", all()), ("running", all()), ("objects", all())])),
-        ("scheduler", first.map(scheduler.map(|(_, key)| (key, first.map([("config", all())]))))),
+        ("scheduler", first.map(scheduler.into_iter().map(|key| (key, first.map([("config", all())]))))),
         ("workloads", first.map(workloads.iter().map(|(name, workload)| (&**name, workload.clone())))),
     ]))
 }
@@ -67,48 +71,33 @@ impl Placements {
     /// Places each workload's pods in turn, each beside those before it.
     pub fn of(scenario: &Scenario, seed: u64) -> Result<Self, Error> {
         let built = scenario.build()?;
-        let (model, mut verdicts) = (&built.simulation.model, Vec::new());
+        let (model, mut pods) = (&built.simulation.model, Vec::new());
         let mut nodes = Nodes::new(model, built.simulation.tells_devices_apart());
-        let mut placer = built.simulation.scheduler.placer(model, Key::of_replication(seed, 0));
+        let placers = built.simulation.schedulers.iter().map(|setup| setup.placer(model, Key::of_replication(seed, 0)));
+        let mut placers = Placers::new(placers.collect(), &built.simulation.scheduler_of);
         for class in &model.classes {
             for (set, index) in class.sets.iter().flat_map(|set| (0..set.count).map(move |index| (set, index))) {
-                let (shape, workload) = (set.shapes[0].0, &model.workloads[class.workload]);
-                let verdict = placer.scan(&nodes, shape);
-                if let Some(spot) = verdict.spot {
+                let (shape, workload) = (set.shapes[0].created, &model.workloads[class.workload]);
+                let working = placers.of(shape).scan(&nodes, shape);
+                if let Some(spot) = working.spot {
                     nodes.hold(spot, model.shape(shape));
-                    placer.count(shape, spot.node, 1);
+                    placers.count(shape, spot.node, 1);
                 }
-                verdicts.push((
+                pods.push((
                     if class.pods == 1 { workload.clone() } else { format!("{workload}-{}-{index}", set.name) },
-                    verdict,
+                    working,
                 ));
             }
         }
         let warnings = built.warnings.into_iter().filter(|warning| warning.code != "unschedulable").collect();
-        Ok(Self { nodes: model.nodes.iter().map(|node| node.name.clone()).collect(), verdicts, warnings })
+        Ok(Self { nodes: model.nodes.iter().map(|node| node.name.clone()).collect(), pods, warnings })
     }
 
-    /// For CubeRequests among nodes as they report themselves; none if there is no such request.
-    pub fn of_sandboxes(objects: &[Node], behavior: Option<&str>, seed: u64) -> Option<Result<Self, Error>> {
-        let (reader, all) = (Reader::default(), of_kind(objects, "CubeRequest").next()?.list(objects.iter().cloned()));
-        let (field, mut placements) =
-            (reader.read(&all), Self { nodes: Vec::new(), verdicts: Vec::new(), warnings: Vec::new() });
-        let lists = field.objects(|kind| kind == Some("CubeNodeList"));
-        let nodes: Vec<_> = lists.iter().flat_map(|list| list.get("items").items()).collect();
-        if nodes.is_empty() {
-            return Some(Err(Error::new("there are no nodes; a CubeRequest needs a CubeNodeList with items")));
-        }
-        let configs =
-            all.list(objects.iter().filter(|object| matches!(kind_of(object), Some("CubeMaster") | None)).cloned());
-        let config = reader.read(&configs).configuration("CubeMaster");
-        for (index, request) in (0..).zip(field.objects(|kind| kind == Some("CubeRequest"))) {
-            let (names, verdict) = cube::place(&config, behavior, &nodes, &request, Key::of_replication(seed, index));
-            placements.nodes = names;
-            placements
-                .verdicts
-                .push((request.get("name").or(crate::doc::format::Text, format!("request-{index}")), verdict));
-        }
-        Some(reader.result().map(|warnings| Self { warnings, ..placements }))
+    /// For the requests of a scheduler whose requests are no pods; none if there is no such request.
+    pub fn of_own_requests(objects: &[Node], behavior: Option<&str>, seed: u64) -> Option<Result<Self, Error>> {
+        let placed = systems::schedulers()
+            .find_map(|(_, entry)| (entry.own_requests.as_ref()?.place)(objects, behavior, seed))?;
+        Some(placed.map(|Choices { nodes, pods, warnings }| Self { nodes, pods, warnings }))
     }
 
     fn name(&self, node: NodeId) -> &str {
@@ -116,89 +105,89 @@ impl Placements {
     }
 
     pub fn unplaced(&self) -> usize {
-        self.verdicts.iter().filter(|(_, verdict)| verdict.spot.is_none()).count()
+        self.pods.iter().filter(|(_, working)| working.spot.is_none()).count()
     }
 
     pub fn json(&self) -> Value {
         let number = |score: f64| if score.fract() == 0.0 { json!(score as i64) } else { json!(score) };
-        let placement = |(pod, verdict): &(String, Verdict)| {
+        let placement = |(pod, working): &(String, Working)| {
             let scored =
-                || verdict.feasible.iter().map(|&node| self.name(node).to_string()).zip(0..verdict.totals.len());
+                || working.feasible.iter().map(|&node| self.name(node).to_string()).zip(0..working.totals.len());
             let scores = |index: usize| {
-                verdict.scores.iter().map(|(plugin, scores)| (plugin.clone(), number(scores[index]))).collect::<Value>()
+                working.scores.iter().map(|(plugin, scores)| (plugin.clone(), number(scores[index]))).collect::<Value>()
             };
             json!({
                 "pod": pod,
-                "node": verdict.spot.map(|spot| self.name(spot.node)),
-                "feasible": verdict.feasible.iter().map(|&node| self.name(node)).collect::<Value>(),
+                "node": working.spot.map(|spot| self.name(spot.node)),
+                "feasible": working.feasible.iter().map(|&node| self.name(node)).collect::<Value>(),
                 "scores": scored().map(|(node, index)| (node, scores(index))).collect::<Map<_, _>>(),
-                "totals": scored().map(|(node, index)| (node, number(verdict.totals[index]))).collect::<Map<_, _>>(),
-                "rejected": verdict.rejected.iter().map(|(node, why)| (self.name(*node), &**why)).collect::<Value>(),
+                "totals": scored().map(|(node, index)| (node, number(working.totals[index]))).collect::<Map<_, _>>(),
+                "rejected": working.rejected.iter().map(|(node, why)| (self.name(*node), &**why)).collect::<Value>(),
             })
         };
-        json!({"placements": self.verdicts.iter().map(placement).collect::<Value>()})
+        json!({"placements": self.pods.iter().map(placement).collect::<Value>()})
     }
 
     pub fn answer(&self) -> String {
         match self.unplaced() {
-            0 => format!("Every pod has a node ({} in all).", self.verdicts.len()),
+            0 => format!("Every pod has a node ({} in all).", self.pods.len()),
             unplaced => format!(
                 "No node takes {unplaced} of {}, unless others are preempted, which `place` does not try.",
-                counted(self.verdicts.len(), "pod")
+                counted(self.pods.len(), "pod")
             ),
         }
     }
 
     pub fn sections(&self) -> Vec<Section> {
-        let section = |(pod, verdict): &(String, Verdict)| {
-            let title = format!("{pod} -> {}", verdict.spot.map_or("no node", |spot| self.name(spot.node)));
+        let section = |(pod, working): &(String, Working)| {
+            let title = format!("{pod} -> {}", working.spot.map_or("no node", |spot| self.name(spot.node)));
             let mut by_reason = BTreeMap::<&str, Vec<&str>>::new();
-            verdict.rejected.iter().for_each(|(node, why)| by_reason.entry(why).or_default().push(self.name(*node)));
+            working.rejected.iter().for_each(|(node, why)| by_reason.entry(why).or_default().push(self.name(*node)));
             let mut lines: Vec<_> = by_reason
                 .iter()
                 .take(2 * SHOWN)
                 .map(|(why, nodes)| format!("Not {}: {why}", some_of(nodes, 3)))
                 .collect();
-            if verdict.feasible.len() > SHOWN || by_reason.len() > 2 * SHOWN {
+            if working.feasible.len() > SHOWN || by_reason.len() > 2 * SHOWN {
                 lines.push(format!(
                     "{} feasible and {} refused in all; --format json lists each.",
-                    verdict.feasible.len(),
-                    verdict.rejected.len()
+                    working.feasible.len(),
+                    working.rejected.len()
                 ));
             }
-            let table = (!verdict.feasible.is_empty()).then(|| Block::Table(self.table(verdict)));
+            let table = (!working.feasible.is_empty()).then(|| Block::Table(self.table(working)));
             Section::new(title, table.into_iter().chain((!lines.is_empty()).then(|| Block::Code(lines.join("\n")))))
                 .everywhere()
         };
-        self.verdicts.iter().map(section).collect()
+        self.pods.iter().map(section).collect()
     }
 
-    fn table(&self, verdict: &Verdict) -> Table {
+    fn table(&self, working: &Working) -> Table {
         let (mut order, chosen): (Vec<usize>, _) =
-            ((0..verdict.feasible.len()).collect(), verdict.spot.map(|spot| spot.node));
-        let total = |index: usize| verdict.totals.get(index).copied().unwrap_or(f64::NAN);
+            ((0..working.feasible.len()).collect(), working.spot.map(|spot| spot.node));
+        let total = |index: usize| working.totals.get(index).copied().unwrap_or(f64::NAN);
         order.sort_by(|&a, &b| {
             total(b)
                 .total_cmp(&total(a))
-                .then((Some(verdict.feasible[b]) == chosen).cmp(&(Some(verdict.feasible[a]) == chosen)))
+                .then((Some(working.feasible[b]) == chosen).cmp(&(Some(working.feasible[a]) == chosen)))
         });
         let cell = |score: f64| Cell {
             text: if score.is_nan() { "-".into() } else { rounded(score) },
             ..Cell::value(score, Unit::Number)
         };
         let row = |index: usize| {
-            let name = self.name(verdict.feasible[index]);
-            let name = if Some(verdict.feasible[index]) == chosen {
+            let name = self.name(working.feasible[index]);
+            let name = if Some(working.feasible[index]) == chosen {
                 Cell::verdict(format!("{name} *"), true)
             } else {
                 Cell::text(name)
             };
             [name, cell(total(index))]
                 .into_iter()
-                .chain(verdict.scores.iter().map(|part| cell(part.1[index])))
+                .chain(working.scores.iter().map(|part| cell(part.1[index])))
                 .collect()
         };
-        let plugins = verdict.scores.iter().map(|part| part.0.trim_start_matches("NodeResources"));
+        let plugins = working.scores.iter().map(|part| part.0.trim_start_matches("NodeResources"));
         Table::new(["node", "total"].into_iter().chain(plugins), order.into_iter().take(SHOWN).map(row))
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::base::text::{counted, printable, span};
 use crate::report::{Lane, Span, Timeline};
-use crate::sim::TraceEvent;
+use crate::sim::{Happening as H, TraceEvent};
 use std::collections::BTreeMap;
 
 /// `2d 03:04:05.6`.
@@ -25,7 +25,7 @@ pub fn line(event: &TraceEvent) -> String {
     printable(&format!(
         "{}  {:<17} {}",
         clock(event.t_s),
-        event.event,
+        event.event.name(),
         details.into_iter().flatten().collect::<Vec<_>>().join(" ")
     ))
 }
@@ -61,11 +61,11 @@ impl Progress {
     fn hear(&mut self, event: &TraceEvent) {
         let why = || event.reason.clone().unwrap_or_default();
         match (event.event, self.state) {
-            ("waiting", _) => {
+            (H::Waiting, _) => {
                 self.blame(event.by);
                 self.enter("queued", event.t_s, format!("{}: {}", event.by.unwrap_or_default(), why()));
             }
-            ("dispatched", state) => {
+            (H::Dispatched, state) => {
                 self.blame(event.by);
                 // A requeue that took no time has no line of its own.
                 let at_once = state == "requeued" && self.since == event.t_s;
@@ -74,26 +74,26 @@ impl Progress {
                 let kept = self.pods - event.pods.unwrap_or(self.pods);
                 (self.bound, self.running) = (kept, kept);
             }
-            ("pod_unschedulable", "waiting for nodes") => self.note = why(),
-            ("pod_scheduled", "waiting for nodes") => {
+            (H::PodUnschedulable, "waiting for nodes") => self.note = why(),
+            (H::PodScheduled, "waiting for nodes") => {
                 self.bound += 1;
                 if self.bound >= self.pods {
                     self.enter("starting", event.t_s, "image pull, volumes and init containers".into());
                 }
             }
-            ("pod_running", "waiting for nodes" | "starting") => {
+            (H::PodRunning, "waiting for nodes" | "starting") => {
                 self.running += 1;
                 if self.running >= self.pods {
                     self.enter("booting", event.t_s, String::new());
                 }
             }
-            ("pod_backoff", "starting" | "booting") => self.note = why(),
-            ("ready", _) => self.enter("running", event.t_s, String::new()),
-            ("pod_lost" | "pod_backoff" | "pod_stranded", "running") => self.enter("recovering", event.t_s, why()),
-            ("requeued", _) => {
+            (H::PodBackoff, "starting" | "booting") => self.note = why(),
+            (H::Ready, _) => self.enter("running", event.t_s, String::new()),
+            (H::PodLost | H::PodBackoff | H::PodStranded, "running") => self.enter("recovering", event.t_s, why()),
+            (H::Requeued, _) => {
                 self.enter("requeued", event.t_s, format!("{}: {}", event.by.unwrap_or_default(), why()))
             }
-            ("completed" | "failed", _) => self.enter("", event.t_s, String::new()),
+            (H::Completed | H::Failed, _) => self.enter("", event.t_s, String::new()),
             _ => {}
         }
     }
@@ -130,19 +130,20 @@ pub struct Chronicle {
 
 impl Chronicle {
     pub fn hear(&mut self, event: &TraceEvent) {
-        if let Some(pods) = event.pods.filter(|_| event.event == "submitted") {
+        if let Some(pods) = event.pods.filter(|_| event.event == H::Submitted) {
             self.index.insert(event.job.clone(), self.jobs.len());
             self.jobs.push((event.job.clone(), Progress::new(pods, event.t_s)));
         } else if let Some(&job) = self.index.get(&event.job) {
             self.jobs[job].1.hear(event);
         }
-        if matches!(event.event, "completed" | "failed") {
-            self.ending = Some(event.reason.as_ref().map_or(event.event.into(), |why| format!("failed ({why})")));
+        if matches!(event.event, H::Completed | H::Failed) {
+            self.ending =
+                Some(event.reason.as_ref().map_or(event.event.name().into(), |why| format!("failed ({why})")));
         }
         let Some(node) = &event.node else { return };
         let key = (node.clone(), event.pod.clone().unwrap_or_default());
         match event.event {
-            "pod_scheduled" | "node_down" => {
+            H::PodScheduled | H::NodeDown => {
                 let (state, note) = event
                     .pod
                     .clone()
@@ -154,7 +155,7 @@ impl Chronicle {
                     spans[earlier].end_s = event.t_s;
                 }
             }
-            "pod_gone" | "node_up" => {
+            H::PodGone | H::NodeUp => {
                 if let Some((span, spans)) = self.open.remove(&key).zip(self.nodes.get_mut(node)) {
                     spans[span].end_s = event.t_s;
                 }

@@ -3,8 +3,8 @@
 use super::draft::{Draft, duration_text, number_text};
 use super::pools::NO_NODES;
 use super::sections::kind;
+use crate::api::Watches;
 use crate::base::text::some_of;
-use crate::controller::Watches;
 use crate::doc::Node;
 use crate::sim::Simulation;
 use regex_lite::Regex;
@@ -119,7 +119,7 @@ fn hang(stated: &Simulation, name: &str, manifest: &Node) -> Option<f64> {
     let pods = model.classes[model.classes_of(workload)].first()?.pods;
     let governing = stated.controllers.iter().filter(|setup| setup.governs(workload));
     let watching_all = governing.filter(|setup| setup.min_available(workload).is_none_or(|wanted| wanted >= pods));
-    let mut timers = watching_all.flat_map(|setup| setup.timers(model, workload));
+    let mut timers = watching_all.flat_map(|setup| setup.deadlines(model, workload));
     let is_noticed = timers
         .any(|timer| matches!(timer.watches, Watches::Initialized | Watches::Running | Watches::Ready | Watches::Up));
     // A PyTorchJob counts as running once its master is.

@@ -2,39 +2,32 @@
 
 use super::draft::{Draft, Given};
 use super::files::File;
+use crate::api::FileKey;
 use crate::doc::{Node, kind_of};
-use crate::input::WORKLOAD_KINDS;
+use crate::systems::{self, WORKLOAD_KINDS};
 
-const KEYS: &[(&[&str], &[&str])] = &[
-    (&["cluster", "nodes"], &["Node"]),
-    (&["cluster", "objects"], &["PriorityClass", "RuntimeClass"]),
-    (&["scheduler", "kube", "config"], &["KubeSchedulerConfiguration"]),
-    (&["scheduler", "cubemaster", "config"], &["CubeMaster"]),
-    (&["controllers", "kueue", "config"], &["Configuration"]),
-    (
-        &["controllers", "kueue", "queues"],
-        &["ClusterQueue", "LocalQueue", "ResourceFlavor", "WorkloadPriorityClass", "Cohort"],
-    ),
-    (&["controllers", "appwrapper", "config"], &["AppWrapperConfig"]),
-    (&["controllers", "cpuBoost", "boosts"], &["StartupCPUBoost"]),
-    (&["controllers", "nvca", "config"], &["NVCA"]),
-    (&["controllers", "dynamo", "config"], &["OperatorConfiguration"]),
-];
+/// The keys of `cluster`. Those of controllers and schedulers are declared by their systems.
+const CLUSTER_KEYS: [FileKey; 2] =
+    [FileKey::new("nodes", &["Node"]), FileKey::new("objects", &["PriorityClass", "RuntimeClass"])];
 
-/// An object's kind, unless it is another project's kind of the same name.
+fn keys() -> impl Iterator<Item = (Vec<&'static str>, &'static FileKey)> {
+    let of_cluster = CLUSTER_KEYS.iter().map(|file| (vec!["cluster", file.key], file));
+    let mut of_systems: Vec<_> = systems::file_keys().map(|(path, file)| (path.to_vec(), file)).collect();
+    of_systems.sort_by_key(|(path, _)| path[0] != "scheduler");
+    of_cluster.chain(of_systems)
+}
+
+/// An object's kind, unless it is another project's Service.
 pub fn kind(object: &Node) -> &str {
-    let of_group = |word: &str| object.peek_text("apiVersion").is_none_or(|version| version.contains(word));
     match kind_of(object).unwrap_or_default() {
-        "Configuration" if !of_group("kueue") => "",
-        "OperatorConfiguration" if !of_group("dynamo") => "",
         "Service" if object.peek_text("apiVersion").is_some_and(|version| version != "v1") => "",
         kind => kind,
     }
 }
 
 pub fn has_bearing(object: &Node) -> bool {
-    let kind = kind(object);
-    WORKLOAD_KINDS.contains(&kind) || KEYS.iter().any(|(_, kinds)| kinds.contains(&kind))
+    WORKLOAD_KINDS.contains(&kind(object))
+        || CLUSTER_KEYS.iter().chain(systems::file_keys().map(|key| key.1)).any(|file| file.takes(object))
 }
 
 pub fn is_bound(object: &Node) -> bool {
@@ -51,11 +44,11 @@ fn given(files: &[File], wanted: impl Fn(&File, &Node) -> bool) -> Vec<Given> {
 }
 
 pub fn write(files: &[File], draft: &mut Draft) {
-    for (key, kinds) in KEYS {
+    for (key, file_key) in keys() {
         // A Service only makes its pods spread, which is not worth copying it out of a pipe for.
         let spreads =
             |file: &File, object: &Node| key[1] == "objects" && file.path.is_some() && kind(object) == "Service";
-        draft.include(key, given(files, |file, object| kinds.contains(&kind(object)) || spreads(file, object)));
+        draft.include(&key, given(files, |file, object| file_key.takes(object) || spreads(file, object)));
     }
 }
 

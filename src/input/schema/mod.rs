@@ -107,21 +107,21 @@ mod tests {
     use super::*;
 
     /// The paths in `node` that a closed map of the schema does not know.
-    fn strangers(schema: &Json, node: &Node, path: &str) -> Vec<String> {
+    fn other_keys(schema: &Json, node: &Node, path: &str) -> Vec<String> {
         let entries = node.entries().iter().flat_map(|entry| {
             let path = format!("{path}.{}", entry.key);
             match schema["properties"].get(&*entry.key).unwrap_or(&schema["additionalProperties"]) {
                 Json::Bool(false) => vec![path],
-                inner => strangers(inner, &entry.node, &path),
+                inner => other_keys(inner, &entry.node, &path),
             }
         });
-        entries.chain(node.items().iter().flat_map(|item| strangers(&schema["items"], item, path))).collect()
+        entries.chain(node.items().iter().flat_map(|item| other_keys(&schema["items"], item, path))).collect()
     }
 
     #[test]
     fn it_knows_every_key_of_the_built_ins_and_no_slip() {
         let schema = schema().unwrap();
-        let unknown = |text| strangers(&schema, &doc::parse(text, &Source::named("f")).unwrap()[0], "");
+        let unknown = |text| other_keys(&schema, &doc::parse(text, &Source::named("f")).unwrap()[0], "");
         for (name, text) in crate::input::BUILT_INS {
             assert_eq!(unknown(text), [""; 0], "{name}");
         }

@@ -1,7 +1,7 @@
 //! The user's own manifests, and which recorded jobs and pods are theirs.
 
+use crate::api::Watches;
 use crate::base::time::{self, NEVER};
-use crate::controller::Watches;
 use crate::doc::Error;
 use crate::history::{Job, PodStart, share_of_gpu};
 use crate::input::init::Draft;
@@ -34,7 +34,7 @@ pub fn repository(image: &str) -> &str {
 /// The shortest deadline that a controller sets for the start of a workload's jobs, in seconds.
 pub fn start_timeout(simulation: &Simulation, workload: usize) -> Option<f64> {
     let controllers = simulation.controllers.iter().filter(|setup| setup.governs(workload));
-    let timers = controllers.flat_map(|setup| setup.timers(&simulation.model, workload));
+    let timers = controllers.flat_map(|setup| setup.deadlines(&simulation.model, workload));
     let of_start = timers.filter(|timer| matches!(timer.watches, Watches::Running | Watches::Ready | Watches::Up));
     of_start.map(|timer| timer.after).filter(|&after| after != NEVER).min().map(time::seconds)
 }

@@ -1,10 +1,10 @@
 //! One replication under one policy.
 
 use super::inputs::Inputs;
+use crate::api::SchedulerSetup;
 use crate::base::random::Key;
 use crate::cluster::Nodes;
 use crate::model::{CPU, GPU, MEMORY, PODS, ShapeId, WHOLE_GPU};
-use crate::scheduler::Scheduler;
 use crate::stats::{Curve, Metric, Replication, Values};
 
 /// The points of a curve, evenly spaced in arrived demand.
@@ -37,7 +37,7 @@ fn arrivals(inputs: &Inputs, target: i64, key: Key) -> Vec<ShapeId> {
     }
 }
 
-pub fn fill(inputs: &Inputs, scheduler: &dyn Scheduler, demand: f64, key: Key) -> Replication {
+pub fn fill(inputs: &Inputs, scheduler: &dyn SchedulerSetup, demand: f64, key: Key) -> Replication {
     let (model, target) = (&inputs.model, (demand * inputs.capacity as f64) as i64);
     let (mut nodes, mut placer, typical) = (Nodes::new(model, true), scheduler.placer(model, key), inputs.typical());
     let capacity =

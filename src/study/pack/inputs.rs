@@ -50,7 +50,8 @@ impl Inputs {
         };
         let classes: Vec<usize> = specs.into_iter().map(class_of).collect();
         model.index().map_err(|why| Error::at(bytes::name_of(pods_path), 0, why))?;
-        let pods: Vec<ShapeId> = classes.into_iter().map(|class| model.classes[class].sets[0].shapes[0].0).collect();
+        let pods: Vec<ShapeId> =
+            classes.into_iter().map(|class| model.classes[class].sets[0].shapes[0].created).collect();
         let capacity =
             |kind: usize| model.node_ids().map(|node| model.allocatable(node)[kind]).fold(0, i64::saturating_add);
         let is_asked =

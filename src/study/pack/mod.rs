@@ -6,14 +6,14 @@ mod inputs;
 mod page;
 mod policy;
 
-pub use crate::scheduler::gpu::POLICIES;
 pub use page::Packed;
+pub use policy::policies;
 
 use crate::base::limits::{LIVE_PODS, RUNS};
 use crate::base::random::Key;
 use crate::doc::{Error, Warning};
-use crate::scheduler::TieRule;
-use crate::scheduler::gpu::Scorer;
+use crate::policy::scorer::Scorer;
+use crate::policy::ties::TieRule;
 use crate::study::runner::Runner;
 use inputs::Inputs;
 use policy::{Entrant, Policy};

@@ -1,11 +1,13 @@
 //! From a policy's name or file to a scheduler.
 
 use super::inputs::Inputs;
+use crate::api::SchedulerSetup;
 use crate::base::text::suggest;
-use crate::doc::{self, Error, Reader, Warning, kind_of, open_objects, parse_value};
+use crate::doc::{self, Error, Node, Reader, Warning, open_objects, parse_value};
 use crate::model::GPU;
-use crate::scheduler::gpu::{self, Gpu, Scorer};
-use crate::scheduler::{self, Scheduler, TieRule};
+use crate::policy::scorer::{ByScorer, Scorer};
+use crate::policy::ties::TieRule;
+use crate::systems;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -16,9 +18,14 @@ pub enum Policy {
 }
 
 pub struct Entrant {
-    pub scheduler: Box<dyn Scheduler>,
+    pub scheduler: Box<dyn SchedulerSetup>,
     /// The configuration that it was made from, if any.
     pub config: String,
+}
+
+/// The names of the built-in policies.
+pub fn policies() -> impl Iterator<Item = &'static str> {
+    systems::schedulers().flat_map(|(_, entry)| entry.policies).copied()
 }
 
 impl Policy {
@@ -29,45 +36,47 @@ impl Policy {
         ties: Option<TieRule>,
         warnings: &mut Vec<Warning>,
     ) -> Result<Entrant, Error> {
-        let scorer = if let Self::Own(scorer) = self { Some(scorer.clone()) } else { gpu::built_in(name) };
-        if let Some(scorer) = scorer {
-            let scheduler =
-                Box::new(Gpu::new(name, scorer, &inputs.model, inputs.typical(), ties.unwrap_or(TieRule::Fixed)));
-            return Ok(Entrant { scheduler, config: String::new() });
+        if let Self::Own(scorer) = self {
+            let setup =
+                ByScorer::new(name, scorer.clone(), &inputs.model, inputs.typical(), ties.unwrap_or(TieRule::Fixed));
+            return Ok(Entrant { scheduler: Box::new(setup), config: String::new() });
         }
-        if let Some(scheduler) = gpu::of_strategy(name, &inputs.model, ties.unwrap_or(TieRule::Random)) {
-            return Ok(Entrant { scheduler, config: String::new() });
-        }
-        if !Path::new(name).exists() {
+        let (key, setting, value) = match systems::schedulers().find(|(_, entry)| entry.policies.contains(&name)) {
+            Some((key, _)) => (key, "policy", parse_value(name, "--policy")?),
+            None => configuration(name).map(|(key, config)| (key, "config", config.list([config.clone()])))?,
+        };
+        let ties = ties
+            .map(|ties| parse_value(if ties == TieRule::Fixed { "fixed" } else { "random" }, "--ties"))
+            .transpose()?;
+        let section = value.map([(setting, value.clone())].into_iter().chain(ties.map(|ties| ("ties", ties))));
+        let (tree, reader) = (value.map([(key, section)]), Reader::default());
+        let scheduler =
+            systems::read_schedulers(&reader.read(&tree), &inputs.model, &|| inputs.typical()).setups.remove(0);
+        if inputs.resource == GPU && !scheduler.knows_gpus() {
             return Err(Error::at(
                 name,
                 0,
-                format!("is neither a policy nor a file; {}", suggest(name, gpu::POLICIES)),
+                format!("is for {key}, which knows no GPUs; give it pods that ask for none"),
             ));
-        }
-        let mut objects = Vec::new();
-        doc::read(Path::new(name))?.iter().try_for_each(|document| open_objects(document, &mut objects))?;
-        let keys = [("KubeSchedulerConfiguration", "kube"), ("CubeMaster", "cubemaster")];
-        let found =
-            objects.iter().find_map(|object| Some((object, keys.iter().find(|key| Some(key.0) == kind_of(object))?.1)));
-        let Some((config, key)) = found else {
-            return Err(Error::at(name, 0, "holds no configuration of kube-scheduler or CubeMaster"));
-        };
-        if key == "cubemaster" && inputs.resource == GPU {
-            return Err(Error::at(name, 0, "is CubeMaster's, which knows no GPUs; give it pods that ask for none"));
-        } else if key == "cubemaster" {
+        } else if scheduler.oversells() {
             let message = format!(
-                "{name} fills a node to its quota times its overcommit ratio; allocation counts only what fits, and oversold_cpu_share the rest"
+                "{name} fills a node to its quota times its overcommit ratio; allocation counts only what fits, and \
+                 oversold_cpu_share the rest"
             );
             warnings.push(Warning::new("oversold", message));
         }
-        let ties = parse_value(if ties == Some(TieRule::Fixed) { "fixed" } else { "random" }, "--ties")?;
-        let (tree, reader) = (
-            config.map([(key, config.map([("config", config.list([config.clone()])), ("ties", ties)]))]),
-            Reader::default(),
-        );
-        let scheduler = scheduler::read(&reader.read(&tree), &inputs.model);
         warnings.extend(reader.result()?);
-        Ok(Entrant { scheduler, config: config.to_json().to_string() })
+        Ok(Entrant { scheduler, config: value.to_json().to_string() })
     }
+}
+
+/// A scheduler's configuration in a file, with that scheduler's key.
+fn configuration(path: &str) -> Result<(&'static str, Node), Error> {
+    if !Path::new(path).exists() {
+        return Err(Error::at(path, 0, format!("is neither a policy nor a file; {}", suggest(path, policies()))));
+    }
+    let mut objects = Vec::new();
+    doc::read(Path::new(path))?.iter().try_for_each(|document| open_objects(document, &mut objects))?;
+    let found = objects.into_iter().find_map(|object| Some((systems::scheduler_configured_by(&object)?, object)));
+    found.ok_or_else(|| Error::at(path, 0, "holds no configuration of a scheduler that is simulated"))
 }

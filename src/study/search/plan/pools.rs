@@ -42,7 +42,7 @@ impl Survey {
 
     fn of(model: &Model, pool: &Pool) -> Self {
         let room = |set: &PodSet, node: NodeId| {
-            let shapes = set.shapes.iter().map(|shapes| model.shape(shapes.0));
+            let shapes = set.shapes.iter().map(|shapes| model.shape(shapes.created));
             shapes.filter(|shape| model.reach(shape).has(node)).map(|shape| model.idle_room(node, shape)).max()
         };
         let pods_per_node = |set: &PodSet| pool.nodes.iter().rev().filter_map(|&node| room(set, node)).find(|&n| n > 0);

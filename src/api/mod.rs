@@ -1,0 +1,25 @@
+//! What a system is made of, and how it talks to the kernel. Systems and the kernel both depend on this, and not on
+//! each other.
+//!
+//! A [`System`] declares what it reads. Reading gives a [`ControllerSetup`] or a [`SchedulerSetup`], which holds the
+//! settings and is shared by all replications. Each replication starts a [`Controller`] or a [`Scheduler`] from it.
+
+mod context;
+mod controller;
+mod deadline;
+mod event;
+mod order;
+mod scheduler;
+mod system;
+mod transaction;
+
+pub use context::{Context, SchedulerContext, WorkloadSource};
+pub use controller::{Controller, ControllerSetup, Interests, JobRole, News, Report};
+pub use deadline::{Deadline, Watches, ladder};
+pub use event::{Cause, Event, JobEvent, Loss, NodeEvent, PodEvent};
+#[cfg(test)]
+pub use order::PlacedPod;
+pub use order::{Adoption, Command, NodeOrder, Note, Order, Orders, PodOrder, Submission};
+pub use scheduler::{Backlog, Cycle, Decision, Placer, Scheduler, SchedulerSetup, Unschedulable, Working};
+pub use system::{Choices, ControllerEntry, FileKey, Listing, OwnRequests, SchedulerEntry, System};
+pub use transaction::{Placers, Transaction, Trial};

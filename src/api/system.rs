@@ -1,0 +1,118 @@
+//! All that a system declares. The registry in `systems` lists these, and nothing else knows them by name.
+
+use super::{Context, ControllerSetup, SchedulerContext, SchedulerSetup, Working};
+use crate::doc::{Error, Node, Warning};
+use crate::model::PodSpec;
+use crate::read::WorkloadKind;
+use crate::stats::Metric;
+
+pub struct System {
+    /// Its key under a scenario's `controllers` or `scheduler`, if it has one.
+    pub name: &'static str,
+    pub controller: Option<ControllerEntry>,
+    pub scheduler: Option<SchedulerEntry>,
+    /// The kinds of object whose pods it makes.
+    pub workloads: &'static [WorkloadKind],
+    /// The keys of its section that take files of objects.
+    pub files: &'static [FileKey],
+    /// Its own metrics, which are listed only where they are defined.
+    pub metrics: &'static [Metric],
+}
+
+impl System {
+    /// One that declares nothing yet.
+    pub const fn named(name: &'static str) -> Self {
+        Self { name, controller: None, scheduler: None, workloads: &[], files: &[], metrics: &[] }
+    }
+
+    /// The path of its section in a scenario.
+    pub fn section(&self) -> [&'static str; 2] {
+        [if self.scheduler.is_some() { "scheduler" } else { "controllers" }, self.name]
+    }
+}
+
+/// Gives none if the scenario has no use for the controller.
+pub type ReadController = fn(&mut Context) -> Option<Box<dyn ControllerSetup>>;
+
+pub struct ControllerEntry {
+    pub read: ReadController,
+    pub has_section: bool,
+}
+
+impl ControllerEntry {
+    /// A controller with settings under `controllers`.
+    pub const fn with_section(read: ReadController) -> Option<Self> {
+        Some(Self { read, has_section: true })
+    }
+
+    /// A controller that follows from the workloads or the cluster alone.
+    pub const fn implied(read: ReadController) -> Option<Self> {
+        Some(Self { read, has_section: false })
+    }
+}
+
+pub struct SchedulerEntry {
+    pub read: fn(&SchedulerContext) -> Box<dyn SchedulerSetup>,
+    /// Whether it places a pod. Of those that say so, the first in the registry does.
+    pub claims: fn(&PodSpec, Listing) -> bool,
+    /// The values of its section's `policy`, which `pack` compares.
+    pub policies: &'static [&'static str],
+    pub own_requests: Option<OwnRequests>,
+}
+
+/// Whether a scenario's `scheduler` has a scheduler's key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Listing {
+    Absent,
+    /// It has another's too.
+    Beside,
+    Alone,
+}
+
+impl Listing {
+    /// The usual claim: every pod if the scheduler is alone, and beside another the pods that ask for it by `name`.
+    pub fn claims(self, pod: &PodSpec, name: &str) -> bool {
+        self == Self::Alone || (self == Self::Beside && pod.scheduler == name)
+    }
+}
+
+/// How `place` serves a scheduler whose requests and nodes are no Kubernetes objects.
+pub struct OwnRequests {
+    /// The values of `--behavior`.
+    pub behaviors: &'static [&'static str],
+    /// From the objects, the behavior and the seed. It gives none if no object is such a request.
+    pub place: fn(&[Node], Option<&str>, u64) -> Option<Result<Choices, Error>>,
+}
+
+/// Where some pods go, with the working.
+#[derive(Default)]
+pub struct Choices {
+    /// The nodes' names.
+    pub nodes: Vec<String>,
+    /// With each pod's name.
+    pub pods: Vec<(String, Working)>,
+    pub warnings: Vec<Warning>,
+}
+
+/// A key that takes files of objects. `init` puts objects of these kinds there.
+pub struct FileKey {
+    pub key: &'static str,
+    pub kinds: &'static [&'static str],
+    /// A word of their `apiVersion`, where another project has a kind of the same name; or else empty.
+    pub group: &'static str,
+}
+
+impl FileKey {
+    pub const fn new(key: &'static str, kinds: &'static [&'static str]) -> Self {
+        Self { key, kinds, group: "" }
+    }
+
+    pub const fn of_group(self, group: &'static str) -> Self {
+        Self { group, ..self }
+    }
+
+    pub fn takes(&self, object: &Node) -> bool {
+        crate::doc::kind_of(object).is_some_and(|kind| self.kinds.contains(&kind))
+            && object.peek_text("apiVersion").is_none_or(|version| version.contains(self.group))
+    }
+}

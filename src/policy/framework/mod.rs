@@ -1,0 +1,148 @@
+//! The scheduling framework of kube-scheduler v1.34: its profiles, and the plugins that filter and score.
+//!
+//! Three plugins score a node from that node alone, so their sum is cached (`local`). The others depend on which
+//! nodes were found or on other pods. Each of those is a [`Plugin`], and runs only for the pods that use it.
+
+mod affinity;
+mod census;
+mod config;
+mod gauges;
+mod interpod;
+mod local;
+mod picker;
+mod ports;
+mod scoring;
+mod spread;
+mod taints;
+
+use super::queue::PodQueue;
+use super::ties::TieRule;
+use crate::api::{Placer, Scheduler, SchedulerSetup};
+use crate::base::random::Key;
+use crate::base::time::Time;
+use crate::cluster::Nodes;
+use crate::doc::{Field, Reader, parse_value};
+use crate::model::{GPU_NAME, Model, NodeId, ShapeId};
+use census::Census;
+use config::Profile;
+
+type ReadPlugin = fn(args: &Field, model: &Model) -> Box<dyn Plugin>;
+
+/// Name, default weight and reader, in the order in which they filter.
+const PLUGINS: &[(&str, i32, ReadPlugin)] = &[
+    ("TaintToleration", 3, taints::read),
+    ("NodeAffinity", 2, affinity::read),
+    ("NodePorts", 0, ports::read),
+    ("PodTopologySpread", 2, spread::read),
+    ("InterPodAffinity", 2, interpod::read),
+];
+
+trait Plugin: Send + Sync {
+    /// A copy for one replication to count pods in.
+    fn fork(&self) -> Box<dyn Plugin>;
+
+    /// The counts to keep up as pods come and go.
+    fn census(&mut self) -> Option<&mut Census> {
+        None
+    }
+
+    /// The list of nodes has grown by this one.
+    fn extend(&mut self, nodes: &Nodes, node: NodeId) {
+        self.census().into_iter().for_each(|census| census.extend(nodes, node));
+    }
+
+    /// Whether it can refuse a node for this shape.
+    fn filters(&self, _shape: ShapeId) -> bool {
+        false
+    }
+
+    /// Comes before the calls of [`Self::admit`] for one pod.
+    fn prepare(&mut self, _shape: ShapeId) {}
+
+    /// Those of a block's `nodes` that it accepts.
+    fn admit(&self, _shape: ShapeId, _block: usize, nodes: u64) -> u64 {
+        nodes
+    }
+
+    /// Whether its score can differ between nodes for this shape.
+    fn ranks(&self, _shape: ShapeId) -> bool {
+        false
+    }
+
+    /// Writes a score from 0 to 100 for each feasible node, or gives false if it is skipped.
+    fn score(&mut self, _shape: ShapeId, _feasible: &[NodeId], _scores: &mut [i32]) -> bool {
+        false
+    }
+}
+
+pub struct Framework {
+    profiles: Vec<Profile>,
+    /// By shape.
+    profile_of: Vec<usize>,
+    ties: TieRule,
+    decision_time: Time,
+}
+
+impl Framework {
+    /// From a KubeSchedulerConfiguration. `serves` says, by shape, whether this scheduler places those pods.
+    pub fn read(config: &Field, model: &Model, serves: &[bool]) -> Self {
+        let profiles = config::profiles(config, model);
+        let profile_of = model.catalog.shapes.iter().enumerate().map(|(id, shape)| {
+            let name = if shape.spec.scheduler.is_empty() { config::DEFAULT_NAME } else { &shape.spec.scheduler };
+            let found = profiles.iter().position(|profile| profile.name == name);
+            if found.is_none() && serves.get(id) == Some(&true) {
+                let message =
+                    format!("has no profile `{name}`, which pods ask for; `{}` places them", profiles[0].name);
+                config.get("profiles").warn("not-simulated", message);
+            }
+            found.unwrap_or(0)
+        });
+        Self { profile_of: profile_of.collect(), profiles, ties: TieRule::Random, decision_time: 0 }
+    }
+
+    /// From the text of a configuration that is known to be valid.
+    fn built_in(config: &str, model: &Model) -> Self {
+        let config = parse_value(config, "").expect("a built-in configuration parses");
+        Self::read(&Reader::default().read(&config), model, &[])
+    }
+
+    pub fn by_default(model: &Model) -> Self {
+        Self::built_in("{}", model)
+    }
+
+    /// The default profile under a scoring strategy that counts GPUs beside CPU and memory.
+    pub fn scoring_gpus(strategy: &str, model: &Model) -> Self {
+        let scoring =
+            format!("{{type: {strategy}, resources: [{{name: cpu}}, {{name: memory}}, {{name: {GPU_NAME}}}]}}");
+        let plugin = format!("{{name: NodeResourcesFit, args: {{scoringStrategy: {scoring}}}}}");
+        Self::built_in(&format!("{{profiles: [{{pluginConfig: [{plugin}]}}]}}"), model)
+    }
+
+    /// With this rule for ties, and this time for each decision.
+    pub fn paced(self, ties: TieRule, decision_time: Time) -> Self {
+        Self { ties, decision_time, ..self }
+    }
+
+    fn profile(&self, shape: ShapeId) -> &Profile {
+        &self.profiles[self.profile_of[shape as usize]]
+    }
+
+    /// How many nodes it weighs before it preempts for a pod of this shape; none if it never does.
+    pub fn preemption_candidates(&self, model: &Model, shape: ShapeId) -> usize {
+        self.profile(shape).preemption.map_or(0, |(least, percent)| least.max(model.nodes.len() * percent / 100).max(1))
+    }
+}
+
+impl SchedulerSetup for Framework {
+    fn placer<'a>(&'a self, model: &'a Model, key: Key) -> Box<dyn Placer + 'a> {
+        Box::new(picker::Picker::new(self, model, key))
+    }
+
+    fn start<'a>(&'a self, model: &'a Model, placer: &dyn Placer, _: Key) -> Box<dyn Scheduler + 'a> {
+        Box::new(PodQueue::new(model, placer, self.decision_time, |shape| self.preemption_candidates(model, shape)))
+    }
+
+    fn describe(&self) -> Vec<String> {
+        self.profiles.iter().map(Profile::describe).collect()
+    }
+}

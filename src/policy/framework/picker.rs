@@ -1,0 +1,217 @@
+//! One decision: sample, filter, score, break the tie. It is written twice, over the cache and as a plain scan,
+//! and a property test holds the two to the same choices.
+
+use super::census::Census;
+use super::gauges::Gauges;
+use super::local::Local;
+use super::scoring::Scoring;
+use super::{Framework, Plugin};
+use crate::api::{Placer, Working};
+use crate::base::random::Key;
+use crate::cluster::refusal;
+use crate::cluster::{Nodes, Spot};
+use crate::model::{Model, NodeId, ShapeId};
+use crate::policy::rows::Rows;
+use crate::policy::ties::Ties;
+use smallvec::SmallVec;
+
+/// What a shape needs of its profile.
+struct Plan<'a> {
+    scoring: Scoring<'a>,
+    /// Indexes of plugins.
+    filters: SmallVec<[usize; 2]>,
+    rankers: SmallVec<[usize; 2]>,
+    /// How many nodes its rules allow, and the first of them.
+    reach: (u32, NodeId),
+}
+
+pub struct Picker<'a> {
+    framework: &'a Framework,
+    plans: Vec<Plan<'a>>,
+    /// By profile.
+    plugins: Vec<Vec<Box<dyn Plugin>>>,
+    rows: Rows,
+    gauges: Gauges,
+    ties: Ties,
+    /// Where the next search for feasible nodes begins.
+    start: NodeId,
+    found: Vec<(u32, u64)>,
+    /// These three have room for every node.
+    feasible: Vec<NodeId>,
+    totals: Vec<i32>,
+    scores: Vec<i32>,
+}
+
+impl<'a> Picker<'a> {
+    pub fn new(framework: &'a Framework, model: &'a Model, key: Key) -> Self {
+        let reaches: Vec<_> =
+            model.catalog.reaches.iter().map(|set| (set.count(), set.iter().next().unwrap_or(0))).collect();
+        let mut gauges = Gauges::default();
+        let plans = (0..).zip(&model.catalog.shapes).map(|(id, shape)| {
+            let profile = framework.profile(id);
+            let all = || profile.plugins.iter().enumerate();
+            Plan {
+                scoring: Scoring::new(&profile.local, shape, &mut gauges),
+                filters: all().filter(|(_, on)| on.filters && on.plugin.filters(id)).map(|pair| pair.0).collect(),
+                rankers: all().filter(|(_, on)| on.weight > 0 && on.plugin.ranks(id)).map(|pair| pair.0).collect(),
+                reach: reaches[shape.reach],
+            }
+        });
+        Self {
+            framework,
+            plans: plans.collect(),
+            gauges,
+            plugins: framework
+                .profiles
+                .iter()
+                .map(|profile| profile.plugins.iter().map(|on| on.plugin.fork()).collect())
+                .collect(),
+            rows: Rows::new(model.catalog.shapes.len(), model.nodes.len()),
+            ties: Ties::new(framework.ties, model.nodes.len(), key),
+            start: 0,
+            found: Vec::new(),
+            feasible: vec![0; model.nodes.len()],
+            totals: vec![0; model.nodes.len()],
+            scores: vec![0; model.nodes.len()],
+        }
+    }
+
+    /// The first plugin that refuses a node. The plugins are prepared.
+    fn objector(&self, shape: ShapeId, node: NodeId) -> Option<usize> {
+        let plugins = &self.plugins[self.framework.profile_of[shape as usize]];
+        let refuses = |&index: &usize| plugins[index].admit(shape, node as usize / 64, 1 << (node % 64)) == 0;
+        self.plans[shape as usize].filters.iter().copied().find(refuses)
+    }
+
+    fn censuses(&mut self) -> impl Iterator<Item = &mut Census> {
+        self.plugins.iter_mut().flatten().filter_map(|plugin| plugin.census())
+    }
+
+    fn prepare(&mut self, shape: ShapeId) {
+        let plugins = &mut self.plugins[self.framework.profile_of[shape as usize]];
+        self.plans[shape as usize].filters.iter().for_each(|&index| plugins[index].prepare(shape));
+    }
+}
+
+#[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2+popcnt+lzcnt"))]
+fn pick_cached(picker: &mut Picker, nodes: &Nodes, shape: ShapeId) -> Option<NodeId> {
+    let Picker { framework, plans, plugins, rows, gauges, ties, start, found, feasible, totals, scores } = picker;
+    let (plan, profile) = (&mut plans[shape as usize], framework.profile(shape));
+    let plugins = &mut plugins[framework.profile_of[shape as usize]];
+    let (row, want) = (rows.of(nodes, shape), profile.want(nodes.present));
+    let basis = plan.scoring.survey_images(nodes);
+    gauges.note_changes(nodes);
+    let rater = &mut (&plan.scoring, gauges);
+    // A change costs several times as much as a node of a block that is scored whole.
+    row.catch_up(nodes, basis, (want as usize / 4).clamp(16, Gauges::MOST_CHANGES), rater);
+    if want == nodes.present && plan.filters.is_empty() && plan.rankers.is_empty() {
+        return row.best_of_all(nodes, rater, ties, found);
+    }
+    let admit = |block, word| plan.filters.iter().fold(word, |word, &index| plugins[index].admit(shape, block, word));
+    let from = if want == nodes.present { 0 } else { *start };
+    *start = row.window(nodes, rater, (from, want), admit, found).unwrap_or(*start);
+    if plan.rankers.is_empty() {
+        row.keep_best(found);
+        return ties.choose(found);
+    }
+    let count = row.list(found, feasible, totals);
+    let (feasible, totals, scores) = (&feasible[..count], &mut totals[..count], &mut scores[..count]);
+    for &index in &plan.rankers {
+        if plugins[index].score(shape, feasible, scores) {
+            let weight = profile.plugins[index].weight;
+            totals.iter_mut().zip(scores.iter()).for_each(|(total, score)| *total += weight * score);
+        }
+    }
+    ties.choose_best(feasible, totals)
+}
+
+impl Placer for Picker<'_> {
+    fn pick(&mut self, nodes: &Nodes, id: ShapeId) -> Option<Spot> {
+        let (plan, shape) = (&self.plans[id as usize], nodes.model.shape(id));
+        let node = match plan.reach {
+            (0, _) => None,
+            // With one candidate there is nothing to score.
+            (1, node) if plan.filters.is_empty() => nodes.fits(node, shape).then_some(node),
+            _ => {
+                self.prepare(id);
+                pick_cached(self, nodes, id)
+            }
+        };
+        node.map(|node| nodes.spot(node, shape))
+    }
+
+    fn scan(&mut self, nodes: &Nodes, id: ShapeId) -> Working {
+        let (profile, shape, mut working) = (self.framework.profile(id), nodes.model.shape(id), Working::default());
+        let (count, want) = (nodes.len() as NodeId, profile.want(nodes.present));
+        let (from, mut next) = (if want == nodes.present { 0 } else { self.start }, None);
+        self.prepare(id);
+        for node in (from..count).chain(0..from) {
+            let objection = || Some(format!("refused by {}", profile.plugins[self.objector(id, node)?].name));
+            match refusal(nodes, node, shape).or_else(objection) {
+                Some(why) => working.rejected.push((node, why)),
+                None if working.feasible.len() < want as usize => working.feasible.push(node),
+                None => {
+                    next = next.or(Some(node));
+                    working.rejected.push((node, format!("not looked at, as {want} feasible nodes were enough")));
+                }
+            }
+        }
+        self.start = next.unwrap_or(self.start);
+        let (scoring, feasible) = (&mut self.plans[id as usize].scoring, &working.feasible);
+        scoring.survey_images(nodes);
+        for (plugin, name) in Local::NAMES.into_iter().enumerate() {
+            let scores = feasible.iter().map(|&node| scoring.each(&self.gauges, nodes, node)[plugin].map(f64::from));
+            working.scores.extend(scores.collect::<Option<_>>().map(|scores| (name.into(), scores)));
+        }
+        for (on, plugin) in profile.plugins.iter().zip(&mut self.plugins[self.framework.profile_of[id as usize]]) {
+            let mut scores = vec![0; feasible.len()];
+            if on.weight > 0 && plugin.score(id, feasible, &mut scores) {
+                working
+                    .scores
+                    .push((on.name.into(), scores.iter().map(|score| f64::from(score * on.weight)).collect()));
+            }
+        }
+        working.totals = (0..feasible.len()).map(|index| working.scores.iter().map(|of| of.1[index]).sum()).collect();
+        working.spot = self.ties.choose_best(feasible, &working.totals).map(|node| nodes.spot(node, shape));
+        working
+    }
+
+    fn counts_pods(&mut self) -> bool {
+        self.censuses().any(|census| !census.counters.is_empty())
+    }
+
+    fn count(&mut self, shape: ShapeId, node: NodeId, change: i32) {
+        self.censuses().for_each(|census| census.count(shape, node, change));
+    }
+
+    fn count_node(&mut self, node: NodeId, change: i32) {
+        self.censuses().flat_map(|census| &mut census.counters).for_each(|counter| counter.add_node(node, change));
+    }
+
+    fn extend(&mut self, nodes: &Nodes, node: NodeId) {
+        self.plugins.iter_mut().flatten().for_each(|plugin| plugin.extend(nodes, node));
+        for ((id, shape), plan) in (0..).zip(&nodes.model.catalog.shapes).zip(&mut self.plans) {
+            if nodes.reach(shape).has(node) {
+                plan.reach = (plan.reach.0 + 1, if plan.reach.0 == 0 { node } else { plan.reach.1 });
+            }
+            let (enabled, plugins) =
+                (&self.framework.profile(id).plugins, &self.plugins[self.framework.profile_of[id as usize]]);
+            plan.rankers =
+                (0..plugins.len()).filter(|&index| enabled[index].weight > 0 && plugins[index].ranks(id)).collect();
+        }
+        self.rows.extend(nodes, node);
+        self.ties.extend(node);
+        self.feasible.push(0);
+        self.totals.push(0);
+        self.scores.push(0);
+    }
+
+    fn is_relational(&self, shape: ShapeId) -> bool {
+        !self.plans[shape as usize].filters.is_empty()
+    }
+
+    fn keep_admitted(&mut self, shape: ShapeId, candidates: &mut Vec<NodeId>) {
+        self.prepare(shape);
+        candidates.retain(|&node| self.objector(shape, node).is_none());
+    }
+}

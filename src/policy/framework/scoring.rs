@@ -1,0 +1,197 @@
+//! The resource filter and the three local scores, for one shape and a batch of nodes at a time.
+//!
+//! Upstream works in integers. Floats give the same here: amounts below 2^46 (70 TB) stay exact when multiplied by
+//! 100, and their quotients are never rounded across a whole number.
+
+use super::gauges::{Gauge, Gauges, Lanes};
+use super::local::{Local, Strategy};
+use crate::base::quantity::MIB;
+use crate::cluster::Nodes;
+use crate::model::{CPU, MEMORY, NodeId, NodeSet, PADDED_CPU, PADDED_MEMORY, STORAGE, Shape};
+use crate::policy::rows::{Batch, LANES, Rater, UNFIT};
+use smallvec::SmallVec;
+
+#[derive(Clone, Copy)]
+struct Term {
+    /// Among a batch's gauges.
+    slot: usize,
+    request: f64,
+    weight: f64,
+}
+
+/// The settings as they apply to one shape.
+pub struct Scoring<'a> {
+    local: &'a Local,
+    shape: &'a Shape,
+    asked: Box<[Term]>,
+    fit: Box<[Term]>,
+    balanced: Box<[Term]>,
+    /// The images that some node has, each with what it is worth.
+    images: SmallVec<[(u32, i64); 2]>,
+}
+
+/// Works out each lane. Unlike `array::from_fn`, it is always inlined, and so compiled for the processor at hand.
+#[inline(always)]
+fn lanes(of: impl Fn(usize) -> f64) -> Lanes {
+    let mut values = [0.0; LANES];
+    for (lane, value) in values.iter_mut().enumerate() {
+        *value = of(lane);
+    }
+    values
+}
+
+impl<'a> Scoring<'a> {
+    pub fn new(local: &'a Local, shape: &'a Shape, gauges: &mut Gauges) -> Self {
+        // An extended resource counts only for a pod that asks for it.
+        let counts = |&&(kind, _): &&(usize, f64)| shape.request[kind] > 0 || matches!(kind, CPU | MEMORY | STORAGE);
+        let mut term = |kind, request: i64, weight| Term { slot: gauges.slot(kind), request: request as f64, weight };
+        let padded = |&(kind, weight): &(usize, f64)| match kind {
+            CPU | MEMORY => term([PADDED_CPU, PADDED_MEMORY][kind], shape.spec.padded_requests()[kind], weight),
+            _ => term(kind, shape.request[kind], weight),
+        };
+        let fit = local.fit.iter().filter(counts).map(padded).collect();
+        let is_balanced = local.balanced.iter().any(|&(kind, _)| shape.request[kind] > 0);
+        let balanced = local.balanced.iter().filter(|_| is_balanced).filter(counts);
+        let balanced = balanced.map(|&(kind, _)| term(kind, shape.request[kind], 1.0)).collect();
+        let asked = shape.asked.iter().map(|&kind| term(kind, shape.request[kind], 1.0)).collect();
+        Self { local, shape, asked, fit, balanced, images: SmallVec::new() }
+    }
+
+    /// Notes how widespread the shape's images are. What it gives changes whenever an image score may have.
+    #[inline(always)]
+    pub fn survey_images(&mut self, nodes: &Nodes) -> u64 {
+        if self.shape.spec.bare || self.local.weights[2] == 0 {
+            return 0;
+        }
+        self.images.clear();
+        for &image in &self.shape.images {
+            let spread = f64::from(nodes.holders(image).1) / f64::from(nodes.present);
+            let worth = (nodes.model.catalog.images[image as usize].bytes as f64 * spread) as i64;
+            self.images.extend((worth > 0).then_some((image, worth)));
+        }
+        match self.images[..] {
+            [(_, worth)] => self.image_score(worth) as u64,
+            _ => self
+                .images
+                .iter()
+                .fold(0, |digest: u64, image| digest.wrapping_mul(0x100_0000_01b3) ^ (image.1 as u64) << 8),
+        }
+    }
+
+    #[inline(always)]
+    fn image_score(&self, worth: i64) -> i64 {
+        let (least, most) = (23 * MIB, self.shape.images.len().max(1) as i64 * 1000 * MIB);
+        100 * (worth.clamp(least, most) - least) / (most - least)
+    }
+
+    #[inline(always)]
+    fn image(&self, nodes: &Nodes, node: NodeId) -> i32 {
+        let worth = self.images.iter().filter(|image| nodes.has_image(image.0, node)).map(|image| image.1).sum();
+        self.image_score(worth) as i32
+    }
+
+    #[inline(always)]
+    fn fit(&self, gauges: &[Gauge]) -> Lanes {
+        let (mut sum, mut weights) = ([0.0; LANES], [0.0; LANES]);
+        for term in &self.fit {
+            let Gauge { used, size } = &gauges[term.slot];
+            let taken = lanes(|lane| lesser(used[lane] + term.request, size[lane]));
+            let part = if matches!(self.local.strategy, Strategy::Least) {
+                lanes(|lane| size[lane] - taken[lane])
+            } else {
+                taken
+            };
+            let mut scores = lanes(|lane| (part[lane] * 100.0 / greater(size[lane], 1.0)).floor());
+            let mut weight = lanes(|lane| lesser(size[lane], 1.0) * term.weight);
+            if let Strategy::Ratio(curve) = &self.local.strategy {
+                scores = lanes(|lane| curve[(whole(scores[lane]) as usize).min(100)]);
+                weight = lanes(|lane| if scores[lane] > 0.0 { weight[lane] } else { 0.0 });
+            }
+            sum = lanes(|lane| sum[lane] + scores[lane] * weight[lane]);
+            weights = lanes(|lane| weights[lane] + weight[lane]);
+        }
+        let half = if matches!(self.local.strategy, Strategy::Ratio(_)) { 0.5 } else { 0.0 };
+        lanes(|lane| (sum[lane] / greater(weights[lane], 1.0) + half).floor())
+    }
+
+    #[inline(always)]
+    fn balanced(&self, gauges: &[Gauge]) -> Lanes {
+        let [first, second] = &self.balanced[..] else { return lanes(|lane| self.balanced_among_many(gauges, lane)) };
+        let (one, other) = (&gauges[first.slot], &gauges[second.slot]);
+        let shares = (lanes(|lane| share(one, first, lane)), lanes(|lane| share(other, second, lane)));
+        // A half, or 0 for a node that lacks one of the two. Sizes are whole numbers.
+        let half = lanes(|lane| lesser(one.size[lane] * other.size[lane], 0.5));
+        lanes(|lane| ((1.0 - (shares.0[lane] - shares.1[lane]).abs() * half[lane]) * 100.0).floor())
+    }
+
+    #[inline(never)]
+    fn balanced_among_many(&self, gauges: &[Gauge], lane: usize) -> f64 {
+        let present = self.balanced.iter().filter(|term| gauges[term.slot].size[lane] > 0.0);
+        let shares: SmallVec<[f64; 4]> = present.map(|term| share(&gauges[term.slot], term, lane)).collect();
+        let mean = shares.iter().sum::<f64>() / shares.len() as f64;
+        let deviation = match shares[..] {
+            _ if self.balanced.is_empty() => return 0.0,
+            [] | [_] => 0.0,
+            [first, second] => (first - second).abs() / 2.0,
+            _ => (shares.iter().map(|share| (share - mean) * (share - mean)).sum::<f64>() / shares.len() as f64).sqrt(),
+        };
+        ((1.0 - deviation) * 100.0).floor()
+    }
+
+    /// Each plugin's weighted score of a node that fits; none for one that is skipped.
+    pub fn each(&self, gauges: &Gauges, nodes: &Nodes, node: NodeId) -> [Option<i32>; 3] {
+        let (gauges, weights) = (gauges.of_one(nodes, node), self.local.weights);
+        let balanced = (!self.balanced.is_empty()).then(|| whole(self.balanced(&gauges)[0]));
+        let scores = [Some(whole(self.fit(&gauges)[0])), balanced, Some(self.image(nodes, node))];
+        std::array::from_fn(|plugin| Some(scores[plugin]? * weights[plugin]).filter(|_| weights[plugin] > 0))
+    }
+}
+
+#[inline(always)]
+fn share(gauge: &Gauge, term: &Term, lane: usize) -> f64 {
+    lesser((gauge.used[lane] + term.request) / gauge.size[lane], 1.0)
+}
+
+impl Rater for (&Scoring<'_>, &mut Gauges) {
+    #[inline(always)]
+    fn rate(&mut self, nodes: &Nodes, batch: Batch, wanted: u8) -> [i32; LANES] {
+        let (scoring, gauges, mut excess) = (self.0, self.1.of(nodes, batch), [0.0; LANES]);
+        for term in &scoring.asked {
+            let Gauge { used, size } = &gauges[term.slot];
+            excess = lanes(|lane| greater(used[lane] + term.request - size[lane], excess[lane]));
+        }
+        let (fit, balanced, weights) = (scoring.fit(gauges), scoring.balanced(gauges), scoring.local.weights);
+        let totals = lanes(|lane| fit[lane] * f64::from(weights[0]) + balanced[lane] * f64::from(weights[1]));
+        // Any excess outweighs every score. Arithmetic keeps the lanes together where a branch would part them.
+        let totals = lanes(|lane| greater(totals[lane] - excess[lane] * 1e12, UNFIT.into()));
+        let mut scores = [UNFIT; LANES];
+        for (score, total) in scores.iter_mut().zip(totals) {
+            *score = whole(total);
+        }
+        if !scoring.images.is_empty() || nodes.tells_devices_apart() {
+            for lane in NodeSet::members(0, wanted.into()).map(|lane| lane as usize) {
+                let node = batch.node(nodes, lane);
+                let fits = scores[lane] != UNFIT && nodes.has_devices(node, scoring.shape);
+                scores[lane] = if fits { scores[lane] + scoring.image(nodes, node) * weights[2] } else { UNFIT };
+            }
+        }
+        scores
+    }
+}
+
+/// Unlike `f64::min` and `f64::max`, these two are one instruction each.
+#[inline(always)]
+fn lesser(a: f64, b: f64) -> f64 {
+    if a < b { a } else { b }
+}
+
+#[inline(always)]
+fn greater(a: f64, b: f64) -> f64 {
+    if a > b { a } else { b }
+}
+
+/// A float that holds a small whole number, as an integer: adding 1.5 x 2^52 leaves it in the low bits.
+#[inline(always)]
+pub fn whole(value: f64) -> i32 {
+    (value + (3_u64 << 51) as f64).to_bits() as i32
+}

@@ -1,0 +1,13 @@
+//! Building blocks that several systems share. Each is plain logic over the model and the cluster, and is no system
+//! by itself.
+
+pub mod cliques;
+pub mod framework;
+pub mod line;
+pub mod queue;
+pub mod rows;
+pub mod scorer;
+pub mod starts;
+#[cfg(test)]
+mod tests;
+pub mod ties;

@@ -1,0 +1,94 @@
+//! Gangs: pods that are placed all together or not at all. One that does not fit reserves nothing.
+
+use super::lanes::LaneId;
+use crate::api::Cycle;
+use crate::cluster::{PodId, Step, World};
+use crate::model::{Model, ShapeId};
+use rustc_hash::FxHashMap;
+
+/// A pod set that belongs to a gang has lanes of its own, one for each route, so that a gang which does not fit holds
+/// up no other pod of its shape. They are numbered after the lanes of the shapes.
+pub struct Gangs {
+    first_lane: LaneId,
+    shapes: Vec<ShapeId>,
+    /// By class and set.
+    lanes: FxHashMap<(u32, u32), LaneId>,
+    /// By shape, at most how many more pods fit the cluster. It holds for one cycle, in which room only shrinks.
+    room: FxHashMap<ShapeId, i64>,
+}
+
+impl Gangs {
+    pub fn new(model: &Model) -> Self {
+        let first_lane = model.catalog.shapes.len() as LaneId;
+        let mut gangs =
+            Self { first_lane, shapes: Vec::new(), lanes: FxHashMap::default(), room: FxHashMap::default() };
+        for (class, spec) in (0..).zip(&model.classes) {
+            for (set, spec) in (0..).zip(&spec.sets).filter(|(_, set)| set.gang.is_some()) {
+                gangs.lanes.insert((class, set), first_lane + gangs.shapes.len() as LaneId);
+                gangs.shapes.extend(spec.shapes.iter().map(|shapes| shapes.created));
+            }
+        }
+        gangs
+    }
+
+    /// The shape of each of its lanes.
+    pub fn shapes(&self) -> impl Iterator<Item = ShapeId> {
+        self.shapes.iter().copied()
+    }
+
+    #[inline(always)]
+    pub fn lane_of(&self, id: PodId, world: &World) -> LaneId {
+        let pod = &world.pods[id];
+        if self.lanes.is_empty() {
+            return pod.shape;
+        }
+        self.lanes.get(&(world.jobs[pod.job].class, pod.set)).map_or(pod.shape, |first| first + pod.route)
+    }
+
+    /// Whether a pod of this lane can only be placed with the rest of its gang.
+    #[inline(always)]
+    pub fn is_needed(&self, pod: PodId, lane: LaneId, world: &World) -> bool {
+        lane >= self.first_lane && gang_of(pod, world).is_some()
+    }
+
+    pub fn forget_room(&mut self) {
+        self.room.clear();
+    }
+
+    /// Binds all of a pod's gang and gives its members, or binds none.
+    pub fn place(&mut self, cycle: &mut Cycle, first: PodId) -> Option<Vec<PodId>> {
+        let (world, pod) = (cycle.world(), &cycle.world().pods[first]);
+        let shape = world.model.shape(pod.shape);
+        let room = *self.room.entry(pod.shape).or_insert_with(|| {
+            let usable = world.nodes.reach(shape).both(world.nodes.open());
+            usable.map(|node| world.nodes.room_for(node, shape)).sum()
+        });
+        // A gang that has lost no member needs at least this many of the shape.
+        let least = world.set_of(first).gang.map_or(0, |gang| gang.min.min(world.choice(pod.job, pod.set).count));
+        if room < least.into() && !world.jobs[pod.job].has_lost_pods {
+            return None;
+        }
+        let belongs =
+            |&other: &PodId| world.pods[other].step == Step::Unbound && gang_of(other, world) == gang_of(first, world);
+        let mut members: Vec<PodId> = world.pod_ids(pod.job).filter(belongs).collect();
+        members.reverse();
+        let start = cycle.savepoint();
+        for &member in &members {
+            let shape = cycle.world().pods[member].shape;
+            let Some(spot) = cycle.pick(shape) else {
+                cycle.roll_back(start);
+                return None;
+            };
+            cycle.place(member, spot);
+        }
+        cycle.commit();
+        self.forget_room();
+        Some(members)
+    }
+}
+
+/// The gang that a pod is placed with. Those beyond their set's minimum, and replacements, go one by one.
+fn gang_of(id: PodId, world: &World) -> Option<u32> {
+    let pod = &world.pods[id];
+    world.set_of(id).gang.filter(|gang| !pod.replacement && pod.index < gang.min).map(|gang| gang.id)
+}

@@ -1,0 +1,179 @@
+//! The pods that wait for a node, by priority and then by age.
+//!
+//! The pods of one lane fit or fail alike, so only its first pod is tried. A lane whose first pod fits nowhere is
+//! parked, and holds up no other.
+
+use crate::api::Unschedulable;
+use crate::cluster::{PodId, PodRef, Step, World};
+use crate::model::{Model, ShapeId};
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, VecDeque};
+
+/// A shape's lane has the shape's number.
+pub type LaneId = u32;
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Standing {
+    #[default]
+    Idle,
+    Active,
+    Parked,
+}
+
+#[derive(Default)]
+struct Lane {
+    /// Pods that have left are dropped when they come up.
+    pods: VecDeque<PodRef>,
+    live: usize,
+    shape: ShapeId,
+    priority: i64,
+    standing: Standing,
+}
+
+pub struct Lanes {
+    lanes: Vec<Lane>,
+    /// By priority, and by the ticket of the first pod.
+    active: BinaryHeap<(i64, Reverse<u64>, LaneId)>,
+    parked: Vec<LaneId>,
+    /// A pod that has come while no other waits its turn. It is usually placed without ever joining its lane.
+    alone: Option<(PodId, LaneId)>,
+}
+
+#[inline]
+fn waits(pod: PodRef, world: &World) -> bool {
+    world.find(pod).is_some_and(|pod| pod.step == Step::Unbound)
+}
+
+impl Lanes {
+    /// With a lane for each of these shapes.
+    pub fn new(model: &Model, shapes: &[ShapeId]) -> Self {
+        let lanes =
+            shapes.iter().map(|&shape| Lane { shape, priority: model.shape(shape).spec.priority, ..Lane::default() });
+        Self { lanes: lanes.collect(), active: BinaryHeap::new(), parked: Vec::new(), alone: None }
+    }
+
+    /// A pod that goes `first` is tried even if its lane is parked.
+    #[inline(always)]
+    pub fn push(&mut self, pod: PodId, lane: LaneId, world: &World, first: bool) {
+        if self.alone.is_none() && self.active.is_empty() && self.parked.is_empty() && !first {
+            self.alone = Some((pod, lane));
+        } else {
+            self.line_up(world);
+            self.join(pod, lane, world, first);
+        }
+    }
+
+    /// Takes the pod that is alone, if there is one. It must then be placed, or else [`Self::join`] its lane.
+    #[inline(always)]
+    pub fn take_alone(&mut self) -> Option<(PodId, LaneId)> {
+        self.alone.take()
+    }
+
+    /// Sends the pod that is alone to its lane.
+    #[inline(always)]
+    pub fn line_up(&mut self, world: &World) {
+        if let Some((pod, lane)) = self.alone.take() {
+            self.join(pod, lane, world, false);
+        }
+    }
+
+    #[inline]
+    pub fn join(&mut self, pod: PodId, id: LaneId, world: &World, first: bool) {
+        let lane = &mut self.lanes[id as usize];
+        if lane.pods.len() > 2 * lane.live + 32 {
+            lane.pods.retain(|&pod| waits(pod, world));
+        }
+        lane.live += 1;
+        if first {
+            lane.pods.push_front(world.pod_ref(pod))
+        } else {
+            lane.pods.push_back(world.pod_ref(pod))
+        }
+        match lane.standing {
+            Standing::Idle => self.activate(id),
+            Standing::Parked if first || lane.live == 1 => self.wake(|parked, _| parked == id),
+            _ => {}
+        }
+    }
+
+    /// One of a lane's pods is bound or deleted.
+    #[inline]
+    pub fn note_left(&mut self, lane: LaneId) {
+        self.lanes[lane as usize].live -= 1;
+    }
+
+    /// Puts a lane in line behind its first pod's age, if it has any pod.
+    #[inline(always)]
+    fn activate(&mut self, id: LaneId) {
+        let lane = &mut self.lanes[id as usize];
+        match lane.pods.front().filter(|_| lane.live > 0) {
+            Some(first) => {
+                lane.standing = Standing::Active;
+                self.active.push((lane.priority, Reverse(first.ticket), id));
+            }
+            None => {
+                lane.standing = Standing::Idle;
+                lane.pods.clear();
+            }
+        }
+    }
+
+    /// The next pod to try. Its lane must then be [`Self::advance`]d or parked.
+    #[inline(always)]
+    pub fn next(&mut self, world: &World) -> Option<(LaneId, PodId)> {
+        loop {
+            let (_, Reverse(ticket), id) = self.active.pop()?;
+            let lane = &mut self.lanes[id as usize];
+            while lane.pods.front().is_some_and(|&pod| !waits(pod, world)) {
+                lane.pods.pop_front();
+            }
+            match lane.pods.front() {
+                Some(first) if first.ticket == ticket => return Some((id, first.id)),
+                _ => self.activate(id),
+            }
+        }
+    }
+
+    /// The lane's first pod has been dealt with.
+    #[inline(always)]
+    pub fn advance(&mut self, lane: LaneId) {
+        self.lanes[lane as usize].pods.pop_front();
+        self.activate(lane);
+    }
+
+    #[inline]
+    pub fn park(&mut self, lane: LaneId) {
+        self.lanes[lane as usize].standing = Standing::Parked;
+        self.parked.push(lane);
+    }
+
+    /// Activates the parked lanes that are `hopeful`.
+    #[inline]
+    pub fn wake(&mut self, mut hopeful: impl FnMut(LaneId, ShapeId) -> bool) {
+        let mut index = 0;
+        while let Some(&id) = self.parked.get(index) {
+            let lane = &self.lanes[id as usize];
+            if lane.live == 0 || hopeful(id, lane.shape) {
+                self.parked.swap_remove(index);
+                self.activate(id);
+            } else {
+                index += 1;
+            }
+        }
+    }
+
+    #[inline]
+    pub fn has_active(&self) -> bool {
+        !self.active.is_empty()
+    }
+
+    #[inline]
+    pub fn has_parked(&self) -> bool {
+        !self.parked.is_empty()
+    }
+
+    pub fn parked(&self) -> impl Iterator<Item = Unschedulable> {
+        let lanes = self.parked.iter().map(|&lane| &self.lanes[lane as usize]);
+        lanes.filter(|lane| lane.live > 0).map(|lane| Unschedulable { shape: lane.shape, pods: lane.live })
+    }
+}

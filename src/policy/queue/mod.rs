@@ -1,0 +1,204 @@
+//! A scheduler that takes pods one at a time, by priority and then by age, and asks its placer for a node. It places
+//! gangs whole, and preempts as kube-scheduler does.
+
+mod gang;
+mod lanes;
+mod preemption;
+
+use crate::api::{Backlog, Cycle, Placer, Scheduler, Unschedulable};
+use crate::base::time::{NEVER, Time};
+use crate::cluster::{PodId, World};
+use crate::model::{Model, NodeId, ShapeId};
+use gang::Gangs;
+use lanes::{LaneId, Lanes};
+use preemption::Preemption;
+
+/// With more freed nodes than this, trying a parked lane is cheaper than asking whether one of them would do.
+const FEW_NODES: usize = 16;
+
+/// What can help the pods of a lane that fit nowhere.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Remedy {
+    /// Only a freed node that they fit.
+    FittingNode,
+    /// Any freed room, since they go in a gang or can preempt.
+    AnyRoom,
+    /// Any freed room or any binding, since they have affinity or spread.
+    AnyChange,
+}
+
+/// What came of trying a pod.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Attempt {
+    Bound,
+    Nominated,
+    Failed,
+}
+
+pub struct PodQueue<'m> {
+    model: &'m Model,
+    lanes: Lanes,
+    /// By lane.
+    remedies: Vec<Remedy>,
+    /// By lane: it fitted nowhere before this cycle's nodes were freed, so only those can take its pods.
+    confined: Vec<bool>,
+    confined_lanes: Vec<LaneId>,
+    gangs: Gangs,
+    preemption: Preemption,
+    decision_time: Time,
+    busy_until: Time,
+}
+
+impl<'m> PodQueue<'m> {
+    /// Each decision takes `decision_time`. `candidates` says how many nodes are weighed before preempting for a pod of
+    /// a shape, and is 0 where that is never done.
+    pub fn new(
+        model: &'m Model,
+        placer: &dyn Placer,
+        decision_time: Time,
+        candidates: impl Fn(ShapeId) -> usize,
+    ) -> Self {
+        let (gangs, preemption) = (Gangs::new(model), Preemption::new(model, candidates));
+        let shapes: Vec<ShapeId> = (0..model.catalog.shapes.len() as ShapeId).chain(gangs.shapes()).collect();
+        let remedy = |(lane, &shape): (usize, &ShapeId)| match () {
+            () if placer.is_relational(shape) => Remedy::AnyChange,
+            () if lane >= model.catalog.shapes.len() || preemption.is_on(shape) => Remedy::AnyRoom,
+            () => Remedy::FittingNode,
+        };
+        Self {
+            model,
+            remedies: shapes.iter().enumerate().map(remedy).collect(),
+            confined: vec![false; shapes.len()],
+            confined_lanes: Vec::new(),
+            lanes: Lanes::new(model, &shapes),
+            gangs,
+            preemption,
+            decision_time,
+            busy_until: 0,
+        }
+    }
+
+    /// Activates the parked lanes that what has changed may help.
+    #[inline(always)]
+    fn wake_lanes(&mut self, cycle: &Cycle) {
+        let (nodes, few) = (&cycle.world().nodes, cycle.freed.len() <= FEW_NODES);
+        self.lanes.wake(|lane, shape| match self.remedies[lane as usize] {
+            Remedy::AnyChange => true,
+            Remedy::FittingNode if few => {
+                let hopeful = cycle.freed.iter().any(|&node| nodes.fits(node, self.model.shape(shape)));
+                if hopeful && self.decision_time == 0 {
+                    self.confined[lane as usize] = true;
+                    self.confined_lanes.push(lane);
+                }
+                hopeful
+            }
+            Remedy::FittingNode | Remedy::AnyRoom => !cycle.freed.is_empty(),
+        });
+    }
+
+    /// A plain pod that came while no other waited is placed without joining its lane.
+    #[inline(always)]
+    fn place_alone(&mut self, cycle: &mut Cycle, pod: PodId, lane: LaneId) {
+        let is_plain = self.decision_time == 0 && self.remedies[lane as usize] == Remedy::FittingNode;
+        match is_plain.then(|| cycle.pick(lane)) {
+            Some(Some(spot)) => cycle.bind(pod, spot),
+            tried => {
+                self.lanes.join(pod, lane, cycle.world(), false);
+                if tried.is_some() && self.lanes.next(cycle.world()).is_some() {
+                    self.lanes.park(lane);
+                }
+            }
+        }
+    }
+
+    /// Gives true if it has stopped for a preemption to be carried out.
+    #[inline(never)]
+    fn serve_lanes(&mut self, cycle: &mut Cycle) -> bool {
+        self.gangs.forget_room();
+        while self.busy_until <= cycle.world().now
+            && let Some((lane, pod)) = self.lanes.next(cycle.world())
+        {
+            let shape = cycle.world().pods[pod].shape;
+            let fits = |&node: &NodeId| cycle.world().nodes.fits(node, self.model.shape(shape));
+            let hopeful = !self.confined[lane as usize] || cycle.freed.iter().any(fits);
+            let attempt = if hopeful { self.place(cycle, pod, lane) } else { Attempt::Failed };
+            if attempt == Attempt::Failed {
+                self.lanes.park(lane);
+                continue;
+            }
+            self.lanes.advance(lane);
+            self.busy_until = cycle.world().after(self.decision_time);
+            if attempt == Attempt::Nominated {
+                return true;
+            }
+        }
+        false
+    }
+
+    #[inline(always)]
+    fn place(&mut self, cycle: &mut Cycle, pod: PodId, lane: LaneId) -> Attempt {
+        if self.gangs.is_needed(pod, lane, cycle.world()) {
+            let Some(members) = self.gangs.place(cycle, pod) else { return Attempt::Failed };
+            members.into_iter().for_each(|member| self.lanes.note_left(self.gangs.lane_of(member, cycle.world())));
+            return Attempt::Bound;
+        }
+        let shape = cycle.world().pods[pod].shape;
+        if let Some(spot) = cycle.pick(shape) {
+            self.lanes.note_left(lane);
+            cycle.bind(pod, spot);
+            return Attempt::Bound;
+        }
+        let Some(displaced) = self.preemption.preempt_for(cycle, pod) else { return Attempt::Failed };
+        self.lanes.note_left(lane);
+        self.send_back(&displaced, cycle.world());
+        Attempt::Nominated
+    }
+
+    /// Puts pods that have lost their nomination at the front of their lanes.
+    fn send_back(&mut self, pods: &[PodId], world: &World) {
+        pods.iter().for_each(|&pod| self.lanes.push(pod, self.gangs.lane_of(pod, world), world, true));
+    }
+}
+
+impl Scheduler for PodQueue<'_> {
+    fn submit(&mut self, pod: PodId, world: &World) {
+        let lane = self.gangs.lane_of(pod, world);
+        // The rest of its gang is running, and waits for it.
+        let is_urgent = world.pods[pod].replacement && lane != world.pods[pod].shape;
+        self.lanes.push(pod, lane, world, is_urgent);
+    }
+
+    fn forget(&mut self, pod: PodId, world: &World) {
+        if !self.preemption.forget(pod) {
+            self.lanes.line_up(world);
+            self.lanes.note_left(self.gangs.lane_of(pod, world));
+        }
+    }
+
+    fn cycle(&mut self, cycle: &mut Cycle) -> Backlog {
+        if self.preemption.has_nominees() {
+            let hopeless = self.preemption.seat_nominees(cycle);
+            self.send_back(&hopeless, cycle.world());
+        }
+        if self.lanes.has_parked() && (cycle.rebound || !cycle.freed.is_empty()) {
+            self.wake_lanes(cycle);
+        }
+        if let Some((pod, lane)) = self.lanes.take_alone() {
+            self.place_alone(cycle, pod, lane);
+        }
+        let preempted = self.lanes.has_active() && self.serve_lanes(cycle);
+        while let Some(lane) = self.confined_lanes.pop() {
+            self.confined[lane as usize] = false;
+        }
+        let due = match () {
+            () if preempted => cycle.world().now,
+            () if self.lanes.has_active() => self.busy_until,
+            () => NEVER,
+        };
+        Backlog { due, waiting: self.lanes.has_parked() || self.preemption.has_nominees() }
+    }
+
+    fn unschedulable(&self) -> Vec<Unschedulable> {
+        self.lanes.parked().collect()
+    }
+}

@@ -1,0 +1,104 @@
+//! The cache makes the choices of the plain scan.
+
+use crate::base::one_of;
+use crate::base::random::{Key, Stream};
+use crate::cluster::{Nodes, Presence, World};
+use crate::input::Scenario;
+use crate::model::NodeSpec;
+use proptest::prelude::*;
+use serde_json::{Value, json};
+
+fn pod(draws: &mut Stream, app: usize) -> Value {
+    let selector = json!({"matchLabels": {"app": format!("app{}", draws.below(3))}});
+    let key = one_of(draws, json!(["kubernetes.io/hostname", "topology.kubernetes.io/zone"]));
+    let (term, when) = (
+        json!({"topologyKey": key, "labelSelector": selector}),
+        one_of(draws, json!(["DoNotSchedule", "ScheduleAnyway"])),
+    );
+    let preference = json!({"weight": 30, "preference": {"matchExpressions": [{"key": "size", "operator": "In", "values": ["small"]}]}});
+    let mut spec = one_of(
+        draws,
+        json!([
+            {}, {}, {}, {"nodeSelector": {"size": "large"}}, {"tolerations": [{"operator": "Exists"}]},
+            {"topologySpreadConstraints": [{"topologyKey": key, "maxSkew": 2, "whenUnsatisfiable": when, "labelSelector": selector}]},
+            {"affinity": {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [preference]}}},
+            {"affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}},
+            {"affinity": {"podAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 9, "podAffinityTerm": term}]}}},
+        ]),
+    );
+    let requests = json!({"cpu": format!("{}m", draws.below(9000)), "memory": draws.below(40 << 30), "nvidia.com/gpu": one_of(draws, json!([0, 0, 0, 0.3, 1, 2]))});
+    spec["containers"] =
+        json!([{"name": "app", "image": format!("image:{}", app % 2), "resources": {"requests": requests}}]);
+    spec["initContainers"] = one_of(draws, json!([[], [{"name": "first", "image": "first:1"}]]));
+    json!({"manifest": {"kind": "Pod", "metadata": {"labels": {"app": format!("app{}", app % 3)}}, "spec": spec}, "startup": {"imagePull": {"size": "3Gi"}}})
+}
+
+fn scenario(draws: &mut Stream) -> Scenario {
+    let shape =
+        json!([{"utilization": 10, "score": 2}, {"utilization": 60, "score": 10}, {"utilization": 90, "score": 0}]);
+    let strategy = json!({
+        "type": one_of(draws, json!(["LeastAllocated", "MostAllocated", "RequestedToCapacityRatio"])),
+        "resources": [{"name": "cpu", "weight": 3}, {"name": "memory"}, {"name": "nvidia.com/gpu", "weight": 5}],
+        "requestedToCapacityRatio": {"shape": shape},
+    });
+    let profile = json!({"pluginConfig": [{"name": "NodeResourcesFit", "args": {"scoringStrategy": strategy}}]});
+    let (config, ties) = (
+        json!({"percentageOfNodesToScore": one_of(draws, json!([0, 10, 100])), "profiles": [profile]}),
+        one_of(draws, json!(["fixed", "random"])),
+    );
+    let gpu = json!({"gpu": {"policy": one_of(draws, crate::study::pack::policies().collect()), "ties": ties}});
+    let kube = json!({"kube": {"config": config, "ties": ties}});
+    let taints = one_of(
+        draws,
+        json!([[], [], [{"key": "a", "effect": "PreferNoSchedule"}], [{"key": "a", "effect": "NoSchedule"}]]),
+    );
+    let pools = json!({
+        "large": {"count": 1 + draws.below(200), "allocatable": {"cpu": 32, "memory": "128Gi", "nvidia.com/gpu": 4}, "labels": {"size": "large"}, "zones": ["a", "b", "c"]},
+        "small": {"count": draws.below(100), "allocatable": {"cpu": "7910m", "memory": "29985240Ki", "pods": 3}, "labels": {"size": "small"}, "taints": taints},
+    });
+    let workloads: Value = (0..1 + draws.below(6)).map(|app| (format!("app{app}"), pod(draws, app))).collect();
+    let scheduler = one_of(draws, json!([kube, kube, gpu]));
+    Scenario::parse(&json!({"cluster": {"pools": pools}, "scheduler": scheduler, "workloads": workloads}).to_string())
+        .unwrap()
+}
+
+proptest! {
+    #![proptest_config(crate::base::seeded(60))]
+
+    #[test]
+    fn the_cache_picks_what_the_plain_scan_picks(seed: u64) {
+        let (key, mut draws) = (Key::of_replication(seed, 0), Key::of_replication(seed, 1).stream());
+        let simulation = scenario(&mut draws).build().unwrap().simulation;
+        let (model, mut placed) = (&simulation.model, Vec::new());
+        let mut world = World::new(Nodes::new(model, simulation.tells_devices_apart()), key);
+        let mut placers = [(); 2].map(|()| simulation.schedulers[0].placer(model, key));
+        for _ in 0..400 {
+            let (shape, node) = (draws.below(model.catalog.shapes.len()) as u32, draws.below(world.nodes.len()) as u32);
+            if draws.below(10) == 0 {
+                let new = world.declare_node(NodeSpec { name: format!("new-{}", world.nodes.len()), ..world.nodes.spec(node).clone() });
+                placers.iter_mut().for_each(|placer| placer.extend(&world.nodes, new));
+                world.nodes.update(new, |state| state.presence = Presence::Present);
+                placers.iter_mut().for_each(|placer| placer.count_node(new, 1));
+            }
+            let nodes = &mut world.nodes;
+            match draws.below(20) {
+                0 => nodes.update(node, |state| state.unreachable = !state.unreachable),
+                1 | 2 => nodes.set_image(draws.below(model.catalog.images.len()) as u32, node, true),
+                3 => for _ in 0..draws.below(40).min(placed.len()) {
+                    let (spot, shape) = placed.swap_remove(draws.below(placed.len()));
+                    nodes.release(spot, model.shape(shape));
+                    placers.iter_mut().for_each(|placer| placer.count(shape, spot.node, -1));
+                },
+                _ => {
+                    let spot = placers[0].pick(nodes, shape);
+                    prop_assert_eq!(spot, placers[1].scan(nodes, shape).spot);
+                    if let Some(spot) = spot {
+                        nodes.hold(spot, model.shape(shape));
+                        placers.iter_mut().for_each(|placer| placer.count(shape, spot.node, 1));
+                        placed.push((spot, shape));
+                    }
+                }
+            }
+        }
+    }
+}

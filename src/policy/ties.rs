@@ -1,0 +1,130 @@
+//! Which of the nodes with the best score wins.
+
+use crate::base::random::{Key, Stream};
+use crate::doc::Field;
+use crate::doc::format::Choice;
+use crate::model::{NodeId, NodeSet};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TieRule {
+    /// The first in an order that is drawn once for a run.
+    Fixed,
+    /// Drawn afresh for each pod.
+    Random,
+}
+
+impl TieRule {
+    pub fn read(scheduler: &Field, default: &'static str) -> Self {
+        if scheduler.get("ties").or(Choice(&["fixed", "random"]), default) == "fixed" {
+            Self::Fixed
+        } else {
+            Self::Random
+        }
+    }
+}
+
+pub struct Ties {
+    stream: Stream,
+    rule: TieRule,
+    /// Each node's place in the fixed order, if there is one.
+    ranks: Vec<u32>,
+}
+
+impl Ties {
+    pub fn new(rule: TieRule, nodes: usize, key: Key) -> Self {
+        let mut stream = key.named("ties").stream();
+        let mut ranks: Vec<u32> = if rule == TieRule::Fixed { (0..nodes as u32).collect() } else { Vec::new() };
+        stream.shuffle(&mut ranks);
+        Self { stream, rule, ranks }
+    }
+
+    /// A node that is added to the list comes last in a fixed order.
+    pub fn extend(&mut self, node: NodeId) {
+        self.ranks.extend(self.is_fixed().then_some(node));
+    }
+
+    /// One of the tied nodes, which come as words of a [`NodeSet`].
+    #[inline(always)]
+    pub fn choose(&mut self, tied: &[(u32, u64)]) -> Option<NodeId> {
+        let members = |&(block, word): &(u32, u64)| NodeSet::members(block as usize, word);
+        if self.is_fixed() {
+            return tied.iter().flat_map(members).min_by_key(|&node| self.ranks[node as usize]);
+        }
+        nth_node(tied, self.draw(tied.iter().map(|tied| tied.1.count_ones()).sum()))
+    }
+
+    #[inline(always)]
+    pub fn is_fixed(&self) -> bool {
+        self.rule == TieRule::Fixed
+    }
+
+    /// How many of `count` tied nodes to pass over.
+    #[inline(always)]
+    pub fn draw(&mut self, count: u32) -> u32 {
+        if count > 1 { self.stream.below(count as usize) as u32 } else { 0 }
+    }
+
+    /// One of the nodes with the highest score.
+    #[inline(always)]
+    pub fn choose_best<T: PartialOrd + Copy>(&mut self, nodes: &[NodeId], scores: &[T]) -> Option<NodeId> {
+        let mut top = *scores.first()?;
+        for &score in scores {
+            top = if score > top { score } else { top };
+        }
+        let tied =
+            |from: usize| nodes[from..].iter().zip(&scores[from..]).filter(|pair| *pair.1 == top).map(|pair| *pair.0);
+        if self.is_fixed() {
+            return tied(0).min_by_key(|&node| self.ranks[node as usize]);
+        }
+        // Counting compiles to vector instructions and searching does not, so whole stretches are counted off.
+        let (mut skip, mut from) = (self.draw(count_of(top, scores)), 0);
+        for stretch in scores.as_chunks::<64>().0 {
+            let Some(left) = skip.checked_sub(count_of(top, stretch)) else { break };
+            (skip, from) = (left, from + stretch.len());
+        }
+        tied(from).nth(skip as usize)
+    }
+
+    /// Puts nodes in the order in which ties go to them.
+    pub fn arrange(&mut self, nodes: &mut [NodeId]) {
+        if !self.is_fixed() {
+            self.stream.shuffle(nodes);
+        } else {
+            nodes.sort_unstable_by_key(|&node| self.ranks[node as usize]);
+        }
+    }
+}
+
+#[inline(always)]
+fn count_of<T: PartialEq>(value: T, values: &[T]) -> u32 {
+    let mut count = 0;
+    for other in values {
+        count += u32::from(*other == value);
+    }
+    count
+}
+
+/// The node that has `skip` of these before it.
+#[inline(always)]
+pub fn nth_node(tied: &[(u32, u64)], mut skip: u32) -> Option<NodeId> {
+    for &(block, word) in tied {
+        if skip < word.count_ones() {
+            return Some(block * 64 + nth_bit(word, skip));
+        }
+        skip -= word.count_ones();
+    }
+    None
+}
+
+/// The position of the set bit that has `skip` set bits below it.
+#[inline(always)]
+pub fn nth_bit(word: u64, mut skip: u32) -> u32 {
+    let mut position = 0;
+    for width in [32, 16, 8, 4, 2, 1] {
+        let below = (word >> position & ((1 << width) - 1)).count_ones();
+        let past = u32::from(skip >= below);
+        skip -= past * below;
+        position += past * width;
+    }
+    position
+}

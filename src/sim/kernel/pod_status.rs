@@ -1,0 +1,190 @@
+//! A pod's object: made, bound, with its conditions, and gone.
+
+use super::Kernel;
+use crate::api::{Event, News, NodeEvent, PodEvent};
+use crate::base::time::{NEVER, Time};
+use crate::cluster::{JobId, NONE, Pod, PodId, Spot, Step};
+use crate::model::ShapeId;
+use crate::sim::agenda::Due;
+
+impl Kernel<'_, '_> {
+    /// Makes a pod and gives it to its scheduler. `replacement` numbers a job's replacements from 1, and is 0 for the
+    /// first pods of an attempt.
+    #[inline(always)]
+    pub fn create_pod(&mut self, job: JobId, set: u32, index: u32, replacement: u32) {
+        let pod = self.insert_pod(job, set, index, replacement);
+        self.emit(Event::Pod(pod, PodEvent::Created));
+        self.scheduling.submit(pod, &self.world);
+    }
+
+    /// Makes a pod that no scheduler or controller knows of.
+    #[inline(always)]
+    pub fn insert_pod(&mut self, job: JobId, set: u32, index: u32, replacement: u32) -> PodId {
+        let (state, route) = (&self.world.jobs[job], self.world.choice(job, set).route);
+        let key = state.key.with(u64::from(state.attempt) << 40 ^ u64::from(set) << 20 ^ u64::from(index));
+        let pod = self.world.pods.insert(Pod {
+            key: if replacement > 0 { key.named("replacement").with(replacement.into()) } else { key },
+            due: NEVER,
+            exit_due: NEVER,
+            launched: self.world.now,
+            ticket: self.world.pods_made,
+            job,
+            next: state.first_pod,
+            previous: NONE,
+            shape: self.world.class(job).sets[set as usize].shapes[route as usize].created,
+            node: NONE,
+            set,
+            index,
+            route,
+            warm: state.warm,
+            replacement: replacement > 0,
+            ..Pod::default()
+        });
+        self.world.pods_made += 1;
+        match std::mem::replace(&mut self.world.jobs[job].first_pod, pod) {
+            NONE => {}
+            next => self.world.pods[next].previous = pod,
+        }
+        pod
+    }
+
+    /// Binds a pod to the spot that is held for it. The kubelet must then start it.
+    #[inline(always)]
+    pub fn bind(&mut self, id: PodId) {
+        let pod = &mut self.world.pods[id];
+        pod.launched = self.world.now;
+        pod.step = Step::Pulling;
+        let Pod { job, node, shape, .. } = *pod;
+        self.world.add_tenant(node, id);
+        self.scheduling.note_tenancy(shape, node, 1, self.world.now);
+        self.emit(Event::Pod(id, PodEvent::Scheduled));
+        self.world.jobs[job].bound += 1;
+        self.check_bound(job);
+        self.note_change(job);
+    }
+
+    /// `due` is when the step ends.
+    #[inline]
+    pub fn set_step(&mut self, id: PodId, step: Step, due: Time) {
+        let pod = &mut self.world.pods[id];
+        pod.step = step;
+        pod.due = due;
+        self.agenda.plan(due, Due::Step, pod.ticket, id);
+    }
+
+    /// Sets whether its phase is Running.
+    #[inline]
+    pub fn set_running(&mut self, id: PodId, running: bool) {
+        let pod = &mut self.world.pods[id];
+        if std::mem::replace(&mut pod.running, running) != running {
+            let (job, count) = (pod.job, &mut self.world.jobs[pod.job].running);
+            *count = if running { *count + 1 } else { *count - 1 };
+            self.note_change(job);
+        }
+    }
+
+    /// Sets the Ready condition.
+    #[inline]
+    pub fn set_ready(&mut self, id: PodId, ready: bool) {
+        let pod = &mut self.world.pods[id];
+        if std::mem::replace(&mut pod.ready, ready) == ready {
+            return;
+        }
+        let (job, count) = (pod.job, &mut self.world.jobs[pod.job].ready);
+        *count = if ready { *count + 1 } else { *count - 1 };
+        pod.was_ready = true;
+        pod.ready_changed = self.world.now;
+        self.note_change(job);
+        if ready {
+            self.emit(Event::Pod(id, PodEvent::Ready));
+            if self.world.class(job).has_order_of_start {
+                self.wake_held_pods(job);
+            }
+        }
+    }
+
+    /// Lets the pods that start after others look again.
+    #[cold]
+    fn wake_held_pods(&mut self, job: JobId) {
+        let held: Vec<PodId> = self.world.pod_ids(job).filter(|&pod| self.world.pods[pod].step == Step::Held).collect();
+        held.into_iter().for_each(|pod| self.set_step(pod, Step::Held, self.world.now));
+    }
+
+    pub fn hold(&mut self, spot: Spot, shape: ShapeId) {
+        self.world.nodes.hold(spot, self.model.shape(shape));
+        self.scheduling.placers.count(shape, spot.node, 1);
+    }
+
+    /// Frees what a bound or a nominated pod holds.
+    #[inline(always)]
+    fn release(&mut self, id: PodId) {
+        let (spot, shape) = (self.world.pods[id].spot(), self.world.pods[id].shape);
+        self.world.nodes.release(spot, self.model.shape(shape));
+        self.scheduling.placers.count(shape, spot.node, -1);
+        self.scheduling.note_freed(spot.node, self.world.now);
+        self.controllers.unsettle();
+    }
+
+    /// Gives a bound pod the requests of another shape.
+    pub fn reshape(&mut self, id: PodId, shape: ShapeId) {
+        let (spot, former) = (self.world.pods[id].spot(), self.world.pods[id].shape);
+        self.release(id);
+        self.scheduling.note_tenancy(former, spot.node, -1, self.world.now);
+        self.world.pods[id].shape = shape;
+        self.hold(spot, shape);
+        self.scheduling.note_tenancy(shape, spot.node, 1, self.world.now);
+        self.emit(Event::Pod(id, PodEvent::Resized(former)));
+    }
+
+    /// A bound pod gives up its room.
+    #[inline(always)]
+    pub fn vacate(&mut self, id: PodId) {
+        self.emit(Event::Pod(id, PodEvent::Vacated));
+        self.release(id);
+        self.scheduling.note_tenancy(self.world.pods[id].shape, self.world.pods[id].node, -1, self.world.now);
+    }
+
+    /// The pod's object goes. Its containers have stopped.
+    #[inline]
+    pub fn remove_pod(&mut self, id: PodId) {
+        let &Pod { job, step, set, index, evicted, .. } = &self.world.pods[id];
+        match step {
+            Step::Unbound => self.scheduling.forget(id, &self.world),
+            Step::Nominated => {
+                self.scheduling.forget(id, &self.world);
+                self.release(id);
+            }
+            Step::Orphaned => {}
+            _ => self.vacate(id),
+        }
+        self.unlink(id);
+        if evicted && self.world.jobs[job].phase.is_dispatched() {
+            self.tell(job, News::Removed { set, index });
+        }
+        self.check_gone(job);
+    }
+
+    /// Takes a pod that holds nothing off its job and its node.
+    #[inline(always)]
+    pub fn unlink(&mut self, id: PodId) {
+        self.emit(Event::Pod(id, PodEvent::Removed));
+        let pod = &mut self.world.pods[id];
+        let Pod { job, step, node, next, previous, .. } = *pod;
+        pod.step = Step::Gone;
+        pod.due = NEVER;
+        match previous {
+            NONE => self.world.jobs[job].first_pod = next,
+            _ => self.world.pods[previous].next = next,
+        }
+        if next != NONE {
+            self.world.pods[next].previous = previous;
+        }
+        self.world.pods.free(id);
+        if step.has_node() {
+            self.world.remove_tenant(node, id);
+            if self.controllers.watch_nodes() && self.world.is_empty(node) {
+                self.emit(Event::Node(node, NodeEvent::Emptied));
+            }
+        }
+    }
+}

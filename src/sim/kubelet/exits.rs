@@ -1,0 +1,106 @@
+//! Containers that crash or are killed, and starts that can never succeed.
+
+use super::stages::{Try, probe_tick, try_at};
+use super::{BACKOFF, Kubelet};
+use crate::api::{Event, Loss, PodEvent};
+use crate::base::time::{self, MINUTE, NEVER, Time, doubled};
+use crate::cluster::{Pod, PodId, Step, World};
+use crate::model::{Model, Per, Restart};
+use crate::sim::agenda::Due;
+use crate::sim::kernel::Kernel;
+
+/// A container that has run this long starts its backoff afresh.
+const HEALTHY_RUN: Time = 10 * MINUTE;
+/// The exit code after a SIGKILL.
+pub const KILLED: i64 = 137;
+
+/// When a probe gives up on the container's boot.
+fn kill_time(model: &Model, pod: &Pod) -> Time {
+    let killer = model.shape(pod.shape).probes.killer().filter(|_| pod.step < Step::Probing);
+    killer.map_or(NEVER, |probe| {
+        probe_tick(pod, probe, "startup", 0).saturating_add(probe.period.saturating_mul(u64::from(probe.failures) - 1))
+    })
+}
+
+/// Sets the timer for the container's next crash, or for the probe that kills it first.
+pub fn plan_exit(kernel: &mut Kernel, id: PodId) {
+    let pod = &kernel.world.pods[id];
+    let key = pod.key.named("crash").with(pod.restarts.into());
+    let crash = kernel.world.life(pod.job).crashes.as_ref().map_or(NEVER, |every| every.draw(key));
+    let (due, ticket) = (pod.started.saturating_add(crash).min(kill_time(kernel.model, pod)), pod.ticket);
+    if std::mem::replace(&mut kernel.world.pods[id].exit_due, due) != due {
+        kernel.agenda.plan(due, Due::Exit, ticket, id);
+    }
+}
+
+impl Kubelet {
+    /// The timer of [`plan_exit`] has run out.
+    pub fn crash(&mut self, kernel: &mut Kernel, id: PodId) {
+        let pod = &kernel.world.pods[id];
+        if kill_time(kernel.model, pod) == kernel.world.now {
+            kernel.world.pods[id].too_slow = true;
+            self.exit(kernel, id, KILLED, "killed by a probe while it booted");
+        } else {
+            self.exit(kernel, id, kernel.world.life(pod.job).exit_code, "crashed");
+        }
+    }
+
+    /// A container exits with an error.
+    pub(super) fn exit(&mut self, kernel: &mut Kernel, id: PodId, code: i64, reason: &'static str) {
+        let &Pod { job, shape, running, started, .. } = &kernel.world.pods[id];
+        if kernel.model.shape(shape).spec.restart == Restart::Never {
+            return self.lose(kernel, id, Loss::Failed(code), reason);
+        }
+        self.halt(kernel, id);
+        kernel.set_ready(id, false);
+        kernel.emit(Event::Pod(id, PodEvent::Backoff(reason)));
+        let pod = &mut kernel.world.pods[id];
+        let failures = if running && kernel.world.now - started > HEALTHY_RUN { 0 } else { pod.failures };
+        let wait =
+            failures.checked_sub(1).map_or(0, |doublings| doubled(BACKOFF.first, doublings.into(), BACKOFF.most));
+        pod.failures = failures.saturating_add(1);
+        pod.failing = false;
+        kernel.set_step(id, if running { Step::CrashBackoff } else { Step::InitBackoff }, kernel.world.after(wait));
+        if kernel.world.jobs[job].phase.is_dispatched() {
+            kernel.tell_loss(id, Loss::Restarted);
+            kernel.note_change(job);
+        }
+    }
+
+    /// Whether a bound pod would never be up, however long it were given.
+    pub fn is_doomed(&self, world: &World, id: PodId) -> bool {
+        let pod = &world.pods[id];
+        let is_fatal = world.model.shape(pod.shape).spec.restart == Restart::Never;
+        // Each stage, and the last step in which a pod has yet to get past it.
+        let stages = [
+            (Step::Pulling, Step::PullBackoff),
+            (Step::Mounting, Step::MountBackoff),
+            (Step::Initializing, Step::InitBackoff),
+            (Step::Booting, Step::Computing),
+        ];
+        let blocks = |(stage, last): (Step, Step)| {
+            let is_ahead = pod.step <= last || (stage == Step::Booting && pod.step == Step::CrashBackoff);
+            let is_needed = is_ahead && (stage != Step::Pulling || !self.pulls.has_images(id, world));
+            try_at(world, id, stage).filter(|_| is_needed).is_some_and(|attempt: Try| {
+                let is_lasting = attempt.stage.per != Per::Pod || attempt.stage.fail == 1.0;
+                attempt.hangs() || (attempt.fails() && (is_lasting || (is_fatal && stage >= Step::Initializing)))
+            })
+        };
+        pod.step == Step::Stranded
+            || self.pulls.waits_on_hung_pull(id, world)
+            || boots_too_slowly(world, id)
+            || stages.into_iter().any(blocks)
+    }
+}
+
+/// Whether a probe has killed its boot, or will even if it gets all the CPU that it can use.
+fn boots_too_slowly(world: &World, id: PodId) -> bool {
+    let (pod, shape) = (&world.pods[id], world.model.shape(world.pods[id].shape));
+    let boot = try_at(world, id, Step::Booting).filter(|_| pod.step < Step::Probing);
+    pod.too_slow
+        || boot.zip(shape.probes.killer()).is_some_and(|(boot, probe)| {
+            let computing = time::from_seconds(boot.cpu_work() / shape.cpu_limit.min(boot.stage.parallelism));
+            boot.time().saturating_add(computing)
+                > probe.delay.saturating_add(probe.period.saturating_mul(probe.failures.into()))
+        })
+}

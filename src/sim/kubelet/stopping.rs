@@ -1,0 +1,113 @@
+//! A pod's end: it completes, is deleted, or is cut off with its node.
+
+use super::Kubelet;
+use crate::api::{Event, Loss, PodEvent};
+use crate::base::time::NEVER;
+use crate::cluster::{Phase, Pod, PodId, Step};
+use crate::model::NodeId;
+use crate::sim::kernel::Kernel;
+
+impl Kubelet {
+    /// Stops whatever the pod is doing on its node. The caller gives it its next step.
+    #[inline]
+    pub(super) fn halt(&mut self, kernel: &mut Kernel, id: PodId) {
+        let pod = &mut kernel.world.pods[id];
+        pod.stop_timers();
+        let Pod { job, step, uses_bottleneck, .. } = *pod;
+        if uses_bottleneck {
+            self.bottlenecks.leave(kernel, id);
+        }
+        match step {
+            Step::Pulling => self.pulls.forsake(kernel, id),
+            Step::Computing | Step::Probing | Step::Up => self.cpus.stop_using(kernel, id),
+            _ => {}
+        }
+        if step == Step::Up {
+            kernel.world.jobs[job].up -= 1;
+            kernel.interrupt(job);
+        }
+    }
+
+    /// With `gracefully`, it keeps its node for its teardown. A pod that is already being deleted goes on as it was.
+    #[inline]
+    pub fn delete(&mut self, kernel: &mut Kernel, id: PodId, gracefully: bool) {
+        let &Pod { job, step, node, key, .. } = &kernel.world.pods[id];
+        if !step.is_live() {
+            return;
+        }
+        self.halt(kernel, id);
+        kernel.set_running(id, false);
+        kernel.set_ready(id, false);
+        if step.is_bound() {
+            kernel.world.jobs[job].bound -= 1;
+            if kernel.world.jobs[job].phase == Phase::Starting {
+                kernel.set_phase(job, Phase::Scheduling);
+            }
+            let teardown = if gracefully { kernel.world.life(job).teardown.draw(key.named("teardown")) } else { 0 };
+            if kernel.world.nodes.is_down(node) {
+                return orphan(kernel, id);
+            } else if teardown > 0 {
+                return kernel.set_step(id, Step::Terminating, kernel.world.after(teardown));
+            }
+        }
+        kernel.remove_pod(id);
+    }
+
+    /// A pod of a job that has completed frees its node at once. Nothing reads that job's counts any more.
+    #[inline(always)]
+    pub fn finish(&mut self, kernel: &mut Kernel, id: PodId) {
+        if kernel.world.pods[id].step == Step::Up {
+            kernel.world.pods[id].stop_timers();
+            self.cpus.stop_using(kernel, id);
+            kernel.vacate(id);
+            kernel.unlink(id);
+        }
+    }
+
+    /// Deletes a pod that its job did not mean to lose, unless it is being deleted already.
+    pub fn lose(&mut self, kernel: &mut Kernel, id: PodId, how: Loss, reason: &'static str) {
+        let &Pod { job, step, .. } = &kernel.world.pods[id];
+        if !step.is_live() {
+            return;
+        }
+        kernel.emit(Event::Pod(id, PodEvent::Lost(reason)));
+        kernel.world.pods[id].evicted = how == Loss::Evicted;
+        if kernel.world.jobs[job].phase.is_dispatched() {
+            kernel.tell_loss(id, how);
+            kernel.note_change(job);
+        }
+        self.delete(kernel, id, how == Loss::Evicted);
+    }
+
+    /// A pod on a node that is down does nothing, and keeps its phase and conditions.
+    pub(super) fn strand(&mut self, kernel: &mut Kernel, id: PodId) {
+        self.halt(kernel, id);
+        kernel.set_step(id, Step::Stranded, NEVER);
+        kernel.emit(Event::Pod(id, PodEvent::Stranded));
+    }
+
+    /// A node has gone down. Its jobs feel at once that their pods have stopped.
+    pub fn stop_node(&mut self, kernel: &mut Kernel, node: NodeId) {
+        self.pulls.stop(kernel, &mut self.bottlenecks, node);
+        for pod in kernel.world.tenants(node) {
+            if kernel.world.pods[pod].step == Step::Terminating {
+                orphan(kernel, pod);
+            } else {
+                self.strand(kernel, pod);
+                kernel.tell_loss(pod, Loss::Stranded);
+            }
+        }
+    }
+
+    /// A node has been taken away. The next one in its place is another machine, with no images.
+    pub fn wipe_node(&mut self, kernel: &mut Kernel, node: NodeId) {
+        self.pulls.stop(kernel, &mut self.bottlenecks, node);
+        self.pulls.forget_images(&mut kernel.world, node);
+    }
+}
+
+/// The pod is deleted, and its node cannot confirm that.
+fn orphan(kernel: &mut Kernel, pod: PodId) {
+    kernel.vacate(pod);
+    kernel.set_step(pod, Step::Orphaned, NEVER);
+}

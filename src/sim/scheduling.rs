@@ -1,0 +1,131 @@
+//! The schedulers of a run. This gives each its pods, tells them all of freed room, and calls their cycles.
+
+use super::Simulation;
+use crate::api::{Backlog, Cycle, Decision, Placers, Scheduler, Transaction, Trial};
+use crate::base::random::Key;
+use crate::base::time::{NEVER, Time};
+use crate::cluster::{PodId, World};
+use crate::model::{NodeId, ShapeId};
+use crate::stats::Values;
+use smallvec::SmallVec;
+
+pub struct Scheduling<'s> {
+    schedulers: Vec<Box<dyn Scheduler + 's>>,
+    /// One for each scheduler.
+    backlogs: SmallVec<[Backlog; 2]>,
+    /// The earliest time of those, and whether any has pods waiting.
+    backlog: Backlog,
+    /// By shape, its scheduler.
+    of_shape: &'s [u8],
+    /// The schedulers that follow every pod.
+    followers: SmallVec<[u8; 2]>,
+    pub placers: Placers<'s>,
+    /// The nodes that have gained room since the last round.
+    freed: Vec<NodeId>,
+    /// A pod has been bound since the last round, which may have made room for one with affinity or spread.
+    rebound: bool,
+    /// What the last round decided, in order.
+    pub decisions: Vec<Decision>,
+}
+
+impl<'s> Scheduling<'s> {
+    pub fn new(simulation: &'s Simulation, key: Key) -> Self {
+        let (mut schedulers, mut placers) = (Vec::new(), Vec::new());
+        let keys = std::iter::successors(Some(key.named("scheduler")), |key| Some(key.named("next")));
+        for (setup, key) in simulation.schedulers.iter().zip(keys) {
+            let placer = setup.placer(&simulation.model, key);
+            schedulers.push(setup.start(&simulation.model, &*placer, key));
+            placers.push(placer);
+        }
+        let backlog = Backlog { due: 0, waiting: false };
+        Self {
+            backlogs: schedulers.iter().map(|_| backlog).collect(),
+            backlog,
+            of_shape: &simulation.scheduler_of,
+            followers: (0..schedulers.len() as u8).filter(|&index| schedulers[index as usize].follows_pods()).collect(),
+            schedulers,
+            placers: Placers::new(placers, &simulation.scheduler_of),
+            freed: Vec::new(),
+            rebound: false,
+            decisions: Vec::new(),
+        }
+    }
+
+    /// When a round is next needed, if nothing else happens.
+    #[inline(always)]
+    pub fn due(&self) -> Time {
+        self.backlog.due
+    }
+
+    #[inline(always)]
+    pub fn has_waiting_pods(&self) -> bool {
+        self.backlog.waiting
+    }
+
+    #[inline(always)]
+    fn call(&mut self, scheduler: usize, now: Time) {
+        self.backlogs[scheduler].due = now;
+        self.backlog.due = now;
+    }
+
+    #[inline(always)]
+    pub fn submit(&mut self, pod: PodId, world: &World) {
+        let scheduler = self.of_shape[world.pods[pod].shape as usize] as usize;
+        self.schedulers[scheduler].submit(pod, world);
+        self.call(scheduler, world.now);
+    }
+
+    /// A pod is about to be deleted before it was bound.
+    pub fn forget(&mut self, pod: PodId, world: &World) {
+        self.schedulers[self.of_shape[world.pods[pod].shape as usize] as usize].forget(pod, world);
+    }
+
+    /// A node has gained room, or come back.
+    #[inline(always)]
+    pub fn note_freed(&mut self, node: NodeId, now: Time) {
+        if self.backlog.waiting {
+            self.freed.push(node);
+            self.backlog.due = now;
+        }
+    }
+
+    /// A pod has really come to a node, or with -1 left it.
+    #[inline(always)]
+    pub fn note_tenancy(&mut self, shape: ShapeId, node: NodeId, change: i32, now: Time) {
+        for index in 0..self.followers.len() {
+            let follower = self.followers[index] as usize;
+            self.schedulers[follower].follow(now, shape, node, change);
+            self.call(follower, now);
+        }
+        if change > 0 && self.backlog.waiting && self.placers.count_pods() {
+            self.rebound = true;
+            self.backlog.due = now;
+        }
+    }
+
+    /// Gives a cycle to each scheduler that has anything to do, and leaves what they decide in `decisions`.
+    #[inline(always)]
+    pub fn round(&mut self, world: &mut World<'s>) {
+        let is_changed = self.rebound || !self.freed.is_empty();
+        self.backlog = Backlog { due: NEVER, waiting: false };
+        for (scheduler, backlog) in self.schedulers.iter_mut().zip(&mut self.backlogs) {
+            if backlog.due <= world.now || (backlog.waiting && is_changed) {
+                let transaction = Transaction::new(world, &mut self.placers);
+                *backlog =
+                    scheduler.cycle(&mut Cycle::new(transaction, &mut self.decisions, &self.freed, self.rebound));
+            }
+            self.backlog.due = self.backlog.due.min(backlog.due.max(world.now));
+            self.backlog.waiting |= backlog.waiting;
+        }
+        self.freed.clear();
+        self.rebound = false;
+    }
+
+    pub fn trial<'t>(&'t mut self, world: &'t mut World<'s>) -> Trial<'t, 's> {
+        Trial::new(Transaction::new(world, &mut self.placers), &self.schedulers)
+    }
+
+    pub fn report(&mut self, cluster: &mut Values) {
+        self.schedulers.iter_mut().for_each(|scheduler| scheduler.report(cluster));
+    }
+}

@@ -1,0 +1,2 @@
+mod protocol;
+mod random;

@@ -1,0 +1,57 @@
+//! GPU packing: every feasible node is scored by one [`Scorer`]. The built-in ones follow the simulator of Weng et
+//! al., "Beware of Fragmentation" (USENIX ATC 2023), at commit 8f3d641.
+
+mod best_fit;
+mod clustering;
+mod dot_product;
+mod fgd;
+mod packing;
+mod random;
+
+use crate::api::{SchedulerContext, SchedulerEntry, SchedulerSetup, System};
+use crate::doc::format::Choice;
+use crate::policy::framework::Framework;
+use crate::policy::scorer::{ByScorer, Scorer};
+use crate::policy::ties::TieRule;
+use std::sync::Arc;
+
+pub const SYSTEM: System = System {
+    scheduler: Some(SchedulerEntry { read, claims: |pod, listing| listing.claims(pod, "gpu"), policies: &POLICIES, own_requests: None }),
+    ..System::named("gpu")
+};
+
+const SCORERS: &[(&str, &dyn Scorer)] = &[
+    ("fgd", &fgd::Fgd),
+    ("best-fit", &best_fit::BestFit),
+    ("dot-prod", &dot_product::DotProduct),
+    ("gpu-clustering", &clustering::Clustering),
+    ("gpu-packing", &packing::Packing),
+    ("random", &random::Random),
+];
+
+/// kube-scheduler's own strategies, with GPUs counted beside CPU and memory.
+const STRATEGIES: [(&str, &str); 2] = [("least-allocated", "LeastAllocated"), ("most-allocated", "MostAllocated")];
+
+/// The names of the strategies and then of the scorers.
+const POLICIES: [&str; STRATEGIES.len() + SCORERS.len()] = {
+    let mut names = [""; STRATEGIES.len() + SCORERS.len()];
+    let mut index = 0;
+    while index < names.len() {
+        names[index] = if index < STRATEGIES.len() { STRATEGIES[index].0 } else { SCORERS[index - STRATEGIES.len()].0 };
+        index += 1;
+    }
+    names
+};
+
+fn read(context: &SchedulerContext) -> Box<dyn SchedulerSetup> {
+    let SchedulerContext { section, model, typical, .. } = context;
+    section.only(&["policy", "ties", "podsPerSecond"]);
+    let name = section.get("policy").or(Choice(&POLICIES), SCORERS[0].0);
+    if let Some((_, strategy)) = STRATEGIES.iter().find(|entry| entry.0 == name) {
+        return Box::new(Framework::scoring_gpus(strategy, model).paced(TieRule::read(section, "random"), context.decision_time()));
+    }
+    let (_, scorer) = *SCORERS.iter().find(|entry| entry.0 == name).unwrap_or(&SCORERS[0]);
+    let mut setup = ByScorer::new(name, Arc::new(scorer), model, typical(), TieRule::read(section, "fixed"));
+    setup.decision_time = context.decision_time();
+    Box::new(setup)
+}

@@ -1,0 +1,68 @@
+//! A Grove PodCliqueSet: a pod set for each clique of each replica of each scaling group.
+
+use crate::base::time::{HOUR, Time};
+use crate::doc::Field;
+use crate::doc::format::{Choice, GoDuration, Int, Text};
+use crate::model::{Clique, Owner, Prerequisite};
+use crate::policy::cliques::{Copies, Group};
+use crate::read::{Sets, replicas};
+
+const STARTUP: Choice = Choice(&["CliqueStartupTypeAnyOrder", "CliqueStartupTypeInOrder", "CliqueStartupTypeExplicit"]);
+
+pub fn pod_sets(object: &Field, sets: &mut Sets) {
+    let template = object.at("spec.template");
+    template.not_simulated("topologyConstraint", "the pods go to any nodes");
+    let (cliques, groups) = (template.get("cliques").items(), template.get("podCliqueScalingGroups").items());
+    let names: Vec<String> = cliques.iter().map(|clique| clique.get("name").need(Text)).collect();
+    for name in
+        groups.iter().flat_map(|group| group.get("cliqueNames").items()).filter(|name| !names.contains(&name.text()))
+    {
+        name.invalid(format!(
+            "names no clique; {}",
+            crate::base::text::suggest(&name.text(), names.iter().map(String::as_str))
+        ));
+    }
+    let startup = template.get("cliqueStartupType").or(STARTUP, STARTUP.0[0]);
+    let delay = template.get("terminationDelay").or(GoDuration, 4 * HOUR as i64);
+    if delay <= 0 {
+        template.get("terminationDelay").invalid("must be above zero; write a time such as 30m");
+    }
+    let (first, mut awaited) = (sets.sets.len(), Vec::new());
+    for (index, clique) in cliques.iter().enumerate() {
+        let spec = clique.get("spec");
+        spec.not_simulated("autoScalingConfig", "the clique keeps its `replicas`");
+        let (count, name) = (replicas(&spec), &names[index]);
+        let min_available = spec.get("minAvailable").or(Int(1, count.max(1)), count) as u32;
+        let group = groups.iter().enumerate().find(|(_, group)| group.get("cliqueNames").texts().contains(name));
+        let group = group.map(|(id, group)| {
+            let copies = replicas(group);
+            let min_available = group.get("minAvailable").or(Int(1, copies.max(1)), 1) as u32;
+Group { id: id as u32, replicas: copies, min_available }
+        });
+        let after = match startup {
+            "CliqueStartupTypeInOrder" => names[index.saturating_sub(1)..index].to_vec(),
+            "CliqueStartupTypeExplicit" => spec.get("startsAfter").texts(),
+            _ => Vec::new(),
+        };
+        sets.add(name, count, clique, &spec.get("podSpec"), Owner::Replicas);
+        if let Some(set) = sets.sets.pop_if(|_| count > 0) {
+            let (replicas, termination_delay) = (replicas(&object.get("spec")), delay.max(1) as Time);
+Copies { object, replicas, group, termination_delay }.add(sets, set, min_available);
+            awaited.resize(sets.sets.len() - first, after);
+        }
+    }
+    for (index, after) in (first..).zip(awaited) {
+        let Some(own) = sets.sets[index].clique else { continue };
+        // Of a scaling group, a clique waits for its own replica, or for those that the group cannot do without.
+        let near = |other: &Clique| match (own.group, other.group) {
+            (Some(own), Some(other)) if own.id == other.id => own.replica == other.replica,
+            _ => !other.is_optional(),
+        };
+        let awaited = (0..).zip(&sets.sets).skip(first).filter(|(_, set)| after.contains(&set.name));
+        let prerequisites = awaited.filter_map(|(index, set)| {
+            let other = set.clique.filter(|other| other.replica == own.replica && near(other))?;
+            Some(Prerequisite { set: index, ready: other.min_available })
+        });
+        sets.sets[index].starts_after = prerequisites.collect();
+    }
+}

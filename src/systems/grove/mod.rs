@@ -1,0 +1,162 @@
+//! Grove's gang termination (ai-dynamo/grove at fcc3b3bb): a clique that stays below its `minAvailable` for the
+//! `terminationDelay` is deleted and made anew, and often all the others with it.
+
+mod clique_set;
+
+use crate::api::{ControllerEntry, System, Cause, Context, Controller, News, Order, Orders, ControllerSetup, Deadline, Watches};
+use crate::base::random::Key;
+use crate::base::slab::SideTable;
+use crate::base::time::{NEVER, SECOND, Time, next_tick};
+use crate::cluster::{JobId, Pod, Step, World};
+use crate::read::WorkloadKind;
+use crate::model::{Class, Clique, Model};
+
+pub const SYSTEM: System = System {
+    controller: ControllerEntry::implied(read),
+    workloads: &[WorkloadKind::new("PodCliqueSet", clique_set::pod_sets)],
+    ..System::named("grove")
+};
+
+const LOOK: Time = 5 * SECOND;
+
+/// By workload, the termination delay.
+struct Delays(Vec<Option<Time>>);
+
+fn read(context: &mut Context) -> Option<Box<dyn ControllerSetup>> {
+    let delays = context.workloads.iter().enumerate().map(|(workload, source)| {
+        let delay = context.sets(workload).iter().find_map(|set| set.clique)?.termination_delay;
+        let object = source.objects.first()?;
+        for set in context.sets(workload).iter().filter(|set| set.spec.probes().readiness.is_some() && set.spec.probes().startup.is_none()) {
+            let message = format!("`{}` loads behind a readiness probe with no startup probe, so a load that outlasts the terminationDelay can be killed again and again", set.name);
+            object.get("spec").warn("trap", message);
+        }
+        Some(delay)
+    });
+    let delays: Vec<_> = delays.collect();
+    delays.iter().any(Option::is_some).then(|| Box::new(Delays(delays)) as _)
+}
+
+impl ControllerSetup for Delays {
+    fn name(&self) -> &'static str {
+        "grove"
+    }
+
+    fn governs(&self, workload: usize) -> bool {
+        self.0[workload].is_some()
+    }
+
+    fn start<'a>(&'a self, _: &'a Model, _: Key) -> Option<Box<dyn Controller + 'a>> {
+        Some(Box::new(Terminator { delays: self, cliques: SideTable::default() }))
+    }
+
+    fn deadlines(&self, model: &Model, workload: usize) -> Vec<Deadline> {
+        let mut sets = model.classes[model.classes_of(workload)].iter().flat_map(|class| &class.sets);
+        let grouped = sets.clone().any(|set| set.clique.as_ref().is_some_and(|clique| clique.group.is_some()));
+        let spared = if grouped { " (a scaling group that falls short in its first 5s is spared)" } else { "" };
+        let exposed = sets.any(|set| set.spec.probes().readiness.is_some() && set.spec.probes().startup.is_none());
+        let timer = |watches| {
+            let then = format!(
+                "with a clique below its minAvailable, its gang is deleted and made anew, with no limit{spared}"
+            );
+            self.0[workload].map(|after| Deadline { key: "terminationDelay", after, late: LOOK, watches, then })
+        };
+        [exposed.then_some(Watches::Boot), Some(Watches::Recovery)].into_iter().flatten().filter_map(timer).collect()
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct Health {
+    created: Time,
+    was_scheduled: bool,
+    /// Of its pods: those with a node, and those of them that do not count.
+    scheduled: u32,
+    bad: u32,
+    breached_since: Option<Time>,
+}
+
+struct Terminator<'a> {
+    delays: &'a Delays,
+    /// By job and pod set.
+    cliques: SideTable<Vec<Health>>,
+}
+
+/// Not Ready, although it has passed its startup probe or has none, or after a crash.
+fn is_bad(pod: &Pod, world: &World) -> bool {
+    let started = || world.model.shape(pod.shape).probes.startup.is_none() || pod.step > Step::Probing;
+    !pod.ready && (pod.restarts > 0 || (pod.running && started()))
+}
+
+fn update(cliques: &mut [Health], job: JobId, world: &World) {
+    cliques.iter_mut().for_each(|clique| (clique.scheduled, clique.bad) = (0, 0));
+    for pod in world.live_pods(job).filter(|pod| pod.step.is_bound()) {
+        cliques[pod.set as usize].scheduled += 1;
+        cliques[pod.set as usize].bad += u32::from(is_bad(pod, world));
+    }
+    for (health, set) in cliques.iter_mut().zip(&world.class(job).sets) {
+        let needed = set.clique.as_ref().map_or(0, |clique| clique.min_available);
+        health.was_scheduled |= health.scheduled >= needed;
+        let breached = health.was_scheduled && health.scheduled - health.bad < needed;
+        health.breached_since = breached.then(|| health.breached_since.unwrap_or(world.now));
+    }
+}
+
+/// The earliest breach that leads to a termination: when it began, and the pod sets that go.
+fn first_breach(cliques: &[Health], class: &Class) -> Option<(Time, Vec<u32>)> {
+    let sets = |chosen: &dyn Fn(&Clique) -> bool| -> Vec<u32> {
+        (0..).zip(&class.sets).filter(|(_, set)| set.clique.as_ref().is_some_and(chosen)).map(|pair| pair.0).collect()
+    };
+    let breach = |(health, set): (&Health, &crate::model::PodSet)| {
+        let (since, own) = (health.breached_since?, set.clique.as_ref()?);
+        let everything = || sets(&|other| other.replica == own.replica);
+        let Some(group) = own.group else { return Some((since, everything())) };
+        let siblings =
+            sets(&|other| other.replica == own.replica && other.group.is_some_and(|other| other.id == group.id));
+        // For each replica of the group, since when it has been of no use.
+        let mut lost: Vec<Time> = Vec::new();
+        for &set in &siblings {
+            let (replica, health) =
+                (class.sets[set as usize].clique.as_ref()?.group?.replica as usize, &cliques[set as usize]);
+            lost.resize(lost.len().max(replica + 1), NEVER);
+            lost[replica] = lost[replica].min(if health.was_scheduled {
+                health.breached_since.unwrap_or(NEVER)
+            } else {
+                health.created
+            });
+        }
+        lost.sort_unstable();
+        match lost[lost.len().saturating_sub(group.min_available as usize)] {
+            NEVER => Some((since, sets(&|other| other.replica == own.replica && other.group == own.group))),
+            // A group that has never been whole is left alone.
+            since => (since > health.created + LOOK).then(|| (since, everything())),
+        }
+    };
+    cliques.iter().zip(&class.sets).filter_map(breach).min_by_key(|breach| breach.0)
+}
+
+impl Controller for Terminator<'_> {
+    fn hear(&mut self, job: JobId, news: News, world: &World, orders: &mut Orders) {
+        let (Some(delay), class) = (self.delays.0[world.jobs[job].workload as usize], world.class(job)) else { return };
+        let (cliques, fresh) = (&mut self.cliques[job], Health { created: world.now, ..Health::default() });
+        match news {
+            News::Offered => orders.give(job, Order::Pass),
+            News::Deployed | News::Adopted => *cliques = vec![fresh; class.sets.len()],
+            News::Changed | News::Timer if world.jobs[job].phase.is_dispatched() => {
+                update(cliques, job, world);
+                let Some((since, sets)) = first_breach(cliques, class) else { return };
+                let due = next_tick(since, LOOK, since + delay);
+                let cause = Cause::Timeout("a clique was below its minAvailable for the terminationDelay");
+                if world.now < due {
+                    orders.give(job, Order::Wake(due));
+                } else if sets.len() == class.sets.len() {
+                    orders.give(job, Order::Requeue(cause));
+                    orders.give(job, Order::Pass);
+                } else {
+                    sets.iter().for_each(|&set| cliques[set as usize] = fresh);
+                    orders.give(job, Order::Recreate(sets, cause));
+                    orders.give(job, Order::Wake(world.now));
+                }
+            }
+            _ => {}
+        }
+    }
+}

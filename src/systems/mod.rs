@@ -1,0 +1,127 @@
+//! The systems that are simulated. Each is a folder that declares a [`System`], and one line of the registry below.
+//! None imports another: what they share is in `policy`, and what they tell each other goes through the model.
+
+use crate::api::{
+    Context, ControllerSetup, FileKey, Listing, SchedulerContext, SchedulerEntry, SchedulerSetup, System,
+};
+use crate::cluster::Typical;
+use crate::doc::{Field, Node};
+use crate::model::Model;
+use crate::read::WorkloadKind;
+use std::sync::LazyLock;
+
+macro_rules! registry {
+    ($($(#[$condition:meta])* $folder:ident,)*) => {
+        $($(#[$condition])* mod $folder;)*
+
+        pub const ALL: &[&System] = &[$($(#[$condition])* &$folder::SYSTEM,)*];
+    };
+}
+
+// Controllers read and gate jobs in this order, the outermost first. Of the schedulers, the last is the default.
+registry! {
+    nvca,
+    kueue,
+    mcad,
+    appwrapper,
+    dynamo,
+    grove,
+    retry,
+    kubernetes,
+    jobset,
+    kubeflow,
+    kuberay,
+    lws,
+    cpu_boost,
+    autoscaler,
+    #[cfg(test)]
+    example,
+    cubemaster,
+    gpu,
+    kube,
+}
+
+/// The names of the kinds of object that make pods, the shortest first.
+pub static WORKLOAD_KINDS: LazyLock<Vec<&'static str>> = LazyLock::new(|| {
+    let mut names: Vec<_> = workload_kinds().map(|kind| kind.name).collect();
+    names.dedup();
+    names.sort_by_key(|name| name.len());
+    names
+});
+
+pub fn workload_kinds() -> impl Iterator<Item = &'static WorkloadKind> {
+    ALL.iter().flat_map(|system| system.workloads)
+}
+
+/// Each key that takes files, with its whole path in a scenario.
+pub fn file_keys() -> impl Iterator<Item = ([&'static str; 3], &'static FileKey)> {
+    ALL.iter().flat_map(|system| system.files.iter().map(|file| ([system.section()[0], system.name, file.key], file)))
+}
+
+pub fn schedulers() -> impl Iterator<Item = (&'static str, &'static SchedulerEntry)> {
+    ALL.iter().filter_map(|system| Some((system.name, system.scheduler.as_ref()?)))
+}
+
+/// The key under `scheduler` that this object is the configuration of.
+pub fn scheduler_configured_by(object: &Node) -> Option<&'static str> {
+    let is_its =
+        |(path, file): &([&str; 3], &FileKey)| path[0] == "scheduler" && file.key == "config" && file.takes(object);
+    file_keys().find(is_its).map(|(path, _)| path[1])
+}
+
+/// The controllers that a scenario has a use for, outermost first.
+pub fn read_controllers(context: &mut Context) -> Vec<Box<dyn ControllerSetup>> {
+    let entries = ALL.iter().filter_map(|system| Some((system.name, system.controller.as_ref()?)));
+    let keys: Vec<&str> = entries.clone().filter(|(_, entry)| entry.has_section).map(|(name, _)| name).collect();
+    context.controllers.only(&keys);
+    entries.filter_map(|(_, entry)| (entry.read)(context)).collect()
+}
+
+/// The schedulers of a cluster.
+pub struct Schedulers {
+    /// At least one.
+    pub setups: Vec<Box<dyn SchedulerSetup>>,
+    /// By shape, which of them places it.
+    pub of_shape: Vec<u8>,
+}
+
+/// Reads a scenario's `scheduler`. `typical` gives the mix of pods to expect.
+pub fn read_schedulers(field: &Field, model: &Model, typical: &dyn Fn() -> Typical) -> Schedulers {
+    let all: Vec<_> = schedulers().collect();
+    field.only(&all.iter().map(|(name, _)| *name).collect::<Vec<_>>());
+    let written: Vec<&str> = all.iter().map(|(name, _)| *name).filter(|name| field.get(name).is_written()).collect();
+    let listing = |name: &str| match written.contains(&name) {
+        false => Listing::Absent,
+        true if written.len() == 1 => Listing::Alone,
+        true => Listing::Beside,
+    };
+    let default = all.len() - 1;
+    let claimants = model.catalog.shapes.iter().map(|shape| {
+        all.iter().position(|(name, entry)| (entry.claims)(&shape.spec, listing(name))).unwrap_or(default)
+    });
+    let claimants: Vec<usize> = claimants.collect();
+    let mut found = Schedulers { setups: Vec::new(), of_shape: vec![0; claimants.len()] };
+    for (index, &(name, entry)) in all.iter().enumerate() {
+        let serves: Vec<bool> = claimants.iter().map(|&claimant| claimant == index).collect();
+        let is_idle = !serves.contains(&true);
+        if is_idle && listing(name) == Listing::Absent && !(index == default && found.setups.is_empty()) {
+            continue;
+        }
+        if let Some(other) = written.iter().rfind(|other| **other != name).filter(|_| is_idle && index != default) {
+            field.get(name).invalid(format!(
+                "is a second scheduler beside {other}, and no pod has it as its schedulerName; keep one, and compare \
+                 others as variants"
+            ));
+        }
+        for (scheduler, _) in found.of_shape.iter_mut().zip(&serves).filter(|pair| *pair.1) {
+            *scheduler = found.setups.len() as u8;
+        }
+        found.setups.push((entry.read)(&SchedulerContext {
+            section: field.get(name),
+            model,
+            serves: &serves,
+            typical,
+        }));
+    }
+    found
+}
