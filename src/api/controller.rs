@@ -9,7 +9,7 @@ use super::{Deadline, Event, Loss, Orders, Trial};
 use crate::base::random::Key;
 use crate::cluster::{JobId, World};
 use crate::model::Model;
-use crate::stats::{Scope, Values};
+use crate::stats::{Curve, Scope, Values};
 
 /// A controller's settings, shared by all replications.
 pub trait ControllerSetup: Send + Sync {
@@ -125,6 +125,8 @@ pub struct Report {
     pub workloads: Vec<Values>,
     /// Those of [`ControllerSetup::scope_names`], in that order.
     pub scopes: Vec<Scope>,
+    /// The lines of its system's [`super::TimeChart`]s.
+    pub curves: Vec<Curve>,
 }
 
 /// What a job's own controllers hear of it.

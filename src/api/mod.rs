@@ -4,6 +4,7 @@
 //! A [`System`] declares what it reads. Reading gives a [`ControllerSetup`] or a [`SchedulerSetup`], which holds the
 //! settings and is shared by all replications. Each replication starts a [`Controller`] or a [`Scheduler`] from it.
 
+mod chart;
 mod context;
 mod controller;
 mod deadline;
@@ -13,6 +14,8 @@ mod scheduler;
 mod system;
 mod transaction;
 
+#[allow(unused_imports)]
+pub use chart::{SAMPLES, StepCurve, TimeChart};
 pub use context::{Context, SchedulerContext, WorkloadSource};
 pub use controller::{Controller, ControllerSetup, Interests, JobRole, News, Report};
 pub use deadline::{Deadline, Watches, ladder};

@@ -1,7 +1,7 @@
 //! What is counted while a replication runs. It all follows from the run's events.
 
-use super::outcome::{SAMPLES, Sample};
-use crate::api::{Cause, Event, JobEvent, NodeEvent, PodEvent};
+use super::outcome::Sample;
+use crate::api::{Cause, Event, JobEvent, NodeEvent, PodEvent, SAMPLES};
 use crate::base::random::Key;
 use crate::base::time::{NEVER, Time};
 use crate::cluster::{Job, JobId, Phase, PodId, Presence, Typical, World};

@@ -24,7 +24,8 @@ mod scheduling;
 mod tests;
 mod trace;
 
-pub use outcome::{Outcome, SAMPLES};
+pub use crate::api::SAMPLES;
+pub use outcome::Outcome;
 pub use records::JobRecord;
 pub use trace::{Happening, TraceEvent};
 

@@ -3,15 +3,12 @@
 use super::Simulation;
 use super::books::{Books, Ledger, Sum};
 use super::kernel::Kernel;
-use crate::api::{Event, JobEvent, Report};
+use crate::api::{Event, JobEvent, Report, SAMPLES};
 use crate::base::time::{HOUR, NEVER, SECOND};
 use crate::cluster::Phase;
 use crate::model::{CPU, GPU, MEMORY, WHOLE_GPU};
-use crate::stats::{Metric, Scope, Tally, Values};
+use crate::stats::{Curve, Metric, Scope, Tally, Values};
 use std::sync::Arc;
-
-/// The points of a series.
-pub const SAMPLES: usize = 120;
 
 #[derive(Clone, Debug)]
 pub struct Outcome {
@@ -19,6 +16,8 @@ pub struct Outcome {
     pub workloads: Vec<Values>,
     /// Further named scopes, such as queues: the same ones, in the same order, in every replication.
     pub scopes: Vec<Scope>,
+    /// Those that systems report.
+    pub curves: Vec<Curve>,
     /// The backlog of the cluster or of a workload was still growing.
     pub overloaded: bool,
     /// One instant in each of [`SAMPLES`] equal slices of the horizon.
@@ -64,6 +63,7 @@ pub fn of(mut kernel: Kernel, events: u64) -> Outcome {
         cluster: books.values(&mut total),
         workloads: ledgers.iter_mut().map(|ledger| books.values(ledger)).collect(),
         scopes: Vec::new(),
+        curves: Vec::new(),
     };
     books.add_cluster_values(&mut report.cluster, &total, world.model.measured(0, NEVER) as f64);
     controllers.report(&world, &mut report);
@@ -74,6 +74,7 @@ pub fn of(mut kernel: Kernel, events: u64) -> Outcome {
         cluster: report.cluster,
         workloads: report.workloads,
         scopes: report.scopes,
+        curves: report.curves,
         overloaded: is_growing(&total, 1.0) || ledgers.iter().any(|ledger| is_growing(ledger, margin)),
         pools: books.pool_loads.iter().map(|sums| sums.map(|(used, size)| used / size)).collect(),
         series: books.series,

@@ -219,7 +219,7 @@ impl<'s, 'w> Run<'s, 'w> {
         let Kernel { scheduling, controllers, world, tracer, .. } = &mut self.kernel;
         scheduling.decisions.clear();
         if let Some(tracer) = tracer {
-            tracer.tell_of_unplaced(world);
+            tracer.tell_of_unplaced(world, scheduling.has_waiting_pods());
         }
         if controllers.review_scheduling() && scheduling.has_waiting_pods() {
             controllers.review(&mut scheduling.trial(world));

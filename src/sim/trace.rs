@@ -149,10 +149,10 @@ impl<'w> Tracer<'w> {
         self.write(line.map(|line| TraceEvent { details: note.details.clone(), ..line }));
     }
 
-    /// Says, once for each job, why its new pods are still without a node.
-    pub fn tell_of_unplaced(&mut self, world: &World) {
+    /// Says, once for each job, why its new pods are still without a node, if a scheduler has `refused` any.
+    pub fn tell_of_unplaced(&mut self, world: &World, refused: bool) {
         let mut told = None;
-        for new in std::mem::take(&mut self.new_pods) {
+        for new in std::mem::take(&mut self.new_pods).into_iter().filter(|_| refused) {
             if let Some(pod) =
                 world.find(new).filter(|pod| pod.step == Step::Unbound && told.replace(pod.job) != Some(pod.job))
             {

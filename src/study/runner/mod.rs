@@ -193,7 +193,7 @@ fn kept(outcome: Outcome, workloads: &[String], with_curves: bool) -> Replicatio
         pools: outcome.pools,
         events: outcome.events,
         peak_backlog: outcome.peak_backlog,
-        curves: curves.unwrap_or_default(),
+        curves: curves.map_or(Vec::new(), |own: Vec<Curve>| own.into_iter().chain(outcome.curves).collect()),
     };
     run.compacted()
 }
