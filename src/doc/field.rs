@@ -312,7 +312,15 @@ impl<'a> Field<'a> {
         }
     }
 
-    /// Warns if anything is written at a dotted path that bears on results and is not simulated.
+    /// Notes something that bears on results and is not simulated. Commands that give figures refuse it, unless the
+    /// scenario's `ignore` lists `name`; the others warn of it.
+    pub fn unsimulated(&self, name: &str, message: impl Into<String>) {
+        if !self.mode.dormant {
+            self.reader.add_unsimulated(name, self.problem(ProblemKind::NotSupported, message.into()));
+        }
+    }
+
+    /// [`Self::unsimulated`], under the name of the last key, if anything is written at a dotted path.
     /// The value is not read, so it is not stored with a result.
     pub fn not_simulated(&self, path: &str, consequence: &str) {
         let (mut field, mut keys) = (self.unlisted(), path.split('.'));
@@ -321,7 +329,8 @@ impl<'a> Field<'a> {
         let written =
             |node: &Node| node.text().map_or(node.entries().len() + node.items().len() > 0, |text| text != "false");
         if found && field.node().is_some_and(written) {
-            field.warn("not-simulated", format!("is not simulated; {consequence}"));
+            let name = path.rsplit('.').next().unwrap_or(path);
+            field.unsimulated(name, format!("is not simulated; {consequence}"));
         }
     }
 

@@ -28,6 +28,8 @@ pub struct Reading {
     pub warnings: Vec<Warning>,
     /// What a [`Reader::doubting`] was asked to keep.
     pub doubts: Vec<Problem>,
+    /// What bears on results and is not simulated, each with the name by which a scenario can ignore it.
+    pub unsimulated: Vec<(String, Problem)>,
     pub keys: Vec<KeyInfo>,
     /// The maps that refuse unknown keys, each with the keys that it knows.
     pub closed: Vec<(KeyPath, Vec<String>)>,
@@ -80,6 +82,19 @@ impl Reader {
         } else {
             self.warn(code, doubt.to_string());
         }
+    }
+
+    pub(super) fn add_unsimulated(&self, name: &str, problem: Problem) {
+        self.warn("not-simulated", problem.to_string());
+        let found = &mut self.reading.borrow_mut().unsimulated;
+        if found.len() < MOST_PROBLEMS || found.iter().all(|known| known.0 != name) {
+            found.push((name.into(), problem));
+        }
+    }
+
+    /// Takes what has been found to be not simulated.
+    pub fn take_unsimulated(&self) -> Vec<(String, Problem)> {
+        std::mem::take(&mut self.reading.borrow_mut().unsimulated)
     }
 
     pub(super) fn add_problem(&self, problem: Problem) {

@@ -1,12 +1,12 @@
 //! Reads a scenario from top to bottom.
 
-use super::{cluster, doubts, traps, workload};
+use super::{cluster, doubts, ignore, traps, workload};
 use crate::api::{Context, WorkloadSource};
 use crate::base::limits::RUNS;
 use crate::base::time::{self, DAY};
 use crate::cluster::{MOST_DEVICES, Typical};
 use crate::doc::format::{Choice, Duration, Int, Real, Text};
-use crate::doc::{Field, Reader, Warning};
+use crate::doc::{Field, Problem, Reader, Warning};
 use crate::model::{GPU, Model, WHOLE_GPU};
 use crate::read::Surroundings;
 use crate::sim::Simulation;
@@ -16,6 +16,8 @@ use crate::systems;
 pub struct Built {
     pub simulation: Simulation,
     pub warnings: Vec<Warning>,
+    /// Why no figure may be given: what is neither simulated nor listed under `ignore`.
+    pub(super) refusals: Vec<Problem>,
     pub description: String,
     /// What variants are ranked by, if the scenario says.
     pub goal: Option<Metric>,
@@ -35,6 +37,7 @@ pub fn read(reader: &Reader, root: &Field) -> Option<Built> {
         "description",
         "goal",
         "assumed",
+        "ignore",
         "backtest",
         "currency",
         "horizon",
@@ -57,6 +60,7 @@ pub fn read(reader: &Reader, root: &Field) -> Option<Built> {
         root.get("replications").invalid(format!("{replications} is {}", RUNS.refusal()));
     }
     let currency = root.get("currency").or(Text, "USD".into());
+    let ignored = ignore::names(&root.get("ignore"));
     root.get("backtest").only(&["sizeError"]);
     let size_error = root.at("backtest.sizeError").opt(Real(-1.0, 100.0));
     // These two can be set, to null for instance; what they hold cannot.
@@ -110,6 +114,7 @@ pub fn read(reader: &Reader, root: &Field) -> Option<Built> {
     Some(Built {
         simulation,
         warnings: Vec::new(),
+        refusals: ignore::refusals(reader.take_unsimulated(), &ignored),
         description,
         goal,
         replications: replications as u32,

@@ -6,6 +6,7 @@
 mod build;
 mod cluster;
 mod doubts;
+mod ignore;
 mod include;
 pub mod init;
 mod metrics;

@@ -94,8 +94,8 @@ impl Scenario {
     }
 
     pub(crate) fn with(&self, spelling: &str, value: &Node) -> Result<Self, Error> {
-        // Listing the keys of thousands of workloads costs more than running them, and these two need no search.
-        if matches!(spelling, "replications" | "seed") {
+        // Listing the keys of thousands of workloads costs more than running them, and these need no search.
+        if matches!(spelling, "replications" | "seed" | "ignore") {
             return self.holding(&self.tree.with(&[Step::Key(spelling.into())], value.clone()));
         }
         let keys = self.settable.get(spelling, self);
@@ -195,6 +195,12 @@ impl Scenario {
         build::read(&reader, &reader.read(&self.tree));
         let reading = reader.finish();
         Error::unless_empty(reading.problems).map(|()| (reading.doubts, reading.warnings))
+    }
+
+    /// [`Self::build`] for a command that gives figures. It refuses what bears on them and is not simulated.
+    pub(crate) fn build_for_figures(&self) -> Result<Built, Error> {
+        let mut built = self.build()?;
+        Error::unless_empty(std::mem::take(&mut built.refusals)).map(|()| built)
     }
 
     /// Reads it all, and gives every problem at once.

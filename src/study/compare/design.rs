@@ -145,7 +145,7 @@ impl Study {
 }
 
 fn check(variant: &Variant, requirements: &[Requirement], keep: bool) -> Result<Checked, Error> {
-    let built = variant.scenario.build()?;
+    let built = variant.scenario.build_for_figures()?;
     let entry = Entry {
         name: variant.name.clone(),
         params: variant.params.iter().map(|(key, value)| (key.clone(), value.to_json())).collect(),

@@ -60,7 +60,7 @@ pub struct Plan<'a> {
 impl<'a> Plan<'a> {
     pub fn new(request: PlanRequest<'a>) -> Result<Self, Error> {
         let scenario = request.scenario;
-        let built = scenario.build()?;
+        let built = scenario.build_for_figures()?;
         let model = &built.simulation.model;
         let targets = Targets::new(request.requirements, &built.simulation, request.most_load)?;
         let loads: Vec<usize> =

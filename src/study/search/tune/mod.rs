@@ -84,7 +84,7 @@ pub struct Tune<'a> {
 
 impl<'a> Tune<'a> {
     pub fn new(request: TuneRequest<'a>) -> Result<Self, Error> {
-        let built = request.scenario.build()?;
+        let built = request.scenario.build_for_figures()?;
         let goals = goals(&request, &built)?;
         let mut limits = Limit::all(request.requirements, &built.simulation)?;
         // A pod that is killed for memory may be restarted, so its job need not count as lost.
