@@ -172,6 +172,7 @@ fn recognise(mut input: Input, columns: &Columns) -> Result<Opened, Error> {
 
 /// The history in the opened objects of one file, if a cluster has run any of them.
 pub fn of_objects(name: &str, objects: &[Node]) -> Result<Option<History>, Error> {
+    let mut refusal = None;
     for format in FORMATS {
         let Reads::Objects { kind, read } = format.reads else { continue };
         let listed: Vec<&Node> = objects.iter().filter(|object| doc::kind_of(object) == Some(kind)).collect();
@@ -179,8 +180,12 @@ pub fn of_objects(name: &str, objects: &[Node]) -> Result<Option<History>, Error
             let mut history = History::new(name, format.name);
             read(&listed, &mut history)?;
             pod_starts::add_objects(objects, &mut history);
-            return history.finish().map(Some);
+            match history.finish() {
+                Ok(history) => return Ok(Some(history)),
+                // The events of pods that are gone may still be there.
+                Err(error) => refusal = refusal.or(Some(error)),
+            }
         }
     }
-    Ok(None)
+    refusal.map_or(Ok(None), Err)
 }

@@ -27,7 +27,7 @@ pub fn history(text: &str) -> History {
     mapped(text, &[]).unwrap()
 }
 
-fn refusal(text: &str) -> String {
+pub fn refusal(text: &str) -> String {
     mapped(text, &[]).err().unwrap()
 }
 

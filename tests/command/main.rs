@@ -10,6 +10,8 @@ mod manual;
 mod plan;
 mod run;
 mod search;
+mod sizing;
+mod startups;
 mod stories;
 mod theory;
 mod traps;

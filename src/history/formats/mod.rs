@@ -15,6 +15,8 @@ pub mod pods;
 mod prometheus;
 mod sacct;
 mod swf;
+#[cfg(test)]
+mod tests;
 
 use super::log::History;
 use super::table::{Header, Table};

@@ -37,6 +37,8 @@ use std::sync::Arc;
 
 /// In seconds: sixty years.
 const LONGEST_HISTORY: f64 = 1.9e9;
+/// A scenario with manifests lasts for at least this many jobs.
+const FEWEST_SIMULATED: f64 = 200.0;
 /// The workload of a scenario for which neither jobs nor a manifest were given.
 const EXAMPLE: &str = "example";
 
@@ -286,7 +288,12 @@ fn scenario(jobs: Option<&Jobs>, setting: &Setting, sources: &[Summary]) -> Draf
     };
     let names: Vec<&str> = sources.iter().map(|summary| summary.file.as_str()).collect();
     draft.set(&["description"], scalar_text(&format!("Fitted to {}", some_of(&names, 3))));
-    draft.set(&["horizon"], duration_text(jobs.map_or(arrivals::WEEK, |jobs| jobs.window.length())));
+    // A live cluster remembers an hour or so, which is too short to tune a manifest on.
+    let horizon = jobs.map_or(arrivals::WEEK, |jobs| match setting.manifests.is_empty() {
+        true => jobs.window.length(),
+        false => jobs.window.length() * (FEWEST_SIMULATED / jobs.history.jobs.len() as f64).max(1.0),
+    });
+    draft.set(&["horizon"], duration_text(horizon));
     draft.set(&["replications"], "16");
     draft
 }
