@@ -7,7 +7,7 @@ use super::rows::Skip;
 use super::table::{Column, Header, Row, Table};
 use super::{dates, retries};
 use crate::base::quantity::Quantity;
-use crate::base::text::{quoted, suggest};
+use crate::base::text::{counted, quoted, suggest};
 use crate::base::time;
 use crate::doc::Error;
 
@@ -173,11 +173,19 @@ impl Layout {
     ) -> Result<(), Error> {
         let [values @ .., id, workload, queue, _] = self.places;
         table.go_by(&values.iter().filter_map(|place| place.column).collect::<Vec<_>>());
+        let cpu = self.place("cpu").column;
+        let cpu_heading = cpu.map(|column| quoted(&table.header.written[column]));
+        let mut without_cpu = 0;
         table.each(history, |row, history| {
             let job = job(self, row)?.with_id(&row.text(id.column));
+            without_cpu += usize::from(job.size.cpu_milli == 0 && job.state.got_nodes() && row.is_blank(cpu));
             history.add(job, &row.text(workload.column), &row.text(queue.column));
             Ok(())
         })?;
+        if let Some(heading) = cpu_heading.filter(|_| without_cpu > 0) {
+            let jobs = counted(without_cpu, "job");
+            history.note("sizes-missing", format!("{heading} is empty for {jobs}, which hold no CPU"));
+        }
         retries::join(history);
         Ok(())
     }

@@ -105,9 +105,16 @@ impl Heading {
         size_of(units, self.0.last()?)
     }
 
-    /// The unit of time that it names anywhere, as `p95_ms_total` does. A lone letter counts only at the end.
+    /// The unit of time that it names anywhere, as `seconds_to_start` does. One such as `min`, which is a word of its
+    /// own too, counts only at the end.
     pub fn any_time_unit(&self) -> Option<f64> {
-        self.unit("runtime").or_else(|| self.0.iter().filter(|word| word.len() > 1).find_map(|word| time_unit(word)))
+        let mut plurals = self.0.iter().filter(|word| word.ends_with('s') && !matches!(word.as_str(), "s" | "us"));
+        self.unit("runtime").or_else(|| plurals.find_map(|word| time_unit(word)))
+    }
+
+    /// Whether it is a unit and nothing else.
+    pub fn is_unit(&self) -> bool {
+        self.0.len() == 1 && ["runtime", "memory"].iter().any(|key| self.unit(key).is_some())
     }
 
     /// How usual a heading it is for `key`, where 0 is the most usual. `None` if it is none.

@@ -1,6 +1,7 @@
 //! Tables as people save them: any separator, a title above the header, empty rows, another letter case.
 
 use super::cells::{Style, Unclear, is_blank};
+use super::headings::Heading;
 use super::log::History;
 use super::rows::Skip;
 use super::unescaped::{FreeText, OWN_SEPARATOR};
@@ -40,6 +41,17 @@ impl Header {
     /// The column with the first of these names that there is.
     pub fn find(&self, names: &[&str]) -> Column {
         names.iter().map(|name| plain(name)).find_map(|name| self.names.iter().position(|other| *other == name))
+    }
+
+    /// If `row` holds the columns' units, adds them to the headings. Whether it does.
+    fn take_units(&mut self, row: &str, separator: u8) -> bool {
+        let cells = || row.split(char::from(separator));
+        let holds_units = !row.contains(char::is_numeric) && cells().any(|cell| Heading::new(cell).is_unit());
+        if holds_units {
+            let units = self.written.iter_mut().zip(cells()).filter(|(_, cell)| Heading::new(cell).is_unit());
+            units.for_each(|(heading, unit)| *heading += &format!(" ({})", plain(unit)));
+        }
+        holds_units
     }
 
     pub fn has(&self, names: &[&str]) -> bool {
@@ -138,8 +150,11 @@ pub struct Table {
 
 impl Table {
     pub(super) fn new(mut input: Input, found: &Candidate) -> Result<Self, Error> {
-        let above = found.above + usize::from(!found.given);
+        let mut above = found.above + usize::from(!found.given);
         let end = line_end(&input.head);
+        let mut header = found.header.clone();
+        let first_row = input.head.split(|&byte| byte == end).nth(above).unwrap_or_default();
+        above += usize::from(header.take_units(&String::from_utf8_lossy(first_row), found.separator));
         let top: usize = input.head.split_inclusive(|&byte| byte == end).take(above).map(<[u8]>::len).sum();
         let passes_line_feeds = !input.head.contains(&b'\r');
         input.head.drain(..top);
@@ -162,7 +177,7 @@ impl Table {
             }
         }
         let reader = reader(input.stream(), found.separator, found.quoting);
-        let (header, above) = (found.header.clone(), above as u64);
+        let above = above as u64;
         let free_text = FreeText::of(&header).filter(|_| !found.quoting);
         let mut table = Self { header, reader, learnt, styles: Vec::new(), above, passes_line_feeds, free_text };
         table.go_by(&(0..table.learnt.len()).collect::<Vec<_>>());
@@ -255,7 +270,8 @@ impl Row<'_> {
         if cells.all(|(cell, name)| cell.trim_ascii().ends_with(name.as_bytes())) {
             return Some("repeats of the header");
         }
-        self.record.as_slice().starts_with(b"#").then_some("comments")
+        let row = self.record.as_slice();
+        (row.starts_with(b"#") || row.starts_with(b"```")).then_some("comments")
     }
 
     /// The cell, without the spaces around it.

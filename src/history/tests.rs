@@ -9,7 +9,7 @@ macro_rules! fixtures {
 
 const FIXTURES: &[(&str, &str)] = fixtures! {
     "sacct.psv" "jobs.swf" "helios.csv" "acme.csv" "alibaba-2023.csv" "alibaba-2025.csv" "jobs.csv" "philly.json"
-    "faults.json" "kueue.prom" "pods.yaml" "workloads.yaml"
+    "faults.json" "kueue.prom" "pods.yaml" "workloads.yaml" "events.json"
 };
 
 fn fixture(name: &str) -> &'static str {

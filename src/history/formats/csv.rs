@@ -7,7 +7,6 @@ use crate::history::columns::{Layout, Place, name_and_unit};
 use crate::history::headings::Heading;
 use crate::history::table::{Candidate, Header, Table};
 use crate::history::{Columns, History, Input, Job};
-use std::cell::Cell;
 
 pub const FORMAT: Format = Format { name: "csv", reads: Reads::Table { claims, read: |t, h| read(t, &[], h) } };
 
@@ -43,22 +42,7 @@ fn layout(header: &Header, mapping: &[(&str, &str)]) -> Layout {
 fn read(table: Table, mapping: &[(&str, &str)], history: &mut History) -> Done {
     let header = table.header.clone();
     let layout = layout(&header, mapping);
-    let cpu = layout.place("cpu").column;
-    let without_cpu = Cell::new(0);
-    layout.read(table, history, |layout, row| {
-        let job = layout.job(row)?;
-        if cpu.is_some() && job.size.cpu_milli == 0 && job.state.got_nodes() && row.is_blank(cpu) {
-            without_cpu.set(without_cpu.get() + 1);
-        }
-        Ok(job)
-    })?;
-    if let Some(column) = cpu.filter(|_| without_cpu.get() > 0) {
-        let jobs = counted(without_cpu.get(), "job");
-        history.note(
-            "sizes-missing",
-            format!("{} is empty for {jobs}, which hold no CPU", quoted(&header.written[column])),
-        );
-    }
+    layout.read(table, history, Layout::job)?;
     note_unread(&header, &layout, history);
     let unitless = |key: &str| {
         let place = layout.place(key);

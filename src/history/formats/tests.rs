@@ -69,6 +69,7 @@ fn swf_gives_its_stated_size_and_joins_parts() {
 #[test]
 fn a_table_is_read_by_its_headings_and_says_what_it_leaves() {
     assert_eq!(hours("Submit time;Duration (min);CPU (m);GPUs requested\n0;90,5;2000;8\n"), (1, 3.017, 12.067));
+    assert_eq!(hours("submitted,runtime,cpu\n,[h],\n0,2,3\n"), (1, 6.0, 0.0));
     let batsim = "job_id,submission_time,requested_number_of_resources,starting_time,execution_time,finish_time\n";
     assert_eq!(hours(&format!("{batsim}1,10,4,7200,3600,10800\n2,20,4,-1,-1,-1\n")), (2, 4.0, 0.0));
     let never = history("submit_time,start_time,end_time\n1772409600,0,1772409900\n");

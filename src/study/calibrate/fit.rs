@@ -47,6 +47,12 @@ pub fn draws_weeks(history: &History, window: Window, setting: &Setting) -> bool
         && (open as f64) < MOST_RUNNING * ran.count() as f64
 }
 
+/// Whether the jobs came within less time than they then ran, which shows a burst and no steady rate.
+pub fn is_brief(history: &History, window: Window) -> bool {
+    let ran = history.jobs.iter().filter(|job| is_demand(job) && job.state.got_nodes());
+    ran.clone().map(Job::held).sum::<f64>() > window.length() * ran.count() as f64
+}
+
 /// With `weeks`, which names the history's files, the scenario draws its weeks from them.
 pub fn fit(history: &History, window: Window, setting: &Setting, weeks: Option<&Named>) -> Draft {
     let mut rest: Vec<usize> = (0..history.jobs.len()).filter(|&index| is_demand(&history.jobs[index])).collect();
@@ -57,6 +63,10 @@ pub fn fit(history: &History, window: Window, setting: &Setting, weeks: Option<&
     for manifest in &setting.manifests {
         let own: Vec<usize> = rest.extract_if(.., |index| manifest.matches(&history.jobs[*index])).collect();
         writer.manifest(manifest, &own, &shared_swing);
+    }
+    if is_brief(history, window) && !setting.manifests.is_empty() {
+        writer.draft.admit("The record is shorter than its jobs, so the cluster's other jobs are left out.");
+        return writer.draft;
     }
     let kinds = classes::kinds(history, setting);
     let mut classes = match weeks {
@@ -120,7 +130,7 @@ impl Writer<'_> {
 
     fn manifest(&mut self, manifest: &Manifest, members: &[usize], swing: &Swing) {
         let has_ended = members.iter().any(|&index| self.history.jobs[index].run >= 0.0);
-        if manifest.is_service || members.len() < FEWEST_OWN_JOBS || !has_ended {
+        if manifest.is_service || members.len() < FEWEST_OWN_JOBS || !has_ended || is_brief(self.history, self.window) {
             assume_life(&manifest.name, manifest.is_service, &mut self.draft);
         } else {
             self.draft
@@ -269,6 +279,12 @@ impl Writer<'_> {
             let count = counted(history.other_requeues as usize, "requeue");
             let advice = "If pods crashed, add `crashes`, and take the lost work out of `runtime`";
             self.draft.admit(format!("The history has {count} with no cause. {advice}."));
+        }
+        if is_brief(history, self.window) {
+            self.draft.set(&["warmup"], "0s");
+            self.draft.admit(
+                "The history is shorter than its jobs, so its rates may be a burst's. The cluster starts empty.",
+            );
         }
         if history.format == "sacct" && 2 * history.before_first_end().0 >= jobs {
             let why = "Most jobs are older than the window that sacct was asked for";

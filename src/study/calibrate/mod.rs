@@ -291,6 +291,7 @@ fn scenario(jobs: Option<&Jobs>, setting: &Setting, sources: &[Summary]) -> Draf
     // A live cluster remembers an hour or so, which is too short to tune a manifest on.
     let horizon = jobs.map_or(arrivals::WEEK, |jobs| match setting.manifests.is_empty() {
         true => jobs.window.length(),
+        false if fit::is_brief(&jobs.history, jobs.window) => arrivals::WEEK,
         false => jobs.window.length() * (FEWEST_SIMULATED / jobs.history.jobs.len() as f64).max(1.0),
     });
     draft.set(&["horizon"], duration_text(horizon));
