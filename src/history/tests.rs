@@ -141,7 +141,7 @@ fn doubt_and_damage_are_named_with_their_line() {
 #[test]
 fn a_date_far_down_settles_the_order() {
     let text = format!("submitted,runtime\n{}13/02/2024,1\n", "01/02/2024,1\n".repeat(100_000));
-    assert_eq!(history(&text).summary().span_s, Some(12.0 * 86_400.0));
+    assert_eq!(history(&text).submissions().map(|(first, last)| last - first), Some(12.0 * 86_400.0));
 }
 
 #[test]

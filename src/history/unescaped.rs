@@ -82,8 +82,8 @@ impl FreeText {
         line.iter().skip(1).for_each(|cell| row.push_field(cell));
     }
 
-    /// Takes the cells that are too many out of a row. Each free text has the fewest that let the columns after it
-    /// hold what they should.
+    /// Takes the cells that are too many out of a row. Each free text has as many as best let the columns after
+    /// it hold what they should.
     pub fn trim(&self, row: &mut ByteRecord) {
         let Some(mut spare) = row.len().checked_sub(self.forms.len()).filter(|&spare| spare > 0) else { return };
         let mut trimmed = ByteRecord::new();
@@ -95,7 +95,18 @@ impl FreeText {
                 let following = self.forms[column + 1..].iter().take_while(|form| **form != Form::FreeText);
                 let suits =
                     |taken: &usize| following.clone().zip(next + taken..).all(|(form, at)| form.admits(&row[at]));
-                let taken = if column == self.last { spare } else { (0..=spare).find(suits).unwrap_or(0) };
+                let filled = |taken: &usize| {
+                    following
+                        .clone()
+                        .zip(next + taken..)
+                        .filter(|(form, at)| **form != Form::Other && !row[*at].is_empty())
+                        .count()
+                };
+                let taken = if column == self.last {
+                    spare
+                } else {
+                    (0..=spare).rev().filter(suits).max_by_key(filled).unwrap_or(0)
+                };
                 next += taken;
                 spare -= taken;
             }

@@ -53,7 +53,13 @@ impl History {
         let places = [few, instants.len() - 1 - few];
         let [low, high] = places.map(|place| *instants.select_nth_unstable_by(place, f64::total_cmp).1);
         let reach = (high - low).max(86_400.0);
-        let is_stray = |job: &&mut Job| !job.inherited && !(low - reach..=high + reach).contains(&job.submitted);
+        // A job is a stray only if a gap of that length parts it from the others.
+        let mut outer: Vec<f64> =
+            self.jobs.iter().map(|job| job.submitted).filter(|at| !(low..=high).contains(at)).collect();
+        outer.sort_unstable_by(f64::total_cmp);
+        let low = outer.iter().rev().fold(low, |low, &at| if at >= low - reach { low.min(at) } else { low });
+        let high = outer.iter().fold(high, |high, &at| if at <= high + reach { high.max(at) } else { high });
+        let is_stray = |job: &&mut Job| !job.inherited && !(low..=high).contains(&job.submitted);
         let count = self.jobs.iter_mut().filter(is_stray).map(|job| job.inherited = true).count();
         if count > 0 {
             let jobs = counted(count, "job");

@@ -12,7 +12,10 @@ spec:
       restartPolicy: Never
       initContainers: [{name: fetch, image: 'tools:1'}]
       containers:
-        - {name: main, image: 'example/train:v9', resources: {limits: {nvidia.com/gpu: 8}}, readinessProbe: {tcpSocket: {port: 80}, periodSeconds: 1}}
+        - name: main
+          image: example/train:v9
+          resources: {limits: {nvidia.com/gpu: 8}}
+          readinessProbe: {tcpSocket: {port: 80}, periodSeconds: 1}
 ";
 const KUEUE: &str =
     "apiVersion: config.kueue.x-k8s.io/v1beta2\nkind: Configuration\nwaitForPodsReady: {timeout: 30m}\n";
@@ -75,12 +78,16 @@ impl Record {
         }
         event(started, main, "Started", "Started container main".into());
         let holds = |kind: &str, at: f64| json!({"type": kind, "status": "True", "lastTransitionTime": date(at)});
-        let container = json!({"name": "main", "image": image, "resources": {"limits": {"nvidia.com/gpu": 8}}, "readinessProbe": {}});
+        let container = json!({"name": "main", "image": image, "resources": {"limits": {"nvidia.com/gpu": 8}},
+            "readinessProbe": {}});
         self.pods.push(json!({"apiVersion": "v1", "kind": "Pod",
-            "metadata": {"name": name, "namespace": "ml", "creationTimestamp": date(start.at), "ownerReferences": [{"kind": "Job", "name": format!("train-{job}")}]},
-            "spec": {"nodeName": format!("node-{}", job % 4), "initContainers": [{"name": "fetch"}], "containers": [container]},
+            "metadata": {"name": name, "namespace": "ml", "creationTimestamp": date(start.at),
+                "ownerReferences": [{"kind": "Job", "name": format!("train-{job}")}]},
+            "spec": {"nodeName": format!("node-{}", job % 4), "initContainers": [{"name": "fetch"}],
+                "containers": [container]},
             "status": {"phase": "Running",
-                "conditions": [holds("PodScheduled", start.at), holds("Initialized", initialized), holds("Ready", started + start.boot)],
+
+                                   "conditions": [holds("PodScheduled", start.at), holds("Initialized", initialized), holds("Ready", started + start.boot)],
                 "initContainerStatuses": [{"state": {"terminated": {"startedAt": date(start.at + 4.0)}}}],
                 "containerStatuses": [{"restartCount": 0, "state": {"running": {"startedAt": date(started)}}}]}}));
         true
@@ -103,7 +110,10 @@ impl Record {
 
     fn save(&self) -> Sandbox {
         let list = |items: &[Value]| json!({"apiVersion": "v1", "kind": "List", "items": items}).to_string();
-        let node = |n| json!({"kind": "Node", "metadata": {"name": format!("node-{n}")}, "status": {"allocatable": {"cpu": 64, "nvidia.com/gpu": 8}}});
+        let node = |n| {
+            json!({"kind": "Node", "metadata": {"name": format!("node-{n}")},
+            "status": {"allocatable": {"cpu": 64, "nvidia.com/gpu": 8}}})
+        };
         let sandbox = Sandbox::new();
         sandbox.write("job.yaml", JOB).write("kueue.yaml", KUEUE).write("nodes.json", list(&[0, 1, 2, 3].map(node)));
         sandbox.write("events.json", list(&self.events)).write("pods.json", list(&self.pods));

@@ -87,7 +87,8 @@ pub(in crate::history) fn nodes_as_objects(input: Input) -> Result<String, Error
         let size =
             json!({"cpu": format!("{}m", node.cpu_milli), "memory": memory, "nvidia.com/gpu": node.gpus, "pods": 110});
         let labels = if node.model.is_empty() { json!({}) } else { json!({"nvidia.com/gpu.product": node.model}) };
-        json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": name, "labels": labels}, "status": {"allocatable": size}})
+        let metadata = json!({"name": name, "labels": labels});
+        json!({"apiVersion": "v1", "kind": "Node", "metadata": metadata, "status": {"allocatable": size}})
     };
     let items: Vec<_> = nodes(input)?.unwrap_or_default().into_iter().enumerate().map(object).collect();
     Ok(json!({"apiVersion": "v1", "kind": "List", "items": items}).to_string())

@@ -89,8 +89,12 @@ fn a_file_that_is_no_history_is_not_repeated() {
 }
 
 fn workload(status: Value, conditions: &[(&str, &str, u32)]) -> History {
-    let condition = |&(kind, reason, hour): &(&str, &str, u32)| json!({"type": kind, "status": "True", "reason": reason, "lastTransitionTime": format!("2026-03-02T{hour:02}:00:00Z")});
-    let spec = json!({"resources": {"requests": {"cpu": 8}}, "overhead": {"cpu": 1}, "containers": [{"resources": {"limits": {"cpu": 1, "amd.com/gpu": 1}}}]});
+    let condition = |&(kind, reason, hour): &(&str, &str, u32)| {
+        json!({"type": kind, "status": "True",
+        "reason": reason, "lastTransitionTime": format!("2026-03-02T{hour:02}:00:00Z")})
+    };
+    let spec = json!({"resources": {"requests": {"cpu": 8}}, "overhead": {"cpu": 1},
+        "containers": [{"resources": {"limits": {"cpu": 1, "amd.com/gpu": 1}}}]});
     let mut object = json!({"apiVersion": "kueue.x-k8s.io/v1beta2", "kind": "Workload", "status": status,
         "metadata": {"name": "w", "creationTimestamp": "2026-03-02T00:00:00Z"},
         "spec": {"podSets": [{"name": "main", "count": 4, "template": {"spec": spec}}]}});
@@ -132,7 +136,10 @@ fn scrapes_are_added_over_processes_and_subtracted_within_one() {
 
 #[test]
 fn a_range_counts_what_happened_within_it() {
-    let series = |queue: &str, values: Value| json!({"metric": {"__name__": "h_bucket", "le": "+Inf", "queue": queue}, "values": values});
+    let series = |queue: &str, values: Value| {
+        json!({"metric": {"__name__": "h_bucket", "le": "+Inf",
+        "queue": queue}, "values": values})
+    };
     let result = [
         series("old", json!([[0, "50"], [60, "51"], [120, "2"]])),
         series("new", json!([[60, "10"], [120, "20"]])),

@@ -5,6 +5,7 @@ use super::files::File;
 use crate::base::text::some_of;
 use crate::doc::{Error, Node, kind_of, scalar_text};
 use crate::history::{Columns, Group, History, Placement};
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// A queue that jobs can name.
@@ -168,7 +169,7 @@ pub fn replayable(file: &File) -> Option<&History> {
 }
 
 /// Replays the jobs of all files on one clock. Gives them as one history.
-pub fn write(files: &[File], draft: &mut Draft) -> Result<Option<History>, Error> {
+pub fn write<'a>(files: &'a [File], draft: &mut Draft) -> Result<Option<Cow<'a, History>>, Error> {
     let mut named = Named::default();
     for file in files.iter().filter(|file| file.history.is_some()) {
         if replayable(file).is_none() {
@@ -178,9 +179,11 @@ pub fn write(files: &[File], draft: &mut Draft) -> Result<Option<History>, Error
         let piped = || Error::at(&file.name, 0, "is a history, which a scenario replays from a file; save it first");
         named.paths.push(file.path.clone().ok_or_else(piped)?);
     }
-    let Some(history) = History::merged(files.iter().filter_map(replayable).cloned().collect())? else {
-        return Ok(None);
+    let history = match files.iter().filter_map(replayable).collect::<Vec<_>>()[..] {
+        [only] => Some(Cow::Borrowed(only)),
+        ref several => History::merged(several.iter().copied().cloned().collect())?.map(Cow::Owned),
     };
+    let Some(history) = history else { return Ok(None) };
     let queues = Queues::of(draft)?;
     draft.replay_by_queue(&named, &history, &queues);
     let length = history.window().map_or(0.0, |(first, last)| last - first);

@@ -57,9 +57,9 @@ pub struct Loan(u64);
 
 impl Loan {
     /// Under the name that [`Self::name`] gives.
-    pub fn new(history: History) -> Self {
+    pub fn new(history: Arc<History>) -> Self {
         let loan = Self::next();
-        shelf().lent.push((loan.0, Version::of(&[loan.name().into()], &Columns::default()), history.into()));
+        shelf().lent.push((loan.0, Version::of(&[loan.name().into()], &Columns::default()), history));
         loan
     }
 

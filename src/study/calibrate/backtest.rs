@@ -13,6 +13,7 @@ use crate::sim::{SAMPLES, Stop};
 use crate::stats::{Estimate, Metric, Milestone, Replication, Sample};
 use crate::study::runner::{Caps, Runner};
 use std::ops::Range;
+use std::sync::Arc;
 
 /// The share of the jobs that is fitted.
 const EARLIER: f64 = 2.0 / 3.0;
@@ -161,20 +162,21 @@ impl Backtest {
         // The forecast's time 0 is the split, so weeks and days are counted from there.
         let earlier = Window { from: split.first - split.instant, to: 0.0 };
         let later = Window { from: 0.0, to: split.last - split.instant };
-        let mut known = as_known_at(history, split.instant);
+        let draws_weeks = draws_weeks && has_weeks_to_draw(earlier.length());
+        // Whole weeks are replayed with the run times that their jobs had in the end.
+        let mut known = match draws_weeks {
+            true => period(history, split.first..split.instant, setting),
+            false => as_known_at(history, split.instant),
+        };
         known.week_start = Some(split.instant);
+        let known = Arc::new(known);
         let fitted_jobs = known.jobs.iter().filter(|job| is_demand(job)).count();
         let named = |loan: &Loan| Named { paths: vec![loan.name()], ..Named::default() };
-        // Whole weeks are replayed with the run times that their jobs had in the end.
-        let weeks = (draws_weeks && has_weeks_to_draw(earlier.length())).then(|| {
-            known = period(history, split.first..split.instant, setting);
-            known.week_start = Some(split.instant);
-            Loan::new(known.clone())
-        });
+        let weeks = draws_weeks.then(|| Loan::new(known.clone()));
         let mut draft = fit::fit(&known, earlier, setting, weeks.as_ref().map(named).as_ref());
         let mut state = period(history, split.instant..split.instant, setting);
         state.end = split.instant;
-        let state_loan = Loan::new(state.clone());
+        let state_loan = Loan::new(state.clone().into());
         draft.replay_by_queue(&named(&state_loan), &state, &setting.queues);
         for (key, seconds) in [("warmup", 0.0), ("horizon", later.length())] {
             draft.set(&[key], time::format(time::from_seconds(seconds)));

@@ -92,7 +92,8 @@ impl Curve {
                     last.high = last.high.min(timeout);
                     timeout
                 }
-                // The timeout may lie in a thin last bucket, so all that is known of both is that they passed its start.
+                // The timeout may lie in a thin last bucket, so all that is known of both is that they passed its
+                // start.
                 None if last.high.is_infinite() || (last.count < all && last.count <= timed_out.max(0.1 * all)) => {
                     last.high = f64::INFINITY;
                     last.low

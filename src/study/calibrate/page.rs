@@ -107,7 +107,8 @@ fn verdict(rows: &[Comparison], cluster_is_given: bool) -> (&'static str, String
     let (word, mut text) = if !missed.is_empty() {
         let cause = match rows[0].misses() {
             false => {
-                "The number of jobs was foreseen, so their sizes, the cluster or its queueing differ from the scenario's."
+                "The number of jobs was foreseen, so their sizes, the cluster or its queueing differ from the \
+                 scenario's."
             }
             true => "Demand itself changed, which no fit of the earlier part could foresee.",
         };
@@ -121,7 +122,8 @@ fn verdict(rows: &[Comparison], cluster_is_given: bool) -> (&'static str, String
         let why = if waits().count() == 0 { "the history records no waits" } else { "hardly any job waited" };
         ("inconclusive", format!("The fit predicts the later part's load, but {why}, so its queueing is untested."))
     } else if waits().any(Comparison::is_vague) {
-        let text = "The fit agrees with the later part of the history, but waits vary so much from run to run that this \
+        let text = "The fit agrees with the later part of the history, but waits vary so much from run to run \
+         that this \
                     shows little. A longer history would tell more.";
         ("inconclusive", text.into())
     } else {
@@ -235,7 +237,8 @@ pub fn report(tests: &Tests, sources: &[Summary], warnings: Vec<Warning>) -> Rep
         Page { question: "Does the fitted scenario predict the history?".into(), warnings, ..Page::default() };
     let rows = tests.backtest.as_ref().map(Comparison::all).unwrap_or_default();
     let sizing = tests.sizing.as_ref().ok().map(|sizing| {
-        json!({"usable": sizing.usable, "nodes": sizing.nodes, "nodes_needed": sizing.nodes_needed, "error": sizing.error()})
+        json!({"usable": sizing.usable, "nodes": sizing.nodes, "nodes_needed": sizing.nodes_needed,
+            "error": sizing.error()})
     });
     let mut json = json!({"verdict": tests.forecast_verdict().0, "sizing": sizing, "histories": sources});
     page.answer = tests.answer();
@@ -254,7 +257,10 @@ pub fn report(tests: &Tests, sources: &[Summary], warnings: Vec<Warning>) -> Rep
     }
     let read = sources.iter().flat_map(Summary::lines).collect::<Vec<_>>().join("\n");
     page.sections.push(Section::new("What was read", [Block::Code(read)]));
-    let figure = |row: &Comparison| json!({"observed": row.observed, "predicted": row.predicted, "range": row.range, "agrees": row.agrees()});
+    let figure = |row: &Comparison| {
+        json!({"observed": row.observed, "predicted": row.predicted, "range": row.range,
+        "agrees": row.agrees()})
+    };
     json["figures"] = rows.iter().map(|row| (row.metric.name().to_string(), figure(row))).collect();
     let line = |row: &Comparison| {
         let numbers = [row.observed, row.predicted, row.range[0], row.range[1]];

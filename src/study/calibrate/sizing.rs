@@ -119,7 +119,7 @@ impl<'a> Period<'a> {
             return Err(Untested::Because("hardly any job waited for room".into()));
         }
         let length = part.window().map_or(0.0, |(first, last)| last - first) + 1.0;
-        let loan = Loan::new(part.clone());
+        let loan = Loan::new(part.clone().into());
         let mut draft = setting.platform.clone();
         draft.replay_by_queue(&Named { paths: vec![loan.name()], ..Named::default() }, &part, &setting.queues);
         // Even a quarter of the nodes has time to start every job that it can.

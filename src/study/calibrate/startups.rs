@@ -83,18 +83,28 @@ impl Evidence {
             let timed_out = if covers == Covers::WholeJob { self.counts.timed_out } else { 0.0 };
             let curve = Curve::of_buckets(buckets, timed_out, timeout)?;
             let count = buckets.iter().map(|bucket| bucket.1).sum::<f64>() + timed_out;
-            let caveats = [
-                (name == UNNAMED, "The histogram has no name, and is taken to hold start-up times in seconds.".into()),
-                (covers != Covers::WholeJob, format!("{name} ends before a pod is ready, so real starts take longer.")),
-                (covers == Covers::PodFromCreation, format!("{name} counts from a pod's creation, so it holds the wait for a node, which a run adds again.")),
-                (covers != Covers::WholeJob && curve.quantile(0.25) < 0.05, "Many starts took under 50 ms, which suggests that the kubelet counted some pods twice.".into()),
-                (self.counts.is_guessed, "Scrapes with no process_start_time_seconds are taken for one process's where their counts only grow.".into()),
-            ];
-            let caveats = caveats.into_iter().filter(|(holds, _)| *holds).map(|(_, caveat)| caveat).collect();
+            let caveats = self.caveats(name, covers, &curve);
             let per = if covers == Covers::WholeJob { "attempt" } else { "pod" };
-            let source = format!("{} in {name}, {} of them cut off", counted(count.round() as usize, "start"), grouped(timed_out as u64));
+            let source = format!(
+                "{} in {name}, {} of them cut off",
+                counted(count.round() as usize, "start"),
+                grouped(timed_out as u64)
+            );
             Some(Whole { curve, per, source, count, cut_share: timed_out / count, caveats })
         })
+    }
+
+    fn caveats(&self, name: &str, covers: Covers, curve: &Curve) -> Vec<String> {
+        let of_pods = covers != Covers::WholeJob;
+        let caveats = [
+            (name == UNNAMED, "has no name, and is taken to hold start-up times in seconds"),
+            (of_pods, "ends before a pod is ready, so real starts take longer"),
+            (covers == Covers::PodFromCreation, "holds the wait for a node too, which a run adds again"),
+            (of_pods && curve.quantile(0.25) < 0.05, "has many starts under 50 ms; some pods may be counted twice"),
+            (self.counts.is_guessed, "lacks process_start_time_seconds, so scrapes that only grow are subtracted"),
+        ];
+        let subject = if name == UNNAMED { "The histogram" } else { name };
+        caveats.iter().filter(|(holds, _)| *holds).map(|(_, caveat)| format!("{subject} {caveat}.")).collect()
     }
 
     fn whole(&self, subject: &Subject, timeout: Option<f64>) -> Option<Whole> {
@@ -194,7 +204,8 @@ impl Writer<'_> {
             (
                 !has_events,
                 format!(
-                    "No events of {name} were given, so its `volumeMount` holds its pulls too, as warm or cold as the nodes were."
+                    "No events of {name} were given, so its `volumeMount` holds its pulls too, as warm or cold \
+                     as the nodes were."
                 ),
             ),
             (
