@@ -71,7 +71,8 @@ pub struct PodStart {
     pub failed_probes: u32,
     /// Its events are on record from its scheduling on.
     pub has_events: bool,
-    pub has_status: bool,
+    /// The latest instant for which its status is on record.
+    pub status_until: Option<f64>,
     /// It has ended or restarted since, so its status no longer dates all of its start.
     pub has_moved_on: bool,
     /// The end of the record.
@@ -84,7 +85,11 @@ pub(super) fn add_objects(objects: &[Node], history: &mut History) {
         |kind: &'static str| objects.iter().filter(move |object| kind_of(object) == Some(kind)).map(Node::transient);
     let end = of_kind("Pod").map(|pod| last_change(&pod)).fold(history.end, f64::max);
     let pods = of_kind("Pod").filter(|pod| was_run(pod) && !belongs_to_node(pod));
-    history.pod_starts.extend(pods.map(|pod| PodStart { seen_until: end, ..PodStart::of_status(&pod) }));
+    history.pod_starts.extend(pods.map(|pod| PodStart {
+        seen_until: end,
+        status_until: Some(end),
+        ..PodStart::of_status(&pod)
+    }));
     let mut events = Events::default();
     of_kind("Event").for_each(|event| _ = events.add(&event.to_json()));
     events.finish(history);
@@ -125,7 +130,6 @@ impl PodStart {
             initialized: since(pod, "Initialized").ok().flatten().filter(|_| has_init),
             started: started.or(ready.filter(|_| statuses.is_empty())),
             ready: if has_probe(pod) { ready } else { started.or(ready) },
-            has_status: true,
             has_moved_on: has_restarted || matches!(text(pod, "status.phase"), Some("Succeeded" | "Failed")),
             ..Self::default()
         }
@@ -182,7 +186,7 @@ impl PodStart {
         self.last_failed_probe = latest(self.last_failed_probe, other.last_failed_probe);
         self.failed_probes = self.failed_probes.max(other.failed_probes);
         self.has_events |= other.has_events;
-        self.has_status |= other.has_status;
+        self.status_until = latest(self.status_until, other.status_until);
         self.has_moved_on |= other.has_moved_on;
         self.seen_until = self.seen_until.max(other.seen_until);
     }
@@ -193,7 +197,8 @@ impl PodStart {
     }
 
     fn is_pulling(&self) -> bool {
-        self.pulls.iter().any(|pull| pull.ended.is_none()) && self.started.is_none()
+        // One container may run while the image of the next is pulled.
+        self.ready.is_none() && self.pulls.iter().any(|pull| pull.ended.is_none() && pull.began >= self.started)
     }
 
     /// The time that it spent pulling images between two instants, its waits behind other pulls included.
@@ -240,13 +245,25 @@ impl PodStart {
 
     /// From the start of its containers until it was ready.
     pub fn boot(&self) -> Option<Spell> {
-        let from = self.started?;
+        let from = self.started.filter(|_| !self.is_pulling())?;
         let recently = STILL_FAILING[usize::from(self.failed_probes >= 20)];
         let was_failing = self.last_failed_probe.is_some_and(|last| last >= self.end() - recently);
-        Some(match self.ready {
-            Some(ready) => Spell::ended(ready - from),
-            None if !self.has_moved_on && (self.has_status || was_failing) => Spell::censored(self.end() - from),
-            None => Spell::ended(f64::NAN),
+        // No event says that a pod got ready, so only a status or a failing probe shows that it had not.
+        let unready_until = if was_failing { Some(self.end()) } else { self.status_until };
+        Some(match (self.ready, unready_until) {
+            (Some(ready), _) => Spell::ended(ready - from),
+            (None, Some(until)) if !self.has_moved_on && until >= from => Spell::censored(until - from),
+            _ => Spell::ended(f64::NAN),
         })
+    }
+
+    /// A pod that is deleted before any container runs leaves no event of that. One that was last seen so far, and
+    /// that a timeout of this many seconds would have ended, is taken to have been ended by it.
+    pub fn under_timeout(&self, timeout: Option<f64>) -> Self {
+        let due = self.scheduled.zip(timeout).map(|(scheduled, timeout)| scheduled + timeout);
+        let is_lost = |due: &f64| {
+            self.boot().is_none() && !self.has_moved_on && self.seen_until > *due && self.status_until < Some(*due)
+        };
+        Self { deleted: self.deleted.or(due.filter(is_lost)), ..self.clone() }
     }
 }

@@ -82,7 +82,8 @@ fn start_up_times_that_a_timeout_hides_are_recovered() {
         let sandbox = Sandbox::new();
         let startup = format!("{{boot: {{time: {{lognormal: {{p50: 2m, p95: 10m}}}}, per: {per}}}}}");
         let workload = format!(
-            "{{pods: {{requests: {{cpu: 1}}}}, arrivals: {{perHour: 10}}, runtime: 20m, startup: {startup}, retry: {retry}}}"
+            "{{pods: {{requests: {{cpu: 1}}}}, arrivals: {{perHour: 10}}, runtime: 20m, \
+             startup: {startup}, retry: {retry}}}"
         );
         let (fitted, _) = calibrated(&sandbox, &workload);
         assert!(
@@ -180,7 +181,8 @@ fn a_history_is_not_removed_with_the_result_that_holds_it() {
 
 #[test]
 fn gpu_jobs_of_a_history_run_on_tainted_nodes_and_one_run_proves_no_miss() {
-    let node = "{kind: Node, metadata: {name: n}, spec: {taints: [{key: nvidia.com/gpu, effect: NoSchedule}]}, status: {allocatable: {cpu: 8, nvidia.com/gpu: 2}}}";
+    let node = "{kind: Node, metadata: {name: n}, spec: {taints: [{key: nvidia.com/gpu, effect: NoSchedule}]}, \
+                status: {allocatable: {cpu: 8, nvidia.com/gpu: 2}}}";
     let rows: String = (0..300).map(|job| format!("{},0,600,1\n", 600 * job)).collect();
     let sandbox = Sandbox::new();
     sandbox.write("nodes.yaml", node).write("jobs.csv", format!("submitted,wait,runtime,gpus\n{rows}"));

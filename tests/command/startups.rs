@@ -80,16 +80,17 @@ impl Record {
         let holds = |kind: &str, at: f64| json!({"type": kind, "status": "True", "lastTransitionTime": date(at)});
         let container = json!({"name": "main", "image": image, "resources": {"limits": {"nvidia.com/gpu": 8}},
             "readinessProbe": {}});
-        self.pods.push(json!({"apiVersion": "v1", "kind": "Pod",
-            "metadata": {"name": name, "namespace": "ml", "creationTimestamp": date(start.at),
-                "ownerReferences": [{"kind": "Job", "name": format!("train-{job}")}]},
-            "spec": {"nodeName": format!("node-{}", job % 4), "initContainers": [{"name": "fetch"}],
-                "containers": [container]},
-            "status": {"phase": "Running",
-
-                                   "conditions": [holds("PodScheduled", start.at), holds("Initialized", initialized), holds("Ready", started + start.boot)],
-                "initContainerStatuses": [{"state": {"terminated": {"startedAt": date(start.at + 4.0)}}}],
-                "containerStatuses": [{"restartCount": 0, "state": {"running": {"startedAt": date(started)}}}]}}));
+        let conditions =
+            [holds("PodScheduled", start.at), holds("Initialized", initialized), holds("Ready", started + start.boot)];
+        let owner = json!({"kind": "Job", "name": format!("train-{job}")});
+        let metadata =
+            json!({"name": name, "namespace": "ml", "creationTimestamp": date(start.at), "ownerReferences": [owner]});
+        let spec = json!({"nodeName": format!("node-{}", job % 4), "initContainers": [{}], "containers": [container]});
+        let status = json!({"phase": "Running", "conditions": conditions,
+            "initContainerStatuses": [{"state": {"terminated": {"startedAt": date(start.at + 4.0)}}}],
+            "containerStatuses": [{"restartCount": 0, "state": {"running": {"startedAt": date(started)}}}]});
+        self.pods
+            .push(json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec, "status": status}));
         true
     }
 

@@ -63,6 +63,7 @@ impl Events {
         let of_subject = |key: &str| subject[key].as_str().unwrap_or_default();
         let (reason, message) = (first_text(event, &["/reason"]), first_text(event, &["/message", "/note"]));
         if of_subject("kind") != "Pod" {
+            let message = message.trim_start_matches("(combined from similar events): ");
             let named = message.strip_prefix("Created pod: ").or(message.strip_prefix("Deleted pod: "));
             let name = named.ok_or(Skip::Expected("events that are not about the start of a pod"))?;
             let pod = self.pod(of_subject("namespace"), name.trim(), "");

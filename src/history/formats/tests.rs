@@ -1,7 +1,7 @@
 //! The corners of each format, with figures worked out by hand.
 
 use crate::history::tests::{history, refusal};
-use crate::history::{Counts, History, State};
+use crate::history::{Counts, History, Spell, State};
 use serde_json::{Value, json};
 
 fn hours(text: &str) -> (usize, f64, f64) {
@@ -150,4 +150,15 @@ fn a_range_counts_what_happened_within_it() {
     assert!(refusal(r#"{"status": "error", "errorType": "timeout", "error": "too slow"}"#).contains("too slow"));
     assert!(refusal(r#"{"data": {"resultType": "vector", "result": []}}"#).contains("empty result"));
     assert!(refusal(r#"{"data": {"resultType": "vector", "result": [{"histogram": []}]}}"#).contains("native"));
+}
+
+#[test]
+fn events_time_a_pull_and_show_one_that_a_timeout_ended() {
+    let text = include_str!("../../../tests/fixtures/events.json");
+    let pod = history(text).pod_starts.remove(0);
+    assert_eq!((pod.pull(), pod.mount()), (Some(Spell::ended(120.5)), Some(Spell::ended(60.0))));
+    let stuck =
+        history(&text.replace("\"Pulled\"", "\"Other\"").replace("\"Started\"", "\"Other\"")).pod_starts.remove(0);
+    assert_eq!(stuck.pull(), Some(Spell::censored(120.0)));
+    assert_eq!(stuck.under_timeout(Some(90.0)).pull(), Some(Spell::censored(30.0)));
 }

@@ -18,6 +18,8 @@ use std::ops::Range;
 /// The sizes that are searched, as multiples of the stated one.
 const LEAST_SHARE: f64 = 0.25;
 const MOST_SHARE: f64 = 2.0;
+/// A wait that is off by no more than this share is worth about 1% of the nodes.
+const CLOSE_WAIT: f64 = 0.05;
 const BISECTIONS: u32 = 7;
 /// The later part is tested on this many jobs at most, and the earlier is fitted on twice as many.
 const MOST_JOBS: usize = 100_000;
@@ -153,6 +155,10 @@ impl<'a> Period<'a> {
     /// The multiple of the stated size at which the replay gives the observed figure.
     fn share_for(&mut self, figure: fn(&Course) -> f64) -> Result<f64, Untested> {
         let (stated, wanted) = (f64::from(self.setting.nodes()), figure(&self.observed));
+        // Where quotas decide the waits, many sizes give the same ones, and the stated size is the one to keep.
+        if (figure(self.replay(self.setting.nodes())?) / wanted - 1.0).abs() <= CLOSE_WAIT {
+            return Ok(1.0);
+        }
         let least = ((LEAST_SHARE * stated) as u32).max(1);
         let (mut few, mut many) = (least, (MOST_SHARE * stated) as u32);
         for step in 0..=BISECTIONS {
@@ -171,6 +177,11 @@ impl<'a> Period<'a> {
         if longer < wanted && self.setting.nodes() > least {
             return Err(Untested::Because(
                 "the jobs waited longer than they would on a quarter of the nodes, so not for nodes".into(),
+            ));
+        }
+        if shorter > wanted {
+            return Err(Untested::Because(
+                "even on twice the nodes, the model's jobs wait longer than these did".into(),
             ));
         }
         // Between two sizes, waits fall by about the same factor with each node.

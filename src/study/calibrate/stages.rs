@@ -137,7 +137,8 @@ impl<'a> Pods<'a> {
             }
         }
         let versions_of = |(image, digests): (&&str, &BTreeSet<&str>)| {
-            let on_one_node = fetches.iter().filter(|((own, _), _)| own == image).map(|(_, count)| *count).max();
+            let on_one_node =
+                fetches.range((*image, "")..).take_while(|((own, _), _)| own == image).map(|(_, count)| *count).max();
             digests.len().max(on_one_node.unwrap_or(0)).max(1)
         };
         let versions: usize = digests.iter().map(versions_of).sum();

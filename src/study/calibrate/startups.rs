@@ -150,7 +150,11 @@ impl Evidence {
                 subject.name
             ));
         }
-        let mut writer = Writer { subject, draft, pods: Pods::new(own.into_iter()), timeout };
+        if !own.is_empty() && subject.manifest.is_none() {
+            draft.admit("No manifest was given, so start-up times are those of all pods, whatever they ran.");
+        }
+        let own: Vec<PodStart> = own.into_iter().map(|pod| pod.under_timeout(timeout)).collect();
+        let mut writer = Writer { subject, draft, pods: Pods::new(own.iter()), timeout };
         writer.write(self.whole(subject, timeout), self.pull_histogram())
     }
 }
@@ -167,7 +171,7 @@ impl Writer<'_> {
         // Without its events, a pod's pulls cannot be told from the rest of its start.
         let has_events = self.pods.all().any(|pod| pod.has_events);
         let mount = self.pods.stage(|pod| pod.mount().filter(|_| pod.has_events || !has_events));
-        let init = self.pods.stage(|pod| pod.init().filter(|_| pod.has_events || pod.has_status));
+        let init = self.pods.stage(|pod| pod.init().filter(|_| pod.has_events || pod.status_until.is_some()));
         let boot = self.pods.stage(PodStart::boot);
         let lacks_boot = boot.is_none() && self.subject.manifest.is_none_or(|manifest| manifest.has_probe);
         let attempts = self.pods.attempts().0;
