@@ -60,6 +60,12 @@ impl Guess {
         (Self::Nodes, NO_NODES, ""),
     ];
 
+    /// Its sentence, for these workloads.
+    pub fn about(self, workloads: &[&str]) -> String {
+        let (_, start, end) = Self::SENTENCES.iter().find(|entry| entry.0 == self).expect("each guess has a sentence");
+        format!("{start}, for {}.{end}", some_of(workloads, 5))
+    }
+
     /// The guess that a sentence of the `assumed` list is about, if it is one of these.
     pub fn of(sentence: &str) -> Option<Self> {
         Self::SENTENCES.iter().find(|(_, start, _)| sentence.starts_with(start)).map(|entry| entry.0)
@@ -103,10 +109,10 @@ pub fn assume(workloads: &[(String, Option<&Node>)], stated: &Simulation, draft:
         draft.explain(&["workloads", name, "startup"], about_per);
         guessed.extend(guesses.into_iter().map(|guess| (guess, name.as_str())));
     }
-    for (guess, start, end) in Guess::SENTENCES {
+    for (guess, ..) in Guess::SENTENCES {
         let names: Vec<&str> = guessed.iter().filter(|entry| entry.0 == guess).map(|entry| entry.1).collect();
         if !names.is_empty() {
-            draft.admit(format!("{start}, for {}.{end}", some_of(&names, 5)));
+            draft.admit(guess.about(&names));
         }
     }
 }

@@ -111,8 +111,7 @@ impl Draft {
             self.assume(&["scheduler", "gpu", "policy"], "best-fit");
         }
         if history.jobs.iter().any(|job| job.size.pods != 1) {
-            let _ = workload;
-            self.queue_whole_jobs();
+            self.set(&["workloads", workload, "gang"], "true");
             self.admit("Jobs start whole, in order of submission, and one that fits may pass the others.");
         }
     }

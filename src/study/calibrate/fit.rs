@@ -12,7 +12,7 @@ use super::startups::{NOTABLE, Subject};
 use crate::base::text::counted;
 use crate::doc::scalar_text;
 use crate::history::{History, Job, Placement, State};
-use crate::input::init::{Draft, Named, duration_text, number_text, requests_text};
+use crate::input::init::{Draft, Guess, Named, duration_text, number_text, requests_text};
 use crate::input::replay::{amount, has_weeks_to_draw};
 
 /// A class with fewer starts than this shares the start-up times of all.
@@ -95,9 +95,7 @@ pub fn assume_life(name: &str, is_service: bool, draft: &mut Draft) {
     }
     draft.assume(&["workloads", name, "arrivals"], "{perHour: 1}");
     draft.assume(&["workloads", name, "runtime"], "{lognormal: {p50: 10m, p95: 1h}}");
-    draft.admit(format!(
-        "Too few jobs like {name} are on record, so how often they come and how long they run is a guess."
-    ));
+    draft.admit(Guess::Load.about(&[name]));
 }
 
 /// Writes the start-up of a manifest, from the starts of its own jobs if there are any.

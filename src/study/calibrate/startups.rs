@@ -7,7 +7,7 @@ use super::stages::{Changes, Pods, Stage};
 use super::starts::Starts;
 use crate::base::text::{counted, grouped, span};
 use crate::history::{Counts, PodStart, UNNAMED};
-use crate::input::init::{Draft, duration_text, number_text};
+use crate::input::init::{Draft, Guess, duration_text, number_text};
 use crate::stats::Unit;
 
 /// A part that is less than this share is not worth a caveat.
@@ -226,12 +226,7 @@ impl Writer<'_> {
                     "No pod of {name} was seen to get ready, so its boot takes no time. Add a list of running pods."
                 ),
             ),
-            (
-                stages.iter().all(|(_, stage)| !stage.knows_retries),
-                format!(
-                    "Too few starts of {name} were tried again to tell if a retry is faster; each is drawn afresh."
-                ),
-            ),
+            (stages.iter().all(|(_, stage)| !stage.knows_retries), Guess::SlowAgain.about(&[name])),
         ];
         gaps.into_iter().filter(|(holds, _)| *holds).for_each(|(_, gap)| self.draft.admit(gap));
     }
