@@ -147,7 +147,8 @@ fn no_workload_starves_unless_it_is_allowed_to() {
     let workloads = "{small: {pods: {requests: {cpu: 1}}, arrivals: {at: [0s], copies: 99}, runtime: 1h}, \
                      8x: {pods: {requests: {cpu: 100, nvidia.com/gpu: 8}}, arrivals: {at: [1m]}, runtime: 1h}}";
     let pools = "{p: {count: 1, allocatable: {cpu: 100, nvidia.com/gpu: 8}, costPerHour: 1}}";
-    let sandbox = sandbox(&format!("{HEAD}currency: EUR\ncluster: {{pools: {pools}}}\nworkloads: {workloads}"));
+    let settings = "currency: EUR\nscheduler: {gpu: {policy: best-fit}}";
+    let sandbox = sandbox(&format!("{HEAD}{settings}\ncluster: {{pools: {pools}}}\nworkloads: {workloads}"));
     for (flags, words) in [
         ("wait_p95_s<=1m", "--require '8x.wait_p95_s<=1d'"),
         ("wait_p95_s<=1m --require 8x.wait_p95_s<=1d", "Keep the cluster as it is"),

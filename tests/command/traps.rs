@@ -50,20 +50,11 @@ fn what_has_no_effect_gets_a_warning() {
             "{$WRAPPER, metadata: {annotations: {workload.codeflare.dev.appwrapper/warmupGracePeriodDuration: 48h}}, spec: {components: [{template: {kind: Job, spec: {$TEMPLATE}}}]}}",
             "is cut to",
         ),
-        (
-            "$NODE{kind: AppWrapper, spec: {resources: {GenericItems: [{custompodresources: [{replicas: 9, requests: {cpu: 1}}], generictemplate: {kind: Job, spec: {$TEMPLATE}}}]}}}",
-            "is never dispatched",
-        ),
-        (
-            "$NODE{agent: {staticGPUCapacity: 8}}\n---\n{kind: Pod, spec: {containers: [{name: a, resources: {limits: {nvidia.com/gpu: 8Ei}}}]}}",
-            "is never taken by NVCA",
-        ),
-        (
-            "{kind: Node, metadata: {name: n}, spec: {taints: [{key: k, effect: NoSchedule}]}, status: {allocatable: {cpu: 8}}}\n---\n{kind: Job, spec: {$TEMPLATE}}",
-            "does not tolerate the taint `k`",
-        ),
         // After one day of three, a third of the load is there, and a sixth on average.
-        ("{workloads: {w: {pods: {}, arrivals: {perHour: 1}, runtime: 3d}}}", "holds only 17% of their steady load"),
+        (
+            "{warmup: 0s, workloads: {w: {pods: {}, arrivals: {perHour: 1}, runtime: 3d}}}",
+            "holds only 17% of their steady load",
+        ),
         ("$NODE{kind: CronJob, metadata: {name: nightly}, spec: {jobTemplate: {spec: {$TEMPLATE}}}}", "CronJob"),
         (
             "{kind: KubeSchedulerConfiguration, profiles: [{plugins: {score: {disabled: [{name: ImageLocalty}]}}}]}",
@@ -91,6 +82,27 @@ fn what_upstream_refuses_is_an_error() {
         (
             "{$WRAPPER, spec: {components: [{podSets: [{replicas: 2, path: template.spec.template}], template: {kind: Job, spec: {parallelism: 4, $TEMPLATE}}}]}}",
             "declare 2 pods",
+        ),
+    ] {
+        let ended = validate(file);
+        assert!(ended.status == Some(1) && ended.out.contains(words), "{file}\n{}{}", ended.out, ended.err);
+    }
+}
+
+#[test]
+fn a_workload_that_can_never_start_is_an_error() {
+    for (file, words) in [
+        (
+            "$NODE{kind: AppWrapper, spec: {resources: {GenericItems: [{custompodresources: [{replicas: 9, requests: {cpu: 1}}], generictemplate: {kind: Job, spec: {$TEMPLATE}}}]}}}",
+            "is never dispatched",
+        ),
+        (
+            "$NODE{agent: {staticGPUCapacity: 8}}\n---\n{kind: Pod, spec: {containers: [{name: a, resources: {limits: {nvidia.com/gpu: 8Ei}}}]}}",
+            "is never taken by NVCA",
+        ),
+        (
+            "{kind: Node, metadata: {name: n}, spec: {taints: [{key: k, effect: NoSchedule}]}, status: {allocatable: {cpu: 8}}}\n---\n{kind: Job, spec: {$TEMPLATE}}",
+            "does not tolerate the taint `k`",
         ),
     ] {
         let ended = validate(file);
