@@ -6,9 +6,9 @@
 apiVersion: requeue-sim/v1
 kind: Scenario
 description: Which requeue growth type gets our training jobs ready soonest?
-horizon: 7d
+horizon: 3d
 warmup: 12h
-overtime: 2d
+overtime: 1d
 replications: 32
 cluster:
   pools:
@@ -52,7 +52,7 @@ workloads:
                           resources:
                             limits: {cpu: 24, memory: 256Gi, nvidia.com/gpu: 2}
     arrivals: {perHour: 8}
-    runtime: {lognormal: {p50: 1h, p95: 5h}}
+    runtime: {lognormal: {p50: 1h, p95: 4h}}
     startup:
       imagePull: {time: {uniform: {min: 4m, max: 6m}}}             # 15 to 20 GB, once for each node
       volumeMount:                                                 # a slow data set is slow every time
