@@ -26,6 +26,7 @@ workloads:
       kind: PodCliqueSet
       metadata: {name: llm}
       spec:
+        replicas: 1
         template:
           terminationDelay: 4h
           cliques:

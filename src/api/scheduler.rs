@@ -50,6 +50,9 @@ pub trait Placer {
 
     fn count(&mut self, _shape: ShapeId, _node: NodeId, _change: i32) {}
 
+    /// One more of the pods that it has counted is being deleted, or with -1 one fewer.
+    fn count_terminating(&mut self, _shape: ShapeId, _node: NodeId, _change: i32) {}
+
     /// A node has joined the cluster, or with -1 left it.
     fn count_node(&mut self, _node: NodeId, _change: i32) {}
 

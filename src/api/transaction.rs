@@ -39,6 +39,10 @@ impl<'s> Placers<'s> {
         }
     }
 
+    pub fn count_terminating(&mut self, shape: ShapeId, node: NodeId, change: i32) {
+        self.counting.iter().for_each(|&index| self.all[index as usize].count_terminating(shape, node, change));
+    }
+
     pub fn count_node(&mut self, node: NodeId, change: i32) {
         self.all.iter_mut().for_each(|placer| placer.count_node(node, change));
     }
@@ -165,9 +169,12 @@ impl<'t, 's> Transaction<'t, 's> {
 
     fn make(&mut self, change: Change, direction: i32) {
         match change {
-            Change::Pod { shape, spot, sign, .. } => {
+            Change::Pod { pod, shape, spot, sign } => {
                 self.world.nodes.add_unannounced(spot, self.world.model.shape(shape), (sign * direction).into());
                 self.placers.count(shape, spot.node, sign * direction);
+                if pod != NONE && self.world.pods[pod].step == Step::Terminating {
+                    self.placers.count_terminating(shape, spot.node, sign * direction);
+                }
             }
             Change::Node { node, sign } => self.placers.count_node(node, sign * direction),
         }

@@ -22,10 +22,10 @@ pub enum Step {
     Unbound,
     /// Has a node set aside, and waits for the pods that it preempted to go.
     Nominated,
-    Pulling,
-    PullBackoff,
     Mounting,
     MountBackoff,
+    Pulling,
+    PullBackoff,
     Initializing,
     InitBackoff,
     /// Waits for the pods that it starts after.
@@ -108,6 +108,8 @@ pub struct Pod {
     pub replacement: bool,
     /// It was deleted against its job's will.
     pub evicted: bool,
+    /// It is being deleted, and a pod of the same name is made as soon as it is gone.
+    pub blocks_successor: bool,
     /// It boots from a cache or a snapshot.
     pub warm: bool,
     /// A probe has killed it for booting too slowly.

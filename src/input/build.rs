@@ -101,6 +101,7 @@ pub fn read(reader: &Reader, root: &Field) -> Option<Built> {
         return None;
     }
     let model = &simulation.model;
+    doubts::warn_of_total_outage(model, &root.at("cluster.outages"));
     let oversells = simulation.schedulers.iter().any(|scheduler| scheduler.oversells());
     for (workload, source) in workloads.iter().enumerate() {
         doubts::warn_of_short_horizon(model, &model.lives[workload], &source.field);

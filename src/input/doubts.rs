@@ -3,7 +3,7 @@
 use crate::base::text::{counted, quoted, span};
 use crate::base::time;
 use crate::doc::Field;
-use crate::model::{Arrivals, Class, Life, Model, PodSet};
+use crate::model::{Arrivals, Class, Life, Model, Outage, PodSet};
 
 /// A run that holds less than this share of the steady load is too short.
 const LEAST_LOAD: f64 = 0.75;
@@ -36,6 +36,18 @@ pub fn warn_of_assumed_memory_use(field: &Field) {
         let message = "is not given, so each pod is taken to use all the memory that it requests, and pods on an oversold \
              node are killed; write the share of its request that a pod really uses";
         field.get("memoryUse").warn("assumed", message);
+    }
+}
+
+/// Kubernetes evicts nothing while no node at all is Ready.
+pub fn warn_of_total_outage(model: &Model, field: &Field) {
+    let is_total = |outage: &Outage| {
+        !outage.drain && outage.nodes.len() == model.nodes.len() && outage.length > model.eviction_delay
+    };
+    if model.outages.iter().any(is_total) {
+        let message = "take down every node; some other node, such as one of the control plane, is taken to stay Ready, \
+             as Kubernetes would otherwise evict no pod";
+        field.warn("assumed", message);
     }
 }
 

@@ -2,9 +2,10 @@
 
 use super::replay;
 use crate::api::WorkloadSource;
+use crate::base::dist::Dist;
 use crate::base::limits::{EVENTS, LIVE_PODS};
 use crate::base::text::{quoted, some_of, suggest};
-use crate::base::time::{self, HOUR, Time};
+use crate::base::time::{self, HOUR, MINUTE, Time};
 use crate::doc::Field;
 use crate::doc::format::{Choice, Duration, Flag, INT32, Int, Quantity, Real, SHARE, Text, WEIGHT};
 use crate::model::{
@@ -55,7 +56,8 @@ pub fn read<'a>(
         surroundings.add_services(spec);
     }
     field.get("queue").opt(Text);
-    let life = life(&field, bottlenecks, model);
+    let mut life = life(&field, bottlenecks, model);
+    life.teardown = assumed_teardown(&field.get("teardown"), &sets).unwrap_or(life.teardown);
     check_memory_use(&field.get("memoryUse"), life.memory_use, &sets);
     let (arrivals, mut classes) = arrivals(&field.get("arrivals"), model, sets);
     if field.get("gang").or(Flag, false) {
@@ -137,6 +139,7 @@ fn arrivals(field: &Field, model: &Model, sets: Vec<PodSet>) -> (Arrivals, Vec<V
                 per_hour,
             )
         }
+        "every" if scale == 0.0 && field.get(kind).opt(Duration).is_some() => (Arrivals::At(Vec::new()), 0.0),
         "every" => {
             let gap = (field.get(kind).need(Duration) as f64 / scale) as Time;
             (Arrivals::Every(gap.max(1)), HOUR as f64 / gap as f64)
@@ -215,6 +218,19 @@ fn life(field: &Field, bottlenecks: &[String], model: &Model) -> Life {
         recreates_objects: false,
         memory_use: field.get("memoryUse").or(Real(0.0, 100.0), 1.0),
     }
+}
+
+/// With no `teardown`, pods that state a grace period are taken to use half of it.
+fn assumed_teardown(field: &Field, sets: &[PodSet]) -> Option<Dist> {
+    let grace = sets.iter().filter_map(|set| set.spec.grace_period).max().filter(|_| !field.exists())?;
+    if grace > MINUTE {
+        let (half, grace) = (time::format(grace / 2), time::format(grace));
+        let message = format!(
+            "is not given, so a deleted pod is taken to hold its node for {half} of its grace period of {grace}"
+        );
+        field.warn("assumed", message);
+    }
+    Some(Dist::Fixed(grace / 2))
 }
 
 fn image_changes(field: &Field) -> ImageChanges {

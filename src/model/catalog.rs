@@ -102,6 +102,8 @@ pub struct Image {
     pub bytes: i64,
     /// Where it is at the start.
     pub nodes: Vec<NodeId>,
+    /// The nodes that list it under the name that the runtime completes it to. They need no pull, and get no score.
+    pub in_full: Vec<NodeId>,
 }
 
 #[derive(Default)]
@@ -206,13 +208,17 @@ impl Interner<'_> {
         *self.images.entry(name.into()).or_insert_with(|| {
             let pulled = || life.pull.as_ref().map_or(0.0, |pull| time::seconds(pull.time.at(0.5)) * PULL_RATE) as i64;
             let bytes = life.image_bytes.unwrap_or_else(pulled) / containers;
-            push(&mut self.catalog.images, Image { bytes, nodes: Vec::new() }) as u32
+            push(&mut self.catalog.images, Image { bytes, nodes: Vec::new(), in_full: Vec::new() }) as u32
         })
     }
 
     fn find_images(&mut self) {
         for (id, node) in self.nodes.iter().enumerate() {
             for (name, bytes) in &node.traits.images {
+                let short_names = ["docker.io/", "docker.io/library/"].map(|registry| name.strip_prefix(registry));
+                for image in short_names.into_iter().flatten().filter_map(|short| self.images.get(short)) {
+                    self.catalog.images[*image as usize].in_full.push(id as NodeId);
+                }
                 if let Some(&image) = self.images.get(name) {
                     let image = &mut self.catalog.images[image as usize];
                     image.bytes = *bytes;

@@ -16,6 +16,8 @@ pub struct NodeTraits {
     pub labels: Labels,
     pub taints: Vec<Taint>,
     pub cordoned: bool,
+    /// Of its kubelet's version: 36 for v1.36.3, and 0 if it is not known.
+    pub minor_version: u32,
     /// It lies outside the cluster's usable share. It is cordoned too, and no toleration helps.
     pub unusable: bool,
     /// The images there at the start, with their sizes in bytes.

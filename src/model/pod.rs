@@ -108,6 +108,8 @@ pub struct PodSpec {
     pub restart: Restart,
     /// How long it tolerates a lost node, if it says.
     pub eviction_delay: Option<Time>,
+    /// Its `terminationGracePeriodSeconds`, if it says.
+    pub grace_period: Option<Time>,
     /// Given by its requests alone, so that its image has no score.
     pub bare: bool,
 }

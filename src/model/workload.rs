@@ -228,6 +228,8 @@ pub struct PodSet {
     pub count: u32,
     pub spec: PodSpec,
     pub owner: Owner,
+    /// A new pod has the name of the one before it, so it cannot be made until that one's object is gone.
+    pub fixed_names: bool,
     pub gang: Option<Gang>,
     pub starts_after: Vec<Prerequisite>,
     pub clique: Option<Clique>,

@@ -24,6 +24,13 @@ pub fn node(object: &Field) -> (String, NodeTraits) {
         labels: object.at("metadata.labels").text_map(),
         taints: taints(&object.at("spec.taints")),
         cordoned: object.at("spec.unschedulable").or(Flag, false),
+        minor_version: status
+            .at("nodeInfo.kubeletVersion")
+            .text()
+            .split('.')
+            .nth(1)
+            .and_then(|minor| minor.parse().ok())
+            .unwrap_or(0),
         unusable: false,
         images,
     };

@@ -110,6 +110,7 @@ pub fn pod(metadata: &Field, field: &Field, surroundings: &Surroundings) -> PodS
         host_ports: host_ports(&containers),
         own_requests,
         own_limits,
+        grace_period: field.get("terminationGracePeriodSeconds").opt(COUNT).map(|seconds| seconds as u64 * SECOND),
         scheduler: field.get("schedulerName").text(),
         restart: if field.get("restartPolicy").text() == "Never" { Restart::Never } else { Restart::InPlace },
         ..PodSpec::default()

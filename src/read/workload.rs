@@ -29,7 +29,7 @@ impl WorkloadKind {
 
 /// The pod sets of a job that is made of these objects, each with a name of its own.
 pub fn pod_sets(objects: &[Field], kinds: &[&WorkloadKind], surroundings: &Surroundings) -> Vec<PodSet> {
-    let mut sets = Sets { kinds, surroundings, sets: Vec::new(), gangs: FxHashMap::default() };
+    let mut sets = Sets { kinds, surroundings, objects: objects.len(), sets: Vec::new(), gangs: FxHashMap::default() };
     objects.iter().for_each(|object| sets.add_object(object));
     let mut uses = FxHashMap::<String, u32>::default();
     for set in &mut sets.sets {
@@ -46,6 +46,8 @@ pub fn pod_sets(objects: &[Field], kinds: &[&WorkloadKind], surroundings: &Surro
 pub struct Sets<'s> {
     kinds: &'s [&'s WorkloadKind],
     surroundings: &'s Surroundings,
+    /// How many objects the job is made of.
+    pub objects: usize,
     pub sets: Vec<PodSet>,
     gangs: FxHashMap<String, u32>,
 }
@@ -107,8 +109,10 @@ impl Sets<'_> {
         if count > REPLICAS.1 {
             spec.invalid(format!("is the spec of {count} pods; a job may have at most {}", REPLICAS.1));
         }
+        let fixed_names = matches!(owner, Owner::Identity | Owner::Nobody);
         let name = if name.is_empty() { "pod" } else { name }.into();
-        let set = PodSet { name, count: count.min(REPLICAS.1) as u32, spec: read, owner, ..PodSet::default() };
+        let set =
+            PodSet { name, count: count.min(REPLICAS.1) as u32, spec: read, owner, fixed_names, ..PodSet::default() };
         (count > 0).then(|| self.sets.push(set)).and(self.sets.last_mut())
     }
 }

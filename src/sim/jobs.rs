@@ -110,9 +110,13 @@ impl Run<'_, '_> {
     #[inline(always)]
     fn begin_attempt(&mut self, job: JobId, by: Option<&'static str>, sets: impl Iterator<Item = u32>) {
         open_attempt(&mut self.kernel, job, by);
+        let has_old_pods = self.kernel.world.jobs[job].first_pod != NONE;
         for set in sets {
-            for index in 0..self.kernel.world.choice(job, set).count {
-                self.kernel.create_pod(job, set, index, 0);
+            let indexes = 0..self.kernel.world.choice(job, set).count;
+            if has_old_pods {
+                self.kernel.create_successors(job, set, indexes, 0);
+            } else {
+                indexes.for_each(|index| self.kernel.create_pod(job, set, index, 0));
             }
         }
     }
@@ -122,7 +126,7 @@ impl Run<'_, '_> {
         let world = &self.kernel.world;
         if index < world.choice(job, set).count && !world.live_pods(job).any(|pod| (pod.set, pod.index) == (set, index))
         {
-            self.kernel.create_pod(job, set, index, number);
+            self.kernel.create_successors(job, set, index..index + 1, number);
             self.kernel.note_change(job);
         }
     }
@@ -144,7 +148,7 @@ impl Run<'_, '_> {
         }
         // A pod that comes back under an index that was given up must not repeat that one's draws.
         let number = (kernel.world.pods_made as u32).max(1);
-        (before.count..count).for_each(|index| kernel.create_pod(job, set, index, number));
+        kernel.create_successors(job, set, before.count..count, number);
         self.each_pod(job, |kubelet, kernel, pod| {
             if kernel.world.pods[pod].set == set && kernel.world.pods[pod].index >= count {
                 kubelet.delete(kernel, pod, true);

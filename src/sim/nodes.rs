@@ -135,14 +135,14 @@ impl NodeLifecycle {
         }
     }
 
-    /// One fault is over. With the last, the node comes back without its pods.
+    /// One fault is over. With the last, the node comes back.
     pub fn bring_up(&mut self, kernel: &mut Kernel, kubelet: &mut Kubelet, node: NodeId) {
         if kernel.world.nodes.state(node).faults > 1 {
             return kernel.world.nodes.update(node, |state| state.faults -= 1);
         }
         self.notices.remove(&node);
-        clear(kernel, kubelet, node, "its node came back without it");
         update(kernel, node, |state| (state.faults, state.unreachable) = (0, false));
         kernel.emit(Event::Node(node, NodeEvent::Repaired));
+        kubelet.restart_node(kernel, node);
     }
 }

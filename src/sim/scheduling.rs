@@ -103,6 +103,15 @@ impl<'s> Scheduling<'s> {
         }
     }
 
+    /// A pod is being deleted, so it no longer counts for spreading, though it keeps its room.
+    pub fn note_terminating(&mut self, shape: ShapeId, node: NodeId, now: Time) {
+        self.placers.count_terminating(shape, node, 1);
+        if self.backlog.waiting && self.placers.count_pods() {
+            self.rebound = true;
+            self.backlog.due = now;
+        }
+    }
+
     /// Gives a cycle to each scheduler that has anything to do, and leaves what they decide in `decisions`.
     #[inline(always)]
     pub fn round(&mut self, world: &mut World<'s>) {

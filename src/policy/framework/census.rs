@@ -66,6 +66,8 @@ impl Counter {
 #[derive(Clone, Default)]
 pub struct Census {
     pub counters: Vec<Counter>,
+    /// Pods that are being deleted do not count.
+    pub skips_terminating: bool,
     /// By shape, the counters that its pods count in.
     of_shape: Vec<SmallVec<[u32; 2]>>,
 }
@@ -101,7 +103,7 @@ pub struct Counters<'m, Id> {
 
 impl<'m, Id: Hash + Eq> Counters<'m, Id> {
     pub fn new(model: &'m Model) -> Self {
-        let census = Census { counters: Vec::new(), of_shape: vec![SmallVec::new(); model.catalog.shapes.len()] };
+        let census = Census { of_shape: vec![SmallVec::new(); model.catalog.shapes.len()], ..Census::default() };
         Self { model, census, ids: FxHashMap::default(), domains: FxHashMap::default() }
     }
 

@@ -23,6 +23,9 @@ pub struct Local {
     /// Positions of resources, with their weights.
     pub fit: Vec<(usize, f64)>,
     pub balanced: Vec<(usize, f64)>,
+    /// From Kubernetes 1.36 on, the change in a node's balance is scored, and not the balance itself. No kubelet is
+    /// newer than its control plane, so one such node shows it.
+    pub scores_change: bool,
 }
 
 impl Local {
@@ -44,7 +47,8 @@ impl Local {
         };
         let (fit, balanced) =
             (resources(&scoring.get("resources"), model), resources(&balanced.get("resources"), model));
-        let local = Self { weights: from_fn(|plugin| plugins[plugin].0), strategy, fit, balanced };
+        let scores_change = model.nodes.iter().any(|node| node.traits.minor_version >= 36);
+        let local = Self { weights: from_fn(|plugin| plugins[plugin].0), strategy, fit, balanced, scores_change };
         if local.packs() && has_gpu_work(model) && local.fit.iter().all(|&(kind, _)| kind != GPU) {
             let message = format!(
                 "does not list {GPU_NAME}, so GPUs are not scored, and pods are packed by the other resources alone; \

@@ -19,12 +19,16 @@ use super::queue::PodQueue;
 use super::ties::TieRule;
 use crate::api::{Placer, Scheduler, SchedulerSetup};
 use crate::base::random::Key;
-use crate::base::time::Time;
+use crate::base::time::{self, Time};
 use crate::cluster::Nodes;
+use crate::doc::format::{COUNT, NUMBER};
 use crate::doc::{Field, Reader, parse_value};
 use crate::model::{GPU_NAME, Model, NodeId, ShapeId};
 use census::Census;
 use config::Profile;
+
+const DEFAULT_QPS: f64 = 50.0;
+const DEFAULT_BURST: i64 = 100;
 
 type ReadPlugin = fn(args: &Field, model: &Model) -> Box<dyn Plugin>;
 
@@ -81,6 +85,7 @@ pub struct Framework {
     profile_of: Vec<usize>,
     ties: TieRule,
     decision_time: Time,
+    burst: u32,
 }
 
 impl Framework {
@@ -97,7 +102,17 @@ impl Framework {
             }
             found.unwrap_or(0)
         });
-        Self { profile_of: profile_of.collect(), profiles, ties: TieRule::Random, decision_time: 0 }
+        // Each binding is a request to the API server. A negative rate turns the client's limit off.
+        let (qps, burst) =
+            (config.at("clientConnection.qps").opt(NUMBER), config.at("clientConnection.burst").opt(COUNT));
+        let qps = qps.or(burst.map(|_| 0.0)).map(|qps| if qps == 0.0 { DEFAULT_QPS } else { qps });
+        Self {
+            profile_of: profile_of.collect(),
+            profiles,
+            ties: TieRule::Random,
+            decision_time: qps.filter(|&qps| qps > 0.0).map_or(0, |qps| time::from_seconds(1.0 / qps.max(1e-3))),
+            burst: burst.filter(|&burst| burst > 0).unwrap_or(DEFAULT_BURST) as u32,
+        }
     }
 
     /// From the text of a configuration that is known to be valid.
@@ -118,9 +133,9 @@ impl Framework {
         Self::built_in(&format!("{{profiles: [{{pluginConfig: [{plugin}]}}]}}"), model)
     }
 
-    /// With this rule for ties, and this time for each decision.
+    /// With this rule for ties, and this time for each decision, which unless it is 0 replaces the client's limit.
     pub fn paced(self, ties: TieRule, decision_time: Time) -> Self {
-        Self { ties, decision_time, ..self }
+        if decision_time > 0 { Self { ties, decision_time, burst: 1, ..self } } else { Self { ties, ..self } }
     }
 
     fn profile(&self, shape: ShapeId) -> &Profile {
@@ -139,7 +154,8 @@ impl SchedulerSetup for Framework {
     }
 
     fn start<'a>(&'a self, model: &'a Model, placer: &dyn Placer, _: Key) -> Box<dyn Scheduler + 'a> {
-        Box::new(PodQueue::new(model, placer, self.decision_time, |shape| self.preemption_candidates(model, shape)))
+        let candidates = |shape| self.preemption_candidates(model, shape);
+        Box::new(PodQueue::new(model, placer, self.decision_time, candidates).with_burst(self.burst))
     }
 
     fn describe(&self) -> Vec<String> {

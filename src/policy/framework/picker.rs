@@ -184,6 +184,11 @@ impl Placer for Picker<'_> {
         self.censuses().for_each(|census| census.count(shape, node, change));
     }
 
+    fn count_terminating(&mut self, shape: ShapeId, node: NodeId, change: i32) {
+        let censuses = self.censuses().filter(|census| census.skips_terminating);
+        censuses.for_each(|census| census.count(shape, node, -change));
+    }
+
     fn count_node(&mut self, node: NodeId, change: i32) {
         self.censuses().flat_map(|census| &mut census.counters).for_each(|counter| counter.add_node(node, change));
     }

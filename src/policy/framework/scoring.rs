@@ -26,6 +26,8 @@ pub struct Scoring<'a> {
     asked: Box<[Term]>,
     fit: Box<[Term]>,
     balanced: Box<[Term]>,
+    /// The same with nothing requested, where the change in balance is scored.
+    unchanged: Box<[Term]>,
     /// The images that some node has, each with what it is worth.
     images: SmallVec<[(u32, i64); 2]>,
 }
@@ -52,9 +54,11 @@ impl<'a> Scoring<'a> {
         let fit = local.fit.iter().filter(counts).map(padded).collect();
         let is_balanced = local.balanced.iter().any(|&(kind, _)| shape.request[kind] > 0);
         let balanced = local.balanced.iter().filter(|_| is_balanced).filter(counts);
-        let balanced = balanced.map(|&(kind, _)| term(kind, shape.request[kind], 1.0)).collect();
+        let balanced: Box<[Term]> = balanced.map(|&(kind, _)| term(kind, shape.request[kind], 1.0)).collect();
+        let unchanged =
+            balanced.iter().filter(|_| local.scores_change).map(|&term| Term { request: 0.0, ..term }).collect();
         let asked = shape.asked.iter().map(|&kind| term(kind, shape.request[kind], 1.0)).collect();
-        Self { local, shape, asked, fit, balanced, images: SmallVec::new() }
+        Self { local, shape, asked, fit, balanced, unchanged, images: SmallVec::new() }
     }
 
     /// Notes how widespread the shape's images are. What it gives changes whenever an image score may have.
@@ -116,7 +120,17 @@ impl<'a> Scoring<'a> {
 
     #[inline(always)]
     fn balanced(&self, gauges: &[Gauge]) -> Lanes {
-        let [first, second] = &self.balanced[..] else { return lanes(|lane| self.balanced_among_many(gauges, lane)) };
+        let after = self.balance(gauges, &self.balanced);
+        if self.unchanged.is_empty() {
+            return after;
+        }
+        let before = self.balance(gauges, &self.unchanged);
+        lanes(|lane| 50.0 + ((50.0 + after[lane] - before[lane]) / 2.0).floor())
+    }
+
+    #[inline(always)]
+    fn balance(&self, gauges: &[Gauge], terms: &[Term]) -> Lanes {
+        let [first, second] = terms else { return lanes(|lane| Self::balance_among_many(gauges, terms, lane)) };
         let (one, other) = (&gauges[first.slot], &gauges[second.slot]);
         let shares = (lanes(|lane| share(one, first, lane)), lanes(|lane| share(other, second, lane)));
         // A half, or 0 for a node that lacks one of the two. Sizes are whole numbers.
@@ -125,12 +139,12 @@ impl<'a> Scoring<'a> {
     }
 
     #[inline(never)]
-    fn balanced_among_many(&self, gauges: &[Gauge], lane: usize) -> f64 {
-        let present = self.balanced.iter().filter(|term| gauges[term.slot].size[lane] > 0.0);
+    fn balance_among_many(gauges: &[Gauge], terms: &[Term], lane: usize) -> f64 {
+        let present = terms.iter().filter(|term| gauges[term.slot].size[lane] > 0.0);
         let shares: SmallVec<[f64; 4]> = present.map(|term| share(&gauges[term.slot], term, lane)).collect();
         let mean = shares.iter().sum::<f64>() / shares.len() as f64;
         let deviation = match shares[..] {
-            _ if self.balanced.is_empty() => return 0.0,
+            _ if terms.is_empty() => return 0.0,
             [] | [_] => 0.0,
             [first, second] => (first - second).abs() / 2.0,
             _ => (shares.iter().map(|share| (share - mean) * (share - mean)).sum::<f64>() / shares.len() as f64).sqrt(),

@@ -50,6 +50,7 @@ pub fn read(args: &Field, model: &Model) -> Box<dyn Plugin> {
         defaults = [(HOSTNAME, 3), (ZONE, 5)].map(default).into();
     }
     let mut counters = Counters::new(model);
+    counters.census.skips_terminating = true;
     let of_shape = model.catalog.shapes.iter().map(|shape| {
         let mut all = shape.spec.spreads.clone();
         let lenient = all.is_empty() && system;

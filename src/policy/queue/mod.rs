@@ -46,6 +46,9 @@ pub struct PodQueue<'m> {
     gangs: Gangs,
     preemption: Preemption,
     decision_time: Time,
+    /// How far ahead of its pace it may get, and when its decisions so far would be done at that pace.
+    leeway: Time,
+    paced_until: Time,
     busy_until: Time,
 }
 
@@ -74,8 +77,15 @@ impl<'m> PodQueue<'m> {
             gangs,
             preemption,
             decision_time,
+            leeway: 0,
+            paced_until: 0,
             busy_until: 0,
         }
+    }
+
+    /// After a pause, this many decisions take no time.
+    pub fn with_burst(self, burst: u32) -> Self {
+        Self { leeway: self.decision_time.saturating_mul(burst.saturating_sub(1).into()), ..self }
     }
 
     /// Activates the parked lanes that what has changed may help.
@@ -127,7 +137,8 @@ impl<'m> PodQueue<'m> {
                 continue;
             }
             self.lanes.advance(lane);
-            self.busy_until = cycle.world().after(self.decision_time);
+            self.paced_until = self.paced_until.max(cycle.world().now).saturating_add(self.decision_time);
+            self.busy_until = self.paced_until.saturating_sub(self.leeway);
             if attempt == Attempt::Nominated {
                 return true;
             }

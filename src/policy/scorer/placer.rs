@@ -138,6 +138,10 @@ impl Placer for ScorerPlacer<'_> {
         }
     }
 
+    fn count_terminating(&mut self, shape: ShapeId, node: NodeId, change: i32) {
+        self.filters.count_terminating(shape, node, change);
+    }
+
     fn count_node(&mut self, node: NodeId, change: i32) {
         self.filters.count_node(node, change);
     }

@@ -3,7 +3,7 @@
 use super::Kernel;
 use crate::api::{Event, News, NodeEvent, PodEvent};
 use crate::base::time::{NEVER, Time};
-use crate::cluster::{JobId, NONE, Pod, PodId, Spot, Step};
+use crate::cluster::{JobId, NONE, Phase, Pod, PodId, Spot, Step};
 use crate::model::ShapeId;
 use crate::sim::agenda::Due;
 
@@ -15,6 +15,20 @@ impl Kernel<'_, '_> {
         let pod = self.insert_pod(job, set, index, replacement);
         self.emit(Event::Pod(pod, PodEvent::Created));
         self.scheduling.submit(pod, &self.world);
+    }
+
+    /// Makes pods where the job may still have old ones. One whose name is taken is made when that pod is gone.
+    pub fn create_successors(&mut self, job: JobId, set: u32, indexes: std::ops::Range<u32>, replacement: u32) {
+        let world = &self.world;
+        let has_fixed_names = world.class(job).sets[set as usize].fixed_names;
+        let olds = world.pod_ids(job).take_while(|_| has_fixed_names).filter(|&pod| world.pods[pod].set == set);
+        let olds: rustc_hash::FxHashMap<u32, PodId> = olds.map(|pod| (world.pods[pod].index, pod)).collect();
+        for index in indexes {
+            match olds.get(&index) {
+                Some(&old) => self.world.pods[old].blocks_successor = true,
+                None => self.create_pod(job, set, index, replacement),
+            }
+        }
     }
 
     /// Makes a pod that no scheduler or controller knows of.
@@ -53,7 +67,7 @@ impl Kernel<'_, '_> {
     pub fn bind(&mut self, id: PodId) {
         let pod = &mut self.world.pods[id];
         pod.launched = self.world.now;
-        pod.step = Step::Pulling;
+        pod.step = Step::Mounting;
         let Pod { job, node, shape, .. } = *pod;
         self.world.add_tenant(node, id);
         self.scheduling.note_tenancy(shape, node, 1, self.world.now);
@@ -121,6 +135,9 @@ impl Kernel<'_, '_> {
         let (spot, shape) = (self.world.pods[id].spot(), self.world.pods[id].shape);
         self.world.nodes.release(spot, self.model.shape(shape));
         self.scheduling.placers.count(shape, spot.node, -1);
+        if self.world.pods[id].step == Step::Terminating {
+            self.scheduling.placers.count_terminating(shape, spot.node, -1);
+        }
         self.scheduling.note_freed(spot.node, self.world.now);
         self.controllers.unsettle();
     }
@@ -147,7 +164,7 @@ impl Kernel<'_, '_> {
     /// The pod's object goes. Its containers have stopped.
     #[inline]
     pub fn remove_pod(&mut self, id: PodId) {
-        let &Pod { job, step, set, index, evicted, .. } = &self.world.pods[id];
+        let &Pod { job, step, set, index, evicted, blocks_successor, ticket, .. } = &self.world.pods[id];
         match step {
             Step::Unbound => self.scheduling.forget(id, &self.world),
             Step::Nominated => {
@@ -158,6 +175,12 @@ impl Kernel<'_, '_> {
             _ => self.vacate(id),
         }
         self.unlink(id);
+        if blocks_successor && self.world.jobs[job].phase.is_dispatched() {
+            // It is a replacement only if its job had all its pods once in this attempt.
+            let is_replacement = self.world.jobs[job].phase == Phase::Recovering;
+            self.create_pod(job, set, index, if is_replacement { ticket as u32 | 1 << 31 } else { 0 });
+            self.note_change(job);
+        }
         if evicted && self.world.jobs[job].phase.is_dispatched() {
             self.tell(job, News::Removed { set, index });
         }

@@ -73,8 +73,8 @@ impl Kubelet {
         let is_fatal = world.model.shape(pod.shape).spec.restart == Restart::Never;
         // Each stage, and the last step in which a pod has yet to get past it.
         let stages = [
-            (Step::Pulling, Step::PullBackoff),
             (Step::Mounting, Step::MountBackoff),
+            (Step::Pulling, Step::PullBackoff),
             (Step::Initializing, Step::InitBackoff),
             (Step::Booting, Step::Computing),
         ];

@@ -43,6 +43,8 @@ struct Puller {
     due: Time,
     /// The latest versions of changing images that it has pulled, the oldest first.
     versions: VecDeque<Version>,
+    /// It no longer has the images that it began with.
+    is_wiped: bool,
 }
 
 pub struct Pulls {
@@ -83,12 +85,17 @@ impl Pulls {
     pub fn has_images(&self, id: PodId, world: &World) -> bool {
         let (node, mut images) = (world.pods[id].node, world.model.shape(world.pods[id].shape).images.iter());
         match build_of(id, world) {
-            None => images.all(|&image| world.nodes.has_image(image, node)),
+            None => images.all(|&image| world.nodes.has_image(image, node) || self.has_in_full(image, node, world)),
             Some(build) => self
                 .pullers
                 .get(node)
                 .is_some_and(|puller| images.all(|&image| puller.versions.contains(&Version { image, build }))),
         }
+    }
+
+    fn has_in_full(&self, image: u32, node: NodeId, world: &World) -> bool {
+        world.model.catalog.images[image as usize].in_full.binary_search(&node).is_ok()
+            && !self.pullers.get(node).is_some_and(|puller| puller.is_wiped)
     }
 
     /// Puts a pod in line for its images. Gives false if it has them and need not wait.
@@ -188,6 +195,7 @@ impl Pulls {
 
     pub fn forget_images(&mut self, world: &mut World, node: NodeId) {
         self.pullers[node].versions.clear();
+        self.pullers[node].is_wiped = true;
         (0..self.newest_builds.len() as u32).for_each(|image| world.nodes.set_image(image, node, false));
     }
 }

@@ -73,8 +73,6 @@ impl Kubelet {
             self.strand(kernel, pod);
         } else if self.starts_at_once[workload] {
             self.skip_start(kernel, pod);
-        } else if kernel.model.lives[workload].pull.is_some() {
-            self.pull(kernel, pod);
         } else {
             self.mount(kernel, pod);
         }
@@ -135,7 +133,7 @@ impl Kubelet {
     #[inline]
     fn pulled(&mut self, kernel: &mut Kernel, pod: PodId) {
         kernel.world.pods[pod].failures = 0;
-        self.mount(kernel, pod);
+        self.initialize(kernel, pod);
     }
 
     /// Begins a stage. Gives true if it is over already, and without an error.
@@ -163,7 +161,10 @@ impl Kubelet {
     #[inline]
     fn mounted(&mut self, kernel: &mut Kernel, pod: PodId) {
         kernel.world.pods[pod].failures = 0;
-        self.initialize(kernel, pod);
+        match kernel.world.life(kernel.world.pods[pod].job).pull {
+            Some(_) => self.pull(kernel, pod),
+            None => self.initialize(kernel, pod),
+        }
     }
 
     #[inline]
@@ -226,7 +227,10 @@ impl Kubelet {
         }
         if let Some(readiness) = probes.readiness.as_ref().filter(|probe| probe.period > 0) {
             let more = readiness.period.saturating_mul(u64::from(readiness.successes) - 1);
-            noticed = probe_tick(pod, readiness, "readiness", noticed).saturating_add(more);
+            // When the startup probe passes, readiness is probed at once, unless its own delay has yet to pass.
+            let is_at_once = probes.startup.is_some() && noticed >= pod.started.saturating_add(readiness.delay);
+            let first = if is_at_once { noticed } else { probe_tick(pod, readiness, "readiness", noticed) };
+            noticed = first.saturating_add(more);
         }
         if probes.killer().is_some() {
             exits::plan_exit(kernel, id);

@@ -37,6 +37,7 @@ pub fn starts_at_once(model: &Model, workload: usize) -> bool {
             count: _,
             spec: _,
             owner: _,
+            fixed_names: _,
             gang: _,
             clique: _,
             routes: _,

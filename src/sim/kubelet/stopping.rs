@@ -1,10 +1,11 @@
 //! A pod's end: it completes, is deleted, or is cut off with its node.
 
 use super::Kubelet;
+use super::exits::KILLED;
 use crate::api::{Event, Loss, PodEvent};
 use crate::base::time::NEVER;
 use crate::cluster::{Phase, Pod, PodId, Step};
-use crate::model::NodeId;
+use crate::model::{NodeId, Restart};
 use crate::sim::kernel::Kernel;
 
 impl Kubelet {
@@ -28,12 +29,13 @@ impl Kubelet {
         }
     }
 
-    /// With `gracefully`, it keeps its node for its teardown. A pod that is already being deleted goes on as it was.
+    /// With `gracefully`, it keeps its node for its teardown. A pod that is already being deleted goes on as it
+    /// was, but gets no successor.
     #[inline]
     pub fn delete(&mut self, kernel: &mut Kernel, id: PodId, gracefully: bool) {
-        let &Pod { job, step, node, key, .. } = &kernel.world.pods[id];
+        let &Pod { job, step, node, key, shape, .. } = &kernel.world.pods[id];
         if !step.is_live() {
-            return;
+            return kernel.world.pods[id].blocks_successor = false;
         }
         self.halt(kernel, id);
         kernel.set_running(id, false);
@@ -47,6 +49,7 @@ impl Kubelet {
             if kernel.world.nodes.is_down(node) {
                 return orphan(kernel, id);
             } else if teardown > 0 {
+                kernel.scheduling.note_terminating(shape, node, kernel.world.now);
                 return kernel.set_step(id, Step::Terminating, kernel.world.after(teardown));
             }
         }
@@ -97,6 +100,33 @@ impl Kubelet {
                 kernel.tell_loss(pod, Loss::Stranded);
             }
         }
+    }
+
+    /// A node is back after a reboot. The pods that still belong to it start over, and those that were deleted go.
+    pub fn restart_node(&mut self, kernel: &mut Kernel, node: NodeId) {
+        for id in kernel.world.tenants(node) {
+            let &Pod { step, running, shape, .. } = &kernel.world.pods[id];
+            if step != Step::Stranded {
+                kernel.remove_pod(id);
+            } else if running && kernel.model.shape(shape).spec.restart == Restart::Never {
+                self.lose(kernel, id, Loss::Failed(KILLED), "its node rebooted");
+            } else {
+                self.start_over(kernel, id);
+            }
+        }
+    }
+
+    fn start_over(&mut self, kernel: &mut Kernel, id: PodId) {
+        kernel.set_ready(id, false);
+        let pod = &mut kernel.world.pods[id];
+        pod.stop_timers();
+        pod.failures = 0;
+        if pod.running {
+            pod.restarts += 1;
+            kernel.emit(Event::Pod(id, PodEvent::Restarted));
+            kernel.tell_loss(id, Loss::Restarted);
+        }
+        self.mount(kernel, id);
     }
 
     /// A node has been taken away. The next one in its place is another machine, with no images.

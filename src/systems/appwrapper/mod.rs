@@ -35,7 +35,7 @@ fn read(context: &mut Context) -> Option<Box<dyn ControllerSetup>> {
     // The CodeFlare operator's file has it one level down.
     let config =
         if config.node().is_some_and(|node| node.peek("Config").is_some()) { config.get("Config") } else { config };
-    config.warn_of_misspelt(&["faultTolerance", "autopilot"]);
+    config.warn_of_misspelt(&["faultTolerance", "autopilot", "schedulerName"]);
     let defaults = Settings::of_operator(&config.get("faultTolerance"));
     config.not_simulated("autopilot.resourceTaints", "Autopilot's default label values apply");
     let labelled = context.model.nodes.iter().any(|node| node.label(GPU_HEALTH).is_some());
@@ -46,6 +46,9 @@ fn read(context: &mut Context) -> Option<Box<dyn ControllerSetup>> {
     }
     for (object, workload) in objects.iter().zip(0..).filter_map(|(object, workload)| Some(((*object)?, workload))) {
         context.model.lives[workload].recreates_objects = true;
+        for set in context.all_sets_mut(workload).filter(|set| set.spec.scheduler.is_empty()) {
+            set.spec.scheduler = config.get("schedulerName").text();
+        }
         if context.sets(workload).len() > 8 {
             object.at("spec.components").invalid("has more than 8 pod sets, which upstream refuses");
         }

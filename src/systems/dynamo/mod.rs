@@ -8,7 +8,7 @@ mod rules;
 use crate::api::{FileKey, Report, ControllerEntry, System, Context, Controller, News, Order, Orders, ControllerSetup};
 use crate::base::dist::Dist;
 use crate::base::random::Key;
-use crate::base::time::{self, MINUTE, NEVER, Time};
+use crate::base::time::{self, HOUR, MINUTE, NEVER, Time};
 use crate::cluster::{JobId, World};
 use crate::doc::Field;
 use crate::doc::format::{Flag, GoDuration};
@@ -43,10 +43,12 @@ fn duration(field: &Field, default: Time) -> i64 {
     Some(field.or(GoDuration, default as i64)).filter(|&nanos| nanos != 0).unwrap_or(default as i64)
 }
 
-/// What the operator gives each graph; none if it does not use Grove.
-fn termination_delay(controllers: &Field) -> Option<i64> {
-    let grove = config(controllers).at("orchestrators.grove");
-    Some(duration(&grove.get("terminationDelay"), 15 * MINUTE)).filter(|_| grove.get("enabled").or(Flag, true))
+/// What the operator gives each graph; none if it does not use Grove. With no configuration it is taken to come from
+/// its Helm chart, which has a longer delay than the operator's own, and installs Grove only on request.
+fn termination_delay(config: &Field, needs_grove: bool) -> Option<i64> {
+    let (grove, default) = (config.at("orchestrators.grove"), if config.exists() { 15 * MINUTE } else { 4 * HOUR });
+    let delay = duration(&grove.get("terminationDelay"), default);
+    grove.get("enabled").or(Flag, config.exists() || needs_grove).then_some(delay)
 }
 
 fn read(context: &mut Context) -> Option<Box<dyn ControllerSetup>> {
@@ -58,7 +60,8 @@ fn read(context: &mut Context) -> Option<Box<dyn ControllerSetup>> {
         rules::check(&config.unlisted());
     }
     let (snapshots, capture) = (config.at("checkpoint.enabled").or(Flag, false), optional_dist(&field.get("capture")));
-    let termination_delay = termination_delay(context.controllers);
+    let mut objects = context.workloads.iter().filter_map(|source| source.object(&["DynamoGraphDeployment"]));
+    let termination_delay = termination_delay(&config, objects.any(graph::is_multinode));
     let mut restores = vec![false; graphs.len()];
     for workload in (0..graphs.len()).filter(|&workload| graphs[workload]) {
         let warm_boot = context.workloads[workload].field.at("startup.warmBoot");
@@ -77,8 +80,9 @@ fn read(context: &mut Context) -> Option<Box<dyn ControllerSetup>> {
             });
             restores[workload] = cold.is_empty();
         }
+        let opts_out = context.workloads[workload].object(&["DynamoGraphDeployment"]).is_some_and(graph::opts_out_of_grove);
+        let delay = termination_delay.filter(|_| !opts_out).map(|delay| delay.max(1) as Time);
         for set in context.all_sets_mut(workload) {
-            let delay = termination_delay.map(|delay| delay.max(1) as Time);
             set.clique = set.clique.zip(delay).map(|(clique, termination_delay)| Clique { termination_delay, ..clique });
             set.gang = set.gang.filter(|_| delay.is_some());
         }

@@ -5,7 +5,7 @@ use crate::doc::Field;
 use crate::doc::format::{Choice, GoDuration, Int, Text};
 use crate::model::{Clique, Owner, Prerequisite};
 use crate::policy::cliques::{Copies, Group};
-use crate::read::{Sets, replicas};
+use crate::read::{REPLICAS, Sets, replicas};
 
 const STARTUP: Choice = Choice(&["CliqueStartupTypeAnyOrder", "CliqueStartupTypeInOrder", "CliqueStartupTypeExplicit"]);
 
@@ -27,14 +27,18 @@ pub fn pod_sets(object: &Field, sets: &mut Sets) {
     if delay <= 0 {
         template.get("terminationDelay").invalid("must be above zero; write a time such as 30m");
     }
+    let set_replicas = replicas_of_set(&object.at("spec.replicas"), sets.objects == 1);
     let (first, mut awaited) = (sets.sets.len(), Vec::new());
     for (index, clique) in cliques.iter().enumerate() {
         let spec = clique.get("spec");
+        clique.not_simulated("topologyConstraint", "the pods go to any nodes");
         spec.not_simulated("autoScalingConfig", "the clique keeps its `replicas`");
-        let (count, name) = (replicas(&spec), &names[index]);
-        let min_available = spec.get("minAvailable").or(Int(1, count.max(1)), count) as u32;
+        let (count, name) = (replicas(&spec).max(1), &names[index]);
+        let min_available = spec.get("minAvailable").or(Int(1, count), count) as u32;
         let group = groups.iter().enumerate().find(|(_, group)| group.get("cliqueNames").texts().contains(name));
         let group = group.map(|(id, group)| {
+            group.not_simulated("scaleConfig", "the group keeps its `replicas`");
+            group.not_simulated("topologyConstraint", "the pods go to any nodes");
             let copies = replicas(group);
             let min_available = group.get("minAvailable").or(Int(1, copies.max(1)), 1) as u32;
 Group { id: id as u32, replicas: copies, min_available }
@@ -45,9 +49,9 @@ Group { id: id as u32, replicas: copies, min_available }
             _ => Vec::new(),
         };
         sets.add(name, count, clique, &spec.get("podSpec"), Owner::Replicas);
-        if let Some(set) = sets.sets.pop_if(|_| count > 0) {
-            let (replicas, termination_delay) = (replicas(&object.get("spec")), delay.max(1) as Time);
-Copies { object, replicas, group, termination_delay }.add(sets, set, min_available);
+        if let Some(set) = sets.sets.pop() {
+            let termination_delay = delay.max(1) as Time;
+Copies { object, replicas: set_replicas, group, termination_delay }.add(sets, set, min_available);
             awaited.resize(sets.sets.len() - first, after);
         }
     }
@@ -65,4 +69,13 @@ Copies { object, replicas, group, termination_delay }.add(sets, set, min_availab
         });
         sets.sets[index].starts_after = prerequisites.collect();
     }
+}
+
+/// Upstream's default is 0. A workload that has nothing else would then be no job at all, so there one is simulated.
+fn replicas_of_set(field: &Field, is_whole_workload: bool) -> i64 {
+    if !field.exists() {
+        let simulated = if is_whole_workload { "; one replica is simulated" } else { "" };
+        field.warn("trap", format!("is left out, so Grove makes no pods; write 1 or more{simulated}"));
+    }
+    field.or(REPLICAS, is_whole_workload.into())
 }

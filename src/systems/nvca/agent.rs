@@ -28,7 +28,7 @@ enum Stage {
 struct Request {
     stage: Stage,
     holds_gpus: bool,
-    /// When it was launched, until all its pods have run.
+    /// When it was launched, until all its pods have run, or for a Helm instance have been Ready.
     pending_since: Option<Time>,
     unhealthy_since: Option<Time>,
     failed_at: Option<Time>,
@@ -173,13 +173,15 @@ impl<'a> Agent<'a> {
         let worst =
             world.live_pods(job).map(|pod| self.deadline(pod)).min_by_key(|test| test.0).unwrap_or((NEVER, Span::Sync));
         let request = &mut self.requests[job];
-        request.pending_since = request.pending_since.filter(|_| counts.running < pods);
+        let is_helm = self.nvca.functions[counts.workload as usize].helm;
+        let started = if is_helm { counts.ready } else { counts.running };
+        request.pending_since = request.pending_since.filter(|_| started < pods);
         request.unhealthy_since = (counts.ready < pods).then(|| request.unhealthy_since.unwrap_or(world.now));
         let (mut due, mut why) = (worst.0, super::config::SPANS[worst.1 as usize].1);
         if let Some(failed) = request.failed_at.filter(|&failed| failed < due) {
             (due, why) = (failed, "a pod failed");
         }
-        if self.nvca.functions[counts.workload as usize].helm
+        if is_helm
             && due != NEVER
             && !matches!(worst.1, Span::Startup | Span::Degradation)
         {

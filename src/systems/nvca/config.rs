@@ -4,7 +4,7 @@ use crate::base::quantity::MIB;
 use crate::base::text::{near_miss, nearest, quoted};
 use crate::base::time::{self, HOUR, MINUTE, SECOND, Time};
 use crate::doc::Field;
-use crate::doc::format::{COUNT, Choice, GoNanos, Quantity};
+use crate::doc::format::{COUNT, Choice, Flag, GoNanos, Quantity};
 
 macro_rules! spans {
     ($($id:ident $section:literal $key:literal $default:expr,)*) => {
@@ -69,10 +69,24 @@ const ENFORCING_FLAGS: [&str; 5] = [
     "EnforceContainerTaskResourceLimits",
 ];
 
+/// Whose pods are kept off each other's nodes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Isolation {
+    /// Different functions, if possible.
+    Host,
+    /// Different accounts, always.
+    Account,
+}
+
 pub struct Config {
     pub spans: Vec<Time>,
     pub purges_degraded: bool,
     pub cordoned: bool,
+    pub caches_models: bool,
+    pub isolation: Option<Isolation>,
+    /// It gives its pods to the KAI scheduler.
+    pub uses_kai: bool,
+    pub takes_multinode: bool,
     pub static_gpus: Option<i64>,
     /// Thousandths of a CPU and bytes, for each instance.
     pub overhead: [i64; 2],
@@ -113,6 +127,27 @@ impl<'a> Merged<'a> {
             }
         }
         on
+    }
+
+    /// Whether `cluster.attributes` has `NAME=true`.
+    fn attribute(&self, name: &str) -> bool {
+        let field = self.at("cluster", "attributes");
+        let entries = if field.node().is_some_and(|node| node.is_list()) { field.unlisted().texts() } else { vec![field.text()] };
+        let pairs = entries.iter().flat_map(|entry| entry.split(',')).filter_map(|entry| entry.trim().split_once('='));
+        pairs.rev().find(|(key, _)| *key == name).is_some_and(|(_, value)| value.eq_ignore_ascii_case("true"))
+    }
+
+    fn isolation(&self) -> Option<Isolation> {
+        for (name, consequence) in [
+            ("KataRuntimeIsolation", "give the pods the runtimeClassName and its overhead"),
+            ("TimeSlicingGPUEnabled", "give the nodes as many GPUs as they have slices"),
+        ] {
+            if self.attribute(name) {
+                self.at("cluster", "attributes").unsimulated(name, format!("has {name}, which is not simulated; {consequence}"));
+            }
+        }
+        let kinds = [("AccountIsolation", Isolation::Account), ("HostIsolation", Isolation::Host)];
+        kinds.into_iter().find(|kind| self.attribute(kind.0)).map(|kind| kind.1)
     }
 
     /// CPU and memory, each with its default.
@@ -161,6 +196,10 @@ impl Config {
         } else if cordon || drain {
             merged.at("agent", "featureFlags").warn("trap", format!("select {flagged}, so no request is taken"));
         }
+        let self_destructs = merged.at("agent", "forceSelfDestruct").or(Flag, false);
+        if self_destructs {
+            merged.at("agent", "forceSelfDestruct").warn("trap", "is on, so no request is taken");
+        }
         let parts = [
             (true, [250, 128 * MIB]),
             (true, merged.resources("utilsResources", [4000, 4096 * MIB])),
@@ -177,7 +216,11 @@ impl Config {
         Self {
             spans,
             purges_degraded: merged.flag("AutoPurgeDegradedWorkers", true),
-            cordoned: cordon || drain,
+            cordoned: cordon || drain || self_destructs,
+caches_models: merged.flag("CachingSupport", false),
+isolation: merged.isolation(),
+uses_kai: merged.flag("KAIScheduler", false),
+takes_multinode: merged.flag("MultiNodeWorkloads", true),
             static_gpus: Some(merged.at("agent", "staticGPUCapacity").or(COUNT, 0)).filter(|&gpus| gpus > 0),
             overhead: [0, 1].map(|kind| parts.iter().filter(|part| counted && part.0).map(|part| part.1[kind]).sum()),
             tolerations: crate::read::tolerations(&merged.at("workload", "tolerations")),

@@ -5,13 +5,14 @@ mod agent;
 mod cache;
 mod config;
 mod sizes;
+mod webhook;
 
 use crate::api::{FileKey, ControllerEntry, System, Context, Controller, ControllerSetup, Deadline, Watches};
 use crate::base::dist::Dist;
 use crate::base::random::Key;
 use crate::base::text::{quoted, suggest};
 use crate::base::time::{self, seconds};
-use crate::doc::format::Flag;
+use crate::doc::format::{Flag, Text};
 use crate::model::Model;
 use crate::read::optional_dist;
 use cache::Caching;
@@ -36,6 +37,7 @@ struct Nvca {
 #[derive(Default)]
 struct Function {
     helm: bool,
+    account: Option<String>,
     caching: Option<Caching>,
 }
 
@@ -44,8 +46,9 @@ fn read(context: &mut Context) -> Option<Box<dyn ControllerSetup>> {
     let (config, mut functions) = (Config::read(&field.get("config")), Vec::new());
     functions.resize_with(context.workloads.len(), Function::default);
     for (name, entry) in field.get("workloads").entries() {
-        entry.only(&["helm", "modelCache"]);
-        let function = Function {
+        entry.only(&["helm", "modelCache", "account"]);
+        let mut function = Function {
+            account: entry.get("account").opt(Text),
             helm: entry.get("helm").or(Flag, false),
             caching: entry.get("modelCache").section(Caching::read),
         };
@@ -58,7 +61,10 @@ fn read(context: &mut Context) -> Option<Box<dyn ControllerSetup>> {
             continue;
         };
         let warm_boot = context.workloads[workload].field.at("startup.warmBoot");
-        if function.caching.is_some() && !warm_boot.exists() {
+        if function.caching.take_if(|_| !config.caches_models).is_some() {
+            let message = "has no effect, so instances boot cold; add CachingSupport to the agent's featureFlags";
+            entry.get("modelCache").warn("trap", message);
+        } else if function.caching.is_some() && !warm_boot.exists() {
             warm_boot.warn("missing-section", "is missing, so the model cache makes no start faster");
         }
         functions[workload] = function;
@@ -66,6 +72,7 @@ fn read(context: &mut Context) -> Option<Box<dyn ControllerSetup>> {
     if config.static_gpus.is_none() && context.model.pools.iter().any(|pool| pool.autoscale.is_some()) {
         field.warn("trap", "counts the GPUs that there are at the start, so its requests never make a pool grow; set agent.staticGPUCapacity");
     }
+    webhook::mutate(context, &config, &functions);
     let capacity = Capacity::of(context, &config);
     Some(Box::new(Nvca { config, request_again: optional_dist(&field.get("requestAgain")), capacity, functions }))
 }
@@ -107,7 +114,7 @@ impl ControllerSetup for Nvca {
             (Span::RestartLoop, Watches::Errors, "if it has restarted three times, "),
             (Span::InitStuck, Watches::Initialized, ""),
             (Span::Startup, Watches::Started, ""),
-            (Span::Pending, Watches::Running, ""),
+            (Span::Pending, if self.functions[workload].helm { Watches::Ready } else { Watches::Running }, ""),
             (Span::Degradation, Watches::Recovery, ""),
         ];
         let on = all

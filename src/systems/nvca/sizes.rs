@@ -34,7 +34,7 @@ fn instance_sizes(node: &NodeSpec) -> impl Iterator<Item = i64> {
 }
 
 impl Capacity {
-    /// Also gives the pods the agent's tolerations and its overhead.
+    /// Also gives the pods the agent's overhead.
     pub fn of(context: &mut Context, config: &Config) -> Self {
         let model = &mut *context.model;
         let nodes: Vec<&NodeSpec> =
@@ -49,19 +49,21 @@ impl Capacity {
         let overhead = if config.static_gpus.is_some() { [0; 2] } else { config.overhead };
         let mut needs = Vec::new();
         for class in &mut model.classes {
-            class.sets.iter_mut().for_each(|set| set.spec.rules.tolerations.extend_from_slice(&config.tolerations));
             let each = |spec: &PodSpec| ((spec.request(GPU_NAME) + WHOLE_GPU - 1) / WHOLE_GPU).clamp(1, 1 << 20);
             let reached: Vec<_> =
                 nodes.iter().filter(|node| class.sets.iter().any(|set| set.spec.rules.allows(node))).collect();
             let kind = types
                 .iter()
                 .position(|kind| !reached.is_empty() && reached.iter().all(|node| node.gpu_model() == *kind));
-            let (kind, need) = (
+            let (kind, mut need) = (
                 kind.unwrap_or(types.len()),
                 class.sets.iter().map(|set| each(&set.spec) * i64::from(set.count)).sum(),
             );
             let field = &context.workloads[class.workload].field;
-            if need > gpus[kind] && !model.pools.is_empty() {
+            if !config.takes_multinode && !reached.is_empty() && reached.iter().all(|node| gpus_of(node) < need) {
+                field.warn("unschedulable", "is never taken by NVCA: it needs several nodes, and MultiNodeWorkloads is off");
+                need = i64::MAX;
+            } else if need > gpus[kind] && !model.pools.is_empty() {
                 field.warn(
                     "unschedulable",
                     format!("is never taken by NVCA: it counts as {need} GPUs, and there are {}", gpus[kind]),
