@@ -1,5 +1,6 @@
 //! Tests that drive the built command or the public library. They share one binary, so that it is linked once.
 
+mod adviser;
 mod architecture;
 mod common;
 mod diff;
@@ -7,8 +8,10 @@ mod files;
 mod folders;
 mod histories;
 mod manual;
+mod patched;
 mod plan;
 mod run;
+mod safe_advice;
 mod search;
 mod sizing;
 mod startups;

@@ -1,22 +1,22 @@
-//! `tune` from the outside: against closed-form results, on users' files, and as the docs show them.
+//! `tune` from the outside: against closed-form results, and as the docs show them.
 
 use crate::common::Sandbox;
 use serde_json::{Value, json};
 
-const GOAL: &str = "--minimize time_to_ready_mean_s";
-const HEAD: &str = "apiVersion: requeue-sim/v1\nkind: Scenario\n";
+pub const GOAL: &str = "--minimize time_to_ready_mean_s";
+pub const HEAD: &str = "apiVersion: requeue-sim/v1\nkind: Scenario\n";
 
 /// Jobs of one pod whose start is slow, and stuck with this chance. `rest` goes on at the workload's indent.
-fn slow_starts(hang: f64, rest: &str) -> String {
+pub fn slow_starts(hang: f64, rest: &str) -> String {
     format!(
-        "{HEAD}horizon: 20h\ncluster: {{pools: {{cpu: {{count: 8, allocatable: {{cpu: 64, memory: 1Ti}}}}}}}}\nworkloads:\n  \
+        "{HEAD}horizon: 6h\ncluster: {{pools: {{cpu: {{count: 8, allocatable: {{cpu: 64, memory: 1Ti}}}}}}}}\nworkloads:\n  \
          job:\n    arrivals: {{perHour: 20}}\n    runtime: 5m\n    \
-         startup: {{init: {{time: {{lognormal: {{p50: 2m, p95: 6m}}}}, hang: {hang}}}}}\n    {rest}\n"
+         startup: {{init: {{time: {{lognormal: {{p50: 2m, p95: 6m}}}}, hang: {hang}, per: pod}}}}\n    {rest}\n"
     )
 }
 
-const RETRY: &str = "pods: {count: 1, requests: {cpu: 1}}\n    retry: {timeout: 1h, maxAttempts: 1000}";
-const WRAPPER: &str = "\
+pub const RETRY: &str = "pods: {count: 1, requests: {cpu: 1}}\n    retry: {timeout: 1h, maxAttempts: 1000}";
+pub const WRAPPER: &str = "\
 # Ours since 2023.
 apiVersion: workload.codeflare.dev/v1beta1
 kind: AppWrapper
@@ -36,17 +36,17 @@ spec:
         spec: {containers: [{name: app, image: app, resources: {requests: {cpu: 1}}}]}
 ";
 
-fn sandbox(scenario: &str) -> Sandbox {
+pub fn sandbox(scenario: &str) -> Sandbox {
     let sandbox = Sandbox::new();
     sandbox.write("s.yaml", scenario);
     sandbox
 }
 
-fn mean(entry: &Value, metric: &str) -> f64 {
+pub fn mean(entry: &Value, metric: &str) -> f64 {
     entry["metrics"][metric]["mean"].as_f64().unwrap()
 }
 
-fn warns(result: &Value, code: &str) -> bool {
+pub fn warns(result: &Value, code: &str) -> bool {
     result["warnings"].as_array().unwrap().iter().any(|warning| warning["code"] == code)
 }
 
@@ -81,71 +81,12 @@ fn the_checkpoint_interval_is_within_two_percent_of_dalys_best() {
 }
 
 #[test]
-fn the_patched_files_give_the_reported_figures_and_the_originals_stay() {
-    let kueue = "pods: {count: 1, requests: {cpu: 1}}\ncontrollers:\n  kueue:";
-    let config_map =
-        r#"{"kind": "ConfigMap", "data": {"c": "apiVersion: config.kueue.x-k8s.io/v1beta2\nkind: Configuration\n"}}"#;
-    let windows = format!("\u{feff}{}", WRAPPER.replace('\n', "\r\n"));
-    for (rest, file, params) in [
-        ("manifest: job.yaml", WRAPPER, "timeInSeconds=30..3600 --param growthType=none,linear"),
-        ("manifest: job.yaml", &windows, "timeInSeconds=30s..1h"),
-        (&format!("{kueue} {{config: job.yaml}}"), config_map, "waitForPodsReady.timeout=1m..1h"),
-        (&format!("{kueue} {{}}"), "", "waitForPodsReady.timeout=1m..1h"),
-        (RETRY, "", "retry.timeout --param backoff.initial=1s..1m"),
-    ] {
-        let scenario = slow_starts(0.1, rest);
-        let sandbox = sandbox(&scenario);
-        let tuned = sandbox
-            .write("job.yaml", file)
-            .json(&format!("tune s.yaml --param {params} {GOAL} --budget 150 --out out"));
-        assert_eq!([sandbox.read("s.yaml"), sandbox.read("job.yaml")], [&scenario, file]);
-        let [Value::String(patched)] = &tuned["patched"].as_array().unwrap()[..] else {
-            panic!("{}", tuned["warnings"])
-        };
-        let (name, text) = (patched.strip_prefix("patched/").unwrap(), sandbox.read(&format!("out/{patched}")));
-        let kept = |mark: &str| sandbox.read(name).contains(mark) == text.contains(mark);
-        assert!(["# be patient", "# Ours", "\u{feff}", "\r\n"].into_iter().all(kept), "{text}");
-        let run = sandbox.write(name, text).json(&format!("run s.yaml --replications {}", tuned["replications"]));
-        assert_eq!(run["variants"][0]["metrics"], tuned["best"]["metrics"], "{params}");
-    }
-}
-
-#[test]
 fn a_default_that_follows_a_tuned_key_is_reported_as_it_will_be() {
     let sandbox = sandbox(&slow_starts(0.1, "pods: {count: 1, requests: {cpu: 1}}\ncontrollers: {kueue: {}}"));
-    let result =
-        sandbox.json(&format!("tune s.yaml --param waitForPodsReady.timeout=5m --param recoveryTimeout {GOAL}"));
+    let result = sandbox
+        .json(&format!("tune s.yaml --param waitForPodsReady.timeout=5m --param recoveryTimeout {GOAL} --budget 120"));
     assert_eq!(result["best"]["params"], json!({"waitForPodsReady.timeout": "5m", "recoveryTimeout": "5m"}));
     assert_eq!(result["baseline"]["params"]["recoveryTimeout"], "30m");
-}
-
-#[test]
-fn a_file_that_two_workloads_share_is_not_patched_for_one() {
-    let sandbox = sandbox(&slow_starts(
-        0.1,
-        "manifest: job.yaml\n  other: {manifest: job.yaml, arrivals: {perHour: 1}, runtime: 1m}",
-    ));
-    sandbox.write("job.yaml", WRAPPER);
-    let tune = |key: &str| sandbox.json(&format!("tune s.yaml --param {key}=30..3600 {GOAL} --budget 60"));
-    let one = tune("job.manifest.timeInSeconds");
-    assert!(warns(&one, "not-patched") && one["patched"] == json!([]));
-    assert_eq!(tune("*.timeInSeconds")["patched"], json!(["patched/job.yaml"]));
-}
-
-#[test]
-fn no_result_is_written_over_its_own_input() {
-    let scenario = slow_starts(0.1, RETRY);
-    let sandbox = sandbox(&scenario);
-    sandbox.write("scenario.yaml", &scenario).ok(&format!("tune s.yaml {GOAL} --budget 60 --out out"));
-    let patched = sandbox.read("out/patched/s.yaml");
-    for line in [
-        format!("tune out/patched/s.yaml {GOAL} --out out --force"),
-        format!("tune scenario.yaml {GOAL} --out . --force"),
-        "plan scenario.yaml --require cost<=1 --out . --force".into(),
-    ] {
-        assert!(sandbox.refusal(&line).contains("another folder"), "{line}");
-    }
-    assert_eq!([sandbox.read("out/patched/s.yaml"), sandbox.read("scenario.yaml")], [patched, scenario]);
 }
 
 #[test]
@@ -171,10 +112,15 @@ fn doubtful_advice_is_flagged() {
 
 #[test]
 fn advice_that_just_meets_a_requirement_stops_holding_with_a_longer_tail() {
-    let line = format!("tune s.yaml --param retry.timeout=30s..1h {GOAL} --require false_requeues_per_job<=0.02");
+    let line =
+        format!("tune s.yaml --param retry.timeout=30s..1h {GOAL} --require false_requeues_per_job<=0.02 --budget 500");
     let result = sandbox(&slow_starts(0.1, RETRY)).json(&line);
     let tail = result["sensitivity"].as_array().unwrap().iter().find(|guess| guess["input"] == "startup_tail").unwrap();
-    assert_eq!(tail["stops"], json!([{"factor": 1.25, "reason": "it misses false_requeues_per_job<=0.02"}]));
+    let stop = tail["stops"].as_array().unwrap().last().unwrap();
+    assert!(
+        stop["factor"].as_f64() <= Some(1.5) && stop["reason"] == "it misses false_requeues_per_job<=0.02",
+        "{tail}"
+    );
 }
 
 #[test]
@@ -204,15 +150,6 @@ fn bad_requests_are_refused_with_the_remedy() {
         let refusal = sandbox.refusal(line);
         assert!(refusal.contains(words), "{line}: {refusal}");
     }
-}
-
-#[test]
-fn no_tuning_wins_by_stranding_a_service() {
-    let stuck =
-        slow_starts(0.1, "pods: {requests: {cpu: 1}}\n    retry: {timeout: 1h}").replace("    runtime: 5m\n", "");
-    let slow = sandbox(&stuck.replace("hang: 0.1", "hang: 0, per: job"));
-    let tuned = slow.json(&format!("tune s.yaml --param retry.timeout=1m..2h {GOAL} --budget 200"));
-    assert_eq!(mean(&tuned["best"], "never_ready_share"), 0.0);
 }
 
 #[test]

@@ -19,8 +19,6 @@ use crate::study::verdict::Goal;
 use serde::Serialize;
 use std::slice::from_ref;
 
-/// The advice stops holding where other settings are better by this share of the goal.
-const CLEARLY_BETTER: f64 = 0.05;
 /// The share of pods that is made to hang in a scenario where none does.
 const SOME_HANG: f64 = 0.02;
 
@@ -174,7 +172,7 @@ struct Contest<'a> {
 
 impl Contest<'_> {
     fn case(&mut self, unknown: &'static Unknown, case: &'static str, changes: &Changes) -> Case {
-        let (holds, reason) = match self.in_world(changes) {
+        let (holds, reason) = match self.in_world(unknown, changes) {
             Holds::Yes => (Some(true), None),
             Holds::Unclear => (None, None),
             Holds::No { reason, loses_jobs } => {
@@ -196,12 +194,12 @@ impl Contest<'_> {
         for (side, factors) in factors.iter().enumerate() {
             let Some(&farthest) = factors.last() else { continue };
             // Advice that holds far out holds on the way there.
-            let mut far_out = Some(self.in_world(&times(self.guesses.scenario, farthest)));
+            let mut far_out = Some(self.in_world(unknown, &times(self.guesses.scenario, farthest)));
             let start = if matches!(far_out, Some(Holds::Yes)) { factors.len() - 1 } else { 0 };
             let mut open = None;
             for &factor in &factors[start..] {
                 let known = far_out.take_if(|_| factor == farthest);
-                match known.unwrap_or_else(|| self.in_world(&times(self.guesses.scenario, factor))) {
+                match known.unwrap_or_else(|| self.in_world(unknown, &times(self.guesses.scenario, factor))) {
                     Holds::Yes => (range.holds[side], open) = (factor, None),
                     Holds::Unclear => open = open.or(Some(factor)),
                     Holds::No { reason, loses_jobs } => {
@@ -250,7 +248,8 @@ impl Contest<'_> {
         trials.until = until;
         objective.run(&mut trials, &[bolder.clone(), self.best.clone()], self.count).then_some(())?;
         let (runs, advised) = (trials.runs(bolder), trials.runs(self.best));
-        (objective.meets(&trials, bolder, self.count) && lead(goal, runs, advised).mean > 0.0).then_some(())?;
+        (objective.meets(&trials, bolder, self.count) && lead(goal, runs, advised, RETRIES.notable_gain).mean > 0.0)
+            .then_some(())?;
         let percent = -100.0 * goal.worse_by(runs, advised).mean / goal.score(advised).abs();
         let evidence = format!(
             "the scenario does not say, so the advice is safe either way, but if it does, {} is about {percent:.0}% better",
@@ -260,17 +259,17 @@ impl Contest<'_> {
         Some(())
     }
 
-    fn in_world(&self, assumptions: &Changes) -> Holds {
+    fn in_world(&self, unknown: &Unknown, assumptions: &Changes) -> Holds {
         let Ok(world) = self.guesses.world.assuming(assumptions) else { return Holds::Unclear };
         let mut trials = Trials::fresh(&world, self.runner);
         trials.caps = self.caps;
         trials.until = self.guesses.until;
         let field: Vec<Point> = self.rivals.iter().map(|(point, _)| point).chain([self.best]).cloned().collect();
         let ran = self.objective.run(&mut trials, &field, self.count) && trials.valid(self.best).is_ok();
-        if ran { self.judge(&trials) } else { Holds::Unclear }
+        if ran { self.judge(&trials, unknown.notable_gain) } else { Holds::Unclear }
     }
 
-    fn judge(&self, trials: &Trials) -> Holds {
+    fn judge(&self, trials: &Trials, notable_gain: f64) -> Holds {
         let runs = trials.runs(self.best);
         if runs.is_empty() {
             return Holds::No { reason: "requeues or the queue grow without end".into(), loses_jobs: true };
@@ -291,7 +290,7 @@ impl Contest<'_> {
         }
         for (rival, name) in rivals.filter(|(rival, _)| self.objective.meets(trials, rival, self.count)) {
             let loses_more = Sample::of_cluster(trials.runs(rival)).difference(own, Metric::LostShare).mean > FEW_LOST;
-            let leads = self.objective.goals.iter().map(|goal| lead(goal, trials.runs(rival), runs));
+            let leads = self.objective.goals.iter().map(|goal| lead(goal, trials.runs(rival), runs, notable_gain));
             let least = leads.filter(|lead| !lead.mean.is_nan()).min_by(|a, b| a.low().total_cmp(&b.low()));
             complaints.extend(
                 least.filter(|_| may_lose || !loses_more).map(|by| (by, format!("{name} would do better"), false)),
@@ -306,8 +305,8 @@ impl Contest<'_> {
     }
 }
 
-/// By how much `runs` are more than clearly better than `other`.
-fn lead(goal: &Goal, runs: &[Replication], other: &[Replication]) -> Estimate {
+/// By how much `runs` are better than `other`, beyond this share of the goal.
+fn lead(goal: &Goal, runs: &[Replication], other: &[Replication], share: f64) -> Estimate {
     let level = goal.score(runs).abs();
-    goal.worse_by(other, runs).shifted(if level.is_finite() { -CLEARLY_BETTER * level } else { 0.0 })
+    goal.worse_by(other, runs).shifted(if level.is_finite() { -share * level } else { 0.0 })
 }

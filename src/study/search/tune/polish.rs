@@ -9,7 +9,7 @@ use crate::study::search::trials::{Point, Trials};
 /// The share of the goal that is given up for a round value, or for leaving a setting alone.
 const FOR_ROUNDNESS: f64 = 0.004;
 /// Once a value has been moved towards the current one, rounding takes it back by at most this share of the range.
-const NEARBY: f64 = 0.08;
+const NEARBY: f64 = 0.04;
 /// Within this share of the advice, another value counts as being as good.
 const AS_GOOD: f64 = 0.02;
 
