@@ -118,7 +118,7 @@ fn advice_that_just_meets_a_requirement_stops_holding_with_a_longer_tail() {
     let tail = result["sensitivity"].as_array().unwrap().iter().find(|guess| guess["input"] == "startup_tail").unwrap();
     let stop = tail["stops"].as_array().unwrap().last().unwrap();
     assert!(
-        stop["factor"].as_f64() <= Some(1.5) && stop["reason"] == "it misses false_requeues_per_job<=0.02",
+        tail["holds"][1].as_f64() < Some(1.5) && stop["reason"] == "it misses false_requeues_per_job<=0.02",
         "{tail}"
     );
 }

@@ -26,7 +26,9 @@ const NAMING_KEYS: [&str; 14] = [
     "frameworks",
 ];
 /// All that lies under these keys is handed to the user's own programs.
-const FREE_KEYS: [&str; 5] = ["env", "args", "command", "stringData", "binaryData"];
+const FREE_KEYS: [&str; 3] = ["env", "stringData", "binaryData"];
+/// So are the words in these lists.
+const FREE_LISTS: [&str; 2] = ["args", "command"];
 /// Text that holds one of these, in a key or a comment too, is taken to hold a credential.
 const TELLING_WORDS: [&str; 9] =
     ["passw", "passphrase", "pwd", "secret", "token", "credential", "apikey", "api_key", "bearer"];
@@ -80,7 +82,9 @@ impl Public {
         let is_label = keys.len() > 1 && keys[keys.len() - 2].to_lowercase().ends_with("labels");
         let is_amount = time::parse(value).is_ok() || Quantity::parse(value).is_ok() || value.parse::<bool>().is_ok();
         let is_name = (is_naming(&key) || is_label) && !value.contains(['@', '?', '=']);
-        !keys.iter().any(is_free) && (is_amount || is_name || self.0.contains(&(key, value.into())))
+        !keys.iter().any(is_free)
+            && !FREE_LISTS.contains(&key.as_str())
+            && (is_amount || is_name || self.0.contains(&(key, value.into())))
     }
 }
 

@@ -80,8 +80,8 @@ pub fn advise<'a>(subjects: &Subjects<'a>, runner: &'a Runner, brief: &Brief) ->
     let budget = brief.until.saturating_sub(runner.used());
     // The test may take this many times the replications of one candidate.
     let test_size = if two_goals { 24 } else { 14 };
-    let count = brief.replications.min(budget / test_size).max(2);
-    let for_test = (test_size * count).min(budget * 3 / 10).max(3 * count * search.runs_per_replication());
+    let count = brief.replications.min((budget / test_size).max(4));
+    let for_test = (test_size * count).min(budget * 3 / 10).max(count * (1 + 2 * search.runs_per_replication()));
     let for_ranges = budget / 7;
     let for_search = budget.saturating_sub(for_test + for_ranges);
     let search_ends = runner.used() + for_search;

@@ -163,7 +163,7 @@ impl<'a> Tune<'a> {
         let setter = |point: &[usize]| param::changes(&self.params, point);
         let world = World::new(self.request.scenario, &self.short, &setter)?;
         let mut trials = Trials::for_search(&world, runner);
-        trials.until = self.budget() / 5;
+        trials.until = self.budget() / 6;
         let kept = screen::worth_searching(&mut trials, &self.params, &self.goals);
         Ok(self.params.iter().zip(kept).filter(|(_, kept)| *kept).map(|(param, _)| param.clone()).collect())
     }

@@ -8,8 +8,8 @@ use crate::study::search::trials::{Point, Trials};
 
 /// The share of the goal that is given up for a round value, or for leaving a setting alone.
 const FOR_ROUNDNESS: f64 = 0.004;
-/// Once a value has been moved towards the current one, rounding takes it back by at most this share of the range.
-const NEARBY: f64 = 0.04;
+/// Values within this share of the range count as near each other.
+const NEARBY: f64 = 0.025;
 /// Within this share of the advice, another value counts as being as good.
 const AS_GOOD: f64 = 0.02;
 
@@ -27,15 +27,13 @@ pub fn smallest_change(trials: &mut Trials, axes: &[Axis], objective: &Objective
         if equals.leaves_alone(&mut best, n, axis) || best[n] >= axis.size() {
             continue;
         }
-        let (from, goal) = (best[n], axis.toward.max(axis.least));
-        let step = |by: usize| if goal < from { from - by } else { from + by };
-        let distance = from.abs_diff(goal);
-        let mut is_free = |by: usize| equals.holds(&moved(&best, n, step(by)), Some(NEGLIGIBLE));
-        // Around a sharp optimum the first stride fails, and nothing more is spent.
-        let stride = (axis.size() / 12).clamp(1, distance.max(1));
-        let by = if distance > 0 && is_free(stride) { farthest(distance, stride, is_free) } else { 0 };
-        best[n] = step(by);
-        equals.round(&mut best, n, axis, if by > 0 { NEARBY } else { 1.0 });
+        let stops = round_values_between(axis, best[n], axis.toward.max(axis.least));
+        // Around a sharp optimum the first stop fails, and nothing more is spent.
+        let is_free = |stop: usize| equals.holds(&moved(&best, n, stops[stop - 1]), Some(NEGLIGIBLE));
+        match farthest(stops.len(), 1, is_free) {
+            0 => equals.round(&mut best, n, axis),
+            stop => best[n] = stops[stop - 1],
+        }
     }
     trials.representative(&best)
 }
@@ -47,7 +45,7 @@ pub fn rounded(trials: &mut Trials, axes: &[Axis], objective: &Objective, winner
     let mut best = winner.clone();
     for (n, axis) in axes.iter().enumerate() {
         if !equals.leaves_alone(&mut best, n, axis) {
-            equals.round(&mut best, n, axis, 1.0);
+            equals.round(&mut best, n, axis);
         }
     }
     trials.representative(&best)
@@ -86,13 +84,22 @@ impl Equals<'_, '_> {
         best[n] == axis.home
     }
 
-    /// Moves one value to the roundest that is as good, and at most `reach` of the range away.
-    fn round(&mut self, best: &mut Point, n: usize, axis: &Axis, reach: f64) {
+    /// Moves one value to the roundest that is as good.
+    fn round(&mut self, best: &mut Point, n: usize, axis: &Axis) {
         let from = best[n];
-        let mut near =
-            rounder(axis, from).into_iter().filter(|&to| (axis.places[to] - axis.places[from]).abs() <= reach);
+        let mut near = rounder(axis, from).into_iter();
         best[n] = near.find(|&value| self.holds(&moved(best, n, value), None)).unwrap_or(from);
     }
+}
+
+/// On the way from `from` to `to`, each value that is the roundest of those near it.
+fn round_values_between(axis: &Axis, from: usize, to: usize) -> Vec<usize> {
+    let is_roundest = |&value: &usize| {
+        let mut near = (0..axis.size()).filter(|&other| (axis.places[other] - axis.places[value]).abs() <= NEARBY);
+        value == to || !axis.ordered || near.all(|other| axis.roughness[other] >= axis.roughness[value])
+    };
+    let way: Vec<usize> = if to < from { (to..from).rev().collect() } else { (from + 1..=to).collect() };
+    way.into_iter().filter(is_roundest).collect()
 }
 
 /// The winner was picked for looking good on these very replications, so a lead within the noise counts for less.
