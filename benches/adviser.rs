@@ -17,10 +17,12 @@ fn main() {
 }
 
 fn report(command: &str, count: u64, follow: fn(u64) -> Followed) {
-    let all: Vec<Followed> = (1..=count).map(follow).collect();
-    for one in all.iter().filter(|one| !one.failures.is_empty() || one.advice == "none") {
-        eprintln!("{}\n{}: {}\n", one.case, one.advice, one.failures.join("; "));
-    }
+    let show = |one: &Followed| {
+        if !one.failures.is_empty() || one.advice == "none" {
+            eprintln!("{}\n{}: {}\n", one.case, one.advice, one.failures.join("; "));
+        }
+    };
+    let all: Vec<Followed> = (1..=count).map(follow).inspect(show).collect();
     let [changed, kept, none] =
         ["change", "keep", "none"].map(|advice| all.iter().filter(|one| one.advice == advice).count());
     let failed = all.iter().filter(|one| !one.failures.is_empty()).count();

@@ -27,7 +27,7 @@ pub struct Args {
     /// A target that the settings must meet, such as 'wait_p95_s<=10m'; repeatable
     #[arg(long, value_name = "TARGET")]
     require: Vec<Requirement>,
-    /// The most simulations to run [default: about 600, and 200 to 600 more for each key and for any --require]
+    /// The most simulations to run [default: about 1,000; more for several keys, or where a run has few jobs]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(i64::from(LEAST_BUDGET)..))]
     budget: Option<u32>,
     #[command(flatten)]

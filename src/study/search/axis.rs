@@ -12,8 +12,6 @@ pub struct Axis {
     pub ordered: bool,
     /// The current setting. It comes after the last value if it is not among them.
     pub home: usize,
-    /// Whether the current setting may be advised even then.
-    pub may_stay: bool,
     /// The value that is nearest to the current setting.
     pub toward: usize,
     /// The first value that may be advised.
@@ -28,7 +26,6 @@ impl Axis {
             roughness: vec![0; count],
             ordered: false,
             home,
-            may_stay: false,
             toward: if home < count { home } else { 0 },
             least: 0,
         }

@@ -64,7 +64,6 @@ impl Ladder {
             roughness: values.iter().map(|&value| grains.roughness(value)).collect(),
             ordered: true,
             home: values.iter().position(|&value| Some(value) == current).unwrap_or(values.len()),
-            may_stay: false,
             toward: values.partition_point(|&value| Some(value) < current).min(values.len() - 1),
             least: 0,
         };

@@ -39,7 +39,7 @@ impl Tuned<'_> {
             let as_good = &self.finding.ranges[n];
             let at_edge = match best[n] == param.axis.home {
                 // Nobody chose a usual range, so one that ends at the current value is no news.
-                true => param.is_open_end(best[n]) && !param.axis.may_stay,
+                true => param.is_open_end(best[n]) && !param.has_usual_range,
                 false => [best[n], summit[n]]
                     .iter()
                     .any(|&step| param.is_open_end(step) && (step == best[n] || as_good.contains(&step))),

@@ -4,7 +4,7 @@ use super::advise::Finding;
 use super::assumptions::{self, Stages};
 use super::param::Param;
 use super::safety::FEW_LOST;
-use super::unknowns::{IMAGES, RETRIES, SCALED, STUCK, Scaled, Unknown};
+use super::unknowns::{CLEARLY_BETTER, IMAGES, RETRIES, SCALED, STUCK, Scaled, Unknown};
 use super::world::World;
 use crate::input::Scenario;
 use crate::model::Model;
@@ -248,7 +248,7 @@ impl Contest<'_> {
         trials.until = until;
         objective.run(&mut trials, &[bolder.clone(), self.best.clone()], self.count).then_some(())?;
         let (runs, advised) = (trials.runs(bolder), trials.runs(self.best));
-        (objective.meets(&trials, bolder, self.count) && lead(goal, runs, advised, RETRIES.notable_gain).mean > 0.0)
+        (objective.meets(&trials, bolder, self.count) && lead(goal, runs, advised, CLEARLY_BETTER).mean > 0.0)
             .then_some(())?;
         let percent = -100.0 * goal.worse_by(runs, advised).mean / goal.score(advised).abs();
         let evidence = format!(

@@ -21,7 +21,7 @@ impl Tuned<'_> {
         let best = &decision.best;
         let mut sentences = match decision.advice {
             Advice::Change => {
-                vec![self.instruction(best) + ".", self.effects(best), self.why_not_now(), self.why_no_more()]
+                vec![self.instruction(best) + ".", self.why_not_now(), self.effects(best), self.why_no_more()]
             }
             Advice::Keep => vec![self.keep(), self.losses_that_stay()],
             Advice::None => vec![self.nothing_will_do()],

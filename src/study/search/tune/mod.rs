@@ -107,12 +107,13 @@ impl<'a> Tune<'a> {
     fn budget_for(&self, params: &[Param]) -> usize {
         // The edge of a requirement takes about as much finding as another key.
         let unknowns = 1 + params.len() + usize::from(!self.request.requirements.is_empty());
-        let for_each = match assumptions::expected_jobs(&self.built.simulation.model) {
-            ..30.0 => 600,
-            _ if self.short.is_empty() => 300,
-            _ => 200,
+        let searching = match assumptions::expected_jobs(&self.built.simulation.model) {
+            ..30.0 => 600 * unknowns,
+            _ if self.short.is_empty() => 300 * unknowns,
+            // Each run then has hundreds of jobs.
+            _ => 250 + 75 * unknowns,
         };
-        let usual = for_each * unknowns * self.goals.len() + 12 * self.replications();
+        let usual = searching * self.goals.len() + 12 * self.replications();
         self.request.budget.map_or(usual, |budget| budget as usize)
     }
 

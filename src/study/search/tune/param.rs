@@ -25,6 +25,8 @@ pub struct Param {
     /// Null if it is not set, and a list if the keys differ.
     current: Node,
     pub range: Option<Range>,
+    /// Whether the user left the range to the search.
+    pub has_usual_range: bool,
 }
 
 #[derive(Clone)]
@@ -52,7 +54,7 @@ impl Param {
             keys.iter().try_for_each(|key| check(key.kind, value)).map_err(|why| span.refusal(why))?;
         }
         let knob = Knob::of(&keys[0].path.to_string());
-        Ok(Self { name: span.key.clone(), keys, knob, axis, values, current, range })
+        Ok(Self { name: span.key.clone(), keys, knob, axis, values, current, range, has_usual_range: false })
     }
 
     pub fn value(&self, step: usize) -> &Node {

@@ -77,8 +77,7 @@ impl Equals<'_, '_> {
 
     /// Puts one value back to the current setting, if that is as good.
     fn leaves_alone(&mut self, best: &mut Point, n: usize, axis: &Axis) -> bool {
-        let may_stay = axis.home < axis.size() || axis.may_stay;
-        if may_stay && best[n] != axis.home && self.holds(&moved(best, n, axis.home), None) {
+        if best[n] != axis.home && self.holds(&moved(best, n, axis.home), None) {
             best[n] = axis.home;
         }
         best[n] == axis.home

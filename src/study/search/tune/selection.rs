@@ -17,7 +17,7 @@ pub fn params(scenario: &Scenario, spans: &[Span]) -> Result<Vec<Param>, Error> 
     let param = |span: &Span| match span.values {
         Values::Usual => {
             let mut param = Param::new(scenario, &usual(span, &scenario.find(&span.key)?[0]))?;
-            param.axis.may_stay = true;
+            param.has_usual_range = true;
             Ok(param)
         }
         _ => Param::new(scenario, span),

@@ -5,7 +5,7 @@ use crate::input::Scenario;
 use crate::study::search::subject::{Changes, more_arrivals};
 
 /// A gain, as a share of the goal, that is worth measuring an input for.
-const CLEARLY_BETTER: f64 = 0.05;
+pub const CLEARLY_BETTER: f64 = 0.05;
 
 /// An input that users seldom know.
 pub struct Unknown {
@@ -39,7 +39,8 @@ pub const RETRIES: Unknown = Unknown {
     question: "whether a retry starts any faster",
     how_to_measure: "Compare the attempts of a few requeued jobs: write `per: job` on the stage if they are slow \
         each time, and `per: pod` if not.",
-    notable_gain: CLEARLY_BETTER,
+    // Hangs are left out of that world, which favours any longer timeout. So only lost jobs and requirements count.
+    notable_gain: f64::MAX,
 };
 pub const IMAGES: Unknown = Unknown {
     name: "image_changes",
