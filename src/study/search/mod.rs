@@ -8,7 +8,6 @@ mod axis;
 mod formula;
 mod ladder;
 mod limit;
-mod objective;
 mod patch;
 mod plan;
 mod span;

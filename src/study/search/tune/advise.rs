@@ -3,13 +3,13 @@
 use super::confirm::{Advice, Decision, confirm};
 use super::descend::{opening, optimise, refine};
 use super::fallback::Fallback;
+use super::objective::Objective;
 use super::{front, polish, safety};
 use crate::doc::Error;
 use crate::stats::{Measure, is_overloaded};
 use crate::study::runner::{Caps, Runner};
 use crate::study::search::axis::{Axis, home};
 use crate::study::search::limit::Limit;
-use crate::study::search::objective::Objective;
 use crate::study::search::trials::{Fault, Point, Subject, Trials};
 use crate::study::verdict::Goal;
 use std::slice::from_ref;

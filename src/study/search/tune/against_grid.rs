@@ -2,11 +2,11 @@
 //! contest on a real scenario.
 
 use super::descend::{opening, optimise};
+use super::objective::Objective;
 use crate::base::random::Key;
 use crate::study::runner::{Runner, on_threads};
 use crate::study::search::axis::Axis;
 use crate::study::search::formula::{Formula, at_most, ladder, minimize};
-use crate::study::search::objective::Objective;
 use crate::study::search::trials::{Point, Trials};
 use libm::{exp, log, pow};
 

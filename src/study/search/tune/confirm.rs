@@ -2,10 +2,10 @@
 //! better there than it is.
 
 use super::fallback::Fallback;
+use super::objective::Objective;
 use crate::stats::{Measure, Metric};
 use crate::study::search::axis::home;
 use crate::study::search::limit::speaks_of_losses;
-use crate::study::search::objective::Objective;
 use crate::study::search::trials::{Point, Trials};
 use crate::study::verdict::{Ground, Judgement, Verdict};
 use serde::Serialize;

@@ -1,10 +1,10 @@
 //! Finds the best point: an even spread of candidates, then a race among the neighbours of the best, with a step
 //! that halves whenever none of them wins.
 
+use super::objective::Objective;
 use super::race::{NEGLIGIBLE, Winner, race};
 use super::surface::Surface;
 use crate::study::search::axis::{Axis, home, moved, spread};
-use crate::study::search::objective::Objective;
 use crate::study::search::trials::{Point, Trials};
 
 const FIRST_STEP: f64 = 0.2;

@@ -1,9 +1,9 @@
 //! What to try next when a winner misses a limit on fresh replications.
 
 use super::descend::{adjust, distance};
+use super::objective::Objective;
 use super::polish::rounded;
 use crate::study::search::axis::Axis;
-use crate::study::search::objective::Objective;
 use crate::study::search::trials::{Point, Trials};
 
 pub struct Fallback<'a, 'l> {

@@ -1,11 +1,11 @@
 //! The trade-off between two goals: the best for each, and between them the best for one at set levels of the other.
 
 use super::descend::{optimise, refine};
+use super::objective::Objective;
 use super::polish::rounded;
 use crate::study::requirement::Requirement;
 use crate::study::search::axis::{Axis, home};
 use crate::study::search::limit::Limit;
-use crate::study::search::objective::Objective;
 use crate::study::search::trials::{Point, Trials, distinct};
 use crate::study::verdict::Goal;
 

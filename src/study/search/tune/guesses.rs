@@ -2,6 +2,7 @@
 
 use super::advise::Finding;
 use super::assumptions::{self, Stages};
+use super::objective::Objective;
 use super::param::Param;
 use super::safety::FEW_LOST;
 use super::unknowns::{CLEARLY_BETTER, IMAGES, RETRIES, SCALED, STUCK, Scaled, Unknown};
@@ -12,7 +13,6 @@ use crate::stats::{Estimate, Metric, Replication, Sample, Unit};
 use crate::study::runner::{Caps, Runner};
 use crate::study::search::axis::moved;
 use crate::study::search::limit::speaks_of_losses;
-use crate::study::search::objective::Objective;
 use crate::study::search::subject::Changes;
 use crate::study::search::trials::{Point, Trials};
 use crate::study::verdict::Goal;

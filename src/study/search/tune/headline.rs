@@ -10,7 +10,7 @@ use super::safety::FEW_LOST;
 use crate::base::time;
 use crate::stats::{Unit, lost_share};
 use crate::study::search::axis::moved;
-use crate::study::search::limit::Limit;
+use crate::study::search::limit::{Limit, speaks_of_losses};
 use crate::study::search::subject::{about_guards, steps};
 use crate::study::search::trials::Point;
 use crate::study::verdict::{Goal, worst_off};
@@ -176,12 +176,8 @@ impl Tuned<'_> {
 
     fn losses_that_stay(&self) -> String {
         let lost = lost_share(self.runs(&self.baseline), None).mean;
-        let is_guarded = self
-            .finding
-            .objective
-            .limits
-            .iter()
-            .all(|limit| limit.is_guard || !crate::study::search::limit::speaks_of_losses(&limit.requirement));
+        let is_guarded =
+            self.finding.objective.limits.iter().all(|limit| limit.is_guard || !speaks_of_losses(&limit.requirement));
         match lost >= FEW_LOST && is_guarded {
             true => format!(
                 "{} of the jobs fail or do not finish, and no value that was tried surely loses fewer; `requeue-sim trace` shows why.",
@@ -220,7 +216,7 @@ impl Tuned<'_> {
     fn misses(&self, point: &Point, missed: &[&Limit]) -> String {
         let in_words = |limit: &&Limit| match (limit.under_stress, &limit.reference) {
             (true, _) => "loses more jobs on cold nodes or when starts are slower".into(),
-            (false, Some(_)) => "loses more jobs than it need".into(),
+            (false, Some(_)) => "loses more jobs than the safest settings".into(),
             (false, None) => {
                 let check = limit.check(self.runs(point), self.runs(&self.baseline));
                 format!("misses {} ({})", limit.text(), check.measure.metric.unit().show(check.figure.mean))

@@ -18,6 +18,7 @@ mod front;
 mod guesses;
 mod headline;
 mod knobs;
+mod objective;
 mod page;
 mod param;
 mod polish;
@@ -38,8 +39,9 @@ use super::axis::{Axis, home};
 use super::limit::Limit;
 use super::subject::Changes;
 use super::trials::Trials;
+use crate::base::text::{quoted, suggest};
 use crate::doc::Error;
-use crate::input::{Built, Scenario};
+use crate::input::{Built, Scenario, metric_named};
 use crate::stats::{Measure, Metric};
 use crate::study::requirement::Requirement;
 use crate::study::runner::Runner;
@@ -220,12 +222,12 @@ fn goals(request: &TuneRequest, built: &Built) -> Result<Vec<Goal>, Error> {
 /// Reads `METRIC` or `WORKLOAD.METRIC`.
 fn measure_named(text: &str, built: &Built) -> Result<Measure, String> {
     let Some((scope, metric)) = text.trim().rsplit_once('.') else {
-        return crate::input::metric_named(text.trim()).map(Measure::of_cluster);
+        return metric_named(text.trim()).map(Measure::of_cluster);
     };
     let known = built.simulation.scope_names();
     if !known.iter().any(|name| name == scope) {
-        let nearest = crate::base::text::suggest(scope, known.iter().map(String::as_str));
-        return Err(format!("{} is not a workload; {nearest}", crate::base::text::quoted(scope)));
+        let nearest = suggest(scope, known.iter().map(String::as_str));
+        return Err(format!("{} is not a workload; {nearest}", quoted(scope)));
     }
-    Ok(Measure::of(scope, crate::input::metric_named(metric)?))
+    Ok(Measure::of(scope, metric_named(metric)?))
 }

@@ -1,9 +1,9 @@
 //! From the winner of a search to advice: the smallest change, in round values, and the range around
 //! each value that is as good.
 
+use super::objective::Objective;
 use super::race::NEGLIGIBLE;
 use crate::study::search::axis::{Axis, farthest, moved};
-use crate::study::search::objective::Objective;
 use crate::study::search::trials::{Point, Trials};
 
 /// The share of the goal that is given up for a round value, or for leaving a setting alone.

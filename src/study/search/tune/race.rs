@@ -1,6 +1,6 @@
 //! Picks the best of a few candidates: losers are dropped early, and close calls get more replications.
 
-use crate::study::search::objective::Objective;
+use super::objective::Objective;
 use crate::study::search::trials::{Point, Trials, distinct};
 
 /// A difference below this share of the goal is not worth another simulation.

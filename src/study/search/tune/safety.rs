@@ -4,10 +4,10 @@
 //! then the settings that lose the fewest are found first, and candidates are held to those too.
 
 use super::descend::refine;
-use crate::stats::{Measure, Metric, lost_share};
+use super::objective::Objective;
+use crate::stats::{Measure, Metric, Unit, is_overloaded, lost_share};
 use crate::study::search::axis::{Axis, home};
 use crate::study::search::limit::{Limit, speaks_of_losses};
-use crate::study::search::objective::Objective;
 use crate::study::search::trials::{Point, Trials};
 use crate::study::verdict::{Goal, Verdict};
 
@@ -23,12 +23,12 @@ pub fn guard(trials: &mut Trials, axes: &[Axis], objective: &mut Objective, open
         let guards: Vec<Limit> = objective.limits.iter().filter(on_losses).map(held).collect();
         objective.limits.extend(guards);
         // Settings that give up on jobs keep a queue short, and that is no reason to keep them.
-        objective.must_keep_up &= !crate::stats::is_overloaded(trials.runs(safest));
+        objective.must_keep_up &= !is_overloaded(trials.runs(safest));
     }
     if trials.stressed().is_some() {
         let allowed =
             objective.limits.iter().map(|limit| &limit.requirement).filter(|required| speaks_of_losses(required));
-        let shares = allowed.filter(|required| required.metric.unit() == crate::stats::Unit::Share);
+        let shares = allowed.filter(|required| required.metric.unit() == Unit::Share);
         let margin = -shares.filter_map(|required| required.limit()).fold(FEW_LOST / 2.0, f64::max);
         let reference = Some(safest.unwrap_or_else(|| objective.anchor.clone()));
         let stressed = |limit: Limit| Limit { reference: reference.clone(), margin, under_stress: true, ..limit };

@@ -1,8 +1,8 @@
 //! Guesses where the best point lies from the neighbours along each axis, by a parabola for each, added up.
 //! That moves all parameters at once, and along the edge of a requirement, where single steps get stuck.
 
+use super::objective::{Objective, Standing};
 use crate::study::search::axis::{Axis, moved, spread};
-use crate::study::search::objective::{Objective, Standing};
 use crate::study::search::trials::{Point, Trials};
 
 /// The score, then each limit's gap.

@@ -1,9 +1,9 @@
 //! What makes one candidate better than another: first the limits that it meets, and then its goals.
 
-use super::limit::Limit;
-use super::trials::{Point, Trials};
 use crate::report::figure_json;
 use crate::stats::{Estimate, Replication, is_overloaded};
+use crate::study::search::limit::Limit;
+use crate::study::search::trials::{Point, Trials};
 use crate::study::verdict::Goal;
 use serde_json::{Value as Json, json};
 use std::slice::from_ref;
@@ -66,7 +66,7 @@ impl Objective {
             && self.limits.iter().all(|limit| run_reference(trials, limit))
     }
 
-    pub fn reference<'a>(&'a self, limit: &'a Limit) -> &'a Point {
+    fn reference<'a>(&'a self, limit: &'a Limit) -> &'a Point {
         limit.reference.as_ref().unwrap_or(&self.anchor)
     }
 
@@ -139,6 +139,6 @@ impl Objective {
 }
 
 /// The trials that hold the replications that a limit speaks of.
-pub fn judged_on<'t, 'a>(limit: &Limit, trials: &'t Trials<'a>) -> &'t Trials<'a> {
+fn judged_on<'t, 'a>(limit: &Limit, trials: &'t Trials<'a>) -> &'t Trials<'a> {
     trials.stressed().filter(|_| limit.under_stress).unwrap_or(trials)
 }
