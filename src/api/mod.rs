@@ -9,6 +9,7 @@ mod context;
 mod controller;
 mod deadline;
 mod event;
+mod knob;
 mod order;
 mod scheduler;
 mod system;
@@ -20,6 +21,7 @@ pub use context::{Context, SchedulerContext, WorkloadSource};
 pub use controller::{Controller, ControllerSetup, Interests, JobRole, News, Report};
 pub use deadline::{Deadline, Watches, ladder};
 pub use event::{Cause, Event, JobEvent, Loss, NodeEvent, PodEvent};
+pub use knob::{Counts, Knob, Searched};
 #[cfg(test)]
 pub use order::PlacedPod;
 pub use order::{Adoption, Command, NodeOrder, Note, Order, Orders, PodOrder, Submission};

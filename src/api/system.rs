@@ -1,6 +1,6 @@
 //! All that a system declares. The registry in `systems` lists these, and nothing else knows them by name.
 
-use super::{Context, ControllerSetup, SchedulerContext, SchedulerSetup, TimeChart, Working};
+use super::{Context, ControllerSetup, Knob, SchedulerContext, SchedulerSetup, TimeChart, Working};
 use crate::doc::{Error, Node, Warning};
 use crate::model::PodSpec;
 use crate::read::WorkloadKind;
@@ -18,12 +18,23 @@ pub struct System {
     /// Its own metrics, which are listed only where they are defined.
     pub metrics: &'static [Metric],
     pub charts: &'static [TimeChart],
+    /// The settings that `tune` may search.
+    pub knobs: &'static [Knob],
 }
 
 impl System {
     /// One that declares nothing yet.
     pub const fn named(name: &'static str) -> Self {
-        Self { name, controller: None, scheduler: None, workloads: &[], files: &[], metrics: &[], charts: &[] }
+        Self {
+            name,
+            controller: None,
+            scheduler: None,
+            workloads: &[],
+            files: &[],
+            metrics: &[],
+            knobs: &[],
+            charts: &[],
+        }
     }
 
     /// The path of its section in a scenario.

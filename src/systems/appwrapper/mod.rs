@@ -1,6 +1,7 @@
 //! The AppWrapper v1beta2 controller (project-codeflare/appwrapper at b47a99e). It has no queue: it resets a job in
 //! place, and under Kueue keeps the quota meanwhile.
 
+mod knobs;
 mod components;
 mod settings;
 mod watcher;
@@ -17,7 +18,7 @@ pub const SYSTEM: System = System {
     controller: ControllerEntry::with_section(read),
     workloads: &[WorkloadKind::new("AppWrapper", components::pod_sets).when(components::is_v1beta2)],
     files: &[FileKey::new("config", &["AppWrapperConfig"])],
-    ..System::named("appwrapper")
+    knobs: knobs::KNOBS, ..System::named("appwrapper")
 };
 
 const GPU_HEALTH: &str = "autopilot.ibm.com/gpuhealth";

@@ -1,5 +1,6 @@
 //! A pool's `autoscale`: it grows when pods fit nowhere, and shrinks when nodes are empty.
 
+mod knobs;
 mod packing;
 
 use crate::api::{Context, Controller, ControllerEntry, ControllerSetup, Event, Interests, NodeEvent, NodeOrder, Orders, System, Trial};
@@ -10,7 +11,7 @@ use crate::model::{Model, NodeId, Resources};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeSet;
 
-pub const SYSTEM: System = System { controller: ControllerEntry::implied(read), ..System::named("autoscaler") };
+pub const SYSTEM: System = System { controller: ControllerEntry::implied(read), knobs: knobs::KNOBS, ..System::named("autoscaler") };
 
 /// How often it looks for pods that fit nowhere.
 const SCAN: Time = 10 * SECOND;

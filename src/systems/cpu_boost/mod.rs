@@ -1,6 +1,7 @@
 //! Kube Startup CPU Boost (google/kube-startup-cpu-boost at 785c199). Its webhook raises a new pod's CPU, and its
 //! operator takes that back in place.
 
+mod knobs;
 mod operator;
 mod traps;
 mod webhook;
@@ -17,7 +18,7 @@ pub const SYSTEM: System = System {
     controller: ControllerEntry::with_section(read),
     files: &[FileKey::new("boosts", &["StartupCPUBoost"])],
     metrics: operator::METRICS,
-    ..System::named("cpuBoost")
+    knobs: knobs::KNOBS, ..System::named("cpuBoost")
 };
 
 /// A pod condition that ends a boost.

@@ -1,6 +1,7 @@
 //! CubeMaster (TencentCloud/CubeSandbox), in three generations: `early` (1ef7499), `overcommit` (8e948af), and `late`
 //! (pull request 1575), which parses the overcommit ratios and ignores them.
 
+mod knobs;
 mod config;
 mod generation;
 mod host;
@@ -34,7 +35,7 @@ pub const SYSTEM: System = System {
     }),
     files: &[FileKey::new("config", &["CubeMaster"])],
     metrics: masters::METRICS,
-    ..System::named("cubemaster")
+    knobs: knobs::KNOBS, ..System::named("cubemaster")
 };
 
 struct Cube {

@@ -1,6 +1,7 @@
 //! GPU packing: every feasible node is scored by one [`Scorer`]. The built-in ones follow the simulator of Weng et
 //! al., "Beware of Fragmentation" (USENIX ATC 2023), at commit 8f3d641.
 
+mod knobs;
 mod best_fit;
 mod clustering;
 mod dot_product;
@@ -17,7 +18,7 @@ use std::sync::Arc;
 
 pub const SYSTEM: System = System {
     scheduler: Some(SchedulerEntry { read, claims: |pod, listing| listing.claims(pod, "gpu"), policies: &POLICIES, own_requests: None }),
-    ..System::named("gpu")
+    knobs: knobs::KNOBS, ..System::named("gpu")
 };
 
 const SCORERS: &[(&str, &dyn Scorer)] = &[

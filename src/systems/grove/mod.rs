@@ -1,6 +1,7 @@
 //! Grove's gang termination (ai-dynamo/grove at fcc3b3bb): a clique that stays below its `minAvailable` for the
 //! `terminationDelay` is deleted and made anew, and often all the others with it.
 
+mod knobs;
 mod clique_set;
 
 use crate::api::{ControllerEntry, System, Cause, Context, Controller, News, Order, Orders, ControllerSetup, Deadline, Watches};
@@ -14,7 +15,7 @@ use crate::model::{Class, Clique, Model};
 pub const SYSTEM: System = System {
     controller: ControllerEntry::implied(read),
     workloads: &[WorkloadKind::new("PodCliqueSet", clique_set::pod_sets)],
-    ..System::named("grove")
+    knobs: knobs::KNOBS, ..System::named("grove")
 };
 
 const LOOK: Time = 5 * SECOND;

@@ -1,5 +1,6 @@
 //! Kueue (kubernetes-sigs/kueue at ff69552e79, after v0.19.2): quota, order, preemption and `waitForPodsReady`.
 
+mod knobs;
 mod admission;
 mod config;
 mod members;
@@ -25,7 +26,7 @@ pub const SYSTEM: System = System {
         FileKey::new("config", &["Configuration"]).of_group("kueue"),
         FileKey::new("queues", &["ClusterQueue", "LocalQueue", "ResourceFlavor", "WorkloadPriorityClass", "Cohort"]),
     ],
-    ..System::named("kueue")
+    knobs: knobs::KNOBS, ..System::named("kueue")
 };
 
 /// The quantile of each stage that stands for a slow start.

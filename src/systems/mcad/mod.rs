@@ -4,6 +4,7 @@
 //! - `shipped`: project-codeflare/multi-cluster-app-dispatcher at d47de4a4;
 //! - `rewrite`: project-codeflare/mcad at a3a0f281.
 
+mod knobs;
 mod capacity;
 mod dispatcher;
 mod items;
@@ -21,7 +22,7 @@ use wrapper::Wrapper;
 pub const SYSTEM: System = System {
     controller: ControllerEntry::with_section(read),
     workloads: &[WorkloadKind::new("AppWrapper", items::pod_sets).when(items::is_v1beta1)],
-    ..System::named("mcad")
+    knobs: knobs::KNOBS, ..System::named("mcad")
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]

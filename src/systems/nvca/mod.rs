@@ -1,6 +1,7 @@
 //! The NVIDIA Cluster Agent (NVIDIA/nvcf at fadc0f81). It takes requests by GPU count, and kills instances that are
 //! stuck. It never requeues one, though its control plane may ask again.
 
+mod knobs;
 mod agent;
 mod cache;
 mod config;
@@ -22,7 +23,7 @@ use sizes::Capacity;
 pub const SYSTEM: System = System {
     controller: ControllerEntry::with_section(read),
     files: &[FileKey::new("config", &["NVCA"])],
-    ..System::named("nvca")
+    knobs: knobs::KNOBS, ..System::named("nvca")
 };
 
 struct Nvca {

@@ -1,5 +1,7 @@
 //! A workload's own `retry` policy: a deadline for each attempt, and a growing pause between attempts.
 
+mod knobs;
+
 use crate::api::{ControllerEntry, System, Cause, Context, Controller, News, Order, Orders, ControllerSetup, Deadline, Watches, ladder};
 use crate::base::random::Key;
 use crate::base::slab::SideTable;
@@ -11,7 +13,7 @@ use crate::model::{Model, Owner, Restart};
 
 pub const SYSTEM: System = System {
     controller: ControllerEntry::implied(read),
-    ..System::named("retry")
+    knobs: knobs::KNOBS, ..System::named("retry")
 };
 
 struct Policy {

@@ -1,6 +1,7 @@
 //! The kinds of value that have a range. Each is counted in whole units, so that round values stay exact.
 
-use super::knobs::{Counts, Knob};
+use super::knobs::knob_at;
+use crate::api::Counts;
 use crate::base::quantity::Quantity;
 use crate::base::time::{self, SECOND};
 use crate::doc::{KeyInfo, KeyKind};
@@ -33,7 +34,7 @@ impl Amount {
     pub fn of(key: &str, kind: KeyKind, ends: [&str; 2]) -> Option<Self> {
         let fits = |amount: &Self| ends.iter().all(|end| amount.read(end).is_some());
         let large = |end: &&str| Quantity::parse(end).is_ok_and(|quantity| quantity.units() >= 1 << 20);
-        let counts = Knob::of(key).and_then(|knob| knob.counts);
+        let counts = knob_at(key).and_then(|knob| knob.counts);
         let divisible = counts == Some(Counts::Cores) || !fits(&Self::Whole);
         let quantity = if ends.iter().any(large) { Self::Bytes } else { Self::Quantity { whole: !divisible } };
         match kind {

@@ -1,7 +1,8 @@
 //! A key to tune, with the values to try for it.
 
 use super::amount::Amount;
-use super::knobs::Knob;
+use super::knobs::knob_at;
+use crate::api::Knob;
 use crate::base::text::{quoted, some_of};
 use crate::doc::format::{self, ScalarFormat};
 use crate::doc::{Error, KeyInfo, KeyKind, Node};
@@ -53,7 +54,7 @@ impl Param {
         for (_, value) in values.iter().enumerate().filter(ends) {
             keys.iter().try_for_each(|key| check(key.kind, value)).map_err(|why| span.refusal(why))?;
         }
-        let knob = Knob::of(&keys[0].path.to_string());
+        let knob = knob_at(&keys[0].path.to_string());
         Ok(Self { name: span.key.clone(), keys, knob, axis, values, current, range, has_usual_range: false })
     }
 

@@ -2,7 +2,7 @@
 
 use super::amount::Amount;
 use super::cold::Floor;
-use super::knobs::Knob;
+use super::knobs::knob_at;
 use super::param::Param;
 use crate::doc::{KeyInfo, Step, Warning};
 use crate::input::Scenario;
@@ -51,7 +51,7 @@ impl<'a> Rules<'a> {
             scenario.keys().iter().find(|other| other.path.0 == path).map(setting)
         };
         let cap = |key: &KeyInfo| {
-            let cap = Cap { base: setting(key), cap: sibling(key, Knob::of(&key.path.to_string())?.at_most?)? };
+            let cap = Cap { base: setting(key), cap: sibling(key, knob_at(&key.path.to_string())?.at_most?)? };
             cap.base.param.or(cap.cap.param).map(|_| cap)
         };
         let idle = |(number, param): (usize, &Param)| {

@@ -1,7 +1,7 @@
 //! Of the knobs that are in use, keeps those worth searching for this goal.
 
-use super::knobs::Searched;
 use super::param::Param;
+use crate::api::Searched;
 use crate::stats::Metric;
 use crate::study::runner::Caps;
 use crate::study::search::axis::moved;

@@ -1,8 +1,9 @@
 //! Which keys are tuned when `--param` names none, and the usual range of a key that it names without one.
 
 use super::amount::Amount;
-use super::knobs::{self, Knob, Searched};
+use super::knobs::{self, knob_at};
 use super::param::Param;
+use crate::api::{Knob, Searched};
 use crate::doc::{Error, KeyInfo, KeyKind};
 use crate::input::Scenario;
 use crate::study::search::plain;
@@ -40,7 +41,7 @@ pub fn params(scenario: &Scenario, spans: &[Span]) -> Result<Vec<Param>, Error> 
 /// Each key that has a value and is a knob, with that knob.
 pub fn knobs_in_use(scenario: &Scenario) -> impl Iterator<Item = (&KeyInfo, &'static Knob)> {
     let set = scenario.keys().iter().filter(|key| key.in_effect && key.value.is_some());
-    set.filter_map(|key| Some((key, Knob::of(&key.path.to_string())?)))
+    set.filter_map(|key| Some((key, knob_at(&key.path.to_string())?)))
 }
 
 fn in_use(scenario: &Scenario) -> Vec<Span> {
@@ -72,7 +73,7 @@ fn spelling(scenario: &Scenario, keys: &[&KeyInfo]) -> String {
 
 /// `span` with the values that suit `key`, if any do. A range is widened to hold the current value.
 fn usual(span: &Span, key: &KeyInfo) -> Span {
-    let known = Knob::of(&key.path.to_string()).filter(|knob| !knob.usual.is_empty());
+    let known = knob_at(&key.path.to_string()).filter(|knob| !knob.usual.is_empty());
     let known = known.and_then(|knob| format!("key={}", knob.usual).parse::<Span>().ok()).map(|span| span.values);
     let now = key.value.as_deref().unwrap_or_default();
     let values = match (known, key.kind) {
