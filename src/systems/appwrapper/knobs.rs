@@ -1,6 +1,6 @@
 //! The settings that `tune` may search.
 
-use crate::api::{Knob};
+use crate::api::Knob;
 
 pub const KNOBS: &[Knob] = &[
     Knob::new("/warmupGracePeriodDuration", "the AppWrapper's warm-up grace period", "1m..2h").startup_timeout(),

@@ -11,6 +11,8 @@ pub const KNOBS: &[Knob] = &[
         .counting(Counts::Cores)
         .at_most("limits")
         .equal_because(ENOUGH_CPU),
-    Knob::on_request("fixedResources.limits", "the boosted CPU limit").counting(Counts::Cores).equal_because(ENOUGH_CPU),
+    Knob::on_request("fixedResources.limits", "the boosted CPU limit")
+        .counting(Counts::Cores)
+        .equal_because(ENOUGH_CPU),
     Knob::new("fixedDuration.value", "the length of the boost", "").equal_because(ENOUGH_CPU),
 ];

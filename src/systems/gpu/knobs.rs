@@ -1,7 +1,5 @@
 //! The settings that `tune` may search.
 
-use crate::api::{Knob};
+use crate::api::Knob;
 
-pub const KNOBS: &[Knob] = &[
-    Knob::scoring("gpu.policy", "the GPU packing policy", ""),
-];
+pub const KNOBS: &[Knob] = &[Knob::scoring("gpu.policy", "the GPU packing policy", "")];

@@ -11,8 +11,7 @@ pub const KNOBS: &[Knob] = &[
         .counting(Counts::Seconds)
         .startup_timeout()
         .at_most("maxTimeInSeconds"),
-    Knob::new("requeuing.growthType", "the growth of MCAD's timeout", "none,linear,exponential")
-        .after_a_requeue(),
+    Knob::new("requeuing.growthType", "the growth of MCAD's timeout", "none,linear,exponential").after_a_requeue(),
     Knob::new("requeuing.maxTimeInSeconds", "the cap on MCAD's timeout", "300..86400")
         .counting(Counts::Seconds)
         .idle_when("growthType", "none")

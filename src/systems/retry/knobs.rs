@@ -1,6 +1,6 @@
 //! The settings that `tune` may search.
 
-use crate::api::{Knob};
+use crate::api::Knob;
 
 pub const KNOBS: &[Knob] = &[
     Knob::new("retry.timeout", "the start-up timeout", "30s..2h").startup_timeout(),
