@@ -18,6 +18,7 @@ mod packed;
 mod parse;
 mod problem;
 mod reader;
+mod sharing;
 #[cfg(test)]
 mod tests;
 mod yaml;

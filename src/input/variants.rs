@@ -19,7 +19,10 @@ impl Variant {
 
     fn with(&self, key: &str, value: &Node) -> Result<Self, Error> {
         let params = [&self.params[..], &[(key.into(), value.clone())]].concat();
-        Ok(Self { name: self.name.clone(), params, scenario: self.scenario.with(key, value)? })
+        let mut scenario = self.scenario.with(key, value)?;
+        // Setting a key may copy the whole tree, and there may be thousands of variants.
+        scenario.tree = scenario.tree.sharing(&self.scenario.tree);
+        Ok(Self { name: self.name.clone(), params, scenario })
     }
 }
 

@@ -21,7 +21,6 @@ mod tables;
 pub use comparison::Comparison;
 pub use design::Study;
 pub use details::details;
-pub use finding::paragraph;
 pub use portable::{Portable, file_digest};
 pub use results::{Interval, Results, run};
 pub use shards::{SCENARIO, Shard, ShardLabel, merge};

@@ -3,8 +3,8 @@
 use super::{Answer, Judged};
 use crate::base::text::{counted, grouped, some_of};
 use crate::report::{Block, Cell, Section, Table, VariantsReport};
-use crate::study::compare::{Comparison, paragraph};
-use crate::study::verdict::Judgement;
+use crate::study::compare::Comparison;
+use crate::study::verdict::{Judgement, paragraph};
 use serde_json::Value;
 
 /// How many changes a page lists, and how many characters of each value.

@@ -123,7 +123,7 @@ impl Requirement {
             Subject::Cluster => vec![check(None, Sample::of_cluster(runs))],
             Subject::Named(name) => vec![check(Some(name), Sample::named(runs, Some(name)))],
             Subject::EachWorkload => {
-                // A service has no turnaround, and a workload with no jobs has no wait. One whose jobs were lost counts.
+                // A service has no turnaround, and a workload without jobs no wait. One that lost its jobs counts.
                 let applies = |sample: Sample| {
                     sample.values(self.metric).any(|value| !value.is_nan()) || sample.lost().mean > 0.0
                 };

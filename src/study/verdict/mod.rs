@@ -5,6 +5,7 @@
 mod words;
 mod workloads;
 
+pub use words::paragraph;
 pub use workloads::{WorstOff, change_cell, workload_metric, workload_table, worst_off};
 
 use crate::report::figure_json;
@@ -89,7 +90,7 @@ impl Verdict {
     pub fn of(new: &[Replication], old: &[Replication], goal: &Goal, comparisons: usize) -> Self {
         let count = Sample::workloads(new).count();
         let risk = FALSE_CLAIMS / comparisons.max(1) as f64;
-        // Where jobs are lost, half of the risk goes to the tests of that: one for the cluster and one for each workload.
+        // Where jobs are lost, half of the risk goes to testing that, in the cluster and in each workload.
         let loses_jobs = new.iter().chain(old).any(|run| run.cluster.lost() > 0.0);
         let goal_risk = if loses_jobs { risk / 2.0 } else { risk };
         let loss_risk = risk / 2.0 / if count > 1 { count as f64 + 1.0 } else { 1.0 };

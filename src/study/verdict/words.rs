@@ -7,11 +7,15 @@ use crate::stats::Unit;
 /// How many harmed workloads get a sentence of their own.
 const MOST_NAMED: usize = 2;
 
+/// The sentences that are not empty, as one text.
+pub fn paragraph(sentences: impl IntoIterator<Item = String>) -> String {
+    sentences.into_iter().filter(|sentence| !sentence.is_empty()).collect::<Vec<_>>().join(" ")
+}
+
 impl Verdict {
     /// What happens to lost jobs, to the queue and to the goal, and who pays.
     pub fn in_words(&self) -> String {
-        let sentences = [self.on_lost_jobs(), self.on_overload(), self.on_goal(), self.on_harm()];
-        sentences.into_iter().filter(|sentence| !sentence.is_empty()).collect::<Vec<_>>().join(" ")
+        paragraph([self.on_lost_jobs(), self.on_overload(), self.on_goal(), self.on_harm()])
     }
 
     /// Empty if no job is lost on either side.
