@@ -129,7 +129,7 @@ fn a_percentile_is_that_of_all_the_jobs_of_all_replications() {
     sandbox.write("one.yaml", QUEUE.replace("{perHour: 30}", "{at: [0s]}"));
     let result = sandbox.json("run one.yaml --replications 600");
     let p95 = &result["variants"][0]["metrics"]["turnaround_p95_s"];
-    let truth = 600.0 * 20f64.ln();
+    let truth = 600.0 * libm::log(20.0);
     assert!(number(&p95["ci95"][0]) < truth && truth < number(&p95["ci95"][1]) && number(&p95["ci95"][0]) > 1400.0);
 }
 
