@@ -60,7 +60,7 @@ fn percentiles_of_waits_in_a_queue() {
         }))
     };
     for (metric, beyond, least) in
-        [(Metric::WaitP50, 0.5, 0.92), (Metric::WaitP95, 0.05, 0.9), (Metric::WaitP99, 0.01, 0.8)]
+        [(Metric::WaitP50, 0.5, 0.92), (Metric::WaitP95, 0.05, 0.9), (Metric::WaitP99, 0.01, 0.9)]
     {
         covers(&format!("{} in a queue", metric.name()), libm::log(load / beyond) / (1.0 - load), least, |draws| {
             Measure::of_cluster(metric).estimate(&(0..32).map(|_| queue(draws)).collect::<Vec<_>>())
