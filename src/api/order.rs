@@ -67,7 +67,7 @@ pub enum NodeOrder {
     /// Keeps new pods off it until as many `Uncordon`s have come.
     Cordon(&'static str),
     Uncordon,
-    /// Cordons it and evicts its pods.
+    /// Cordons it and evicts its pods, each as soon as its disruption budget allows, until it is uncordoned or removed.
     Drain(&'static str),
     /// Takes it away at once, with any pods that it still has. It can be provisioned again, as another machine.
     Remove(&'static str),

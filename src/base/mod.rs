@@ -2,6 +2,7 @@
 
 pub mod cell;
 pub mod dist;
+pub mod gpus;
 pub mod limits;
 pub mod logarithm;
 pub mod quantity;

@@ -1,5 +1,6 @@
 //! What changes during a run: nodes, jobs and pods. Systems read it, and only the kernel writes it.
 
+mod disruptions;
 mod fragmentation;
 mod job;
 mod node_state;
@@ -7,6 +8,7 @@ mod nodes;
 mod pod;
 mod refusal;
 
+pub use disruptions::Disruptions;
 pub use fragmentation::Typical;
 pub use job::{Job, JobId, Origin, Phase, SetChoice};
 pub use node_state::{NodeState, Presence};

@@ -21,6 +21,8 @@ pub struct Spot {
 pub struct Nodes<'m> {
     pub model: &'m Model,
     declared: Vec<NodeSpec>,
+    /// What DaemonSets hold on each of those.
+    daemon_loads: Vec<Resources>,
     /// These three begin as the catalog's, and grow with the nodes.
     sizes: Vec<Resources>,
     size_of: Vec<u32>,
@@ -55,6 +57,7 @@ impl<'m> Nodes<'m> {
         let mut nodes = Self {
             model,
             declared: Vec::new(),
+            daemon_loads: Vec::new(),
             sizes: model.catalog.sizes.clone(),
             size_of: model.catalog.size_of.clone(),
             reaches: Cow::Borrowed(&model.catalog.reaches),
@@ -106,7 +109,9 @@ impl<'m> Nodes<'m> {
         let holders = self.images.iter_mut().filter(|image| image.1 > 0).map(|image| &mut image.0);
         [&mut self.open, &mut self.down].into_iter().chain(holders).for_each(|set| set.push(node, false));
         self.states.push(NodeState::default());
-        self.used.push(Resources::default());
+        let daemons = self.model.daemon_load(&spec);
+        self.used.push(daemons);
+        self.daemon_loads.push(daemons);
         self.declared.push(spec);
         self.add_devices(node);
         self.announce(node);
@@ -126,6 +131,14 @@ impl<'m> Nodes<'m> {
     pub fn spec(&self, node: NodeId) -> &NodeSpec {
         let listed = &self.model.nodes;
         listed.get(node as usize).unwrap_or_else(|| &self.declared[node as usize - listed.len()])
+    }
+
+    /// What is held on a node for good. It is part of [`Self::used`].
+    pub fn resident_load(&self, node: NodeId) -> Resources {
+        match (node as usize).checked_sub(self.model.nodes.len()) {
+            Some(declared) => self.daemon_loads[declared],
+            None => self.model.catalog.resident_load(node),
+        }
     }
 
     #[inline]
@@ -165,7 +178,7 @@ impl<'m> Nodes<'m> {
         let state = self.states[node as usize];
         self.present = self.present.saturating_add_signed(sign * i32::from(state.is_present()));
         if state.is_offered() && !self.spec(node).traits.cordoned {
-            let (size, resident) = (*self.allocatable(node), self.model.catalog.resident_load(node));
+            let (size, resident) = (*self.allocatable(node), self.resident_load(node));
             for kind in [CPU, MEMORY, GPU] {
                 self.offered[kind] = self.offered[kind].saturating_add(i64::from(sign) * (size[kind] - resident[kind]));
             }

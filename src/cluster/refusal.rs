@@ -1,17 +1,14 @@
 //! Why a pod does not fit, in words.
 
 use super::Nodes;
-use crate::base::quantity::Quantity;
-use crate::model::{NodeId, PODS, Shape, in_thousandths};
+use crate::model::{NodeId, PODS, Shape, quantity_of};
 
 /// Why a node's state, labels, taints or resources refuse a shape, in kube-scheduler's order.
 pub fn refusal(nodes: &Nodes, node: NodeId, shape: &Shape) -> Option<String> {
     let (spec, rules) = (nodes.spec(node), &shape.spec.rules);
     let lack = |&kind: &usize| {
         let (name, free) = (&nodes.model.catalog.resources[kind], nodes.free(node, kind));
-        let show = |amount: i64| {
-            if in_thousandths(name) { Quantity::from_milli(amount) } else { Quantity::from_units(amount) }
-        };
+        let show = |amount: i64| quantity_of(name, amount);
         (shape.request[kind] > free).then(|| match kind {
             PODS => "too many pods".into(),
             _ => format!("insufficient {name} (wants {}, {} free)", show(shape.request[kind]), show(free.max(0))),

@@ -1,8 +1,8 @@
 //! The least cluster that a history can have come from.
 
-use super::gpus::share_of_gpu;
 use super::job::Job;
 use super::log::{History, MachineSize};
+use crate::base::gpus::share_of_gpu;
 use std::collections::BTreeMap;
 
 const GIB: f64 = (1u64 << 30) as f64;

@@ -1,6 +1,6 @@
 //! Reads a scenario from top to bottom.
 
-use super::{cluster, doubts, ignore, traps, workload};
+use super::{cluster, doubts, ignore, objects, traps, workload};
 use crate::api::{Context, WorkloadSource};
 use crate::base::limits::RUNS;
 use crate::base::time::{self, DAY};
@@ -66,8 +66,10 @@ pub fn read(reader: &Reader, root: &Field) -> Option<Built> {
     // These two can be set, to null for instance; what they hold cannot.
     ["sweep", "variants"].into_iter().for_each(|key| _ = root.get(key));
     check_form(reader, &root.unlisted());
-    let (mut model, surroundings) = (times(root), Surroundings::read(&root.at("cluster.objects")));
-    let bottlenecks = cluster::read(&root.get("cluster"), &surroundings, &mut model);
+    let objects = objects::of_cluster(root);
+    let surroundings = Surroundings::read(&objects);
+    let mut model = Model { policies: crate::read::policies(&objects), ..times(root) };
+    let bottlenecks = cluster::read(&root.get("cluster"), &objects, &surroundings, &mut model);
     let read = |(name, field)| workload::read(name, field, &surroundings, &bottlenecks, &mut model);
     let workloads: Vec<WorkloadSource> = root.get("workloads").entries().into_iter().map(read).collect();
     let controllers = systems::read_controllers(&mut Context {
@@ -106,6 +108,7 @@ pub fn read(reader: &Reader, root: &Field) -> Option<Built> {
     for (workload, source) in workloads.iter().enumerate() {
         doubts::warn_of_short_horizon(model, &model.lives[workload], &source.field);
         traps::warn_of_traps(&simulation, workload, &source.field);
+        doubts::warn_of_refusals(model, workload, &source.field);
         if oversells {
             doubts::warn_of_assumed_memory_use(&source.field);
         } else if !model.pools.is_empty() {

@@ -1,6 +1,7 @@
 //! A scenario's `cluster`.
 
-use super::residents;
+use super::{daemons, residents};
+use crate::base::gpus::share_of_gpu;
 use crate::base::limits::NODES;
 use crate::base::quantity::Quantity;
 use crate::base::text::{quoted, suggest};
@@ -8,7 +9,7 @@ use crate::base::time::MINUTE;
 use crate::doc::Field;
 use crate::doc::format::{Duration, Flag, Int, Real, SHARE, Text, WEIGHT};
 use crate::model::{
-    Autoscale, Bottleneck, Failures, GPU_NAME, HOSTNAME, Model, NodeId, NodeSpec, NodeTraits, Outage, Pool, ZONE,
+    Autoscale, Bottleneck, Failures, HOSTNAME, Model, NodeId, NodeSpec, NodeTraits, Outage, Pool, Taint, ZONE,
 };
 use crate::read::{self, Surroundings, amounts, dist, gap, taints};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -24,23 +25,52 @@ const POOL_LABELS: [&str; 6] = [
     "node-pool",
     "pool",
 ];
+/// Parts of the keys of taints that tell of a node's state: it is starting, unwell or being removed.
+const PASSING_TAINTS: [&str; 12] = [
+    "node.kubernetes.io/",
+    "node.cloudprovider.kubernetes.io/",
+    "node.cluster.x-k8s.io/",
+    "karpenter.sh/disrupt",
+    "karpenter.sh/unregistered",
+    "ClusterAutoscaler",
+    "cluster-autoscaler.kubernetes.io/",
+    "aws-node-termination-handler/",
+    "impending-node-termination",
+    "remediator.kubernetes.azure.com/",
+    "agent-not-ready",
+    "cni.istio.io/not-ready",
+];
 
-/// Gives the names of the bottlenecks.
-pub fn read(field: &Field, surroundings: &Surroundings, model: &mut Model) -> Vec<String> {
-    field.only(&["nodes", "running", "objects", "pools", "outages", "evictionDelay", "bottlenecks", "usable"]);
-    let (mut groups, written) = (exported_pools(&field.get("nodes")), field.get("pools"));
+/// `objects` are the cluster's other objects. Gives the names of the bottlenecks.
+pub fn read(field: &Field, objects: &[Field], surroundings: &Surroundings, model: &mut Model) -> Vec<String> {
+    field.only(&[
+        "nodes",
+        "running",
+        "objects",
+        "pools",
+        "outages",
+        "evictionDelay",
+        "bottlenecks",
+        "usable",
+        "extendedResourceTolerations",
+    ]);
+    model.policies.tolerates_extended_resources = field.get("extendedResourceTolerations").or(Flag, true);
+    let (mut groups, written) = (exported_pools(&field.get("nodes"), surroundings), field.get("pools"));
     for (name, _) in written.entries() {
         if !groups.iter().any(|group| group.0 == name) {
             groups.push((name.into(), Vec::new()));
         }
     }
-    let listed: FxHashSet<String> = groups.iter().flat_map(|group| &group.1).map(|node| node.0.clone()).collect();
+    let of_pools =
+        groups.iter().enumerate().flat_map(|(pool, group)| group.1.iter().map(move |node| (node.0.clone(), pool)));
+    let listed: FxHashMap<String, usize> = of_pools.collect();
     for (name, exported) in groups {
         add_pool(&name, &written.get(&name), exported, model);
     }
     order_by_zone(model);
     keep_usable(field.get("usable").or(Real(0.001, 1.0), 1.0), model);
-    residents::add(&field.get("running"), &dump(&field.get("running"), "Pod"), &listed, surroundings, model);
+    let seen = residents::add(&field.get("running"), &dump(&field.get("running"), "Pod"), &listed, surroundings, model);
+    daemons::add(objects, seen, &listed, surroundings, model);
     for item in field.get("outages").items() {
         model.outages.extend(outage(&item, model));
     }
@@ -57,14 +87,18 @@ fn dump<'a>(field: &Field<'a>, wanted: &str) -> Vec<Field<'a>> {
 }
 
 /// Like nodes of an export, under the name of their pool.
-fn exported_pools(field: &Field) -> Vec<(String, Vec<(String, NodeTraits)>)> {
+fn exported_pools(field: &Field, surroundings: &Surroundings) -> Vec<(String, Vec<(String, NodeTraits)>)> {
     let objects = dump(field, "Node");
     if objects.is_empty() && field.exists() {
         field.invalid("holds no Node; name the output of `kubectl get nodes -o yaml`");
     }
     let (mut groups, mut by_kind, mut names) = (Vec::new(), FxHashMap::default(), FxHashSet::default());
     for object in &objects {
-        let (name, traits) = read::node(object);
+        let (name, mut traits) = read::node(object);
+        for (resource, &devices) in surroundings.devices.on_nodes.get(&name).into_iter().flatten() {
+            let offered = traits.allocatable.entry(resource.clone()).or_default();
+            *offered = devices.max(*offered);
+        }
         if !names.insert(name.clone()) {
             object.at("metadata.name").invalid(format!("{} is the name of an earlier node", quoted(&name)));
         }
@@ -72,7 +106,9 @@ fn exported_pools(field: &Field) -> Vec<(String, Vec<(String, NodeTraits)>)> {
         let pool = POOL_LABELS.into_iter().find_map(label).or_else(|| label("node.kubernetes.io/instance-type"));
         // Machines of one type differ by a few megabytes.
         let size = |name, unit: i64| (traits.allocatable.get(name).unwrap_or(&0).saturating_add(unit / 2)) / unit;
-        let kind = (pool.clone(), size("cpu", 1000), size("memory", 1 << 30), size(GPU_NAME, 1000));
+        let mut gpus = traits.allocatable.clone();
+        gpus.retain(|name, amount| *amount > 0 && share_of_gpu(name).is_some());
+        let kind = (pool.clone(), size("cpu", 1000), size("memory", 1 << 30), gpus);
         let group = *by_kind.entry(kind).or_insert_with(|| {
             let stem = pool.unwrap_or_else(|| name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '-').into());
             let stem = if stem.is_empty() { "nodes".into() } else { stem };
@@ -88,7 +124,7 @@ fn exported_pools(field: &Field) -> Vec<(String, Vec<(String, NodeTraits)>)> {
 }
 
 /// Adds a pool that is written in `field`, or `exported`, or both. Added nodes are like the exported ones.
-fn add_pool(name: &str, field: &Field, exported: Vec<(String, NodeTraits)>, model: &mut Model) {
+fn add_pool(name: &str, field: &Field, mut exported: Vec<(String, NodeTraits)>, model: &mut Model) {
     field.only(&["count", "allocatable", "labels", "taints", "zones", "costPerHour", "failures", "autoscale"]);
     if exported.is_empty() && !field.get("allocatable").exists() {
         let known = suggest(name, model.pools.iter().map(|pool| &*pool.name));
@@ -136,6 +172,10 @@ fn add_pool(name: &str, field: &Field, exported: Vec<(String, NodeTraits)>, mode
         Arc::new(traits)
     };
     let patterns: Vec<_> = patterns(&exported, field.get("zones").texts()).into_iter().map(amended).collect();
+    if (count as usize) < exported.len() {
+        // The nodes that take no pods are the first to go.
+        exported.sort_by_key(|(_, traits)| traits.cordoned || traits.taints.iter().any(is_passing));
+    }
     let kept = exported.into_iter().take(count as usize).map(|(name, traits)| (name, amended(traits)));
     let kept: Vec<_> = kept.collect();
     let taken: FxHashSet<String> = kept.iter().map(|node| node.0.clone()).collect();
@@ -155,13 +195,24 @@ fn add_pool(name: &str, field: &Field, exported: Vec<(String, NodeTraits)>, mode
     });
 }
 
+fn is_passing(taint: &Taint) -> bool {
+    PASSING_TAINTS.iter().any(|part| taint.key.contains(part))
+}
+
 /// What a pool's new nodes are like, in turn: one for each zone.
 fn patterns(exported: &[(String, NodeTraits)], mut zones: Vec<String>) -> Vec<NodeTraits> {
     let like = exported.iter().find(|node| !node.1.cordoned).or(exported.first());
     let mut pattern =
         NodeTraits { cordoned: false, images: Vec::new(), ..like.map(|node| node.1.clone()).unwrap_or_default() };
     pattern.labels.remove(HOSTNAME);
-    pattern.taints.retain(|taint| !taint.key.starts_with("node.kubernetes.io/"));
+    // A taint that most of the pool lacks was put on those nodes by hand.
+    let is_usual =
+        |taint: &Taint| 2 * exported.iter().filter(|node| node.1.taints.contains(taint)).count() > exported.len();
+    let mut taints: Vec<&Taint> =
+        exported.iter().flat_map(|node| &node.1.taints).filter(|taint| !is_passing(taint)).collect();
+    let mut distinct = FxHashSet::default();
+    taints.retain(|taint| distinct.insert(*taint) && is_usual(taint));
+    pattern.taints = taints.into_iter().cloned().collect();
     if zones.is_empty() {
         zones = exported.iter().filter_map(|node| node.1.labels.get(ZONE).cloned()).collect();
         zones.sort();

@@ -51,6 +51,27 @@ pub fn warn_of_total_outage(model: &Model, field: &Field) {
     }
 }
 
+/// Warns of jobs whose pods the API server would never all admit.
+pub fn warn_of_refusals(model: &Model, workload: usize, field: &Field) {
+    let refusal = |class: &Class| {
+        let mut used = model.catalog.resident_charges.clone();
+        class.sets.iter().find_map(|set| {
+            let admission = &model.catalog.admissions[set.shapes[0].steady as usize];
+            if let Some(why) = &model.catalog.admissions[set.shapes[0].created as usize].refusal {
+                return Some(format!("its pod `{}` is refused, as {why}", set.name));
+            }
+            admission.charges.iter().find_map(|&(place, amount)| {
+                used[place] = used[place].saturating_add(amount.saturating_mul(set.count.into()));
+                let quota = &model.policies.quotas[place];
+                (used[place] > quota.hard).then(|| format!("not all its pods are admitted, as {quota}"))
+            })
+        })
+    };
+    if let Some(why) = model.classes[model.classes_of(workload)].iter().find_map(refusal) {
+        field.warn("unschedulable", format!("can never start: {why}"));
+    }
+}
+
 pub fn warn_of_misfits(model: &Model, workload: usize, field: &Field) {
     let classes = &model.classes[model.classes_of(workload)];
     let misfit = |class: &Class| {
@@ -85,7 +106,8 @@ pub fn warn_of_misfits(model: &Model, workload: usize, field: &Field) {
 }
 
 fn obstacle(model: &Model, set: &PodSet) -> String {
-    let (rules, shapes) = (&set.spec.rules, || set.shapes.iter().map(|shapes| model.shape(shapes.created)));
+    let rules = &model.shape(set.shapes[0].created).spec.rules;
+    let shapes = || set.shapes.iter().map(|shapes| model.shape(shapes.created));
     let roomy = model.node_ids().filter(|&node| shapes().any(|shape| model.idle_room(node, shape) > 0));
     let mut selected = roomy.map(|node| &model.nodes[node as usize]).filter(|node| rules.selects(node));
     match selected.find_map(|node| rules.forbidding_taint(&node.traits.taints)) {

@@ -5,11 +5,13 @@
 
 mod build;
 mod cluster;
+mod daemons;
 mod doubts;
 mod ignore;
 mod include;
 pub mod init;
 mod metrics;
+mod objects;
 pub mod replay;
 mod residents;
 mod samples;

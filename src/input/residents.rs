@@ -1,16 +1,24 @@
 //! The pods of `cluster.running`, which hold their nodes throughout.
 
+use super::daemons::Seen;
 use crate::base::text::{counted, quoted};
 use crate::doc::Field;
 use crate::doc::format::Text;
 use crate::model::{Amounts, GPU_NAME, Model, NodeId, PodSpec, Resident};
 use crate::read::{self, Surroundings};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 use std::sync::Arc;
 
 /// `listed` has the names of all exported nodes, even those that a pool's lower `count` has removed.
-pub fn add(field: &Field, pods: &[Field], listed: &FxHashSet<String>, surroundings: &Surroundings, model: &mut Model) {
+pub fn add(
+    field: &Field,
+    pods: &[Field],
+    listed: &FxHashMap<String, usize>,
+    surroundings: &Surroundings,
+    model: &mut Model,
+) -> Seen {
+    let mut seen = Seen::default();
     let named = model.node_ids().zip(&model.nodes).filter(|(_, node)| !pods.is_empty() && !node.spare);
     let ids: FxHashMap<&str, NodeId> = named.map(|(id, node)| (&*node.name, id)).collect();
     let (mut displaced, mut homeless) = (Vec::new(), 0);
@@ -20,14 +28,12 @@ pub fn add(field: &Field, pods: &[Field], listed: &FxHashSet<String>, surroundin
         }
         let Some(name) = pod.at("spec.nodeName").opt(Text).filter(|name| !name.is_empty()) else { return };
         let (belongs_to_node, name_of_pod) = (read::belongs_to_node(pod), pod.at("metadata.name").text());
+        let spec = read::pod(&pod.get("metadata"), &pod.get("spec"), surroundings);
         match ids.get(&*name) {
-            Some(&node) => model.residents.push(Resident { node, spec: Arc::new(read::resident(pod, surroundings)) }),
-            None if !listed.contains(&name) => homeless += 1,
-            None if belongs_to_node => {}
-            None => {
-                let rules = read::node_rules(&pod.get("spec"));
-                displaced.push((name_of_pod, PodSpec { rules, ..read::resident(pod, surroundings) }))
-            }
+            None if !listed.contains_key(&name) => homeless += 1,
+            _ if belongs_to_node => seen.add(pod, name, spec),
+            Some(&node) => model.residents.push(Resident { node, spec: Arc::new(spec) }),
+            None => displaced.push((name_of_pod, spec)),
         }
     };
     pods.iter().for_each(|pod| pod.visit(&mut add));
@@ -50,6 +56,7 @@ pub fn add(field: &Field, pods: &[Field], listed: &FxHashSet<String>, surroundin
             }
         }
     }
+    seen
 }
 
 /// A node for each pod: `dealt` round the nodes, or else the first that fits. The error names one that fits nowhere.

@@ -54,6 +54,7 @@ pub fn read<'a>(
         spec.namespace = namespace.clone().or(spec.namespace.take());
         spec.priority = priority.unwrap_or(spec.priority);
         surroundings.add_services(spec);
+        model.policies.apply_defaults(spec);
     }
     field.get("queue").opt(Text);
     let mut life = life(&field, bottlenecks, model);

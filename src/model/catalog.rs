@@ -1,7 +1,9 @@
 //! Gives each distinct resource, node size, pod shape, image and set of allowed nodes a number.
 
+use super::policies::{Admission, Policies};
 use super::resources::{CPU, FIXED_NAMES, GPU, KINDS, MEMORY, PADDED_CPU, PADDED_MEMORY, PODS, Resources, WHOLE_GPU};
-use super::{GPU_NAME, Life, Model, NodeId, NodeRules, NodeSpec, NodeTraits, PodSpec, Probes, Route, Selector, Shapes};
+use super::{Life, Model, NodeId, NodeRules, NodeSpec, NodeTraits, PodSpec, Probes, Route, Selector, Shapes};
+use crate::base::gpus::share_of_gpu;
 use crate::base::text::some_of;
 use crate::base::time;
 use rustc_hash::FxHashMap;
@@ -78,6 +80,10 @@ pub struct Shape {
     pub probes: Probes,
     /// In cores.
     pub cpu_limit: f64,
+    /// The disruption budgets that select it, by their places among the model's.
+    pub budgets: SmallVec<[u32; 1]>,
+    /// In whole devices, of any vendor.
+    gpus: f64,
     pub spec: Arc<PodSpec>,
 }
 
@@ -89,7 +95,7 @@ impl Shape {
     }
 
     pub fn gpus(&self) -> f64 {
-        self.request[GPU] as f64 / WHOLE_GPU as f64
+        self.gpus
     }
 
     pub fn shares_gpu(&self) -> bool {
@@ -117,6 +123,12 @@ pub struct Catalog {
     pub rules: Vec<NodeRules>,
     pub reaches: Vec<NodeSet>,
     pub images: Vec<Image>,
+    /// By shape.
+    pub admissions: Vec<Admission>,
+    /// By quota, what residents take of it.
+    pub resident_charges: Vec<i64>,
+    /// The positions of accelerators other than NVIDIA's whole GPUs, each with the thousandths of a GPU that one is.
+    accelerators: Vec<(usize, i64)>,
     /// What residents hold on each node; empty if there are none.
     resident_loads: Vec<Resources>,
 }
@@ -130,7 +142,49 @@ impl Catalog {
         self.resident_loads.get(node as usize).copied().unwrap_or_default()
     }
 
-    fn request_of(&self, spec: &PodSpec) -> Resources {
+    /// Whether there are accelerators beside those at the position [`GPU`].
+    #[inline]
+    pub fn has_other_accelerators(&self) -> bool {
+        !self.accelerators.is_empty()
+    }
+
+    /// The thousandths of a GPU that these amounts come to, of all vendors and with slices at their share.
+    #[inline]
+    pub fn gpus_in(&self, amounts: &Resources) -> i64 {
+        self.accelerators
+            .iter()
+            .fold(amounts[GPU], |sum, &(kind, each)| sum.saturating_add(amounts[kind].saturating_mul(each)))
+    }
+
+    /// Gives a position to each accelerator that the nodes offer, while there are any left.
+    fn add_accelerators(&mut self, nodes: &[NodeSpec]) {
+        let offered = nodes.iter().flat_map(|node| &node.traits.allocatable).filter(|(_, amount)| **amount > 0);
+        for (name, _) in offered.filter(|(name, _)| share_of_gpu(name).is_some()) {
+            if self.position(name).is_none() && self.resources.len() < KINDS {
+                self.resources.push(name.clone());
+            }
+        }
+        let each = |name: &str| Some((share_of_gpu(name)? * WHOLE_GPU as f64).round() as i64);
+        let others = self.resources.iter().enumerate().skip(FIXED_NAMES.len());
+        self.accelerators = others.filter_map(|(kind, name)| Some((kind, each(name)?))).collect();
+    }
+
+    fn add_residents(&mut self, model: &Model) {
+        self.resident_charges = vec![0; model.policies.quotas.len()];
+        let mut known = FxHashMap::default();
+        for resident in &model.residents {
+            let (request, admission) = known
+                .entry(Arc::as_ptr(&resident.spec))
+                .or_insert_with(|| (self.request_of(&resident.spec), model.policies.admission(&resident.spec)));
+            self.resident_loads.resize(model.nodes.len(), Resources::default());
+            self.resident_loads[resident.node as usize] += request;
+            if !model.nodes[resident.node as usize].spare {
+                admission.charges.iter().for_each(|&(quota, amount)| self.resident_charges[quota] += amount);
+            }
+        }
+    }
+
+    pub(super) fn request_of(&self, spec: &PodSpec) -> Resources {
         let mut request = Resources::default();
         self.resources.iter().enumerate().for_each(|(kind, name)| request[kind] = spec.request(name));
         let [cpu, memory] = spec.padded_requests();
@@ -170,6 +224,7 @@ fn push<T>(list: &mut Vec<T>, item: T) -> usize {
 
 struct Interner<'m> {
     nodes: &'m [NodeSpec],
+    policies: &'m Policies,
     catalog: Catalog,
     shapes: FxHashMap<Arc<PodSpec>, ShapeId>,
     reaches: FxHashMap<NodeRules, usize>,
@@ -177,7 +232,10 @@ struct Interner<'m> {
 }
 
 impl Interner<'_> {
-    fn shape(&mut self, spec: PodSpec, life: &Life) -> ShapeId {
+    fn shape(&mut self, mut spec: PodSpec, life: &Life) -> ShapeId {
+        if self.policies.tolerates_extended_resources {
+            spec.tolerate_extended_resources();
+        }
         if let Some(&id) = self.shapes.get(&spec) {
             return id;
         }
@@ -198,8 +256,11 @@ impl Interner<'_> {
             always_pulls,
             probes: spec.probes(),
             cpu_limit: spec.cpu_limit().map_or(f64::INFINITY, |limit| limit as f64 / 1000.0),
+            budgets: self.policies.budgets_of(&spec).collect(),
+            gpus: self.catalog.gpus_in(&request) as f64 / WHOLE_GPU as f64,
             spec: Arc::new(spec),
         };
+        self.catalog.admissions.push(self.policies.admission(&shape.spec));
         self.shapes.insert(shape.spec.clone(), self.catalog.shapes.len() as ShapeId);
         push(&mut self.catalog.shapes, shape) as ShapeId
     }
@@ -244,18 +305,17 @@ impl Model {
                 "pods ask for more than {most} extended resources ({others}); drop those that never run out"
             ));
         }
+        catalog.add_accelerators(&self.nodes);
         catalog.add_sizes(&self.nodes);
-        for resident in &self.residents {
-            let request = catalog.request_of(&resident.spec);
-            catalog.resident_loads.resize(self.nodes.len(), Resources::default());
-            catalog.resident_loads[resident.node as usize] += &request;
-        }
+        catalog.add_residents(self);
         let (shapes, reaches, images) = Default::default();
-        let mut interner = Interner { nodes: &self.nodes, catalog, shapes, reaches, images };
+        let mut interner = Interner { nodes: &self.nodes, policies: &self.policies, catalog, shapes, reaches, images };
         for class in &mut self.classes {
             let life = &self.lives[class.workload];
             class.pods = class.sets.iter().map(|set| set.count).sum();
-            class.gpus = class.request(GPU_NAME) as f64 / WHOLE_GPU as f64;
+            let gpus_of = |spec: &PodSpec| interner.catalog.gpus_in(&interner.catalog.request_of(spec)) as f64;
+            let thousandths: f64 = class.sets.iter().map(|set| gpus_of(&set.spec) * f64::from(set.count)).sum();
+            class.gpus = thousandths / WHOLE_GPU as f64;
             class.has_order_of_start = class.sets.iter().any(|set| !set.starts_after.is_empty());
             for set in &mut class.sets {
                 let direct = [Route::default()];

@@ -4,6 +4,7 @@ mod catalog;
 mod labels;
 mod node;
 mod pod;
+mod policies;
 mod resources;
 mod run_in;
 mod workload;
@@ -12,10 +13,12 @@ pub use catalog::{Catalog, NodeSet, Shape, ShapeId};
 pub use labels::{
     GPU_PRODUCT, HOSTNAME, Labels, NodeRules, NodeTerm, Operator, Requirement, Selector, Taint, Toleration, ZONE,
 };
-pub use node::{Autoscale, Bottleneck, Failures, NodeId, NodeSpec, NodeTraits, Outage, Pool, Resident};
+pub use node::{Autoscale, Bottleneck, Daemon, Failures, NodeId, NodeSpec, NodeTraits, Outage, Pool, Resident};
 pub use pod::{Container, PodSpec, PodTerm, Probe, Probes, Restart, Spread};
+pub use policies::{Bound, Counted, DisruptionBudget, LimitRange, Policies, Portion, Quota};
 pub use resources::{
-    Amounts, CPU, GPU, GPU_NAME, MEMORY, PADDED_CPU, PADDED_MEMORY, PODS, Resources, STORAGE, WHOLE_GPU, in_thousandths,
+    Amounts, CPU, GPU, GPU_NAME, MEMORY, PADDED_CPU, PADDED_MEMORY, PODS, Resources, STORAGE, WHOLE_GPU,
+    in_thousandths, quantity_of,
 };
 pub use workload::{
     Arrivals, Checkpoint, Class, Clique, Gang, ImageChanges, Life, Owner, Per, Pieces, PodSet, Prerequisite, Replay,
@@ -37,6 +40,8 @@ pub struct Model {
     /// In the order in which kube-scheduler visits them.
     pub nodes: Vec<NodeSpec>,
     pub residents: Vec<Resident>,
+    pub daemons: Vec<Daemon>,
+    pub policies: Policies,
     pub outages: Vec<Outage>,
     pub bottlenecks: Vec<Bottleneck>,
     /// How long a pod that does not say tolerates a node that is known to be lost.
@@ -118,6 +123,14 @@ impl Model {
             }
         }
         jobs
+    }
+
+    /// What the DaemonSets would hold on a node that is not among the model's.
+    pub fn daemon_load(&self, node: &NodeSpec) -> Resources {
+        let mut load = Resources::default();
+        let pods = self.daemons.iter().filter_map(|daemon| daemon.pod_on(node));
+        pods.for_each(|pod| load += &self.catalog.request_of(pod));
+        load
     }
 
     /// How many pods of this shape fit beside a node's residents.

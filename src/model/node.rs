@@ -90,7 +90,30 @@ pub enum Bottleneck {
     Contended,
 }
 
-/// A pod that was running before the simulation, and holds its node throughout.
+/// A DaemonSet, or a static pod that several nodes have.
+#[derive(Clone, Debug)]
+pub struct Daemon {
+    pub name: String,
+    /// By pool, its pod there.
+    pub specs: Vec<Option<Arc<PodSpec>>>,
+}
+
+impl Daemon {
+    /// The pod that it would put on a node.
+    pub fn pod_on(&self, node: &NodeSpec) -> Option<&Arc<PodSpec>> {
+        self.specs.get(node.pool)?.as_ref().filter(|pod| Self::suits(pod, node))
+    }
+
+    /// Whether a node would take such a pod. A cordon does not keep it off.
+    pub fn suits(pod: &PodSpec, node: &NodeSpec) -> bool {
+        let fits = |name: &str| node.traits.allocatable.get(name).is_some_and(|&size| size >= pod.request(name));
+        pod.rules.selects(node)
+            && pod.rules.forbidding_taint(&node.traits.taints).is_none()
+            && pod.resource_names().all(fits)
+    }
+}
+
+/// A pod that holds its node throughout: a daemon's, or a running one that nothing in the scenario can disturb.
 #[derive(Clone, Debug)]
 pub struct Resident {
     pub node: NodeId,

@@ -1,6 +1,6 @@
 //! A pod's specification, as far as it bears on where it goes and how it starts.
 
-use super::labels::{Labels, NodeRules, Selector};
+use super::labels::{Labels, NodeRules, Selector, Toleration};
 use super::resources::Amounts;
 use crate::base::quantity::MIB;
 use crate::base::time::Time;
@@ -95,6 +95,8 @@ pub struct PodSpec {
     /// Pod-level resources, which replace the containers' sums.
     pub own_requests: Amounts,
     pub own_limits: Amounts,
+    /// The whole devices that it asks for through `resourceClaims`.
+    pub claimed: Amounts,
     pub rules: NodeRules,
     pub spreads: Vec<Spread>,
     pub terms: Vec<PodTerm>,
@@ -104,6 +106,9 @@ pub struct PodSpec {
     pub host_ports: Vec<(String, i64)>,
     pub scheduler: String,
     pub priority: i64,
+    pub priority_class: String,
+    /// It has `activeDeadlineSeconds`, which puts it in the quota scope of this name.
+    pub is_terminating: bool,
     pub never_preempts: bool,
     pub restart: Restart,
     /// How long it tolerates a lost node, if it says.
@@ -125,13 +130,33 @@ impl PodSpec {
 
     /// The names of the resources that it asks for, some more than once.
     pub fn resource_names(&self) -> impl Iterator<Item = &str> {
-        let lists = self.all_containers().map(|container| &container.requests).chain([&self.overhead]);
+        let lists = self.all_containers().map(|container| &container.requests).chain([&self.overhead, &self.claimed]);
         lists.chain([&self.own_requests]).flatten().filter(|pair| *pair.1 > 0).map(|pair| pair.0.as_str())
     }
 
     /// What the scheduler reserves.
     pub fn request(&self, resource: &str) -> i64 {
         self.own_request(resource).unwrap_or_else(|| self.summed(resource, 0))
+            + self.claimed.get(resource).unwrap_or(&0)
+    }
+
+    /// What a ResourceQuota counts as its limit.
+    pub fn limit(&self, resource: &str) -> i64 {
+        let of_containers = || self.peak(|container| container.limits.get(resource).copied().unwrap_or(0));
+        let limit = self.own_limits.get(resource).copied().unwrap_or_else(of_containers);
+        limit.saturating_add(self.overhead.get(resource).copied().filter(|_| limit > 0).unwrap_or(0))
+    }
+
+    /// Lets it onto nodes that are tainted with the name of an extended resource that a container asks for.
+    pub fn tolerate_extended_resources(&mut self) {
+        let asked = self.all_containers().flat_map(|container| container.requests.keys());
+        let extended = asked.filter(|name| name.contains('/') && !name.contains("kubernetes.io/"));
+        for key in extended.cloned().collect::<Vec<_>>() {
+            let toleration = Toleration { key, value: None, effect: "NoSchedule".into() };
+            if !self.rules.tolerations.contains(&toleration) {
+                self.rules.tolerations.push(toleration);
+            }
+        }
     }
 
     pub fn own_request(&self, resource: &str) -> Option<i64> {
@@ -143,9 +168,13 @@ impl PodSpec {
         [self.summed("cpu", 100), self.summed("memory", 200 * MIB)]
     }
 
-    /// Sidecars add to all that starts after them; other init containers run one at a time.
     fn summed(&self, resource: &str, if_missing: i64) -> i64 {
-        let of = |container: &Container| container.requests.get(resource).copied().unwrap_or(if_missing);
+        let requests = self.peak(|container| container.requests.get(resource).copied().unwrap_or(if_missing));
+        requests.saturating_add(self.overhead.get(resource).copied().unwrap_or(0))
+    }
+
+    /// Sidecars add to all that starts after them; other init containers run one at a time.
+    fn peak(&self, of: impl Fn(&Container) -> i64) -> i64 {
         let (mut sidecars, mut peak) = (0_i64, 0);
         for container in &self.init_containers {
             let together = sidecars.saturating_add(of(container));
@@ -153,7 +182,7 @@ impl PodSpec {
             sidecars = if container.sidecar { together } else { sidecars };
         }
         let running = self.containers.iter().map(of).fold(sidecars, i64::saturating_add);
-        running.max(peak).saturating_add(self.overhead.get(resource).copied().unwrap_or(0))
+        running.max(peak)
     }
 
     /// The container whose start the `boot` stage stands for: of those with a probe the first that asks for most

@@ -1,5 +1,6 @@
 //! Amounts of resources: by name as manifests have them, and by position for arithmetic.
 
+use crate::base::quantity::Quantity;
 use std::collections::BTreeMap;
 use std::ops::{AddAssign, Index, IndexMut, SubAssign};
 
@@ -24,6 +25,11 @@ pub(super) const FIXED_NAMES: [&str; 7] = ["cpu", "memory", GPU_NAME, "pods", ""
 
 pub fn in_thousandths(resource: &str) -> bool {
     resource == "cpu" || resource == GPU_NAME
+}
+
+/// An amount of a resource as a manifest would have it.
+pub fn quantity_of(resource: &str, amount: i64) -> Quantity {
+    if in_thousandths(resource) { Quantity::from_milli(amount) } else { Quantity::from_units(amount) }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

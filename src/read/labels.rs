@@ -7,17 +7,22 @@ use crate::model::{NodeTerm, Operator, Requirement, Selector, Taint, Toleration}
 const OPERATORS: Choice = Choice(&["In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"]);
 const EFFECTS: &[&str] = &["NoSchedule", "PreferNoSchedule", "NoExecute", ""];
 
+pub fn operator(field: &Field) -> Operator {
+    match field.need(OPERATORS) {
+        "NotIn" => Operator::NotIn,
+        "Exists" => Operator::Exists,
+        "DoesNotExist" => Operator::DoesNotExist,
+        "Gt" => Operator::Gt,
+        "Lt" => Operator::Lt,
+        _ => Operator::In,
+    }
+}
+
 fn requirements(field: &Field) -> Vec<Requirement> {
-    let read = |item: &Field| {
-        let operator = match item.get("operator").need(OPERATORS) {
-            "NotIn" => Operator::NotIn,
-            "Exists" => Operator::Exists,
-            "DoesNotExist" => Operator::DoesNotExist,
-            "Gt" => Operator::Gt,
-            "Lt" => Operator::Lt,
-            _ => Operator::In,
-        };
-        Requirement { key: item.get("key").need(Text), operator, values: item.get("values").texts() }
+    let read = |item: &Field| Requirement {
+        operator: operator(&item.get("operator")),
+        key: item.get("key").need(Text),
+        values: item.get("values").texts(),
     };
     field.items().iter().map(read).collect()
 }

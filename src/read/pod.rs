@@ -1,9 +1,10 @@
 //! A pod or a pod template.
 
+use super::devices::Devices;
 use super::labels::{node_terms, selector, tolerations};
 use crate::base::time::{NEVER, SECOND, Time};
 use crate::doc::Field;
-use crate::doc::format::{COUNT, Choice, INT32, Int, POSITIVE, Quantity, Text};
+use crate::doc::format::{COUNT, Choice, Flag, INT32, Int, POSITIVE, Quantity, Text};
 use crate::model::{
     Amounts, Container, GPU_NAME, Labels, NodeRules, Operator, PodSpec, PodTerm, Probe, Probes, Requirement, Restart,
     Selector, Spread, Taint, WHOLE_GPU, in_thousandths,
@@ -13,28 +14,40 @@ use std::collections::BTreeMap;
 /// The cluster's objects that complete a pod when it is created.
 #[derive(Default)]
 pub struct Surroundings {
-    /// By name: the value, and whether it never preempts. The global default has an empty name too.
+    /// By name: the value, and whether it never preempts.
     priorities: BTreeMap<String, (i64, bool)>,
-    overheads: BTreeMap<String, Amounts>,
+    default_priority_class: String,
+    runtime_classes: BTreeMap<String, RuntimeClass>,
+    pub devices: Devices,
     services: Vec<(Option<String>, Labels)>,
 }
 
+/// What a RuntimeClass adds to its pods.
+struct RuntimeClass {
+    overhead: Amounts,
+    /// Only its selector and tolerations.
+    rules: NodeRules,
+}
+
 impl Surroundings {
-    pub fn read(field: &Field) -> Self {
-        let mut found = Self::default();
+    pub fn read(objects: &[Field]) -> Self {
+        let mut found = Self { devices: Devices::read(objects), ..Self::default() };
         found.priorities.insert("system-cluster-critical".into(), (2_000_000_000, false));
         found.priorities.insert("system-node-critical".into(), (2_000_001_000, false));
-        for object in field.objects(|kind| matches!(kind, Some("PriorityClass" | "RuntimeClass" | "Service"))) {
+        for object in
+            objects.iter().filter(|object| matches!(object.kind(), "PriorityClass" | "RuntimeClass" | "Service"))
+        {
             let name = object.at("metadata.name").text();
             if object.kind() == "PriorityClass" {
                 let class = (object.get("value").need(INT32), object.get("preemptionPolicy").text() == "Never");
-                if object.get("globalDefault").or(crate::doc::format::Flag, false) {
-                    found.priorities.insert(String::new(), class);
+                if object.get("globalDefault").or(Flag, false) {
+                    found.default_priority_class = name.clone();
                 }
                 found.priorities.insert(name, class);
             } else if object.kind() == "RuntimeClass" {
-                object.not_simulated("scheduling", "give the pods its node selector and tolerations");
-                found.overheads.insert(name, amounts(&object.at("overhead.podFixed")));
+                let (overhead, rules) =
+                    (amounts(&object.at("overhead.podFixed")), node_rules(&object.get("scheduling")));
+                found.runtime_classes.insert(name, RuntimeClass { overhead, rules });
             } else {
                 found.services.push((object.at("metadata.namespace").opt(Text), object.at("spec.selector").text_map()));
             }
@@ -100,14 +113,16 @@ pub fn bare_pod(field: &Field, workload: &str) -> PodSpec {
 /// A pod with this `metadata` and this `spec`.
 pub fn pod(metadata: &Field, field: &Field, surroundings: &Surroundings) -> PodSpec {
     let (own_requests, own_limits) = requests_and_limits(&field.get("resources"));
+    let runtime_class = surroundings.runtime_classes.get(&field.get("runtimeClassName").text());
     let (containers, init_containers) = (field.get("containers").items(), field.get("initContainers").items());
     let mut spec = PodSpec {
         namespace: metadata.get("namespace").opt(Text),
         labels: metadata.get("labels").text_map(),
         containers: containers.iter().map(container).collect(),
         init_containers: init_containers.iter().map(container).collect(),
-        overhead: overhead(field, surroundings),
-        host_ports: host_ports(&containers),
+        overhead: runtime_class.map_or_else(|| amounts(&field.get("overhead")), |class| class.overhead.clone()),
+        host_ports: host_ports(field, &containers, &init_containers),
+        is_terminating: field.get("activeDeadlineSeconds").exists(),
         own_requests,
         own_limits,
         grace_period: field.get("terminationGracePeriodSeconds").opt(COUNT).map(|seconds| seconds as u64 * SECOND),
@@ -116,13 +131,27 @@ pub fn pod(metadata: &Field, field: &Field, surroundings: &Surroundings) -> PodS
         ..PodSpec::default()
     };
     let (class, written) = (field.get("priorityClassName"), field.get("priority").opt(INT32));
-    let known = surroundings.priorities.get(&class.text()).copied();
+    spec.priority_class =
+        class.opt(Text).filter(|name| !name.is_empty()).unwrap_or_else(|| surroundings.default_priority_class.clone());
+    let known = surroundings.priorities.get(&spec.priority_class).copied();
     if known.is_none() && written.is_none() && !class.text().is_empty() {
         class.warn("missing-section", "names a PriorityClass that is not under cluster.objects, so the priority is 0");
     }
     spec.priority = written.or(known.map(|class| class.0)).unwrap_or(0);
     spec.never_preempts = known.is_some_and(|class| class.1) || field.get("preemptionPolicy").text() == "Never";
+    // A pod's own limit stands in for its request only where no container asks for that resource.
+    let stated = amounts(&field.at("resources.requests"));
+    for name in spec.own_limits.keys().filter(|name| !stated.contains_key(*name)) {
+        if spec.all_containers().any(|container| container.requests.contains_key(name)) {
+            spec.own_requests.remove(name);
+        }
+    }
+    spec.claimed = surroundings.devices.claimed(field, spec.namespace.as_deref());
     placement(field, &mut spec);
+    if let Some(RuntimeClass { rules, .. }) = runtime_class {
+        spec.rules.selector.0.extend_from_slice(&rules.selector.0);
+        spec.rules.tolerations.extend_from_slice(&rules.tolerations);
+    }
     spec
 }
 
@@ -137,40 +166,16 @@ pub fn belongs_to_node(object: &Field) -> bool {
     owners.iter().any(|owner| matches!(&*owner.get("kind").text(), "DaemonSet" | "Node"))
 }
 
-/// A pod that is already on its node. Only what bears on other pods is kept.
-pub fn resident(object: &Field, surroundings: &Surroundings) -> PodSpec {
-    let (metadata, field) = (object.get("metadata"), object.get("spec"));
-    let (own_requests, _) = requests_and_limits(&field.get("resources"));
-    let lean = |container: &Field| Container {
-        requests: requests_and_limits(&container.get("resources")).0,
-        sidecar: container.get("restartPolicy").text() == "Always",
-        ..Container::default()
-    };
-    let (containers, labels) = (field.get("containers").items(), metadata.get("labels").text_map());
-    PodSpec {
-        namespace: metadata.get("namespace").opt(Text),
-        containers: containers.iter().map(lean).collect(),
-        init_containers: field.get("initContainers").items().iter().map(lean).collect(),
-        overhead: overhead(&field, surroundings),
-        own_requests,
-        terms: pod_terms(&field.get("affinity"), &labels),
-        host_ports: host_ports(&containers),
-        labels,
-        ..PodSpec::default()
-    }
-}
-
-fn overhead(spec: &Field, surroundings: &Surroundings) -> Amounts {
-    let of_class = surroundings.overheads.get(&spec.get("runtimeClassName").text());
-    of_class.cloned().unwrap_or_else(|| amounts(&spec.get("overhead")))
-}
-
-fn host_ports(containers: &[Field]) -> Vec<(String, i64)> {
+/// Those of its containers and sidecars. On the host's network, every port is one.
+fn host_ports(spec: &Field, containers: &[Field], init_containers: &[Field]) -> Vec<(String, i64)> {
+    let is_on_host = spec.get("hostNetwork").or(Flag, false);
     let read = |port: Field| {
-        let number = port.get("hostPort").opt(COUNT).filter(|&number| number > 0)?;
+        let number_at = |key| port.get(key).opt(COUNT).filter(|&number| number > 0);
+        let number = number_at("hostPort").or_else(|| is_on_host.then(|| number_at("containerPort"))?)?;
         Some((port.get("protocol").or(Text, "TCP".into()), number))
     };
-    containers.iter().flat_map(|container| container.get("ports").items()).filter_map(read).collect()
+    let sidecars = init_containers.iter().filter(|container| container.get("restartPolicy").text() == "Always");
+    containers.iter().chain(sidecars).flat_map(|container| container.get("ports").items()).filter_map(read).collect()
 }
 
 fn container(field: &Field) -> Container {
@@ -208,7 +213,7 @@ pub fn probe(field: &Field) -> Option<Probe> {
     })
 }
 
-pub fn node_rules(spec: &Field) -> NodeRules {
+fn node_rules(spec: &Field) -> NodeRules {
     let (required, preferred) = node_terms(&spec.at("affinity.nodeAffinity"));
     let selector = Selector::of(&spec.get("nodeSelector").text_map());
     NodeRules { selector, required, preferred, tolerations: tolerations(&spec.get("tolerations")) }

@@ -96,7 +96,6 @@ impl Sets<'_> {
 
     pub fn add(&mut self, name: &str, count: i64, metadata: &Field, spec: &Field, owner: Owner) -> Option<&mut PodSet> {
         for (key, consequence) in [
-            ("resourceClaims", "the pods are placed as if they had none"),
             ("schedulingGates", "the pods are scheduled at once"),
             ("readinessGates", "Ready follows the probes alone"),
             ("activeDeadlineSeconds", "the pods run without a deadline"),

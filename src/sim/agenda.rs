@@ -20,6 +20,8 @@ pub enum Due {
     Step,
     /// A container crashes, or a probe kills it.
     Exit,
+    /// The drains that a disruption budget holds up try again.
+    Drain,
     /// A controller's own alarm.
     Alarm,
     /// A controller's timer for a job. Each controller has a number of its own, from this one on.

@@ -5,7 +5,7 @@ use crate::api::{Cause, Event, JobEvent, NodeEvent, PodEvent, SAMPLES};
 use crate::base::random::Key;
 use crate::base::time::{NEVER, Time};
 use crate::cluster::{Job, JobId, Phase, PodId, Presence, Typical, World};
-use crate::model::{CPU, GPU, MEMORY, Model, NodeId, Resources};
+use crate::model::{CPU, GPU, MEMORY, Model, NodeId, PODS, Resources};
 use crate::stats::Tally;
 
 /// Sums that add up from workloads to the cluster. Times are in nanoseconds.
@@ -130,6 +130,7 @@ impl Books {
         let capacity = |kind: usize| nodes.offered[kind] as f64 + self.withheld[1][kind];
         let [cpu, memory, gpu] =
             [CPU, MEMORY, GPU].map(|kind| (nodes.held[kind] as f64 + self.withheld[0][kind]) / capacity(kind));
+        let gpu = if world.model.catalog.has_other_accelerators() { share_of_accelerators(world) } else { gpu };
         let fragmentation = self.typical.as_ref().map_or(f64::NAN, |typical| typical.in_cluster(nodes) / capacity(GPU));
         while self.instants(world.model)[0] < before {
             self.series.push(Sample { cpu, memory, gpu, backlog });
@@ -304,7 +305,7 @@ impl Books {
     /// Books an amount as held by a pod from its binding until now.
     #[inline(always)]
     fn held(&mut self, id: PodId, amount: &Resources, world: &World) {
-        let pod = &world.pods[id];
+        let (pod, amount) = (&world.pods[id], as_counted(amount, world.model));
         let span = world.model.measured(pod.launched, world.now) as i64 as f64;
         let pool = self.pool_of.get(pod.node as usize).map_or(0, |&pool| pool as usize);
         for (kind, load) in self.pool_loads[pool].iter_mut().enumerate() {
@@ -325,7 +326,8 @@ impl Books {
         if !present {
             return;
         }
-        let (size, resident) = (world.nodes.allocatable(node), model.catalog.resident_load(node));
+        let size = as_counted(world.nodes.allocatable(node), model);
+        let resident = as_counted(&world.nodes.resident_load(node), model);
         for kind in [CPU, MEMORY, GPU] {
             self.capacity[kind] += size[kind] as f64 * span;
             self.resident[kind] += resident[kind] as f64 * span;
@@ -334,4 +336,18 @@ impl Books {
             *load = (load.0 + resident[kind] as f64 * span, load.1 + size[kind] as f64 * span);
         }
     }
+}
+
+/// CPU, memory, accelerators of all kinds as GPUs, and pods.
+#[inline(always)]
+fn as_counted(amounts: &Resources, model: &Model) -> [i64; 4] {
+    [amounts[CPU], amounts[MEMORY], model.catalog.gpus_in(amounts), amounts[PODS]]
+}
+
+/// How much of the present nodes' accelerators is allocated now.
+fn share_of_accelerators(world: &World) -> f64 {
+    let (nodes, catalog) = (&world.nodes, &world.model.catalog);
+    let present = || nodes.ids().filter(|&node| nodes.state(node).is_present());
+    let used: f64 = present().map(|node| catalog.gpus_in(nodes.used(node)) as f64).sum();
+    used / present().map(|node| catalog.gpus_in(nodes.allocatable(node)) as f64).sum::<f64>()
 }

@@ -83,6 +83,7 @@ impl Run<'_, '_> {
                 kernel.world.pods[pod].shape = shape;
                 kernel.world.pods[pod].nominate(spot);
                 kernel.hold(spot, shape);
+                kernel.charge_quotas(shape, 1);
                 kernel.bind(pod);
                 kubelet.adopt(kernel, pod);
             }

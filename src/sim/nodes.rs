@@ -4,14 +4,16 @@ use super::agenda::Due;
 use super::kernel::Kernel;
 use super::kubelet::Kubelet;
 use crate::api::{Event, Loss, NodeEvent};
-use crate::base::time::{NEVER, SECOND, Time};
-use crate::cluster::{NodeState, Presence, Step};
+use crate::base::time::{NEVER, SECOND, Time, next_tick};
+use crate::cluster::{Disruptions, NodeState, Presence, Step};
 use crate::model::NodeId;
 use rustc_hash::FxHashMap;
 
 /// A silent node is tainted after this long, at the next check.
 const SILENCE: Time = 50 * SECOND;
 const CHECK: Time = 5 * SECOND;
+/// How often `kubectl drain` asks again for an eviction that was refused.
+const DRAIN_RETRY: Time = 5 * SECOND;
 
 #[derive(Default)]
 pub struct NodeLifecycle {
@@ -19,6 +21,9 @@ pub struct NodeLifecycle {
     notices: FxHashMap<NodeId, Time>,
     /// When each node that is on its way joins.
     joins: FxHashMap<NodeId, Time>,
+    /// The nodes whose drain a disruption budget holds up, and when those drains try again.
+    draining: Vec<NodeId>,
+    drain_due: Option<Time>,
 }
 
 /// Changes a node's state in a way that may give pods or jobs a chance.
@@ -78,6 +83,7 @@ impl NodeLifecycle {
         let state = *kernel.world.nodes.state(node);
         if state.presence != Presence::Absent {
             self.joins.remove(&node);
+            self.draining.retain(|&other| other != node);
             set_presence(kernel, node, Presence::Absent);
             clear(kernel, kubelet, node, "its node was removed");
             kubelet.wipe_node(kernel, node);
@@ -93,14 +99,53 @@ impl NodeLifecycle {
 
     pub fn uncordon(&mut self, kernel: &mut Kernel, node: NodeId) {
         update(kernel, node, |state| state.cordons = state.cordons.saturating_sub(1));
+        self.draining.retain(|&other| other != node || kernel.world.nodes.state(node).cordons > 0);
         kernel.emit(Event::Node(node, NodeEvent::Uncordoned));
     }
 
+    /// Cordons a node and evicts its pods. Those that a budget protects go when it lets them.
     pub fn drain(&mut self, kernel: &mut Kernel, kubelet: &mut Kubelet, node: NodeId, reason: &'static str) {
         self.cordon(kernel, node, reason);
-        for pod in kernel.world.tenants(node) {
-            kubelet.lose(kernel, pod, Loss::Evicted, "its node was drained");
+        self.evict_from(kernel, kubelet, &[node]);
+        self.plan_drains(kernel, kernel.world.after(DRAIN_RETRY));
+    }
+
+    pub fn drain_due(&self) -> Time {
+        self.drain_due.unwrap_or(NEVER)
+    }
+
+    /// Nothing else happens before `next_change`, so if no pod may go now, none may until then.
+    pub fn retry_drains(&mut self, kernel: &mut Kernel, kubelet: &mut Kubelet, next_change: Time) {
+        self.drain_due = None;
+        let (nodes, soonest) = (std::mem::take(&mut self.draining), kernel.world.after(DRAIN_RETRY));
+        if self.evict_from(kernel, kubelet, &nodes) {
+            self.plan_drains(kernel, soonest);
+        } else if next_change != NEVER {
+            self.plan_drains(kernel, next_tick(soonest, DRAIN_RETRY, next_change));
         }
+    }
+
+    fn plan_drains(&mut self, kernel: &mut Kernel, due: Time) {
+        if !self.draining.is_empty() && due < self.drain_due() {
+            self.drain_due = Some(due);
+            kernel.agenda.plan(due, Due::Drain, 0, 0);
+        }
+    }
+
+    /// Evicts the pods that may go, and notes the nodes that keep others. Gives true if any went.
+    fn evict_from(&mut self, kernel: &mut Kernel, kubelet: &mut Kubelet, nodes: &[NodeId]) -> bool {
+        let (mut disruptions, mut going) = (Disruptions::new(&kernel.world), Vec::new());
+        for &node in nodes {
+            for pod in kernel.world.tenants(node).into_iter().filter(|&pod| kernel.world.pods[pod].step.is_live()) {
+                if disruptions.take(pod) {
+                    going.push(pod);
+                } else if !self.draining.contains(&node) {
+                    self.draining.push(node);
+                }
+            }
+        }
+        going.iter().for_each(|&pod| kubelet.lose(kernel, pod, Loss::Evicted, "its node was drained"));
+        !going.is_empty()
     }
 
     /// One more fault keeps the node down. It still gets pods until Kubernetes notices.

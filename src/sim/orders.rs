@@ -146,6 +146,7 @@ impl Run<'_, '_> {
             self.tell_of_change(job);
         }
         self.kernel.controllers.set_settled(true);
+        self.kernel.retry_refused_pods();
         for controller in 0..self.kernel.controllers.len() {
             self.kernel.controllers.settle(controller, &self.kernel.world);
             self.obey();

@@ -146,6 +146,7 @@ impl<'s, 'w> Run<'s, 'w> {
             Due::Bottleneck => self.kubelet.bottleneck_due(subject),
             Due::Notice => self.nodes.notice_due(subject),
             Due::NodeJoin => self.nodes.join_due(subject),
+            Due::Drain => self.nodes.drain_due(),
             Due::Repair => self.faults.repair_due(subject),
             Due::Wake => self.kernel.controllers.due(Due::controller(timer), subject),
             Due::Failure | Due::OutageStart | Due::OutageEnd | Due::Alarm => return true,
@@ -168,6 +169,10 @@ impl<'s, 'w> Run<'s, 'w> {
             Due::Failure if faults.fail(kernel, subject) => nodes.take_down(kernel, kubelet, subject),
             Due::Repair if faults.repair(kernel, subject) => nodes.bring_up(kernel, kubelet, subject),
             Due::Failure | Due::Repair => {}
+            Due::Drain => {
+                let next_change = self.next_time();
+                self.nodes.retry_drains(&mut self.kernel, &mut self.kubelet, next_change);
+            }
             Due::OutageStart => self.start_outage(subject),
             Due::OutageEnd => self.end_outage(subject),
             Due::Notice => nodes.notice(kernel, subject),

@@ -1,12 +1,13 @@
 //! Slurm's `sacct --parsable2`, with whichever columns were asked for.
 
 use super::{Done, Format, Reads};
+use crate::base::gpus;
 use crate::base::text::quoted;
 use crate::doc::Error;
 use crate::history::cells::{Style, Unclear};
 use crate::history::rows::Skip;
 use crate::history::table::{Column, Header, Row, Table};
-use crate::history::{Group, History, Job, Size, State, dates, gpus, job::Life, retries};
+use crate::history::{Group, History, Job, Size, State, dates, job::Life, retries};
 use std::iter::StepBy;
 use std::ops::RangeInclusive;
 

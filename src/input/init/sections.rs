@@ -8,7 +8,7 @@ use crate::systems::{self, WORKLOAD_KINDS};
 
 /// The keys of `cluster`. Those of controllers and schedulers are declared by their systems.
 const CLUSTER_KEYS: [FileKey; 2] =
-    [FileKey::new("nodes", &["Node"]), FileKey::new("objects", &["PriorityClass", "RuntimeClass"])];
+    [FileKey::new("nodes", &["Node"]), FileKey::new("objects", crate::input::objects::KINDS)];
 
 fn keys() -> impl Iterator<Item = (Vec<&'static str>, &'static FileKey)> {
     let of_cluster = CLUSTER_KEYS.iter().map(|file| (vec!["cluster", file.key], file));

@@ -3,6 +3,7 @@
 
 mod job_status;
 mod pod_status;
+mod quotas;
 
 use super::agenda::Agenda;
 use super::books::Books;
@@ -15,6 +16,7 @@ use crate::api::{Event, News};
 use crate::base::random::Key;
 use crate::cluster::{JobId, Nodes, World};
 use crate::model::Model;
+use quotas::Quotas;
 
 pub struct Kernel<'s, 'w> {
     pub model: &'s Model,
@@ -25,6 +27,7 @@ pub struct Kernel<'s, 'w> {
     pub books: Books,
     pub tracer: Option<Tracer<'w>>,
     recorder: Option<Recorder<'w>>,
+    quotas: Option<Box<Quotas>>,
     /// Whether there is a tracer or a recorder.
     is_watched: bool,
     /// The jobs whose controllers have yet to hear that their pods have changed.
@@ -46,6 +49,7 @@ impl<'s, 'w> Kernel<'s, 'w> {
             is_watched: watch.on_event.is_some() || watch.on_job.is_some(),
             tracer: watch.on_event.map(Tracer::new),
             recorder: watch.on_job.map(Recorder::new),
+            quotas: Quotas::new(model),
             changed: Vec::new(),
             ended: Vec::new(),
         }

@@ -13,6 +13,9 @@ impl Kernel<'_, '_> {
     #[inline(always)]
     pub fn create_pod(&mut self, job: JobId, set: u32, index: u32, replacement: u32) {
         let pod = self.insert_pod(job, set, index, replacement);
+        if self.quotas.is_some() && !self.admit_pod(pod) {
+            return;
+        }
         self.emit(Event::Pod(pod, PodEvent::Created));
         self.scheduling.submit(pod, &self.world);
     }
@@ -148,6 +151,9 @@ impl Kernel<'_, '_> {
         self.release(id);
         self.scheduling.note_tenancy(former, spot.node, -1, self.world.now);
         self.world.pods[id].shape = shape;
+        self.charge_quotas(former, -1);
+        self.charge_quotas(shape, 1);
+        self.recheck_quotas();
         self.hold(spot, shape);
         self.scheduling.note_tenancy(shape, spot.node, 1, self.world.now);
         self.emit(Event::Pod(id, PodEvent::Resized(former)));
@@ -166,6 +172,7 @@ impl Kernel<'_, '_> {
     pub fn remove_pod(&mut self, id: PodId) {
         let &Pod { job, step, set, index, evicted, blocks_successor, ticket, .. } = &self.world.pods[id];
         match step {
+            Step::Unbound if self.is_refused(id) => {}
             Step::Unbound => self.scheduling.forget(id, &self.world),
             Step::Nominated => {
                 self.scheduling.forget(id, &self.world);
@@ -191,6 +198,9 @@ impl Kernel<'_, '_> {
     #[inline(always)]
     pub fn unlink(&mut self, id: PodId) {
         self.emit(Event::Pod(id, PodEvent::Removed));
+        if self.quotas.is_some() {
+            self.discharge_pod(id);
+        }
         let pod = &mut self.world.pods[id];
         let Pod { job, step, node, next, previous, .. } = *pod;
         pod.step = Step::Gone;

@@ -88,7 +88,7 @@ impl Cpus {
     #[inline]
     fn of(&mut self, node: NodeId, world: &World) -> &mut NodeCpu {
         for next in self.nodes.len() as NodeId..=node {
-            let spare = world.nodes.allocatable(next)[CPU] - world.model.catalog.resident_load(next)[CPU];
+            let spare = world.nodes.allocatable(next)[CPU] - world.nodes.resident_load(next)[CPU];
             self.nodes.push(NodeCpu { spare, boots: SmallVec::new() });
         }
         &mut self.nodes[node as usize]

@@ -7,7 +7,7 @@ use crate::api::{Context, Controller, ControllerEntry, ControllerSetup, Event, I
 use crate::base::random::Key;
 use crate::base::time::{SECOND, Time, next_tick};
 use crate::cluster::{Presence, World};
-use crate::model::{Model, NodeId, Resources};
+use crate::model::{Model, NodeId};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeSet;
 
@@ -83,7 +83,7 @@ impl Autoscaler {
     /// Removes a node that is still empty, unless its pool is at its least size or it has pods from before the run.
     fn retire(&mut self, node: NodeId, world: &World, orders: &mut Orders) {
         let spec = world.nodes.spec(node);
-        let has_residents = world.model.catalog.resident_load(node) != Resources::default() && !spec.spare;
+        let has_residents = world.model.catalog.resident_load(node) != world.model.daemon_load(spec) && !spec.spare;
         let is_idle = world.nodes.state(node).is_present() && world.is_empty(node) && !has_residents;
         if is_idle && self.sizes[spec.pool] > world.model.pools[spec.pool].count {
             self.sizes[spec.pool] -= 1;
