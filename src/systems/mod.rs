@@ -1,6 +1,9 @@
 //! The systems that are simulated. Each is a folder that declares a [`System`], and one line of the registry below.
 //! None imports another: what they share is in `policy`, and what they tell each other goes through the model.
 
+#[cfg(test)]
+mod tests;
+
 use crate::api::{
     Context, ControllerSetup, FileKey, Listing, SchedulerContext, SchedulerEntry, SchedulerSetup, System,
 };

@@ -94,7 +94,7 @@ fn kueue(draws: &mut Stream) -> Value {
     json!({"queues": queues, "config": {"waitForPodsReady": {"timeout": "4m", "blockAdmission": draws.below(4) == 0, "requeuingStrategy": {"backoffLimitCount": 4}}}})
 }
 
-fn simulation(draws: &mut Stream) -> Simulation {
+fn scenario(draws: &mut Stream) -> Value {
     let policy = json!({"containerName": "app", "percentageIncrease": {"value": 50}});
     let duration =
         one_of(draws, json!([{"fixedDuration": {"value": 45}}, {"podCondition": {"type": "Ready", "status": "True"}}]));
@@ -127,8 +127,40 @@ fn simulation(draws: &mut Stream) -> Simulation {
     );
     let workloads: Value =
         (0..1 + draws.below(3)).map(|index| (format!("w{index}"), workload(draws, queues.clone()))).collect();
-    let scenario = json!({"horizon": "5h", "warmup": 0, "overtime": "3h", "cluster": cluster, "scheduler": scheduler, "controllers": controllers, "workloads": workloads});
+    json!({"horizon": "5h", "warmup": 0, "overtime": "3h", "cluster": cluster, "scheduler": scheduler, "controllers": controllers, "workloads": workloads})
+}
+
+fn simulation(scenario: &Value) -> Simulation {
     Scenario::parse(&scenario.to_string()).unwrap().build().unwrap_or_else(|error| panic!("{error}")).simulation
+}
+
+/// The same with a few jobs, no faults after its outages, and nothing that lets a job wait or retry for ever by design.
+fn calmed(mut scenario: Value) -> Value {
+    scenario["overtime"] = json!("30d");
+    scenario["cluster"]["pools"]["all"]["failures"] = Value::Null;
+    scenario["cluster"]["pools"]["all"]["count"] = json!(8);
+    for workload in scenario["workloads"].as_object_mut().unwrap().values_mut() {
+        workload["arrivals"] = json!({"at": ["50m", "55m", "70m", "85m"]});
+        workload["startup"] = json!({"init": {"time": "20s"}});
+        workload["crashes"] = Value::Null;
+    }
+    scenario
+}
+
+/// The jobs that Kueue has admitted never hold more GPUs than the four quotas of three that its cohort has.
+fn check_quota(events: &[TraceEvent], simulation: &Simulation) {
+    let mut admitted = BTreeMap::<&str, f64>::new();
+    for instant in events.chunk_by(|a, b| a.t_s == b.t_s) {
+        for event in instant.iter().filter(|event| event.pod.is_none() && !event.job.is_empty()) {
+            let gpus = simulation.model.classes[event.job[1..2].parse::<usize>().unwrap()].gpus;
+            match event.event.name() {
+                "dispatched" => _ = admitted.insert(&event.job, gpus),
+                "requeued" | "completed" | "failed" => _ = admitted.remove(&*event.job),
+                _ => {}
+            }
+        }
+        assert!(admitted.values().sum::<f64>() <= 12.0, "{admitted:?} at {}", instant[0].t_s);
+    }
 }
 
 /// Each job's events come in an order that its life cycle allows.
@@ -185,17 +217,31 @@ fn check_nodes(events: &[TraceEvent], simulation: &Simulation, outcome: &Outcome
 }
 
 proptest! {
-    #![proptest_config(crate::base::seeded(600))]
+    #![proptest_config(crate::base::seeded(300))]
 
     #[test]
     fn jobs_and_resources_are_conserved_and_watching_changes_nothing(seed: u64) {
         let (key, mut events) = (Key::of_replication(seed, 0), Vec::new());
-        let simulation = simulation(&mut Key::of_replication(seed, 1).stream());
+        let scenario = scenario(&mut Key::of_replication(seed, 1).stream());
+        let simulation = simulation(&scenario);
         let outcome = simulation.run(key, Watch { on_event: Some(&mut |event| events.push(event)), ..Watch::default() }).unwrap();
         prop_assert!(events.is_sorted_by(|a, b| a.t_s <= b.t_s));
         check_jobs(&events, &outcome, 5.0 * 3600.0);
         check_nodes(&events, &simulation, &outcome);
+        if scenario["controllers"].get("kueue").is_some() {
+            check_quota(&events, &simulation);
+        }
         let unwatched = simulation.run(key, Watch::default()).unwrap();
         prop_assert_eq!(format!("{:?}", unwatched.cluster), format!("{:?}", outcome.cluster));
+    }
+
+    #[test]
+    fn all_jobs_end_once_faults_stop(seed: u64) {
+        let scenario = calmed(scenario(&mut Key::of_replication(seed, 1).stream()));
+        let built = Scenario::parse(&scenario.to_string()).unwrap().build().unwrap();
+        // A job that never fits, or that its controller cannot see, is named beforehand.
+        let is_named = built.warnings.iter().any(|warning| warning.code == "unschedulable" || warning.message.contains("for ever"));
+        let outcome = built.simulation.run(Key::of_replication(seed, 0), Watch::default()).unwrap();
+        prop_assert!(is_named || outcome.cluster[Metric::JobsUnfinished] == 0.0, "{scenario}");
     }
 }

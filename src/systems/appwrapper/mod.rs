@@ -118,3 +118,25 @@ impl ControllerSetup for Wrappers {
         ]
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::systems::tests::Rig;
+    use crate::base::time::SECOND;
+
+    #[test]
+    fn a_job_that_is_not_running_after_the_warm_up_is_reset_up_to_its_limit() {
+        for (retry_limit, init, boot, story) in [
+            (1, 200, 1000, "0 dispatched, 1200 ready, 4800 completed"),
+            (0, 400, 0, "0 dispatched, 300 failed"),
+            (1, 400, 0, "0 dispatched, 300 requeued, 390 dispatched, 690 failed"),
+        ] {
+            let mut settings = Settings::default();
+            settings.warmup_grace = 300 * SECOND;
+            settings.pause = 90 * SECOND;
+            settings.retry_limit = retry_limit;
+            assert_eq!(Rig::with_pods(2).starting(init, boot).story(Wrappers(vec![Some(settings)])), story);
+        }
+    }
+}

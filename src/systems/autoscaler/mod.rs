@@ -132,3 +132,25 @@ impl Controller for Autoscaler {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::systems::tests::Rig;
+    use crate::base::dist::Dist;
+    use crate::model::Autoscale;
+
+    #[test]
+    fn a_node_is_added_for_pods_that_fit_nowhere_and_removed_once_it_is_idle() {
+        for (pods, story) in [
+            (4, "0 dispatched, 0 ready, 3600 completed"),
+            (5, "0 dispatched, 120 node_up, 120 ready, 3720 completed, 4320 node_down"),
+        ] {
+            let mut rig = Rig::with_pods(pods);
+            rig.0.nodes[1].spare = true;
+            rig.0.pools[0].count = 1;
+            rig.0.pools[0].autoscale = Some(Autoscale { max: 2, provision: Dist::Fixed(120 * SECOND), idle: 600 * SECOND });
+            assert_eq!(rig.story(Autoscaling), story);
+        }
+    }
+}

@@ -187,3 +187,27 @@ impl Gaps {
         values[FAILOVER_MEAN] = time::seconds(self.failover_time) / f64::from(self.failovers);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_namespace_is_unmanaged_until_a_restart_a_takeover_or_the_end_of_its_lease() {
+        let lease = Some((30 * SECOND, 10 * SECOND));
+        for (replicas, elects, lease, stall, seconds, fails_over) in [
+            (1, false, None, None, 100..=100, true),
+            (1, false, None, Some(5), 5..=5, false),
+            (1, false, lease, None, 20..=30, true),
+            (1, true, None, None, 115..=120, true),
+            (2, true, None, None, 13..=24, true),
+            (2, true, None, Some(5), 5..=5, false),
+        ] {
+            let operator = Operator { crashes: None, stalls: None, restart: Dist::Fixed(100 * SECOND), replicas, elects, lease };
+            for draw in 0..50 {
+                let (end, failed_over) = operator.course(1000 * SECOND, stall.map(|stall| stall * SECOND), Key::default().with(draw));
+                assert!(seconds.contains(&(end / SECOND - 1000)) && failed_over == fails_over, "{seconds:?}: {end}");
+            }
+        }
+    }
+}

@@ -56,3 +56,27 @@ fn read(context: &SchedulerContext) -> Box<dyn SchedulerSetup> {
     setup.decision_time = context.decision_time();
     Box::new(setup)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::systems::tests::Rig;
+    use crate::cluster::Typical;
+    use crate::model::Model;
+
+    #[test]
+    fn each_scorer_gives_the_scores_of_its_formula() {
+        let expected = [[50.0, 50.0], [37.0, 18.0], [85.0, 81.0], [81.0, 25.0], [48.0, 25.0], [0.0, 0.0]];
+        for (&(name, scorer), scores) in SCORERS.iter().zip(expected) {
+            let setup = |model: &Model| ByScorer::new(name, Arc::new(scorer), model, Typical::of_workloads(model), TieRule::Fixed);
+            assert_eq!(Rig::with_pods(1).scores(setup), scores, "{name}");
+        }
+    }
+
+    #[test]
+    fn each_strategy_gives_the_mean_share_of_cpu_and_gpus() {
+        for ((name, strategy), scores) in STRATEGIES.into_iter().zip([[62.0, 81.0], [37.0, 18.0]]) {
+            assert_eq!(Rig::with_pods(1).scores(|model| Framework::scoring_gpus(strategy, model)), scores, "{name}");
+        }
+    }
+}

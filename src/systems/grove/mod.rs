@@ -161,3 +161,21 @@ impl Controller for Terminator<'_> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::systems::tests::Rig;
+
+    #[test]
+    fn only_a_pod_that_has_started_and_is_not_ready_counts_against_its_clique() {
+        for (init, boot, story) in [
+            (500, 50, "0 dispatched, 550 ready, 4150 completed"),
+            (10, 100, "0 dispatched, 70 requeued, 70 dispatched, 140 requeued, 140 dispatched, 210 requeued"),
+        ] {
+            let (mut rig, delay) = (Rig::with_pods(2).starting(init, boot), 60 * SECOND);
+            rig.set().clique = Some(Clique { replica: 0, group: None, min_available: 2, termination_delay: delay });
+            assert_eq!(rig.story(Delays(vec![Some(delay)])), story);
+        }
+    }
+}

@@ -268,3 +268,45 @@ fn labelled_pods(object: &Field, items: &[Field], sets: &[PodSet]) -> u32 {
         |set: &&PodSet| set.spec.labels.get(LABEL) == Some(&name) || is_pod || (shallow && !set.spec.labels.is_empty());
     sets.iter().filter(labelled).map(|set| set.count).sum()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::systems::tests::Rig;
+    use super::super::Mcad;
+
+    fn wrapper(behavior: Behavior, growth: Growth) -> Wrapper {
+        Wrapper {
+            behavior, priority: 0, demand: [0; 3], min_available: 2, blind: false, time: 100 * SECOND, initial: 0, growth, cap: 500 * SECOND,
+            used_requeues: 0, most_requeues: 1, pause: 0, force_after: 0, limit: None,
+        }
+    }
+
+    #[test]
+    fn each_behavior_has_its_own_ladder_of_waits() {
+        for (behavior, growth, waits) in [
+            (Behavior::Documented, Growth::None, [100, 100, 100, 100]),
+            (Behavior::Documented, Growth::Linear, [100, 200, 300, 400]),
+            (Behavior::Documented, Growth::Exponential, [100, 200, 400, 500]),
+            (Behavior::Shipped, Growth::Linear, [100, 100, 200, 300]),
+            (Behavior::Shipped, Growth::Exponential, [100, 100, 200, 400]),
+            (Behavior::Rewrite, Growth::Exponential, [100, 100, 100, 100]),
+        ] {
+            assert_eq!([0, 1, 2, 3].map(|requeues| wrapper(behavior, growth).wait(requeues) / SECOND), waits);
+        }
+    }
+
+    #[test]
+    fn a_job_is_requeued_while_too_few_pods_are_running() {
+        for (behavior, init, boot, story) in [
+            (Behavior::Documented, 50, 500, "0 dispatched, 550 ready, 4150 completed"),
+            (Behavior::Documented, 150, 0, "0 dispatched, 100 requeued, 120 dispatched, 270 ready, 3870 completed"),
+            (Behavior::Documented, 250, 0, "0 dispatched, 100 requeued, 120 dispatched, 320 failed"),
+            (Behavior::Shipped, 250, 0, "0 dispatched, 100 requeued, 140 dispatched, 240 requeued, 280 dispatched, 480 requeued"),
+        ] {
+            let wrappers = vec![Some(wrapper(behavior, Growth::Exponential))];
+            let mcad = Mcad { behavior, check_interval: 0, backoff: 20 * SECOND, holding_time: 0, wrappers };
+            assert_eq!(Rig::with_pods(2).starting(init, boot).story(mcad), story);
+        }
+    }
+}

@@ -78,6 +78,7 @@ pub enum Isolation {
     Account,
 }
 
+#[derive(Default)]
 pub struct Config {
     pub spans: Vec<Time>,
     pub purges_degraded: bool,

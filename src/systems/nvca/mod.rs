@@ -165,3 +165,34 @@ impl ControllerSetup for Nvca {
         serde_json::json!({"timeouts_s": timeouts, "overhead": {"cpu_milli": self.config.overhead[0], "memory_bytes": self.config.overhead[1]}})
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::systems::tests::Rig;
+    use crate::base::time::HOUR;
+
+    #[test]
+    fn an_instance_is_killed_by_the_first_timeout_that_it_runs_into() {
+        for (helm, startup_hours, pods, init, boot, story) in [
+            (false, 2, 2, 600, 3000, "0 dispatched, 3600 ready, 7200 completed"),
+            (false, 2, 2, 9000, 0, "0 dispatched, 7200 failed"),
+            (false, 1, 2, 600, 4000, "0 dispatched, 3600 failed"),
+            (false, 6, 2, 0, 14_400, "0 dispatched, 14400 ready, 18000 completed"),
+            (true, 6, 2, 0, 14_400, "0 dispatched, 10800 failed"),
+            (false, 2, 9, 0, 0, "0 dispatched, 600 failed"),
+        ] {
+            let mut spans: Vec<_> = SPANS.iter().map(|span| span.2).collect();
+            spans[Span::Fetch as usize] = 0;
+            spans[Span::Sync as usize] = 0;
+            spans[Span::Startup as usize] = startup_hours * HOUR;
+            let nvca = Nvca {
+                config: Config { spans, purges_degraded: true, ..Config::default() },
+                request_again: None,
+                capacity: Capacity { gpus: vec![16], needs: vec![(0, 4)], sizes: Vec::new() },
+                functions: vec![Function { helm, ..Function::default() }],
+            };
+            assert_eq!(Rig::with_pods(pods).starting(init, boot).story(nvca), story);
+        }
+    }
+}

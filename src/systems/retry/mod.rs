@@ -167,3 +167,30 @@ impl Controller for Retrier<'_> {
         orders.give(job, Order::Wake(world.now.saturating_add(state.pause)));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::systems::tests::Rig;
+
+    fn policy(jitter: &'static str) -> Policy {
+        Policy { timeout: 60 * SECOND, most_attempts: 3, initial: 10 * SECOND, factor: 2.0, most: 50 * SECOND, jitter }
+    }
+
+    #[test]
+    fn a_pause_grows_to_its_cap_and_jitter_draws_within_its_range() {
+        for (jitter, failures, seconds) in [("none", 1, 10), ("none", 3, 40), ("none", 4, 50), ("full", 3, 20), ("equal", 3, 30), ("decorrelated", 3, 35)] {
+            assert_eq!(policy(jitter).pause(failures, 20 * SECOND, 0.5), seconds * SECOND, "{jitter} {failures}");
+        }
+    }
+
+    #[test]
+    fn an_attempt_ends_at_its_timeout_until_none_is_left() {
+        for (boot, story) in [
+            (50, "0 dispatched, 50 ready, 3650 completed"),
+            (100, "0 dispatched, 60 requeued, 70 dispatched, 130 requeued, 150 dispatched, 210 failed"),
+        ] {
+            assert_eq!(Rig::with_pods(2).starting(0, boot).story(Policies(vec![Some(policy("none"))])), story);
+        }
+    }
+}
