@@ -36,3 +36,28 @@ fn the_published_packing_figures_are_those_of_the_paper() {
         assert!(page.contains(&row), "{row}");
     }
 }
+
+fn kept(path: &str) -> String {
+    std::fs::read_to_string(format!("{}/{path}", env!("CARGO_MANIFEST_DIR"))).unwrap()
+}
+
+/// One replication shows any change in what is simulated, at a small part of the cost of all.
+#[test]
+fn the_kept_results_are_those_of_this_code() {
+    let (sandbox, folder) = (Sandbox::new(), format!("{}/scenarios", env!("CARGO_MANIFEST_DIR")));
+    for path in std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+        let name = path.file_stem().unwrap().to_str().unwrap();
+        let rows = sandbox.ok(&format!("run {name} --replications 1 --format csv"));
+        let kept = kept(&format!("results/{name}/first-replication.csv"));
+        assert!(kept.lines().count() > 20, "{name}");
+        kept.lines().for_each(|row| assert!(rows.contains(row), "run results/remake, as {name} no longer gives {row}"));
+    }
+}
+
+#[test]
+fn the_readme_shows_what_its_first_command_prints() {
+    let printed = Sandbox::new().ok("run requeue-growth");
+    let readme = kept("README.md");
+    let shown = readme.split("```text\n").nth(1).unwrap().split("```").next().unwrap();
+    assert!(printed.contains(shown), "the README should show:\n{printed}");
+}

@@ -82,8 +82,8 @@ fn read(context: &SchedulerContext) -> Box<dyn SchedulerSetup> {
     };
     let mut served = model.catalog.shapes.iter().zip(context.serves).filter(|pair| *pair.1).map(|pair| pair.0);
     if served.any(unheeded) || model.pools.iter().any(|pool| pool.autoscale.is_some()) {
-        field.warn(
-            "not-simulated",
+        field.unsimulated(
+            "cubemaster",
             "CubeMaster places by CPU and memory alone: GPUs, selectors, priorities and autoscaling have no effect",
         );
     }

@@ -90,8 +90,8 @@ impl Scoring {
         scoring.request_weights = ["req_cpu", "req_mem"].map(weight_of);
         for entry in field.get("enable_scorers").items() {
             let Some(name) = SCORERS.into_iter().find(|&known| known == entry.text()) else {
-                entry.warn(
-                    "not-simulated",
+                entry.unsimulated(
+                    "enable_scorers",
                     format!(
                         "is no scorer that is simulated, so the scores are incomplete; {}",
                         suggest(&entry.text(), SCORERS)
