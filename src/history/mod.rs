@@ -32,7 +32,7 @@ pub use formats::own::{JobRow, JobWriter};
 pub use job::{Job, Size, State};
 pub use log::{Fault, Group, History, MachineSize, Placement};
 pub use pod_starts::{PodStart, Spell};
-pub use scrapes::{Counts, UNNAMED};
+pub use scrapes::{Counts, Covers, PULL_HISTOGRAM, START_HISTOGRAMS, UNNAMED};
 pub use summary::Summary;
 
 use crate::doc::{self, Error, Node, Source, bytes};

@@ -10,6 +10,26 @@ pub const UNNAMED: &str = "unnamed";
 /// Kept as a histogram of one bucket.
 pub const TIMEOUTS: &str = "kueue_evicted_workloads_total";
 
+/// What a histogram times.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Covers {
+    WholeJob,
+    PodFromCreation,
+    PodOnNode,
+}
+
+/// The histograms of start-up times, those that come closest to a job's whole start first.
+pub const START_HISTOGRAMS: &[(&str, Covers)] = &[
+    ("kueue_admitted_until_ready_wait_time_seconds", Covers::WholeJob),
+    ("kueue_local_queue_admitted_until_ready_wait_time_seconds", Covers::WholeJob),
+    ("kubelet_pod_start_duration_seconds", Covers::PodOnNode),
+    ("kubelet_pod_start_total_duration_seconds", Covers::PodFromCreation),
+    ("kubelet_pod_start_sli_duration_seconds", Covers::PodFromCreation),
+    (UNNAMED, Covers::WholeJob),
+];
+/// Of single pulls, whatever the image.
+pub const PULL_HISTOGRAM: &str = "kubelet_image_pull_duration_seconds";
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Series {
     pub name: String,

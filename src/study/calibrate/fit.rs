@@ -8,7 +8,7 @@ use super::manifests::Manifest;
 use super::setting::Setting;
 use super::spelling::dist_text;
 use super::starts::Starts;
-use super::startups::{NOTABLE, Subject};
+use super::startups::{FEWEST_ATTEMPTS, NOTABLE, Subject};
 use crate::base::text::counted;
 use crate::doc::scalar_text;
 use crate::history::{History, Job, Placement, State};
@@ -21,6 +21,8 @@ const FEWEST_STARTS: usize = 100;
 const FEWEST_ARRIVALS: usize = 1000;
 /// Fewer jobs of a manifest's size than this say too little about how often they come.
 const FEWEST_OWN_JOBS: usize = 3;
+/// In seconds.
+const BRIEF: f64 = 600.0;
 /// With more than this share of the jobs still running, their run times so far would mislead a replay.
 const MOST_RUNNING: f64 = 0.05;
 
@@ -47,10 +49,10 @@ pub fn draws_weeks(history: &History, window: Window, setting: &Setting) -> bool
         && (open as f64) < MOST_RUNNING * ran.count() as f64
 }
 
-/// Whether the jobs came within less time than they then ran, which shows a burst and no steady rate.
+/// Whether the jobs came within minutes, or within less time than they then ran, which shows a burst and no steady rate.
 pub fn is_brief(history: &History, window: Window) -> bool {
     let ran = history.jobs.iter().filter(|job| is_demand(job) && job.state.got_nodes());
-    ran.clone().map(Job::held).sum::<f64>() > window.length() * ran.count() as f64
+    window.length() < BRIEF || ran.clone().map(Job::held).sum::<f64>() > window.length() * ran.count() as f64
 }
 
 /// With `weeks`, which names the history's files, the scenario draws its weeks from them.
@@ -62,10 +64,10 @@ pub fn fit(history: &History, window: Window, setting: &Setting, weeks: Option<&
     let shared_starts = Starts::fit(history, &rest);
     for manifest in &setting.manifests {
         let own: Vec<usize> = rest.extract_if(.., |index| manifest.matches(&history.jobs[*index])).collect();
-        writer.manifest(manifest, &own, &shared_swing);
+        writer.manifest(manifest, &own, &shared_swing, shared_starts.as_ref());
     }
     if is_brief(history, window) && !setting.manifests.is_empty() {
-        writer.draft.admit("The record is shorter than its jobs, so the cluster's other jobs are left out.");
+        writer.draft.admit("The record is too short for rates, so the cluster's other jobs are left out.");
         return writer.draft;
     }
     let kinds = classes::kinds(history, setting);
@@ -126,7 +128,7 @@ impl Writer<'_> {
         self.history.format != "pods"
     }
 
-    fn manifest(&mut self, manifest: &Manifest, members: &[usize], swing: &Swing) {
+    fn manifest(&mut self, manifest: &Manifest, members: &[usize], swing: &Swing, shared_starts: Option<&Starts>) {
         let has_ended = members.iter().any(|&index| self.history.jobs[index].run >= 0.0);
         if manifest.is_service || members.len() < FEWEST_OWN_JOBS || !has_ended || is_brief(self.history, self.window) {
             assume_life(&manifest.name, manifest.is_service, &mut self.draft);
@@ -136,8 +138,8 @@ impl Writer<'_> {
             self.arrivals(&manifest.name, members, swing, true);
             self.runtime(&manifest.name, members, false);
         }
-        let starts = Starts::fit(self.history, members);
-        let starts = starts.as_ref().map(|starts| (starts, self.has_cuts()));
+        let own = Starts::fit(self.history, members).filter(|starts| starts.count >= FEWEST_ATTEMPTS);
+        let starts = own.as_ref().or(shared_starts).map(|starts| (starts, self.has_cuts()));
         measure_starts(manifest, starts, self.setting, &mut self.draft);
     }
 
@@ -280,9 +282,7 @@ impl Writer<'_> {
         }
         if is_brief(history, self.window) {
             self.draft.set(&["warmup"], "0s");
-            self.draft.admit(
-                "The history is shorter than its jobs, so its rates may be a burst's. The cluster starts empty.",
-            );
+            self.draft.admit("The history is so short that its rates may be a burst's. The cluster starts empty.");
         }
         if history.format == "sacct" && 2 * history.before_first_end().0 >= jobs {
             let why = "Most jobs are older than the window that sacct was asked for";

@@ -107,7 +107,7 @@ fn verdict(rows: &[Comparison], cluster_is_given: bool) -> (&'static str, String
     let (word, mut text) = if !missed.is_empty() {
         let cause = match rows[0].misses() {
             false => {
-                "The number of jobs was foreseen, so their sizes, the cluster or its queueing differ from the \
+                "The number of jobs was foreseen, so their sizes or timing, the cluster or its queueing differ from the \
                  scenario's."
             }
             true => "Demand itself changed, which no fit of the earlier part could foresee.",

@@ -20,7 +20,9 @@ const LEAST_SHARE: f64 = 0.25;
 const MOST_SHARE: f64 = 2.0;
 /// A wait that is off by no more than this share is worth about 1% of the nodes.
 const CLOSE_WAIT: f64 = 0.05;
-const BISECTIONS: u32 = 7;
+/// The search changes the size by this factor, and then halves its last step this often.
+const STEP: f64 = 0.9;
+const BISECTIONS: u32 = 2;
 /// The later part is tested on this many jobs at most, and the earlier is fitted on twice as many.
 const MOST_JOBS: usize = 100_000;
 /// The least spread of waits, in seconds, that shows a queue and not only a scheduler's delay. Between these two it is
@@ -154,39 +156,45 @@ impl<'a> Period<'a> {
 
     /// The multiple of the stated size at which the replay gives the observed figure.
     fn share_for(&mut self, figure: fn(&Course) -> f64) -> Result<f64, Untested> {
-        let (stated, wanted) = (f64::from(self.setting.nodes()), figure(&self.observed));
-        // Where quotas decide the waits, many sizes give the same ones, and the stated size is the one to keep.
-        if (figure(self.replay(self.setting.nodes())?) / wanted - 1.0).abs() <= CLOSE_WAIT {
-            return Ok(1.0);
-        }
-        let least = ((LEAST_SHARE * stated) as u32).max(1);
-        let (mut few, mut many) = (least, (MOST_SHARE * stated) as u32);
-        for step in 0..=BISECTIONS {
-            let middle =
-                if step == 0 { self.setting.nodes() } else { (f64::from(few) * f64::from(many)).sqrt().ceil() as u32 };
-            let middle = middle.min(many - 1);
-            if middle <= few {
-                break;
-            }
-            if figure(self.replay(middle)?) > wanted { few = middle } else { many = middle }
-        }
-        let (longer, shorter) = (figure(self.replay(few)?), figure(self.replay(many)?));
-        if !shorter.is_finite() {
+        let stated = self.setting.nodes();
+        let wanted = figure(&self.observed);
+        let at_stated = figure(self.replay(stated)?);
+        if !at_stated.is_finite() {
             return Err(Untested::Because("more than one job in twenty can never start on these nodes".into()));
         }
-        if longer < wanted && self.setting.nodes() > least {
-            return Err(Untested::Because(
-                "the jobs waited longer than they would on a quarter of the nodes, so not for nodes".into(),
-            ));
+        // Where quotas decide the waits, many sizes give the same ones, and the stated size is the one to keep.
+        if (at_stated / wanted - 1.0).abs() <= CLOSE_WAIT {
+            return Ok(1.0);
         }
-        if shorter > wanted {
-            return Err(Untested::Because(
-                "even on twice the nodes, the model's jobs wait longer than these did".into(),
-            ));
+        // Waits do not fall steadily with size, so the search walks away from the stated size, and stops at the
+        // nearest that has the observed waits.
+        let is_too_small = at_stated > wanted;
+        let (mut few, mut many) = (stated, stated);
+        while is_too_small && figure(self.replay(many)?) > wanted {
+            few = many;
+            many = (f64::from(few) / STEP).ceil() as u32;
+            if f64::from(few) >= MOST_SHARE * f64::from(stated) {
+                let why = "even on twice the nodes, the model's jobs wait longer than these did";
+                return Err(Untested::Because(why.into()));
+            }
+        }
+        while !is_too_small && figure(self.replay(few)?) <= wanted {
+            many = few;
+            few = (f64::from(many) * STEP) as u32;
+            if f64::from(few) < LEAST_SHARE * f64::from(stated) {
+                let why = "the jobs waited longer than they would on far fewer nodes, so not for nodes";
+                return Err(Untested::Because(why.into()));
+            }
+        }
+        for _ in 0..BISECTIONS {
+            let middle = few.midpoint(many);
+            if figure(self.replay(middle)?) > wanted { few = middle } else { many = middle }
         }
         // Between two sizes, waits fall by about the same factor with each node.
         let logarithm = |seconds: f64| libm::log(seconds.min(1e10) + 1.0);
-        let part = (logarithm(longer) - logarithm(wanted)) / (logarithm(longer) - logarithm(shorter)).max(1e-9);
-        Ok((f64::from(few) + part.clamp(0.0, 1.0) * f64::from(many - few)) / stated)
+        let longer = logarithm(figure(self.replay(few)?));
+        let shorter = logarithm(figure(self.replay(many)?));
+        let part = (longer - logarithm(wanted)) / (longer - shorter).max(1e-9);
+        Ok((f64::from(few) + part.clamp(0.0, 1.0) * f64::from(many - few)) / f64::from(stated))
     }
 }

@@ -11,6 +11,8 @@ pub struct Starts {
     /// How many starts the curve rests on, and how many of those were censored.
     pub count: usize,
     pub censored: usize,
+    /// The share that was cut off, as opposed to still going on.
+    pub cut_share: f64,
     /// Whether a job that was slow once is slow again.
     pub per_job: bool,
     /// If any start was cut off: a timeout that would have cut the same ones.
@@ -58,9 +60,12 @@ impl Starts {
             let job = &history.jobs[index];
             job.cut_off || (job.state.has_ended() && job.held() == 0.0)
         });
+        let cuts_in = |&index: &usize| cuts_of(index).len() + usize::from(history.jobs[index].cut_off);
+        let cuts: usize = members.iter().map(cuts_in).map(|cuts| if per_job { cuts.min(1) } else { cuts }).sum();
         Some(Self {
             count: sample.len(),
             censored: sample.censored.len(),
+            cut_share: cuts as f64 / sample.len() as f64,
             curve: Curve::of(sample, true)?,
             per_job,
             timeout: first_cuts.clone().reduce(f64::max).map(|cut| cut.max(passed)),

@@ -6,33 +6,14 @@ use super::spelling::dist_text;
 use super::stages::{Changes, Pods, Stage};
 use super::starts::Starts;
 use crate::base::text::{counted, grouped, span};
-use crate::history::{Counts, PodStart, UNNAMED};
+use crate::history::{Counts, Covers, PULL_HISTOGRAM, PodStart, START_HISTOGRAMS, UNNAMED};
 use crate::input::init::{Draft, Guess, duration_text, number_text};
 use crate::stats::Unit;
 
 /// A part that is less than this share is not worth a caveat.
 pub const NOTABLE: f64 = 0.01;
 /// Pods are too few to go by if they had fewer attempts than this, and another record has five times as many.
-const FEWEST_ATTEMPTS: usize = 10;
-
-/// What a histogram times.
-#[derive(Clone, Copy, PartialEq)]
-enum Covers {
-    WholeJob,
-    PodFromCreation,
-    PodOnNode,
-}
-
-/// The histograms of start-up times, those that come closest to a job's whole start first.
-const START_HISTOGRAMS: &[(&str, Covers)] = &[
-    ("kueue_admitted_until_ready_wait_time_seconds", Covers::WholeJob),
-    ("kueue_local_queue_admitted_until_ready_wait_time_seconds", Covers::WholeJob),
-    ("kubelet_pod_start_duration_seconds", Covers::PodOnNode),
-    ("kubelet_pod_start_total_duration_seconds", Covers::PodFromCreation),
-    ("kubelet_pod_start_sli_duration_seconds", Covers::PodFromCreation),
-    (UNNAMED, Covers::WholeJob),
-];
-const PULL_HISTOGRAM: &str = "kubelet_image_pull_duration_seconds";
+pub const FEWEST_ATTEMPTS: usize = 10;
 
 /// What is on record about starts, besides the jobs.
 #[derive(Default)]
@@ -122,15 +103,16 @@ impl Evidence {
                 per: if starts.per_job { "job" } else { "attempt" },
                 source: format!("{}, {} of them censored", counted(count, "start"), grouped(censored as u64)),
                 count: count as f64,
-                cut_share: if has_cuts { censored as f64 / count as f64 } else { 0.0 },
+                cut_share: starts.cut_share,
                 caveats: caveats.iter().filter(|(holds, _)| *holds).map(|(_, caveat)| caveat.to_string()).collect(),
             }
         };
+        let is_outnumbered = |starts: &Starts, histogram: &Whole| {
+            histogram.count > starts.count as f64 * if starts.count < FEWEST_ATTEMPTS { 1.0 } else { 10.0 }
+        };
         match (subject.starts, self.histogram(timeout)) {
             // A histogram knows of the starts that were cut off, or has seen far more.
-            (Some((starts, has_cuts)), Some(histogram))
-                if !has_cuts || histogram.count > 10.0 * starts.count as f64 =>
-            {
+            (Some((starts, has_cuts)), Some(histogram)) if !has_cuts || is_outnumbered(starts, &histogram) => {
                 Some(histogram)
             }
             (starts, histogram) => starts.map(of_jobs).or(histogram),
@@ -243,6 +225,9 @@ impl Writer<'_> {
         let longest = usual.iter_mut().max_by(|a, b| a.mean().total_cmp(&b.mean()));
         // Events show the starts that were cut off, so a few less of them is chance.
         let Some(stage) = longest.filter(|_| missing > 2.0 * (cut as f64).sqrt()) else { return };
+        if !stage.knows_retries && whole.is_some_and(|whole| whole.per == "job") {
+            (stage.per, stage.knows_retries) = ("job", true);
+        }
         let seen = stage.sample.ended.iter().copied().fold(0.0, f64::max);
         let lasted = self.timeout.map_or(seen, |timeout| seen.max(timeout - (total - stage.mean())));
         stage.sample.censored.extend(std::iter::repeat_n(lasted, missing.round().max(1.0) as usize));
