@@ -12,7 +12,7 @@ use adviser::Followed;
 
 fn main() {
     let count = std::env::args().find_map(|word| word.parse().ok());
-    report("tune", count.unwrap_or(200), adviser::follow_tune);
+    report("tune", count.unwrap_or(100), adviser::follow_tune);
     report("plan", count.unwrap_or(100), adviser::follow_plan);
 }
 

@@ -58,7 +58,8 @@ fn no_timeout_is_shorter_than_a_pull() {
 fn a_retry_is_taken_to_be_as_slow_unless_the_scenario_says() {
     let advice = |per: &str| {
         let startup = format!("startup: {{init: {{time: {{lognormal: {{p50: 2m, p95: 6m}}}}, hang: 0.1{per}}}}}");
-        let result = tune(&gangs(&format!("{startup}, retry: {{timeout: 2h}}"), ""), "--param retry.timeout=1m..2h");
+        let scenario = gangs(&format!("{startup}, retry: {{timeout: 2h}}"), "");
+        let result = sandbox(&scenario).json(&format!("tune s.yaml --param retry.timeout=1m..2h {GOAL}"));
         assert_eq!(result["depends_on"]["input"], "slow_retries", "{}", result["finding"]);
         minutes(&result["best"]["params"]["retry.timeout"])
     };

@@ -102,7 +102,7 @@ pub fn advise<'a>(subjects: &Subjects<'a>, runner: &'a Runner, brief: &Brief) ->
     let mut objective = safety::for_the_test(&aim);
     fresh.until = brief.until - for_ranges;
     calibrate(&mut fresh, &search, &mut objective, &winner);
-    let mut fallback = Fallback { search: &mut search, axes, aim };
+    let mut fallback = Fallback { search: &mut search, axes, aim, until: brief.until };
     let decision = confirm(&mut fallback, &mut fresh, &objective, winner.clone(), count);
     let aim = fallback.aim;
     fresh.valid(&baseline)?;

@@ -71,6 +71,7 @@ pub fn confirm(
             return Some(Decision { advice: Advice::Keep, best: baseline, challenger, count });
         }
         missed.push(candidate);
+        fresh.until = fallback.until;
         let tests_left = fresh.left() / (count * fresh.runs_per_replication());
         let may_go_on = missed.len() < CANDIDATES && tests_left > usize::from(last_resort.is_some());
         next = may_go_on.then(|| fallback.next(fresh, objective, &missed, count)).flatten();

@@ -2,8 +2,8 @@
 
 use super::descend::{adjust, distance};
 use super::objective::Objective;
-use super::polish::rounded;
-use crate::study::search::axis::Axis;
+use super::polish::{round_values_between, rounded};
+use crate::study::search::axis::{Axis, home};
 use crate::study::search::trials::{Point, Trials};
 
 pub struct Fallback<'a, 'l> {
@@ -11,12 +11,21 @@ pub struct Fallback<'a, 'l> {
     pub axes: &'a [Axis],
     /// The objective with each missed requirement made stricter by as much as the search was too hopeful.
     pub aim: Objective,
+    /// After a miss, the test may go on until the runner has given this many simulations.
+    pub until: usize,
 }
 
 impl Fallback<'_, '_> {
     /// The next safer candidate after the last of `missed`, which has `count` fresh replications.
     pub fn next(&mut self, fresh: &Trials, objective: &Objective, missed: &[Point], count: usize) -> Option<Point> {
-        let (start, last) = (safer(self.search, fresh, self.axes, objective, missed, count)?, missed.last()?);
+        let last = missed.last()?;
+        // The search is too small to see a rare loss, so its figures cannot say how far to go back.
+        let guard = objective.missed(fresh, last, count).into_iter().find(|limit| limit.is_guard);
+        let retreat = guard.map(|guard| self.retreat(last, objective.reference(guard)));
+        if let Some(point) = retreat.filter(|point| !missed.contains(point) && *point != home(self.axes)) {
+            return Some(point);
+        }
+        let start = safer(self.search, fresh, self.axes, objective, missed, count)?;
         let gaps = objective.gaps(fresh, last, count).into_iter().zip(objective.gaps(self.search, last, usize::MAX));
         for ((aimed, limit), (gap, seen)) in self.aim.limits.iter_mut().zip(&objective.limits).zip(gaps) {
             let by = (gap.mean - seen.mean + gap.half_width().max(0.0) / 2.0).max(0.0);
@@ -34,6 +43,19 @@ impl Fallback<'_, '_> {
         let round = rounded(self.search, self.axes, &self.aim, &adjusted);
         let usable = |point: &Point| !missed.contains(point) && self.aim.meets(self.search, point, usize::MAX);
         [round, adjusted].iter().map(|point| self.search.representative(point)).find(usable).or(Some(start))
+    }
+
+    /// Round values about a third of the way from `from` to settings that are known to be safe.
+    fn retreat(&self, from: &Point, safe: &Point) -> Point {
+        let value = |(axis, (&from, &safe)): (&Axis, (&usize, &usize))| {
+            let to = if safe < axis.size() { safe } else { axis.toward }.max(axis.least);
+            if !axis.ordered || from >= axis.size() {
+                return from;
+            }
+            let way = round_values_between(axis, from, to);
+            way.get(way.len() / 3).copied().unwrap_or(from)
+        };
+        self.search.representative(&self.axes.iter().zip(from.iter().zip(safe)).map(value).collect::<Point>())
     }
 }
 

@@ -95,7 +95,7 @@ impl Guesses<'_> {
         let cases = self.cases();
         finding.search.until = self.until;
         let rivals = self.rivals(finding);
-        let worlds = 3 * scaled.len() + cases.len();
+        let worlds = 4 * scaled.len() + cases.len();
         let count = (finding.search.left() / (worlds * (1 + rivals.len())).max(1)).clamp(3, 16);
         let mut objective = finding.objective.clone();
         objective.limits.retain(|limit| !limit.is_guard);

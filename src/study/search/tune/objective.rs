@@ -66,7 +66,7 @@ impl Objective {
             && self.limits.iter().all(|limit| run_reference(trials, limit))
     }
 
-    fn reference<'a>(&'a self, limit: &'a Limit) -> &'a Point {
+    pub fn reference<'a>(&'a self, limit: &'a Limit) -> &'a Point {
         limit.reference.as_ref().unwrap_or(&self.anchor)
     }
 

@@ -92,7 +92,7 @@ impl Equals<'_, '_> {
 }
 
 /// On the way from `from` to `to`, each value that is the roundest of those near it.
-fn round_values_between(axis: &Axis, from: usize, to: usize) -> Vec<usize> {
+pub fn round_values_between(axis: &Axis, from: usize, to: usize) -> Vec<usize> {
     let is_roundest = |&value: &usize| {
         let mut near = (0..axis.size()).filter(|&other| (axis.places[other] - axis.places[value]).abs() <= NEARBY);
         value == to || !axis.ordered || near.all(|other| axis.roughness[other] >= axis.roughness[value])
