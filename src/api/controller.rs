@@ -47,7 +47,7 @@ pub trait ControllerSetup: Send + Sync {
     }
 
     /// What it reports on beside the cluster and the workloads, such as its queues.
-    fn scope_names(&self) -> Vec<String> {
+    fn workload_groups(&self) -> Vec<WorkloadGroup> {
         Vec::new()
     }
 
@@ -65,6 +65,14 @@ pub trait ControllerSetup: Send + Sync {
     fn settings(&self) -> serde_json::Value {
         serde_json::json!({})
     }
+}
+
+/// Workloads whose jobs are also reported on together.
+pub struct WorkloadGroup {
+    /// What such groups are called in the plural.
+    pub group: &'static str,
+    pub name: String,
+    pub workloads: Vec<usize>,
 }
 
 /// What a controller is told of. The kernel skips the work that nobody is interested in.
@@ -123,7 +131,7 @@ pub trait Controller {
 pub struct Report {
     pub cluster: Values,
     pub workloads: Vec<Values>,
-    /// Those of [`ControllerSetup::scope_names`], in that order.
+    /// One for each of the [`ControllerSetup::workload_groups`], with the figures of its jobs filled in.
     pub scopes: Vec<Scope>,
     /// The lines of its system's [`super::TimeChart`]s.
     pub curves: Vec<Curve>,

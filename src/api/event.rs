@@ -113,6 +113,14 @@ pub enum Cause {
     Timeout(&'static str),
     Preempted,
     Other(&'static str),
+    Named(&'static NamedCause),
+}
+
+/// One of the other causes, with the name that the controller itself gives it.
+#[derive(Debug, PartialEq, Eq)]
+pub struct NamedCause {
+    pub name: &'static str,
+    pub cause: Cause,
 }
 
 impl Cause {
@@ -120,6 +128,12 @@ impl Cause {
         match self {
             Self::Timeout(reason) | Self::Other(reason) => reason,
             Self::Preempted => "preempted",
+            Self::Named(named) => named.cause.reason(),
         }
+    }
+
+    /// Without the controller's name for it.
+    pub fn plain(self) -> Self {
+        if let Self::Named(named) = self { named.cause } else { self }
     }
 }

@@ -18,9 +18,9 @@ mod transaction;
 #[allow(unused_imports)]
 pub use chart::{SAMPLES, StepCurve, TimeChart};
 pub use context::{Context, SchedulerContext, WorkloadSource};
-pub use controller::{Controller, ControllerSetup, Interests, JobRole, News, Report};
+pub use controller::{Controller, ControllerSetup, Interests, JobRole, News, Report, WorkloadGroup};
 pub use deadline::{Deadline, Watches, ladder};
-pub use event::{Cause, Event, JobEvent, Loss, NodeEvent, PodEvent};
+pub use event::{Cause, Event, JobEvent, Loss, NamedCause, NodeEvent, PodEvent};
 pub use knob::{Counts, Knob, Searched};
 #[cfg(test)]
 pub use order::PlacedPod;

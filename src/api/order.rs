@@ -4,9 +4,10 @@
 
 use super::Cause;
 use crate::base::time::Time;
-use crate::cluster::{JobId, PodRef};
+use crate::cluster::{JobId, Past, PodRef};
 use crate::model::{NodeId, ShapeId};
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 /// An order about a job.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -45,6 +46,11 @@ pub enum Order {
     Route {
         set: u32,
         route: u32,
+    },
+    /// By index, the nodes that a set's pods may take from now on. No scheduler has a say.
+    Pin {
+        set: u32,
+        nodes: Vec<Arc<[NodeId]>>,
     },
     /// Whether its next pods boot warm.
     Warm(bool),
@@ -117,7 +123,7 @@ pub enum Command {
     Job(JobId, Order),
     Pod(PodRef, PodOrder),
     Node(NodeId, NodeOrder),
-    Submit(Box<Submission>),
+    Submit(Box<Submission>, Box<Past>),
     Alarm(Time),
     Note(Box<Note>),
 }
@@ -155,7 +161,17 @@ impl Orders {
     }
 
     pub fn submit(&mut self, submission: Submission) {
-        self.push(Command::Submit(Box::new(submission)));
+        self.resume(submission, Past::default());
+    }
+
+    /// Submits a job that has been through something already. Its age is that of the submission.
+    pub fn resume(&mut self, submission: Submission, past: Past) {
+        let past = Past { age: submission.age, ..past };
+        self.push(Command::Submit(Box::new(submission), Box::new(past)));
+    }
+
+    pub fn are_traced(&self) -> bool {
+        self.traced
     }
 
     /// Asks for a call of `alarm`, and then of `settle`, at this time, whether or not anything happens.

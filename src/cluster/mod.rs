@@ -5,6 +5,7 @@ mod fragmentation;
 mod job;
 mod node_state;
 mod nodes;
+mod past;
 mod pod;
 mod refusal;
 
@@ -13,6 +14,7 @@ pub use fragmentation::Typical;
 pub use job::{Job, JobId, Origin, Phase, SetChoice};
 pub use node_state::{NodeState, Presence};
 pub use nodes::{JOURNAL, MOST_DEVICES, Nodes, Spot};
+pub use past::Past;
 pub use pod::{Pod, PodId, PodRef, Step};
 pub use refusal::{refusal, why_unplaced};
 
@@ -40,6 +42,8 @@ pub struct World<'m> {
     pub pods_made: u64,
     /// By job, for those that a controller has named.
     pub names: SideTable<String>,
+    /// By job, for those that a controller has submitted.
+    pub pasts: SideTable<Past>,
     /// By job and set, for the jobs that are `customized`.
     choices: SideTable<SmallVec<[SetChoice; 2]>>,
     /// By node. It is made when it is first asked for, and kept up from then on.
@@ -58,6 +62,7 @@ impl<'m> World<'m> {
             jobs_made: 0,
             pods_made: 0,
             names: SideTable::default(),
+            pasts: SideTable::default(),
             choices: SideTable::default(),
             tenants: OnceCell::new(),
         }
@@ -129,6 +134,12 @@ impl<'m> World<'m> {
     #[inline]
     pub fn priority(&self, pod: PodId) -> i64 {
         self.model.shape(self.pods[pod].shape).spec.priority
+    }
+
+    /// None for a job that came from its workload's arrivals.
+    #[inline]
+    pub fn past(&self, job: JobId) -> Option<&Past> {
+        self.pasts.get(job).filter(|_| self.jobs[job].origin == Origin::Controller)
     }
 
     pub fn job_name(&self, job: JobId) -> String {

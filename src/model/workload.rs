@@ -169,6 +169,8 @@ pub enum Owner {
 /// Where a controller can send a set's pods: what it adds to their node selector and their tolerations.
 #[derive(Clone, Debug, Default)]
 pub struct Route {
+    /// Of the flavors that it stands for.
+    pub names: Vec<String>,
     pub labels: Labels,
     pub tolerations: Vec<Toleration>,
 }
@@ -227,6 +229,8 @@ pub struct PodSet {
     pub name: String,
     pub count: u32,
     pub spec: PodSpec,
+    /// Those of its template's annotations that a controller acts on.
+    pub annotations: Labels,
     pub owner: Owner,
     /// A new pod has the name of the one before it, so it cannot be made until that one's object is gone.
     pub fixed_names: bool,

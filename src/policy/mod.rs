@@ -5,6 +5,7 @@ pub mod cliques;
 pub mod framework;
 pub mod line;
 pub mod queue;
+pub mod quota;
 pub mod rows;
 pub mod scorer;
 pub mod starts;

@@ -109,9 +109,20 @@ impl Sets<'_> {
             spec.invalid(format!("is the spec of {count} pods; a job may have at most {}", REPLICAS.1));
         }
         let fixed_names = matches!(owner, Owner::Identity | Owner::Nobody);
+        // Others may hold secrets, and what is read is stored with a result.
+        let keys = metadata.get("annotations").other_keys(|key| !key.starts_with("kueue.x-k8s.io/podset-"));
+        let annotations =
+            keys.iter().map(|&(key, _)| (key.into(), metadata.get("annotations").get(key).text())).collect();
         let name = if name.is_empty() { "pod" } else { name }.into();
-        let set =
-            PodSet { name, count: count.min(REPLICAS.1) as u32, spec: read, owner, fixed_names, ..PodSet::default() };
+        let set = PodSet {
+            name,
+            count: count.min(REPLICAS.1) as u32,
+            spec: read,
+            annotations,
+            owner,
+            fixed_names,
+            ..PodSet::default()
+        };
         (count > 0).then(|| self.sets.push(set)).and(self.sets.last_mut())
     }
 }

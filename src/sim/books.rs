@@ -44,6 +44,18 @@ pub struct Ledger {
 }
 
 impl Ledger {
+    pub fn sum<'l>(ledgers: impl IntoIterator<Item = &'l Self>) -> Self {
+        let mut total = Self::default();
+        for ledger in ledgers {
+            total.sums.iter_mut().zip(ledger.sums).for_each(|(total, sum)| *total += sum);
+            total.backlogs.iter_mut().zip(ledger.backlogs).for_each(|(total, sum)| *total += sum);
+            total.wait.merge(&ledger.wait);
+            total.time_to_ready.merge(&ledger.time_to_ready);
+            total.turnaround.merge(&ledger.turnaround);
+        }
+        total
+    }
+
     #[inline]
     fn add(&mut self, sum: Sum, amount: f64) {
         self.sums[sum as usize] += amount;
@@ -258,7 +270,7 @@ impl Books {
         if needless {
             self.count(job, Sum::FalseRequeues);
         }
-        if cause == Cause::Preempted && job.measured {
+        if cause.plain() == Cause::Preempted && job.measured {
             self.of(job).add(Sum::Preemptions, job.bound.into());
         }
     }

@@ -1,6 +1,6 @@
 //! The controllers of a run. This carries news and events to them, and holds their orders and their timers for jobs.
 
-use crate::api::{Controller, ControllerSetup, Event, JobRole, News, Orders, Report, Trial};
+use crate::api::{Controller, ControllerSetup, Event, JobRole, News, Orders, Report, Trial, WorkloadGroup};
 use crate::base::random::Key;
 use crate::base::slab::SideTable;
 use crate::base::time::{NEVER, Time};
@@ -223,6 +223,10 @@ impl<'s> Controllers<'s> {
         for place in 0..self.members(job, world).len() {
             self.set_due(self.members(job, world)[place], job, NEVER);
         }
+    }
+
+    pub fn workload_groups(&self) -> impl Iterator<Item = WorkloadGroup> {
+        self.all.iter().flat_map(|running| running.setup.workload_groups())
     }
 
     pub fn report(&mut self, world: &World, report: &mut Report) {

@@ -6,7 +6,7 @@ use super::kubelet::Kubelet;
 use super::run::Run;
 use crate::api::{Adoption, Cause, Event, JobEvent, News, Submission};
 use crate::base::time::NEVER;
-use crate::cluster::{Job, JobId, NONE, Origin, Phase, PodId, SetChoice};
+use crate::cluster::{Job, JobId, NONE, Origin, Past, Phase, PodId, SetChoice};
 
 impl Run<'_, '_> {
     #[inline(always)]
@@ -47,7 +47,7 @@ impl Run<'_, '_> {
     }
 
     /// Makes a job for a controller.
-    pub(super) fn submit(&mut self, submission: Submission, by: &'static str) {
+    pub(super) fn submit(&mut self, submission: Submission, past: Past, by: &'static str) {
         let Submission { name, class, work, age, measured, adoption } = submission;
         let model = self.kernel.model;
         let workload = model.classes[class as usize].workload as u32;
@@ -55,6 +55,13 @@ impl Run<'_, '_> {
         let work = work.or_else(|| drawn_work(model, workload, key)).unwrap_or(NEVER);
         let job = self.insert_job(NewJob { origin: Origin::Controller, workload, class, number: 0, key, work });
         self.kernel.world.names[job] = name;
+        for ((set, spec), names) in (0..).zip(&model.classes[class as usize].sets).zip(&past.routes) {
+            if let Some(route) = spec.routes.iter().position(|route| route.names.iter().all(|own| names.contains(own)))
+            {
+                self.kernel.world.choose(job, set, SetChoice { count: spec.count, route: route as u32 });
+            }
+        }
+        self.kernel.world.pasts[job] = past;
         let state = &mut self.kernel.world.jobs[job];
         state.submitted = state.submitted.saturating_sub(age);
         state.measured &= measured;
@@ -206,7 +213,7 @@ impl Run<'_, '_> {
         let is_doomed = |pod: PodId| {
             world.pods[pod].step.is_live() && affected(world.pods[pod].set) && self.kubelet.is_doomed(world, pod)
         };
-        let needless = is_placed && matches!(cause, Cause::Timeout(_)) && !world.pod_ids(job).any(is_doomed);
+        let needless = is_placed && matches!(cause.plain(), Cause::Timeout(_)) && !world.pod_ids(job).any(is_doomed);
         self.guard.note_requeue(job, world);
         self.kernel.interrupt(job);
         self.kernel.emit(Event::Job(job, JobEvent::Requeued { by, cause, needless }));

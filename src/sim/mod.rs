@@ -17,6 +17,7 @@ mod kubelet;
 mod nodes;
 mod orders;
 mod outcome;
+mod pins;
 mod records;
 mod run;
 mod scheduling;

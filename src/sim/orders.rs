@@ -24,7 +24,9 @@ impl Run<'_, '_> {
                 Command::Pod(pod, order) if kernel.world.find(pod).is_some() => self.obey_for_pod(pod.id, order),
                 Command::Pod(..) => {}
                 Command::Node(node, order) => self.obey_for_node(node, order),
-                Command::Submit(submission) => self.submit(*submission, self.kernel.controllers.name(from)),
+                Command::Submit(submission, past) => {
+                    self.submit(*submission, *past, self.kernel.controllers.name(from))
+                }
                 Command::Alarm(time) => kernel.agenda.plan(time.max(kernel.world.now), Due::Alarm, 0, from.into()),
                 Command::Note(note) => kernel.tracer.iter_mut().for_each(|tracer| tracer.note(&note, &kernel.world)),
             }
@@ -69,6 +71,7 @@ impl Run<'_, '_> {
             Order::Route { set, route } => {
                 kernel.world.choose(job, set, SetChoice { route, ..kernel.world.choice(job, set) })
             }
+            Order::Pin { set, nodes } => kernel.scheduling.pin(job, set, nodes, &kernel.world),
             Order::Tell(reason) => kernel.emit(Event::Job(job, JobEvent::Waiting { by, reason })),
             Order::Warm(warm) => kernel.world.jobs[job].warm = warm,
             Order::Recreate(..) | Order::Complete | Order::Fail(_) | Order::Abandon(_) => {}

@@ -3,7 +3,7 @@
 use super::Simulation;
 use super::books::{Books, Ledger, Sum};
 use super::kernel::Kernel;
-use crate::api::{Event, JobEvent, Report, SAMPLES};
+use crate::api::{Event, JobEvent, Report, SAMPLES, WorkloadGroup};
 use crate::base::time::{HOUR, NEVER, SECOND};
 use crate::cluster::Phase;
 use crate::model::{CPU, GPU, MEMORY, WHOLE_GPU};
@@ -41,7 +41,7 @@ pub struct Sample {
 impl Simulation {
     /// The names that a requirement may give: of the workloads, and of an [`Outcome`]'s further scopes.
     pub fn scope_names(&self) -> Vec<String> {
-        let further = self.controllers.iter().flat_map(|setup| setup.scope_names());
+        let further = self.controllers.iter().flat_map(|setup| setup.workload_groups()).map(|group| group.name);
         self.model.workloads.iter().cloned().chain(further).collect()
     }
 }
@@ -51,18 +51,16 @@ pub fn of(mut kernel: Kernel, events: u64) -> Outcome {
     close_books(&mut kernel);
     let Kernel { mut books, world, mut controllers, mut scheduling, .. } = kernel;
     let mut ledgers = std::mem::take(&mut books.ledgers);
-    let mut total = Ledger::default();
-    for ledger in &ledgers {
-        total.sums.iter_mut().zip(ledger.sums).for_each(|(total, sum)| *total += sum);
-        total.backlogs.iter_mut().zip(ledger.backlogs).for_each(|(total, sum)| *total += sum);
-        total.wait.merge(&ledger.wait);
-        total.time_to_ready.merge(&ledger.time_to_ready);
-        total.turnaround.merge(&ledger.turnaround);
-    }
+    let mut total = Ledger::sum(&ledgers);
+    let scope = |group: WorkloadGroup| {
+        let mut ledger = Ledger::sum(group.workloads.iter().map(|&workload| &ledgers[workload]));
+        Scope { group: group.group.into(), name: group.name, values: books.values(&mut ledger) }
+    };
+    let scopes = controllers.workload_groups().map(scope).collect();
     let mut report = Report {
         cluster: books.values(&mut total),
         workloads: ledgers.iter_mut().map(|ledger| books.values(ledger)).collect(),
-        scopes: Vec::new(),
+        scopes,
         curves: Vec::new(),
     };
     books.add_cluster_values(&mut report.cluster, &total, world.model.measured(0, NEVER) as f64);

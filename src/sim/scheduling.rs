@@ -1,13 +1,15 @@
 //! The schedulers of a run. This gives each its pods, tells them all of freed room, and calls their cycles.
 
 use super::Simulation;
+use super::pins::Pins;
 use crate::api::{Backlog, Cycle, Decision, Placers, Scheduler, Transaction, Trial};
 use crate::base::random::Key;
 use crate::base::time::{NEVER, Time};
-use crate::cluster::{PodId, World};
+use crate::cluster::{JobId, PodId, World};
 use crate::model::{NodeId, ShapeId};
 use crate::stats::Values;
 use smallvec::SmallVec;
+use std::sync::Arc;
 
 pub struct Scheduling<'s> {
     schedulers: Vec<Box<dyn Scheduler + 's>>,
@@ -20,6 +22,7 @@ pub struct Scheduling<'s> {
     /// The schedulers that follow every pod.
     followers: SmallVec<[u8; 2]>,
     pub placers: Placers<'s>,
+    pins: Pins,
     /// The nodes that have gained room since the last round.
     freed: Vec<NodeId>,
     /// A pod has been bound since the last round, which may have made room for one with affinity or spread.
@@ -45,6 +48,7 @@ impl<'s> Scheduling<'s> {
             followers: (0..schedulers.len() as u8).filter(|&index| schedulers[index as usize].follows_pods()).collect(),
             schedulers,
             placers: Placers::new(placers, &simulation.scheduler_of),
+            pins: Pins::default(),
             freed: Vec::new(),
             rebound: false,
             decisions: Vec::new(),
@@ -68,8 +72,17 @@ impl<'s> Scheduling<'s> {
         self.backlog.due = now;
     }
 
+    pub fn pin(&mut self, job: JobId, set: u32, nodes: Vec<Arc<[NodeId]>>, world: &World) {
+        self.pins.set(job, set, nodes, world);
+        self.backlog.due = world.now;
+    }
+
     #[inline(always)]
     pub fn submit(&mut self, pod: PodId, world: &World) {
+        if self.pins.submit(pod, world) {
+            self.backlog.due = world.now;
+            return;
+        }
         let scheduler = self.of_shape[world.pods[pod].shape as usize] as usize;
         self.schedulers[scheduler].submit(pod, world);
         self.call(scheduler, world.now);
@@ -77,6 +90,9 @@ impl<'s> Scheduling<'s> {
 
     /// A pod is about to be deleted before it was bound.
     pub fn forget(&mut self, pod: PodId, world: &World) {
+        if self.pins.forget(pod) {
+            return;
+        }
         self.schedulers[self.of_shape[world.pods[pod].shape as usize] as usize].forget(pod, world);
     }
 
@@ -116,7 +132,11 @@ impl<'s> Scheduling<'s> {
     #[inline(always)]
     pub fn round(&mut self, world: &mut World<'s>) {
         let is_changed = self.rebound || !self.freed.is_empty();
-        self.backlog = Backlog { due: NEVER, waiting: false };
+        if self.pins.has_waiting_pods() {
+            let transaction = Transaction::new(world, &mut self.placers);
+            self.pins.bind(&mut Cycle::new(transaction, &mut self.decisions, &self.freed, self.rebound));
+        }
+        self.backlog = Backlog { due: NEVER, waiting: self.pins.has_waiting_pods() };
         for (scheduler, backlog) in self.schedulers.iter_mut().zip(&mut self.backlogs) {
             if backlog.due <= world.now || (backlog.waiting && is_changed) {
                 let transaction = Transaction::new(world, &mut self.placers);

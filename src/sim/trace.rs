@@ -1,10 +1,11 @@
 //! Turns a run's events into the lines of a trace.
 
-use crate::api::{Event, JobEvent, NodeEvent, Note, PodEvent};
+use crate::api::{Cause, Event, JobEvent, NodeEvent, Note, PodEvent};
 use crate::cluster::{JobId, Origin, PodId, PodRef, Step, World, why_unplaced};
 use crate::model::NodeId;
 use serde::{Serialize, Serializer};
 use serde_json::{Map, Value};
+use std::collections::BTreeSet;
 
 /// What a line of a trace is about. Its name in the output is in snake case.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
@@ -104,6 +105,7 @@ impl<'w> Tracer<'w> {
                 self.write(line(happening, Subject::Job(job), reason, world).map(|line| TraceEvent {
                     by,
                     pods,
+                    details: details(job, event, world),
                     ..line
                 }));
             }
@@ -165,6 +167,21 @@ impl<'w> Tracer<'w> {
     fn write(&mut self, line: Option<TraceEvent>) {
         line.into_iter().for_each(&mut self.reader);
     }
+}
+
+/// The flavors of a dispatch, and the controller's own name for the cause of a requeue.
+fn details(job: JobId, event: JobEvent, world: &World) -> Map<String, Value> {
+    let detail = match event {
+        JobEvent::Requeued { cause: Cause::Named(named), .. } => Some(("cause", named.name.to_string())),
+        JobEvent::Dispatched { .. } => {
+            let sets = (0..).zip(&world.class(job).sets);
+            let routes = sets.filter_map(|(index, set)| set.routes.get(world.choice(job, index).route as usize));
+            let names: BTreeSet<&str> = routes.flat_map(|route| &route.names).map(String::as_str).collect();
+            (!names.is_empty()).then(|| ("flavor", Vec::from_iter(names).join(",")))
+        }
+        _ => None,
+    };
+    detail.into_iter().map(|(key, value)| (key.into(), value.into())).collect()
 }
 
 /// None for the run-in and its jobs, which are no part of the story.

@@ -1,342 +1,196 @@
-//! Kueue at work: admits jobs by quota, and evicts those that do not become ready.
+//! Kueue during one replication: it runs cycles until nothing more comes of them, and carries out what they decide.
+//!
+//! Upstream's lags of about a second take no time here, but they keep their order. At one instant, the heads that are
+//! in their queues go first; then victims give back their quota; and last the jobs that were set aside come back.
 
 use super::Kueue;
-use super::members::{Member, PodsReady};
-use super::quota::{Assignment, Charge, Usage};
+use super::consumption::Consumption;
+use super::cycle::{Entry, Progress, Step};
+use super::figures::Figures;
+use super::ledger::{Holder, Ledger};
+use super::rota::Rota;
+use super::topology::Room;
+use super::waiting::Waiting;
+use super::workload::Workload;
+use crate::api::{Controller, Event, News, NodeEvent, Orders, PodEvent, Report, Trial};
 use crate::base::slab::SideTable;
-use crate::base::time::{NEVER, SECOND, Time};
-use crate::cluster::{JobId, Phase, World};
-use crate::policy::line::{Line, Place};
-use crate::api::{Cause, Controller, News, Order, Orders};
-
-/// A backoff is lengthened by up to this share.
-const JITTER: f64 = 0.0001;
-/// A preempted job is out of line for this long, so that two queues cannot preempt each other for ever at one instant.
-const EVICTION: Time = SECOND;
-
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub enum Standing {
-    /// Backing off, or ended.
-    #[default]
-    Outside,
-    InLine,
-    Admitted,
-    /// Evicted or ended, and still holding its quota.
-    Leaving,
-}
-
-#[derive(Default)]
-pub struct State {
-    pub place: Place,
-    pub standing: Standing,
-    pub charge: Charge,
-    pub admitted_at: Time,
-    /// Among its queue's jobs that hold quota.
-    slot: usize,
-    /// Of its execution limit.
-    time_left: Time,
-    timeouts: u32,
-    ready: bool,
-    deadline: Time,
-    /// When it may join the line again.
-    back_at: Time,
-}
-
-#[derive(Default)]
-pub struct Queue {
-    line: Line,
-    pub holders: Vec<JobId>,
-    listed: bool,
-    /// A job that has preempted others goes first, so that it gets what they free.
-    preemptor: Option<Place>,
-}
-
-enum Move {
-    Admit(Assignment),
-    Preempt(Vec<JobId>),
-}
+use crate::base::time::Time;
+use crate::cluster::{JobId, World};
+use crate::model::Model;
+use crate::policy::quota::Usage;
+use std::collections::{BTreeSet, VecDeque};
 
 pub struct Admission<'a> {
     pub kueue: &'a Kueue,
-    pub states: SideTable<State>,
-    pub queues: Vec<Queue>,
-    pub usage: Usage<'a>,
-    /// The queues in which something may now be admitted.
-    hopeful: Vec<usize>,
+    pub workloads: SideTable<Workload>,
+    pub ledger: Ledger<'a>,
+    /// By queue. They are kept only in trees in which some queue preempts.
+    pub holders: Vec<BTreeSet<Holder>>,
+    pub waiting: Waiting<'a>,
+    pub consumption: Consumption<'a>,
+    pub rota: Rota<'a>,
+    pub figures: Figures<'a>,
+    pub steps: VecDeque<Step>,
+    /// Kept between cycles for its memory.
+    pub entries: Vec<Entry>,
+    /// The jobs that have been preempted, and are evicted when the instant next settles.
+    pub victims: Vec<JobId>,
+    /// Jobs that came just as quota was freed. Upstream notices that late, so they get no start on those set aside.
+    pub newcomers: Vec<JobId>,
+    /// Jobs from before the run, of which the trace has yet to say why they wait.
+    pub unexplained: Vec<JobId>,
     /// The jobs that hold quota and are not ready.
-    unready: usize,
-    /// Those admitted while this instant settles. They pass at its end, unless they are preempted first.
-    admitted: Vec<JobId>,
+    pub unready: usize,
+    pub admissions: u64,
+    /// What pods outside topology-aware scheduling held when it was last looked at.
+    held_by_others: [i64; 3],
+    /// By queue, when its resting head is looked at again because usage has been sampled.
+    samples_due: Vec<Option<Time>>,
 }
 
 impl<'a> Admission<'a> {
-    pub fn new(kueue: &'a Kueue) -> Self {
-        let queues = kueue.queues.all.iter().map(|_| Queue::default()).collect();
+    pub fn new(kueue: &'a Kueue, model: &'a Model) -> Self {
+        let queues = &kueue.queues;
         Self {
             kueue,
-            states: SideTable::default(),
-            queues,
-            usage: Usage::new(&kueue.queues.quotas),
-            hopeful: Vec::new(),
+            workloads: SideTable::default(),
+            ledger: Ledger { usage: Usage::new(&queues.tree), room: Room::new(&queues.flavors, model.nodes.len()) },
+            holders: vec![BTreeSet::new(); queues.all.len()],
+            waiting: Waiting::new(&kueue.lines),
+            consumption: Consumption::new(kueue),
+            rota: Rota::new(&queues.tree),
+            figures: Figures::new(kueue, model),
+            steps: VecDeque::new(),
+            entries: Vec::new(),
+            victims: Vec::new(),
+            newcomers: Vec::new(),
+            unexplained: Vec::new(),
             unready: 0,
-            admitted: Vec::new(),
+            admissions: 0,
+            held_by_others: [0; 3],
+            samples_due: vec![None; queues.all.len()],
         }
     }
 
-    fn member(&self, job: JobId, world: &World) -> Option<(&'a Member, usize)> {
-        let member = self.kueue.members[world.jobs[job].workload as usize].as_ref()?;
-        Some((member, member.queue?))
+    /// Whether `blockAdmission` holds everything up.
+    #[inline]
+    pub fn is_blocked(&self) -> bool {
+        self.unready > 0 && self.kueue.config.wait.as_ref().is_some_and(|wait| wait.blocks)
     }
 
-    fn revisit(&mut self, queue: usize) {
-        if !self.queues[queue].line.is_empty() && !std::mem::replace(&mut self.queues[queue].listed, true) {
-            self.hopeful.push(queue);
+    /// Gives false if it has come to an admission that is blocked.
+    #[inline]
+    fn take_steps(&mut self, world: &World, orders: &mut Orders) -> bool {
+        while let Some(step) = self.steps.front() {
+            if matches!(step, Step::Admit(_)) && self.is_blocked() {
+                return false;
+            }
+            match self.steps.pop_front() {
+                Some(Step::Admit(entry)) => self.admit(entry, world, orders),
+                Some(Step::Preempt { victim, reason, for_queue }) => {
+                    self.preempt(victim, reason, for_queue, world, orders)
+                }
+                None => {}
+            }
         }
-    }
-
-    fn join_if_free(&mut self, job: JobId, queue: usize, now: Time) {
-        let state = &mut self.states[job];
-        if state.standing == Standing::Outside && state.back_at <= now {
-            (state.standing, state.back_at) = (Standing::InLine, NEVER);
-            self.queues[queue].line.join(state.place);
-            self.revisit(queue);
-        }
-    }
-
-    fn release(&mut self, job: JobId, queue: usize, now: Time) {
-        let state = &mut self.states[job];
-        if state.standing != Standing::Leaving {
-            return;
-        }
-        state.standing = Standing::Outside;
-        self.usage.book(&state.charge, -1);
-        self.unready -= usize::from(!state.ready);
-        let (slot, holders) = (state.slot, &mut self.queues[queue].holders);
-        holders.swap_remove(slot);
-        if let Some(&moved) = holders.get(slot) {
-            self.states[moved].slot = slot;
-        }
-        self.kueue.queues.all[queue].cohort.iter().for_each(|&queue| self.revisit(queue));
-        self.join_if_free(job, queue, now);
-    }
-
-    /// Ends an admission. The job may join the line again at `back_at`.
-    fn evict(&mut self, job: JobId, back_at: Time, world: &World) {
-        let Some((member, queue)) = self.member(job, world) else { return };
-        let state = &mut self.states[job];
-        state.back_at = back_at;
-        if state.standing == Standing::Admitted {
-            state.time_left = state.time_left.saturating_sub(if state.time_left == NEVER {
-                0
-            } else {
-                world.now - state.admitted_at
-            });
-            (state.standing, state.deadline) = (Standing::Leaving, NEVER);
-        }
-        if !member.holds_until_gone {
-            self.release(job, queue, world.now);
-        }
-    }
-
-    fn arm(&self, job: JobId, now: Time, orders: &mut Orders) {
-        let state = &self.states[job];
-        let due = match state.standing {
-            Standing::Admitted => state.deadline.min(state.admitted_at.saturating_add(state.time_left)),
-            _ if state.back_at > now => state.back_at,
-            _ => NEVER,
-        };
-        orders.give(job, Order::Wake(due));
-    }
-
-    /// Gives false if PodsReady is as it was.
-    fn note_readiness(&mut self, job: JobId, member: &Member, world: &World) -> bool {
-        let (state, counts) = (&mut self.states[job], &world.jobs[job]);
-        let ready = match member.pods_ready {
-            PodsReady::AllReady => counts.ready >= world.jobs[job].wanted,
-            PodsReady::AllRunning => counts.running >= world.jobs[job].wanted,
-            PodsReady::FirstSetRunning => world.live_pods(job).any(|pod| pod.set == 0 && pod.running),
-        };
-        if state.standing != Standing::Admitted || std::mem::replace(&mut state.ready, ready) == ready {
-            return false;
-        }
-        self.unready = if ready { self.unready - 1 } else { self.unready + 1 };
-        let recovery = self.kueue.wait.as_ref().filter(|_| !ready).map_or(NEVER, |wait| wait.recovery);
-        state.deadline = world.now.saturating_add(recovery);
         true
     }
 
-    fn on_deadline(&mut self, job: JobId, world: &World, orders: &mut Orders) {
-        let (state, now) = (&mut self.states[job], world.now);
-        let mut back_at = NEVER;
-        if state.admitted_at.saturating_add(state.time_left) <= now {
-            orders.give(job, Order::Fail("deactivated, as max-exec-time-seconds passed"));
-        } else if let Some(wait) = self.kueue.wait.as_ref().filter(|_| state.deadline <= now) {
-            state.timeouts += 1;
-            if state.timeouts > wait.most_backoffs {
-                orders.give(
-                    job,
-                    Order::Fail("deactivated, as it was not ready in time and backoffLimitCount is used up"),
-                );
-            } else {
-                let recovering = state.deadline != state.admitted_at + wait.timeout;
-                let why = if recovering {
-                    "not ready again within recoveryTimeout"
-                } else {
-                    "not ready within waitForPodsReady.timeout"
-                };
-                orders.give(job, Order::Requeue(Cause::Timeout(why)));
-                let delay = wait.backoff(state.timeouts);
-                let jitter =
-                    delay as f64 * JITTER * world.jobs[job].key.named("kueue").with(state.timeouts.into()).unit();
-                back_at = (now.saturating_add(delay).saturating_add(jitter as Time) / SECOND * SECOND).max(now);
-                state.place.time = if wait.keeps_place { state.place.time } else { now };
-            }
-        } else {
-            return;
-        }
-        self.evict(job, back_at, world);
-    }
-
-    /// What the first job of a queue that can do anything would do.
-    fn next_move(&mut self, index: usize) -> Option<(Place, Move)> {
-        let (queue, mut after) = (&self.kueue.queues.all[index], None);
-        let still_waits = |place: &Place| {
-            self.states[place.job].standing == Standing::InLine && self.states[place.job].place == *place
-        };
-        if let Some(place) = self.queues[index].preemptor.filter(still_waits)
-            && let Some(assignment) = self.usage.assign(&self.kueue.plans[place.class as usize], true, true)
-        {
-            return Some((place, Move::Admit(assignment)));
-        }
-        while let Some(place) = self.queues[index].line.head_after(after) {
-            let plan = &self.kueue.plans[place.class as usize];
-            if let Some(assignment) = self.usage.assign(plan, true, queue.borrows_last) {
-                return Some((place, Move::Admit(assignment)));
-            } else if let Some(victims) = self.victims(index, &place) {
-                return Some((place, Move::Preempt(victims)));
-            } else if queue.strict {
-                break;
-            }
-            after = Some(place);
-        }
-        None
-    }
-
-    fn admit(&mut self, place: Place, queue: usize, assignment: Assignment, now: Time, orders: &mut Orders) {
-        self.queues[queue].line.leave(&place);
-        self.queues[queue].preemptor.take_if(|preemptor| *preemptor == place);
-        self.usage.book(&assignment.charge, 1);
-        self.unready += 1;
-        let state = &mut self.states[place.job];
-        (state.standing, state.charge, state.admitted_at, state.ready) =
-            (Standing::Admitted, assignment.charge, now, false);
-        state.deadline = self.kueue.wait.as_ref().map_or(NEVER, |wait| now + wait.timeout);
-        state.slot = self.queues[queue].holders.len();
-        self.queues[queue].holders.push(place.job);
-        for ((set, flavor), choices) in (0..).zip(assignment.flavors).zip(&self.kueue.plans[place.class as usize].sets)
-        {
-            if choices.len() > 1 {
-                orders.give(place.job, Order::Route { set, route: flavor.into() });
+    #[inline]
+    fn run_cycles(&mut self, world: &World, orders: &mut Orders) {
+        let mut scans = 0;
+        while self.take_steps(world, orders) && !self.rota.awake().is_empty() {
+            match self.cycle(world) {
+                Progress::Changed => scans = 0,
+                Progress::Scanning if scans < self.kueue.queues.flavors.len() => scans += 1,
+                Progress::Scanning | Progress::None => self.rest(orders),
             }
         }
-        self.admitted.push(place.job);
-        self.arm(place.job, now, orders);
     }
 
-    /// Charges a job that was admitted before the run began, whether or not its quota is still there.
-    fn adopt(&mut self, job: JobId, queue: usize, now: Time, orders: &mut Orders) {
-        let (place, plan) = (self.states[job].place, &self.kueue.plans[self.states[job].place.class as usize]);
-        let assignment = self.usage.assign(plan, true, false).unwrap_or_else(|| Assignment {
-            charge: plan.sets.iter().filter_map(|choices| choices.first()).flatten().copied().collect(),
-            ..Assignment::default()
-        });
-        self.admit(place, queue, assignment, now, orders);
-        self.admitted.pop();
-    }
-
-    fn preempt(&mut self, victim: JobId, world: &World, orders: &mut Orders) {
-        let Some((_, queue)) = self.member(victim, world) else { return };
-        if self.states[victim].standing == Standing::Admitted {
-            self.evict(victim, world.now + EVICTION, world);
-            match self.admitted.iter().position(|&job| job == victim) {
-                Some(index) => {
-                    self.admitted.remove(index);
-                    self.release(victim, queue, world.now);
-                }
-                None => orders.give(victim, Order::Requeue(Cause::Preempted)),
+    fn rest(&mut self, orders: &mut Orders) {
+        for &queue in self.rota.awake() {
+            if let Some(head) = self.waiting.head(queue, &self.consumption) {
+                self.workloads[head.job].scan.clear();
             }
-            self.arm(victim, world.now, orders);
-        } else if world.jobs[victim].phase == Phase::Ended {
-            // A failed AppWrapper may be keeping its pods.
-            orders.give(victim, Order::Delete);
+            let due = self.consumption.next_sample(queue);
+            if std::mem::replace(&mut self.samples_due[queue], due) != due {
+                due.into_iter().for_each(|time| orders.alarm(time));
+            }
         }
+        self.rota.rest();
+    }
+
+    /// Brings back the jobs that were set aside in the trees where quota was freed, and lets the newcomers in.
+    #[inline]
+    fn retry(&mut self, now: Time) {
+        while let Some(kind) = self.rota.pop_retry() {
+            self.rota.wake(self.waiting.bring_back(kind));
+        }
+        while let Some(job) = self.newcomers.pop() {
+            self.join_if_free(job, now);
+        }
+    }
+
+    fn note_more_room(&mut self) {
+        self.kueue.topology_queues.iter().for_each(|&queue| self.rota.note_freed(queue));
     }
 }
 
 impl Controller for Admission<'_> {
     fn hear(&mut self, job: JobId, news: News, world: &World, orders: &mut Orders) {
-        let (now, Some((member, queue))) = (world.now, self.member(job, world)) else { return };
-        match news {
-            News::Submitted => {
-                let place = Place::of(job, member.priority, now, world);
-                return self.states[job] =
-                    State { place, time_left: member.most_admitted, back_at: NEVER, ..State::default() };
-            }
-            News::Offered => {
-                self.states[job].back_at = now;
-                return self.join_if_free(job, queue, now);
-            }
-            News::Adopted => return self.adopt(job, queue, now, orders),
-            News::Changed if self.note_readiness(job, member, world) => {}
-            News::Timer if self.states[job].standing == Standing::Admitted => self.on_deadline(job, world, orders),
-            News::Timer => {
-                orders.give(job, Order::Tell("its backoff is over, and it waits for quota or its turn"));
-                self.join_if_free(job, queue, now)
-            }
-            News::Ended | News::Withdrawn => {
-                if self.states[job].standing == Standing::InLine {
-                    self.states[job].standing = Standing::Outside;
-                    self.queues[queue].line.leave(&self.states[job].place);
-                    self.revisit(queue);
-                }
-                self.evict(job, NEVER, world);
-            }
-            News::Gone => return self.release(job, queue, now),
-            _ => return,
-        }
-        self.arm(job, now, orders);
+        self.hear_of_job(job, news, world, orders);
     }
 
-    /// Each round takes one job from each queue, and serves the one that does not borrow, or is first in line.
+    /// It comes only where a flavor has a topology.
+    fn see(&mut self, event: Event, world: &World, orders: &mut Orders) {
+        match event {
+            Event::Pod(pod, PodEvent::Scheduled) => {
+                let (state, workload) = (&world.pods[pod], &self.workloads[world.pods[pod].job]);
+                if workload.is_pinned && workload.grant.seats.iter().any(|seat| seat.request.set == state.set) {
+                    self.ledger.room.seat(pod, world);
+                }
+            }
+            Event::Pod(pod, event) => self.ledger.room.see(pod, event, world),
+            Event::Node(_, NodeEvent::Joined { .. } | NodeEvent::Repaired | NodeEvent::Uncordoned) => {
+                self.note_more_room();
+                orders.alarm(world.now);
+            }
+            _ => {}
+        }
+    }
+
+    fn alarm(&mut self, trial: &mut Trial, _: &mut Orders) {
+        if self.kueue.config.usage_sharing.is_some() {
+            let due = self.samples_due.iter().enumerate().filter(|(_, due)| **due == Some(trial.world().now));
+            due.for_each(|(queue, _)| self.rota.stir(queue));
+        }
+    }
+
     fn settle(&mut self, world: &World, orders: &mut Orders) {
-        let blocks = self.kueue.wait.as_ref().is_some_and(|wait| wait.blocks);
-        while !(self.hopeful.is_empty() || blocks && self.unready > 0) {
-            let (mut hopeful, mut best) = (std::mem::take(&mut self.hopeful), None);
-            hopeful.retain(|&queue| {
-                let Some((place, next)) = self.next_move(queue) else {
-                    self.queues[queue].listed = false;
-                    return false;
-                };
-                let rank = (matches!(&next, Move::Admit(assignment) if assignment.borrows), place);
-                if best.as_ref().is_none_or(|(best, _, _)| rank < *best) {
-                    best = Some((rank, queue, next));
-                }
-                true
-            });
-            self.hopeful = hopeful;
-            match best {
-                Some(((_, place), queue, Move::Admit(assignment))) => {
-                    self.admit(place, queue, assignment, world.now, orders)
-                }
-                Some(((_, place), queue, Move::Preempt(victims))) => {
-                    // The queue waits until one of them gives back its quota.
-                    self.hopeful.retain(|&other| other != queue);
-                    (self.queues[queue].listed, self.queues[queue].preemptor) = (false, Some(place));
-                    victims.into_iter().for_each(|victim| self.preempt(victim, world, orders));
-                }
-                None => {}
+        if !self.kueue.topology_queues.is_empty() {
+            let held = self.ledger.room.held_by_others(world);
+            if std::mem::replace(&mut self.held_by_others, held).iter().zip(&held).any(|(then, now)| now < then) {
+                self.note_more_room();
             }
         }
-        self.admitted.drain(..).for_each(|job| orders.give(job, Order::Pass));
+        if !self.victims.is_empty() {
+            std::mem::take(&mut self.victims).into_iter().for_each(|job| self.evict_victim(job, world, orders));
+        }
+        self.run_cycles(world, orders);
+        if self.victims.is_empty() {
+            self.retry(world.now);
+            self.run_cycles(world, orders);
+        }
+        if !self.victims.is_empty() {
+            // The jobs that were just admitted get their pods first, as some of them may be among the victims.
+            orders.alarm(world.now);
+        } else if !self.unexplained.is_empty() {
+            self.explain_waits(world, orders);
+        }
+    }
+
+    fn report(&mut self, world: &World, report: &mut Report) {
+        self.figures.report(world.model, report);
     }
 }

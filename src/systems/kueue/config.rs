@@ -1,16 +1,22 @@
 //! What Kueue's Configuration means for a simulation.
 
+use super::gates::Gates;
+use super::rules::SHARES;
 use super::version::Version;
 use crate::base::time::{MINUTE, NEVER, SECOND, Time, doubled};
 use crate::doc::Field;
-use crate::doc::format::{COUNT, Choice, Flag, GoDuration};
+use crate::doc::format::{COUNT, Choice, Flag, GoDuration, WEIGHT};
 use crate::model::Selector;
 use crate::read::selector;
+use std::collections::BTreeMap;
 
 const VERSIONS: &[&str] = &["config.kueue.x-k8s.io/v1beta2", "config.kueue.x-k8s.io/v1beta1"];
 
 pub struct Config {
     pub wait: Option<Wait>,
+    pub gates: Gates,
+    pub fair_sharing: Option<FairSharing>,
+    pub usage_sharing: Option<UsageSharing>,
     pub manages_unlabelled: bool,
     pub namespaces: Selector,
     pub excluded_prefixes: Vec<String>,
@@ -18,11 +24,26 @@ pub struct Config {
     pub frameworks: Vec<String>,
 }
 
+/// Which of the two preemption strategies are listed.
+#[derive(Clone, Copy)]
+pub struct FairSharing {
+    pub final_share: bool,
+    pub initial_share: bool,
+}
+
+/// The settings of `admissionFairSharing`.
+pub struct UsageSharing {
+    pub half_life: Time,
+    pub interval: Time,
+    pub weights: BTreeMap<String, f64>,
+}
+
 pub struct Wait {
     /// It is on by default, and no block asks for it.
     pub is_implied: bool,
     pub timeout: Time,
     pub recovery: Time,
+    pub unscheduled: Time,
     pub blocks: bool,
     /// An evicted job keeps its place by creation.
     pub keeps_place: bool,
@@ -39,16 +60,12 @@ impl Wait {
 }
 
 impl Config {
-    pub fn read(config: &Field, version: Version) -> Self {
+    pub fn read(config: &Field, known_version: Option<Version>) -> Self {
+        let version = known_version.unwrap_or(Version::LATEST);
         let old = config.get("apiVersion").unlisted().or(Choice(VERSIONS), VERSIONS[0]) == VERSIONS[1];
         super::rules::check(&config.unlisted(), old);
-        for (path, consequence) in [
-            (if old { "fairSharing.enable" } else { "fairSharing" }, "cohorts share and preempt by the classic rules"),
-            ("admissionFairSharing", "queues keep their order"),
-            ("resources.transformations", "quota counts the pods' own requests"),
-        ] {
-            config.not_simulated(path, consequence);
-        }
+        config.not_simulated("resources.transformations", "quota counts the pods' own requests");
+        let gates = Gates::read(&config.get("featureGates").unlisted(), known_version);
         let block = config.get("waitForPodsReady");
         let on = if old {
             block.get("enable").or(Flag, false)
@@ -58,7 +75,7 @@ impl Config {
         };
         if !on && !old && !block.exists() {
             // Its keys are listed, so that `--set` can turn it on.
-            block.section(|block| wait(block, old, version));
+            block.section(|block| wait(block, old, version, &gates));
         }
         if !on && block.get("timeout").unlisted().exists() {
             block.warn(
@@ -71,7 +88,13 @@ impl Config {
             );
         }
         Self {
-            wait: on.then(|| wait(&block, old, version)),
+            wait: on.then(|| wait(&block, old, version, &gates)),
+            fair_sharing: fair_sharing(&config.get("fairSharing"), old),
+            usage_sharing: config
+                .get("admissionFairSharing")
+                .section(usage_sharing)
+                .filter(|_| gates.admission_fair_sharing),
+            gates,
             manages_unlabelled: config.get("manageJobsWithoutQueueName").or(Flag, false),
             namespaces: selector(&config.get("managedJobsNamespaceSelector").unlisted()),
             excluded_prefixes: config.at("resources.excludeResourcePrefixes").texts(),
@@ -84,7 +107,24 @@ impl Config {
     }
 }
 
-fn wait(block: &Field, old: bool, version: Version) -> Wait {
+fn fair_sharing(block: &Field, old: bool) -> Option<FairSharing> {
+    let listed = block.get("preemptionStrategies").texts();
+    let [final_share, initial_share] = SHARES.map(|name| listed.is_empty() || listed.iter().any(|own| own == name));
+    let on = if old { block.get("enable").or(Flag, false) } else { block.exists() };
+    on.then_some(FairSharing { final_share, initial_share })
+}
+
+fn usage_sharing(block: &Field) -> UsageSharing {
+    let span = |key| block.get(key).opt(GoDuration).filter(|&nanos| nanos > 0).map(|nanos| nanos as Time);
+    let weights = block.get("resourceWeights").entries();
+    UsageSharing {
+        half_life: span("usageHalfLifeTime").unwrap_or(0),
+        interval: span("usageSamplingInterval").unwrap_or(5 * MINUTE).max(SECOND),
+        weights: weights.into_iter().map(|(resource, weight)| (resource.into(), weight.or(WEIGHT, 1.0))).collect(),
+    }
+}
+
+fn wait(block: &Field, old: bool, version: Version, gates: &Gates) -> Wait {
     let span = |key, default: Time| {
         let nanos = block.get(key).or(GoDuration, default as i64);
         if nanos < 0 {
@@ -96,7 +136,15 @@ fn wait(block: &Field, old: bool, version: Version) -> Wait {
     let timeout = Some(span("timeout", default)).filter(|&span| span > 0).unwrap_or(default);
     let (strategy, or_never) = (block.get("requeuingStrategy"), |span: Time| if span == 0 { NEVER } else { span });
     let default_recovery = if version >= Version::RECOVERY_BY_DEFAULT { timeout } else { 0 };
+    let unscheduled = span("unscheduledTimeout", 0);
+    if unscheduled > 0 && !gates.unscheduled_timeout {
+        let message = "has no effect without the feature gate WaitForPodsReadyUnscheduledTimeout";
+        block.get("unscheduledTimeout").warn("ignored", message);
+    } else if unscheduled > timeout {
+        block.get("unscheduledTimeout").invalid("is above `timeout`; write that or less");
+    }
     let wait = Wait {
+        unscheduled: if gates.unscheduled_timeout { or_never(unscheduled) } else { NEVER },
         is_implied: !block.exists(),
         timeout,
         recovery: or_never(span("recoveryTimeout", default_recovery)),

@@ -32,7 +32,7 @@ const SECTIONS: &[&str] = &[
     "controller",
     "tls",
 ];
-const WAIT_KEYS: &[&str] = &["timeout", "recoveryTimeout", "blockAdmission", "requeuingStrategy"];
+const WAIT_KEYS: &[&str] = &["timeout", "recoveryTimeout", "unscheduledTimeout", "blockAdmission", "requeuingStrategy"];
 const FRAMEWORKS: &[&str] = &[
     "batch/job",
     "pod",
@@ -53,7 +53,7 @@ const FRAMEWORKS: &[&str] = &[
     "ray.io/rayservice",
     "sparkoperator.k8s.io/sparkapplication",
 ];
-const SHARES: [&str; 2] = ["LessThanOrEqualToFinalShare", "LessThanInitialShare"];
+pub const SHARES: [&str; 2] = ["LessThanOrEqualToFinalShare", "LessThanInitialShare"];
 
 /// `old` is for v1beta1.
 pub fn check(config: &Field, old: bool) {
@@ -66,7 +66,7 @@ pub fn check(config: &Field, old: bool) {
         "backoffBaseSeconds",
         "backoffMaxSeconds",
     ]);
-    config.get("featureGates").warn_of_misspelt(&["DisableWaitForPodsReady"]);
+    config.get("featureGates").warn_of_misspelt(&["DisableWaitForPodsReady", "WaitForPodsReadyUnscheduledTimeout"]);
     integrations(&config.get("integrations"), old);
     sharing(config, old);
     resources(&config.get("resources"));
@@ -146,6 +146,7 @@ fn sharing(config: &Field, old: bool) {
         ),
     }
     let admission = config.get("admissionFairSharing");
+    admission.only(&["usageHalfLifeTime", "usageSamplingInterval", "resourceWeights"]);
     not_negative(&admission.get("usageHalfLifeTime"));
     not_negative(&admission.get("usageSamplingInterval"));
     admission.get("resourceWeights").entries().iter().for_each(|(_, weight)| _ = weight.opt(WEIGHT));

@@ -6,7 +6,7 @@ use crate::doc::format::Text;
 
 /// A release of Kueue: 18 stands for v0.18.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Version(u32);
+pub struct Version(pub u32);
 
 impl Version {
     /// The last release whose only API is v1beta1.
