@@ -89,6 +89,44 @@ pub fn queues() -> Value {
     scenario
 }
 
+/// Gives each workload a ClusterQueue of its own that reclaims from one cohort, with this many CPUs.
+fn reclaiming(scenario: &mut Value, quota: impl Fn(&Value) -> f64) {
+    let mut objects = vec![json!({"kind": "ResourceFlavor", "metadata": {"name": "any"}})];
+    for (index, workload) in workloads(scenario).enumerate() {
+        let resources = json!([{"name": "cpu", "nominalQuota": quota(workload).round()}]);
+        let groups = json!([{"coveredResources": ["cpu"], "flavors": [{"name": "any", "resources": resources}]}]);
+        let spec = json!({"cohortName": "all", "preemption": {"reclaimWithinCohort": "Any"}, "resourceGroups": groups});
+        objects.push(json!({"kind": "ClusterQueue", "metadata": {"name": format!("q{index}")}, "spec": spec}));
+        workload["queue"] = format!("q{index}").into();
+    }
+    scenario["controllers"] = json!({"kueue": {"queues": objects}});
+}
+
+/// 96 ClusterQueues in one cohort under fair sharing, whose quotas add up to 80% of 2,000 nodes at 75% load.
+pub fn fair_queues() -> Value {
+    let mean_cpu = SHAPES.iter().map(|shape| f64::from(shape.0)).sum::<f64>() / 8000.0;
+    let per_hour = 0.75 * 64.0 * 2000.0 / mean_cpu;
+    let one = |index: usize| {
+        let requests = json!({"cpu": f64::from(SHAPES[index % 8].0) / 1000.0});
+        (format!("team{index}"), workload(json!({"requests": requests}), per_hour / 96.0))
+    };
+    let mut scenario = scenario(250_000.0 / per_hour, json!({"all": pool(2000)}), (0..96).map(one).collect());
+    let cpus = |team: &Value| team["pods"]["requests"]["cpu"].as_f64().unwrap_or(0.0);
+    reclaiming(&mut scenario, |team| per_hour / 96.0 * cpus(team) * 80.0 / 75.0);
+    let strategies = json!(["LessThanOrEqualToFinalShare", "LessThanInitialShare"]);
+    scenario["controllers"]["kueue"]["config"] = json!({"fairSharing": {"preemptionStrategies": strategies}});
+    scenario
+}
+
+/// 100 ClusterQueues of four CPUs at 98% load, so that most jobs have to borrow or to reclaim.
+pub fn full_cohort() -> Value {
+    let team = json!({"pods": {"requests": {"cpu": 1}}, "arrivals": {"perHour": 4}, "runtime": "59m"});
+    let teams = (0..100).map(|index| (format!("team{index}"), team.clone())).collect();
+    let mut scenario = scenario(240.0, json!({"all": pool(100)}), teams);
+    reclaiming(&mut scenario, |_| 4.0);
+    scenario
+}
+
 fn job(pods: u32, requests: &Value) -> Value {
     let spec = json!({"restartPolicy": "Never", "containers": [{"name": "app", "image": "app:1", "resources": {"requests": requests}}]});
     json!({"kind": "Job", "spec": {"parallelism": pods, "template": {"metadata": {"labels": {"app": "job"}}, "spec": spec}}})

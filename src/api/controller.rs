@@ -5,7 +5,7 @@
 //! outermost, which lets it pass to the next when it sees fit, and past the last its pods are made. A gate that
 //! requeues the job holds it again, and those inside hear that it was withdrawn.
 
-use super::{Deadline, Event, Loss, Orders, Trial};
+use super::{Deadline, Event, Loss, Orders, SharedQuota, Trial};
 use crate::base::random::Key;
 use crate::cluster::{JobId, World};
 use crate::model::Model;
@@ -44,6 +44,11 @@ pub trait ControllerSetup: Send + Sync {
     /// The setting by which it admits jobs, if that does not follow the cluster's size.
     fn fixed_capacity(&self) -> Option<&'static str> {
         None
+    }
+
+    /// That setting's amounts, where they are quotas that a study can change.
+    fn quotas(&self) -> Vec<SharedQuota> {
+        Vec::new()
     }
 
     /// What it reports on beside the cluster and the workloads, such as its queues.

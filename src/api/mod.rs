@@ -11,6 +11,7 @@ mod deadline;
 mod event;
 mod knob;
 mod order;
+mod quota;
 mod scheduler;
 mod system;
 mod transaction;
@@ -25,6 +26,7 @@ pub use knob::{Counts, Knob, Searched};
 #[cfg(test)]
 pub use order::PlacedPod;
 pub use order::{Adoption, Command, NodeOrder, Note, Order, Orders, PodOrder, Submission};
+pub use quota::{QuotaKey, SharedQuota};
 pub use scheduler::{Backlog, Cycle, Decision, Placer, Scheduler, SchedulerSetup, Unschedulable, Working};
 pub use system::{Choices, ControllerEntry, FileKey, Listing, OwnRequests, SchedulerEntry, System};
 pub use transaction::{Placers, Transaction, Trial};

@@ -117,6 +117,17 @@ impl Scenario {
         self.holding(&tree)
     }
 
+    /// Spares [`Self::with`] the search for each of these keys, which the scenario writes as quantities.
+    pub(crate) fn expect_quantities<'p>(&self, paths: impl Iterator<Item = &'p doc::KeyPath>) {
+        let mut found = HashMap::<String, Vec<KeyInfo>>::new();
+        for path in paths {
+            let key = KeyInfo { path: path.clone(), kind: KeyKind::Quantity, value: None, in_effect: true };
+            found.entry(path.to_string()).or_default().push(key);
+        }
+        let mut known = self.settable.0.lock().unwrap_or_else(PoisonError::into_inner);
+        known.extend(found.into_iter().map(|(spelling, keys)| (spelling, keys.into())));
+    }
+
     pub(super) fn holding(&self, tree: &Node) -> Result<Self, Error> {
         Ok(Self::new(include::resolve(tree)?, self.text.clone()))
     }

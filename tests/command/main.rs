@@ -10,6 +10,7 @@ mod histories;
 mod manual;
 mod patched;
 mod plan;
+mod queues;
 mod run;
 mod safe_advice;
 mod search;

@@ -112,6 +112,48 @@ fn kueue_backs_off_and_deactivates_as_upstream() {
     }
 }
 
+/// The pods of each dispatch, counted by node.
+fn domains(events: &[&Value]) -> Value {
+    let mut counts: Vec<Value> = Vec::new();
+    for event in events {
+        if event["event"] == "dispatched" {
+            counts.push(json!({}));
+        } else if event["event"] == "pod_scheduled" {
+            let count = &mut counts.last_mut().unwrap()[event["node"].as_str().unwrap()];
+            *count = json!(count.as_u64().unwrap_or(0) + 1);
+        }
+    }
+    counts.into()
+}
+
+#[test]
+fn jobs_fare_as_they_did_under_a_running_kueue() {
+    for case in cases("live-kueue", "cases") {
+        let (events, tolerance) = (output("trace", &case["scenario"]), case["tolerance_s"].as_f64().unwrap());
+        for (job, recorded) in case["jobs"].as_object().unwrap() {
+            let name = format!("{job} in {}", case["name"]);
+            for kind in ["dispatched", "requeued", "ready", "completed", "failed"] {
+                let (got, want) = (times(&events, job, &[kind]), numbers(&recorded[kind]));
+                let is_near = got.iter().zip(&want).all(|(got, want)| (got - want).abs() <= tolerance);
+                assert!(got.len() == want.len() && is_near, "{name}: {kind} at {got:?}, recorded {want:?}");
+            }
+            let own: Vec<&Value> = events.iter().filter(|event| event["job"] == **job).collect();
+            let each = |kind: &str, field: &str| -> Value {
+                own.iter().filter(|event| event["event"] == kind).map(|event| event[field].clone()).collect()
+            };
+            let details = [
+                ("flavor", each("dispatched", "flavor")),
+                ("pods", each("dispatched", "pods")),
+                ("reasons", each("requeued", "cause")),
+                ("domains", domains(&own)),
+            ];
+            for (key, got) in details {
+                assert!(recorded.get(key).is_none_or(|want| *want == got), "{name}: {key} {got}");
+            }
+        }
+    }
+}
+
 #[test]
 fn boosted_resources_equal_upstreams() {
     for case in cases("cpu-boost", "cases") {

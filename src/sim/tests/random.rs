@@ -90,7 +90,7 @@ fn kueue(draws: &mut Stream) -> Value {
         json!({"kind": "ClusterQueue", "metadata": {"name": name}, "spec": spec})
     };
     let flavor = json!({"kind": "ResourceFlavor", "metadata": {"name": "x"}, "spec": {"nodeLabels": {"topology.kubernetes.io/zone": "a"}}});
-    let queues = json!([queue("one"), queue("two"), flavor]);
+    let queues = json!([queue("one"), queue("two"), flavor, {"kind": "ResourceFlavor", "metadata": {"name": "y"}}]);
     json!({"queues": queues, "config": {"waitForPodsReady": {"timeout": "4m", "blockAdmission": draws.below(4) == 0, "requeuingStrategy": {"backoffLimitCount": 4}}}})
 }
 

@@ -10,6 +10,7 @@ mod design;
 mod details;
 mod finding;
 mod focus;
+mod groups;
 mod portable;
 mod released;
 mod replicate;

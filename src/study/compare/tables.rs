@@ -69,7 +69,9 @@ impl Comparison<'_> {
             }
         };
         let whole = Section::new(title, [whole, Block::Text(HOW_TO_READ.into())]);
-        vec![Section::new("", short).brief_only(), self.workload_rows(), whole]
+        let mut sections = vec![Section::new("", short).brief_only(), self.workload_rows(), whole];
+        sections.extend(self.group_tables());
+        sections
     }
 
     fn short_table(&self) -> Vec<Block> {

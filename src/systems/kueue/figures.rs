@@ -7,18 +7,18 @@ use crate::base::gpus::share_of_gpu;
 use crate::base::time::{NEVER, Time};
 use crate::cluster::World;
 use crate::model::Model;
-use crate::stats::{Better, Metric, Pooling, Spec, Unit};
+use crate::stats::{Better, Metric, Pooling, Prominence, Spec, Unit};
 
 /// What the queues are called among a result's scopes.
 pub const QUEUES: &str = "queues";
 /// Curves are kept for this many queues.
 const MOST_CHARTED: usize = 12;
 
-const QUOTA_USE: Metric = Metric::new(&Spec::new("quota_use", "use per nominal quota", Unit::Number, Better::Neither));
+const QUOTA_USE: Metric = Metric::new(&Spec::new("quota_use", "use / quota", Unit::Number, Better::Neither).shown_as(Prominence::Column));
 const BORROWING_SHARE: Metric =
-    Metric::new(&Spec::new("borrowing_share", "time spent borrowing", Unit::Share, Better::Neither));
+    Metric::new(&Spec::new("borrowing_share", "time borrowing", Unit::Share, Better::Neither).shown_as(Prominence::Column));
 const PREEMPTED: Metric =
-    Metric::new(&Spec::new("jobs_preempted", "jobs preempted", Unit::Number, Better::Lower).pooled(Pooling::Events));
+    Metric::new(&Spec::new("jobs_preempted", "jobs preempted", Unit::Number, Better::Lower).pooled(Pooling::Events).shown_as(Prominence::Column));
 const PREEMPTIONS_MADE: Metric = Metric::new(
     &Spec::new("preemptions_made", "preemptions made", Unit::Number, Better::Neither).pooled(Pooling::Events),
 );

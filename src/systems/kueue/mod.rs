@@ -25,6 +25,8 @@ mod queues;
 mod rota;
 mod rules;
 mod seating;
+#[cfg(test)]
+mod tests;
 mod topology;
 mod traps;
 mod version;
@@ -32,7 +34,7 @@ mod waiting;
 mod workload;
 
 use crate::api::{
-    Context, Controller, ControllerEntry, ControllerSetup, Deadline, FileKey, Interests, System, Watches,
+    Context, Controller, ControllerEntry, ControllerSetup, Deadline, FileKey, Interests, SharedQuota, System, Watches,
     WorkloadGroup, ladder,
 };
 use crate::base::random::Key;
@@ -179,6 +181,10 @@ impl ControllerSetup for Kueue {
 
     fn fixed_capacity(&self) -> Option<&'static str> {
         (!self.queues.implied).then_some("each ClusterQueue's nominalQuota")
+    }
+
+    fn quotas(&self) -> Vec<SharedQuota> {
+        self.queues.shared()
     }
 
     fn interests(&self) -> Interests {

@@ -2,6 +2,7 @@
 
 use super::policies::Policies;
 use super::topology::Layout;
+use crate::api::{QuotaKey, SharedQuota};
 use crate::base::quantity::Quantity;
 use crate::doc::KeyPath;
 use crate::model::{Labels, NodeSpec, Selector, Taint, Toleration, in_thousandths, quantity_of};
@@ -112,6 +113,20 @@ impl Queues {
         let flavor =
             if self.implied { String::new() } else { format!(" of the flavor {}", self.flavors[column.flavor].name) };
         format!("{} {}{flavor}", column.quantity(amount), column.resource)
+    }
+
+    /// What is written for each column. It is empty for the queue that stands for the cluster.
+    pub fn shared(&self) -> Vec<SharedQuota> {
+        let empty = |column: &Column| {
+            let Flavor { name, labels, .. } = &self.flavors[column.flavor];
+            SharedQuota { resource: column.resource.clone(), flavor: name.clone(), labels: labels.clone(), keys: Vec::new() }
+        };
+        let mut quotas: Vec<_> = self.columns.iter().filter(|_| !self.implied).map(empty).collect();
+        for &WrittenAmount { node, column, key, ref path, value } in self.amounts.iter().filter(|_| !self.implied) {
+            let (owner, is_limit) = (self.name(node).into(), key != "nominalQuota");
+            quotas[column].keys.push(QuotaKey { owner, name: key, path: path.clone(), value, is_limit });
+        }
+        quotas
     }
 
     /// A sentence for each ClusterQueue.

@@ -81,24 +81,19 @@ impl Kueue {
 
     fn warn_of_unbacked_quota(&self, field: &Field, clients: &[Clientele], model: &Model) {
         let queues = &self.queues;
-        let mut totals = vec![0_i64; queues.columns.len()];
-        for amount in queues.amounts.iter().filter(|amount| amount.key == "nominalQuota") {
-            totals[amount.column] = totals[amount.column].saturating_add(amount.value);
-        }
+        let quotas = queues.shared();
         let asked: BTreeSet<usize> = clients.iter().flat_map(|own| &own.columns).copied().collect();
         for index in asked.into_iter().filter(|_| !model.nodes.is_empty()) {
-            let column = &queues.columns[index];
-            let nodes =
-                model.nodes.iter().filter(|node| !node.traits.cordoned && queues.flavors[column.flavor].has(node));
-            let sizes = nodes.filter_map(|node| node.traits.allocatable.get(&column.resource).copied());
-            let size = sizes.fold(0, i64::saturating_add);
-            // Under a topology a job without room is not admitted, and a huge quota is how users leave a resource unlimited.
-            let is_meant = queues.flavors[column.flavor].layout.is_some() || (size > 0 && totals[index] / size >= 100);
-            if totals[index] > size && !is_meant {
+            let (column, quota) = (&queues.columns[index], &quotas[index]);
+            let open = model.nodes.iter().filter(|node| !node.traits.cordoned);
+            let size = open.map(|node| quota.on(node)).fold(0, i64::saturating_add);
+            // Under a topology a job without room is not admitted.
+            let is_meant = queues.flavors[column.flavor].layout.is_some() || quota.is_unlimited(size);
+            if quota.total() > size && !is_meant {
                 let message = format!(
                     "have a quota of {} in all, and the nodes have {}: the nodes cannot back it, so jobs are admitted \
                      that then wait for nodes while they hold quota; lower the nominalQuotas, or add nodes",
-                    queues.show(index, totals[index]),
+                    queues.show(index, quota.total()),
                     column.quantity(size)
                 );
                 field.warn("trap", message);

@@ -72,6 +72,7 @@ impl Sizing<'_> {
         if !self.plan.request.most_load && best[..best.len() - 1] != self.today.point[..best.len() - 1] {
             sentences.push(format!("Set {}.", self.settings(best)));
         }
+        sentences.extend(self.about_quota(best));
         sentences.extend(self.size_error(best));
         if self.levels.len() == 1 {
             sentences.extend(self.what_limits(level));

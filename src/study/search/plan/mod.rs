@@ -10,6 +10,7 @@ mod level;
 mod page;
 mod planner;
 mod pools;
+mod quota;
 mod result;
 mod targets;
 #[cfg(test)]
@@ -27,6 +28,7 @@ use crate::study::runner::Runner;
 use bill::Bill;
 use planner::{Grade, Planner};
 use pools::{Planned, Survey};
+use quota::{Growth, Raise};
 use targets::Targets;
 
 /// Today's load, as a point holds it.
@@ -52,6 +54,7 @@ pub struct Plan<'a> {
     /// The pools that no workload can use, and that therefore stay as they are.
     left_alone: Vec<String>,
     bill: Bill,
+    growths: Vec<Growth>,
     targets: Targets,
     /// In thousandths of today's.
     loads: Vec<usize>,
@@ -75,7 +78,8 @@ impl<'a> Plan<'a> {
         let bill = Bill::new(scenario, model, &surveys, &planned)?;
         let is_left = |&pool: &usize| !surveys[pool].is_usable && planned.iter().all(|planned| planned.pool != pool);
         let left_alone = (0..surveys.len()).filter(is_left).map(|pool| model.pools[pool].name.clone()).collect();
-        Ok(Self { request, built, planned, left_alone, bill, targets, loads })
+        let growths = Growth::all(scenario, &built.simulation, &planned);
+        Ok(Self { request, built, planned, left_alone, bill, growths, targets, loads })
     }
 
     fn model(&self) -> &Model {
@@ -92,11 +96,17 @@ impl<'a> Plan<'a> {
         sentences.iter().filter_map(|sentence| Guess::of(sentence.text()?)).collect()
     }
 
+    fn raises(&self, point: &[usize]) -> Vec<Raise<'_>> {
+        self.growths.iter().flat_map(|growth| growth.raises(&self.planned, point)).collect()
+    }
+
     fn changes(&self, point: &[usize]) -> Changes {
+        let quotas = self.raises(point).into_iter();
+        let quotas = quotas.map(|raise| (raise.key.path.to_string(), plain(&raise.to.to_string())));
         let counts = self.planned.iter().zip(point).filter(|(planned, count)| planned.today != **count);
         let counts = counts.map(|(planned, count)| (planned.path.clone(), plain(&count.to_string())));
         let load = (load_of(point) != 1.0).then(|| more_arrivals(self.request.scenario, load_of(point)));
-        counts.chain(load.unwrap_or_default()).collect()
+        quotas.chain(counts).chain(load.unwrap_or_default()).collect()
     }
 
     /// If it is stopped on the way, the result means nothing.

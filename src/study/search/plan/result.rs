@@ -74,7 +74,8 @@ impl Sizing<'_> {
 
     /// What admits jobs by amounts that do not follow the nodes.
     pub fn fixed_capacities(&self) -> Vec<&'static str> {
-        self.plan.built.simulation.controllers.iter().filter_map(|setup| setup.fixed_capacity()).collect()
+        let fixed = self.plan.built.simulation.controllers.iter().filter(|setup| setup.quotas().is_empty());
+        fixed.filter_map(|setup| setup.fixed_capacity()).collect()
     }
 
     /// What tells how each workload fares.
@@ -121,6 +122,7 @@ impl Sizing<'_> {
         entry["cost_per_month"] = self.cost_per_month(point).into();
         entry["limiting"] = self.fullest(point).into_iter().map(limiting).collect();
         entry["requirements"] = self.planner.checks(point).into_iter().map(requirement).collect();
+        entry["raised_quotas"] = self.plan.raises(point).iter().map(|raise| raise.json()).collect();
         entry["worst_off"] = self.worst_off(point).map(|worst| worst.name).into();
         entry["range"] = json!(self.params(point).into_iter().map(range).collect::<Option<Map<_, _>>>());
         entry
@@ -152,6 +154,7 @@ impl Sizing<'_> {
             ("runs.csv".into(), runs_csv(&variants)),
         ];
         let mut page = self.page(self.cautions(candidates));
+        page.sections.push(self.quota_table());
         page.sections.push(workload_table(&[&variants[0], &variants[1]], self.workload_metric()));
         page.sections.extend(details(&variants[..2]));
         Answered { report: Report { json, page, summary: summary_csv(&variants), files }, requirements_met }
