@@ -4,7 +4,8 @@ use crate::common::Sandbox;
 use serde_json::json;
 
 fn queue(name: &str, quota: &str, more: &str) -> String {
-    let groups = format!("[{{coveredResources: [cpu], flavors: [{{name: any, resources: [{{name: cpu, {quota}}}]}}]}}]");
+    let groups =
+        format!("[{{coveredResources: [cpu], flavors: [{{name: any, resources: [{{name: cpu, {quota}}}]}}]}}]");
     format!("{{kind: ClusterQueue, metadata: {{name: {name}}}, spec: {{resourceGroups: {groups}, {more}}}}}")
 }
 
@@ -28,8 +29,10 @@ fn each_queue_has_figures_and_a_chart() {
         o: {queue: owner, pods: {count: 2, requests: {cpu: 3}}, arrivals: {at: [1h]}, runtime: 1h}}";
     let sandbox = sandbox(&queues, &format!("horizon: 4h, replications: 1, workloads: {workloads}"));
     let result = sandbox.json("run s.yaml");
-    let metrics = ["quota_use", "borrowing_share", "cpu_borrowed_mean", "jobs_preempted", "preemptions_made", "wait_mean_s"];
-    let figures = |queue: &str| metrics.map(|name| result["variants"][0]["queues"][queue][name]["mean"].as_f64().unwrap());
+    let metrics =
+        ["quota_use", "borrowing_share", "cpu_borrowed_mean", "jobs_preempted", "preemptions_made", "wait_mean_s"];
+    let figures =
+        |queue: &str| metrics.map(|name| result["variants"][0]["queues"][queue][name]["mean"].as_f64().unwrap());
     assert_eq!(figures("guest"), [1.5, 0.75, 1.5, 1.0, 0.0, 0.0]);
     assert_eq!(figures("owner"), [0.25, 0.0, 0.0, 0.0, 1.0, 0.0]);
     let printed = sandbox.ok("run s.yaml --out out");
@@ -49,7 +52,11 @@ fn explain_names_the_traps_of_queues() {
         (4, reclaims, "40m", "outlasts the timeout waitForPodsReady.timeout"),
     ] {
         let queues = [queue("a", &format!("nominalQuota: {quota}"), policy), queue("b", "nominalQuota: 4", reclaims)];
-        let job = |queue| format!("{{queue: {queue}, pods: {{requests: {{cpu: 1}}}}, runtime: 1h, startup: {{init: {{time: {init}}}}}}}");
+        let job = |queue| {
+            format!(
+                "{{queue: {queue}, pods: {{requests: {{cpu: 1}}}}, runtime: 1h, startup: {{init: {{time: {init}}}}}}}"
+            )
+        };
         let told = sandbox(&queues, &format!("workloads: {{v: {}, w: {}}}", job("a"), job("b"))).json("explain s.yaml");
         let traps: Vec<_> = told["warnings"].as_array().unwrap().iter().filter(|own| own["code"] == "trap").collect();
         assert!(traps.is_empty() == expected.is_empty() && json!(traps).to_string().contains(expected), "{traps:?}");
@@ -59,9 +66,13 @@ fn explain_names_the_traps_of_queues() {
 #[test]
 fn plan_grows_the_quota_with_the_nodes() {
     // The teams always have 12 and 4 jobs of one CPU, so they need twice today's quota.
-    let job = |queue, gap| format!("{{queue: {queue}, pods: {{requests: {{cpu: 1}}}}, arrivals: {{every: {gap}}}, runtime: 59m}}");
+    let job = |queue, gap| {
+        format!("{{queue: {queue}, pods: {{requests: {{cpu: 1}}}}, arrivals: {{every: {gap}}}, runtime: 59m}}")
+    };
     let rest = format!("horizon: 12h, replications: 2, workloads: {{v: {}, w: {}}}", job("a", "5m"), job("b", "15m"));
-    let plan = |a: &str, b: &str| sandbox(&[queue("a", a, ""), queue("b", b, "")], &rest).json("plan s.yaml --require wait_p99_s<=1m");
+    let plan = |a: &str, b: &str| {
+        sandbox(&[queue("a", a, ""), queue("b", b, "")], &rest).json("plan s.yaml --require wait_p99_s<=1m")
+    };
     let result = plan("nominalQuota: 6, lendingLimit: 3", "nominalQuota: 2");
     assert_eq!(result["best"]["params"], json!({"all.count": 4}));
     let raised: Vec<_> = result["best"]["raised_quotas"].as_array().unwrap().iter().map(|own| &own["to"]).collect();

@@ -36,6 +36,7 @@ pub fn starts_at_once(model: &Model, workload: usize) -> bool {
             name: _,
             count: _,
             spec: _,
+            annotations: _,
             owner: _,
             fixed_names: _,
             gang: _,

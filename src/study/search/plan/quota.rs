@@ -68,7 +68,8 @@ impl Growth {
         let step = step(&quota.resource, total);
         let parts: Vec<(i64, bool)> = quota.keys.iter().map(|key| (key.value, key.is_limit)).collect();
         let steps = apportion((extra / step as f64 + 1e-6).clamp(0.0, 1e15) as i64, &parts);
-        let raised = |value: i64, steps: i64| quantity_of(&quota.resource, value.saturating_add(steps.saturating_mul(step)));
+        let raised =
+            |value: i64, steps: i64| quantity_of(&quota.resource, value.saturating_add(steps.saturating_mul(step)));
         let changed = quota.keys.iter().zip(steps).filter(|own| own.1 > 0);
         changed.map(|(key, steps)| Raise { quota, key, to: raised(key.value, steps) }).collect()
     }
@@ -135,8 +136,10 @@ impl Sizing<'_> {
         let named: Vec<String> =
             shares.map(|raise| format!("{} from {} to {}", raise.key.owner, raise.today(), raise.to)).collect();
         let rest = if raises.len() > named.len().min(NAMED) { "; the table has every change" } else { "" };
-        let mut sentences =
-            vec![format!("The quota grows with the nodes, so raise that of {resource} for {}{rest}.", some_of(&named, NAMED))];
+        let mut sentences = vec![format!(
+            "The quota grows with the nodes, so raise that of {resource} for {}{rest}.",
+            some_of(&named, NAMED)
+        )];
         let present = model.nodes.iter().filter(|node| !node.spare && !node.traits.cordoned);
         let covered = tightest.quota.total() as f64 / present.map(|node| tightest.quota.on(node) as f64).sum::<f64>();
         if covered < WELL_COVERED {
@@ -161,7 +164,8 @@ impl Sizing<'_> {
                 rows.push(level.into_iter().chain(texts).chain(amounts).collect());
             }
         }
-        let columns = names_level.then_some("with").into_iter().chain(["queue", "flavor", "resource", "key", "now", "then"]);
+        let columns =
+            names_level.then_some("with").into_iter().chain(["queue", "flavor", "resource", "key", "now", "then"]);
         let table = (!rows.is_empty()).then(|| Block::Table(Table::new(columns, rows)));
         Section::new("The quota that goes with these nodes", table).everywhere()
     }
