@@ -184,6 +184,11 @@ impl<'t, 's> Cycle<'t, 's> {
         self.decisions.extend(self.transaction.keep_placed().into_iter().map(Decision::Bind));
     }
 
+    /// The pods that any scheduler has bound in this round. They count as nominated until it is over.
+    pub fn just_bound(&self) -> impl Iterator<Item = PodId> {
+        self.decisions.iter().filter_map(|decision| if let Decision::Bind(pod) = decision { Some(*pod) } else { None })
+    }
+
     /// Evicts a pod. It keeps its room until it is gone, which is at the earliest when this cycle is over.
     pub fn preempt(&mut self, victim: PodId) {
         self.decisions.push(Decision::Preempt(victim));

@@ -17,7 +17,7 @@ pub use node::{Autoscale, Bottleneck, Daemon, Failures, NodeId, NodeSpec, NodeTr
 pub use pod::{Container, PodSpec, PodTerm, Probe, Probes, Restart, Spread};
 pub use policies::{Bound, Counted, DisruptionBudget, LimitRange, Policies, Portion, Quota};
 pub use resources::{
-    Amounts, CPU, GPU, GPU_NAME, MEMORY, PADDED_CPU, PADDED_MEMORY, PODS, Resources, STORAGE, WHOLE_GPU,
+    Amounts, CPU, GPU, GPU_NAME, KINDS, MEMORY, PADDED_CPU, PADDED_MEMORY, PODS, Resources, STORAGE, WHOLE_GPU,
     in_thousandths, quantity_of,
 };
 pub use workload::{

@@ -293,20 +293,36 @@ impl Row {
         let (mut top, mut kept) = (0, 0);
         for entry in 0..listed.len() {
             let (index, word) = listed[entry];
-            if self.best[index as usize] < top || word == 0 {
-                continue;
-            }
-            self.find_best(index as usize);
-            let (mut best, mut tied) = (self.best[index as usize], self.blocks[index as usize].tied & word);
-            if tied == 0 && best >= top {
-                (best, tied) = top_of(&only(&self.scores[index as usize], word));
-            }
+            let Some((best, tied)) = self.best_among(index, word, top) else { continue };
             kept = if best > top { 0 } else { kept };
             listed[kept] = (index, tied);
-            kept += usize::from(best >= top);
-            top = top.max(best);
+            (kept, top) = (kept + 1, best);
         }
         listed.truncate(kept);
+    }
+
+    /// No node of the block has a higher score.
+    #[inline(always)]
+    pub fn ceiling(&self, block: u32) -> i32 {
+        self.best[block as usize]
+    }
+
+    /// The best score among some nodes of a block that fit, and those that have it, unless it is below `least`.
+    #[inline(always)]
+    pub fn best_among(&mut self, block: u32, word: u64, least: i32) -> Option<(i32, u64)> {
+        let index = block as usize;
+        if self.best[index] < least || word == 0 {
+            return None;
+        }
+        self.find_best(index);
+        let (mut best, mut tied) = (self.best[index], self.blocks[index].tied & word);
+        if tied == 0 {
+            if best <= least {
+                return None;
+            }
+            (best, tied) = top_of(&only(&self.scores[index], word));
+        }
+        (best >= least).then_some((best, tied))
     }
 
     /// Writes out the listed nodes and their scores, and gives their number.
@@ -333,7 +349,7 @@ impl Row {
 
 /// A block's scores, with all but some nodes unfit.
 #[inline(always)]
-fn only(scores: &[i32; 64], among: u64) -> [i32; 64] {
+pub fn only(scores: &[i32; 64], among: u64) -> [i32; 64] {
     let mut kept = *scores;
     for (half, bits) in kept.as_chunks_mut::<32>().0.iter_mut().zip([among as u32, (among >> 32) as u32]) {
         for (place, score) in half.iter_mut().enumerate() {
@@ -345,14 +361,14 @@ fn only(scores: &[i32; 64], among: u64) -> [i32; 64] {
 
 /// The best score of a block, and the nodes that have it.
 #[inline(always)]
-fn top_of(scores: &[i32; 64]) -> (i32, u64) {
+pub fn top_of(scores: &[i32; 64]) -> (i32, u64) {
     let top = scores.iter().fold(UNFIT, |top, &score| top.max(score));
     (top, bits(scores, |score| score == top))
 }
 
 /// A bit for each score that passes. In halves, it compiles to a few vector instructions.
 #[inline(always)]
-fn bits(scores: &[i32; 64], passes: impl Fn(i32) -> bool) -> u64 {
+pub fn bits(scores: &[i32; 64], passes: impl Fn(i32) -> bool) -> u64 {
     let mut halves = [0_u32; 2];
     for (half, scores) in halves.iter_mut().zip(scores.as_chunks::<32>().0) {
         for (place, &score) in scores.iter().enumerate() {

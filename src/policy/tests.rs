@@ -16,11 +16,13 @@ fn pod(draws: &mut Stream, app: usize) -> Value {
         one_of(draws, json!(["DoNotSchedule", "ScheduleAnyway"])),
     );
     let preference = json!({"weight": 30, "preference": {"matchExpressions": [{"key": "size", "operator": "In", "values": ["small"]}]}});
+    let spread = |key: &str, when: &Value| json!({"topologyKey": key, "maxSkew": 1, "whenUnsatisfiable": when, "labelSelector": selector});
     let mut spec = one_of(
         draws,
         json!([
             {}, {}, {}, {"nodeSelector": {"size": "large"}}, {"tolerations": [{"operator": "Exists"}]},
             {"topologySpreadConstraints": [{"topologyKey": key, "maxSkew": 2, "whenUnsatisfiable": when, "labelSelector": selector}]},
+            {"topologySpreadConstraints": [spread("kubernetes.io/hostname", &json!("ScheduleAnyway")), spread("topology.kubernetes.io/zone", &when)]},
             {"affinity": {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [preference]}}},
             {"affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}},
             {"affinity": {"podAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 9, "podAffinityTerm": term}]}}},
@@ -30,7 +32,10 @@ fn pod(draws: &mut Stream, app: usize) -> Value {
     spec["containers"] =
         json!([{"name": "app", "image": format!("image:{}", app % 2), "resources": {"requests": requests}}]);
     spec["initContainers"] = one_of(draws, json!([[], [{"name": "first", "image": "first:1"}]]));
-    json!({"manifest": {"kind": "Pod", "metadata": {"labels": {"app": format!("app{}", app % 3)}}, "spec": spec}, "startup": {"imagePull": {"size": "3Gi"}}})
+    let manifest = json!({"kind": "Pod", "metadata": {"labels": {"app": format!("app{}", app % 3)}}, "spec": spec});
+    let round = json!({"cpu": 1 + draws.below(4), "memory": format!("{}Gi", 4 << draws.below(3))});
+    let pod = json!({"manifest": manifest, "startup": {"imagePull": {"size": "3Gi"}}});
+    one_of(draws, json!([pod, pod, pod, pod, {"pods": {"requests": requests}}, {"pods": {"requests": round}}]))
 }
 
 fn scenario(draws: &mut Stream) -> Scenario {
@@ -43,7 +48,7 @@ fn scenario(draws: &mut Stream) -> Scenario {
     });
     let profile = json!({"pluginConfig": [{"name": "NodeResourcesFit", "args": {"scoringStrategy": strategy}}]});
     let (config, ties) = (
-        json!({"percentageOfNodesToScore": one_of(draws, json!([0, 10, 100])), "profiles": [profile]}),
+        json!({"percentageOfNodesToScore": one_of(draws, json!([0, 10, 100, 100])), "profiles": [profile]}),
         one_of(draws, json!(["fixed", "random"])),
     );
     let gpu = json!({"gpu": {"policy": one_of(draws, crate::study::pack::policies().collect()), "ties": ties}});
@@ -56,14 +61,14 @@ fn scenario(draws: &mut Stream) -> Scenario {
         "large": {"count": 1 + draws.below(200), "allocatable": {"cpu": 32, "memory": "128Gi", "nvidia.com/gpu": 4}, "labels": {"size": "large"}, "zones": ["a", "b", "c"]},
         "small": {"count": draws.below(100), "allocatable": {"cpu": "7910m", "memory": "29985240Ki", "pods": 3}, "labels": {"size": "small"}, "taints": taints},
     });
-    let workloads: Value = (0..1 + draws.below(6)).map(|app| (format!("app{app}"), pod(draws, app))).collect();
+    let workloads: Value = (0..1 + draws.below(16)).map(|app| (format!("app{app}"), pod(draws, app))).collect();
     let scheduler = one_of(draws, json!([kube, kube, gpu]));
     Scenario::parse(&json!({"cluster": {"pools": pools}, "scheduler": scheduler, "workloads": workloads}).to_string())
         .unwrap()
 }
 
 proptest! {
-    #![proptest_config(crate::base::seeded(60))]
+    #![proptest_config(crate::base::seeded(80))]
 
     #[test]
     fn the_cache_picks_what_the_plain_scan_picks(seed: u64) {

@@ -58,6 +58,11 @@ impl Ties {
         self.rule == TieRule::Fixed
     }
 
+    /// A node's place in the fixed order, or with none its id.
+    pub fn rank(&self, node: NodeId) -> u32 {
+        self.ranks.get(node as usize).copied().unwrap_or(node)
+    }
+
     /// How many of `count` tied nodes to pass over.
     #[inline(always)]
     pub fn draw(&mut self, count: u32) -> u32 {

@@ -21,6 +21,8 @@ pub struct Counter {
     /// By domain, its counted nodes that exist now; and how many domains have any.
     sizes: Vec<i32>,
     pub peopled: usize,
+    /// Where each node is a domain: by number of pods, the nodes that have so many, and how many those are.
+    levels: Vec<(NodeSet, u32)>,
 }
 
 impl Counter {
@@ -34,9 +36,28 @@ impl Counter {
     #[inline]
     pub fn least(&self) -> Option<i32> {
         match self.peopled == self.counts.len() {
+            true if self.domains.are_the_nodes => self.levels().next().map(|level| level.1),
             true => self.counts.iter().copied().min(),
             false => self.counts.iter().zip(&self.sizes).filter(|pair| *pair.1 > 0).map(|pair| *pair.0).min(),
         }
+    }
+
+    /// Where each node is a domain: the nodes that have the same number of pods, with that number, the fewest first.
+    #[inline]
+    pub fn levels(&self) -> impl Iterator<Item = (&NodeSet, i32)> {
+        self.levels.iter().zip(0..).filter(|(level, _)| level.1 > 0).map(|(level, pods)| (&level.0, pods))
+    }
+
+    /// Puts a node into the level of its number of pods, or takes it out. That number is below 0 only in passing.
+    #[inline]
+    fn set_level(&mut self, node: NodeId, member: bool) {
+        let pods = self.counts[node as usize].max(0) as usize;
+        if pods >= self.levels.len() {
+            self.levels.resize(pods + 1, (NodeSet(vec![0; self.counts.len().div_ceil(64)]), 0));
+        }
+        let (nodes, size) = &mut self.levels[pods];
+        nodes.set(node, member);
+        *size = if member { *size + 1 } else { *size - 1 };
     }
 
     /// The domain in which a node and its pods count, if any.
@@ -57,8 +78,14 @@ impl Counter {
     #[inline]
     fn add(&mut self, node: NodeId, change: i32) {
         if let Some(domain) = self.domain_of(node) {
-            self.counts[domain] += change;
             self.total += change;
+            if self.domains.are_the_nodes {
+                self.set_level(node, false);
+                self.counts[domain] += change;
+                self.set_level(node, true);
+            } else {
+                self.counts[domain] += change;
+            }
         }
     }
 }
@@ -79,6 +106,10 @@ impl Census {
             Arc::make_mut(&mut counter.domains).extend(nodes, node);
             counter.counts.resize(counter.domains.count, 0);
             counter.sizes.resize(counter.domains.count, 0);
+            if counter.domains.are_the_nodes {
+                counter.levels.iter_mut().for_each(|level| level.0.push(node, false));
+                counter.set_level(node, true);
+            }
             if let Some((counted, test)) = &mut counter.counted {
                 Arc::make_mut(counted).push(node, test(nodes.spec(node)));
             }
@@ -114,7 +145,10 @@ impl<'m, Id: Hash + Eq> Counters<'m, Id> {
             let domains = self.domains.entry(key.into()).or_insert_with(|| Arc::new(Domains::of(model, key))).clone();
             let counted = counted.map(|test| (Arc::new(NodeSet::of(model.nodes.iter().map(&*test))), test));
             let (counts, sizes) = (vec![0; domains.count], vec![0; domains.count]);
-            let mut counter = Counter { counts, sizes, domains, counted, total: 0, peopled: 0 };
+            let mut counter = Counter { counts, sizes, domains, counted, total: 0, peopled: 0, levels: Vec::new() };
+            if counter.domains.are_the_nodes {
+                model.node_ids().for_each(|node| counter.set_level(node, true));
+            }
             model
                 .node_ids()
                 .filter(|&node| !model.nodes[node as usize].spare)
@@ -177,6 +211,11 @@ impl Domains {
         self.of_node.push(domain);
         self.cover_all &= domain != NONE;
         self.are_the_nodes &= domain == node;
+    }
+
+    /// Whether `sets` has them all.
+    pub fn are_few(&self) -> bool {
+        self.sets.len() == self.count
     }
 
     /// How many of them these nodes are in. Those without the label count as one more.

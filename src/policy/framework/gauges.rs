@@ -20,7 +20,7 @@ const RECENT: usize = 64;
 #[derive(Default)]
 pub struct Gauges {
     /// The positions of the resources that any shape is filtered or scored on.
-    kinds: Vec<usize>,
+    pub kinds: Vec<usize>,
     /// Each batch has a gauge for each kind. One table is by node; the other has each changed node's new state.
     by_node: Vec<Gauge>,
     by_change: Vec<Gauge>,

@@ -4,6 +4,7 @@
 //! nodes were found or on other pods. Each of those is a [`Plugin`], and runs only for the pods that use it.
 
 mod affinity;
+mod ceilings;
 mod census;
 mod config;
 mod gauges;
@@ -14,6 +15,7 @@ mod ports;
 mod scoring;
 mod spread;
 mod taints;
+mod tiers;
 
 use super::queue::PodQueue;
 use super::ties::TieRule;
@@ -26,6 +28,7 @@ use crate::doc::{Field, Reader, parse_value};
 use crate::model::{GPU_NAME, Model, NodeId, ShapeId};
 use census::Census;
 use config::Profile;
+use tiers::Tiers;
 
 const DEFAULT_QPS: f64 = 50.0;
 const DEFAULT_BURST: i64 = 100;
@@ -70,6 +73,11 @@ trait Plugin: Send + Sync {
 
     /// Whether its score can differ between nodes for this shape.
     fn ranks(&self, _shape: ShapeId) -> bool {
+        false
+    }
+
+    /// Does the work of [`Self::score`] for whole tiers of the listed nodes, or gives false if it cannot.
+    fn score_tiers(&self, _shape: ShapeId, _listed: &[(u32, u64)], _tiers: &mut Tiers) -> bool {
         false
     }
 

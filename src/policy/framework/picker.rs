@@ -1,10 +1,12 @@
 //! One decision: sample, filter, score, break the tie. It is written twice, over the cache and as a plain scan,
 //! and a property test holds the two to the same choices.
 
+use super::ceilings::Ceilings;
 use super::census::Census;
 use super::gauges::Gauges;
 use super::local::Local;
 use super::scoring::Scoring;
+use super::tiers::Tiers;
 use super::{Framework, Plugin};
 use crate::api::{Placer, Working};
 use crate::base::random::Key;
@@ -23,6 +25,8 @@ struct Plan<'a> {
     rankers: SmallVec<[usize; 2]>,
     /// How many nodes its rules allow, and the first of them.
     reach: (u32, NodeId),
+    /// The number of changes to nodes when a pod of this shape was last placed.
+    last_picked: u64,
 }
 
 pub struct Picker<'a> {
@@ -32,6 +36,8 @@ pub struct Picker<'a> {
     plugins: Vec<Vec<Box<dyn Plugin>>>,
     rows: Rows,
     gauges: Gauges,
+    ceilings: Ceilings,
+    tiers: Tiers,
     ties: Ties,
     /// Where the next search for feasible nodes begins.
     start: NodeId,
@@ -55,12 +61,15 @@ impl<'a> Picker<'a> {
                 filters: all().filter(|(_, on)| on.filters && on.plugin.filters(id)).map(|pair| pair.0).collect(),
                 rankers: all().filter(|(_, on)| on.weight > 0 && on.plugin.ranks(id)).map(|pair| pair.0).collect(),
                 reach: reaches[shape.reach],
+                last_picked: 0,
             }
         });
         Self {
             framework,
             plans: plans.collect(),
             gauges,
+            ceilings: Ceilings::default(),
+            tiers: Tiers::default(),
             plugins: framework
                 .profiles
                 .iter()
@@ -95,16 +104,36 @@ impl<'a> Picker<'a> {
 
 #[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2+popcnt+lzcnt"))]
 fn pick_cached(picker: &mut Picker, nodes: &Nodes, shape: ShapeId) -> Option<NodeId> {
-    let Picker { framework, plans, plugins, rows, gauges, ties, start, found, feasible, totals, scores } = picker;
+    let Picker {
+        framework,
+        plans,
+        plugins,
+        rows,
+        gauges,
+        ceilings,
+        tiers,
+        ties,
+        start,
+        found,
+        feasible,
+        totals,
+        scores,
+    } = picker;
     let (plan, profile) = (&mut plans[shape as usize], framework.profile(shape));
     let plugins = &mut plugins[framework.profile_of[shape as usize]];
-    let (row, want) = (rows.of(nodes, shape), profile.want(nodes.present));
-    let basis = plan.scoring.survey_images(nodes);
+    let (basis, want) = (plan.scoring.survey_images(nodes), profile.want(nodes.present));
+    let is_plain = want == nodes.present && plan.filters.is_empty() && plan.rankers.is_empty();
+    // A change costs several times as much as a node of a block that is scored whole.
+    let most_changes = (want as usize / 4).clamp(16, Gauges::MOST_CHANGES);
+    let is_rare = nodes.changes() - std::mem::replace(&mut plan.last_picked, nodes.changes()) > most_changes as u64;
+    if is_plain && is_rare && ceilings.best_of_all(nodes, &plan.scoring, gauges, found) {
+        return ties.choose(found);
+    }
+    let row = rows.of(nodes, shape);
     gauges.note_changes(nodes);
     let rater = &mut (&plan.scoring, gauges);
-    // A change costs several times as much as a node of a block that is scored whole.
-    row.catch_up(nodes, basis, (want as usize / 4).clamp(16, Gauges::MOST_CHANGES), rater);
-    if want == nodes.present && plan.filters.is_empty() && plan.rankers.is_empty() {
+    row.catch_up(nodes, basis, most_changes, rater);
+    if is_plain {
         return row.best_of_all(nodes, rater, ties, found);
     }
     let admit = |block, word| plan.filters.iter().fold(word, |word, &index| plugins[index].admit(shape, block, word));
@@ -112,6 +141,12 @@ fn pick_cached(picker: &mut Picker, nodes: &Nodes, shape: ShapeId) -> Option<Nod
     *start = row.window(nodes, rater, (from, want), admit, found).unwrap_or(*start);
     if plan.rankers.is_empty() {
         row.keep_best(found);
+        return ties.choose(found);
+    }
+    if let [ranker] = plan.rankers[..]
+        && plugins[ranker].score_tiers(shape, found, tiers)
+    {
+        tiers.keep_best(row, profile.plugins[ranker].weight, found);
         return ties.choose(found);
     }
     let count = row.list(found, feasible, totals);

@@ -12,22 +12,22 @@ use crate::policy::rows::{Batch, LANES, Rater, UNFIT};
 use smallvec::SmallVec;
 
 #[derive(Clone, Copy)]
-struct Term {
+pub struct Term {
     /// Among a batch's gauges.
-    slot: usize,
-    request: f64,
-    weight: f64,
+    pub slot: usize,
+    pub request: f64,
+    pub weight: f64,
 }
 
 /// The settings as they apply to one shape.
 pub struct Scoring<'a> {
-    local: &'a Local,
-    shape: &'a Shape,
-    asked: Box<[Term]>,
-    fit: Box<[Term]>,
-    balanced: Box<[Term]>,
+    pub local: &'a Local,
+    pub shape: &'a Shape,
+    pub asked: Box<[Term]>,
+    pub fit: Box<[Term]>,
+    pub balanced: Box<[Term]>,
     /// The same with nothing requested, where the change in balance is scored.
-    unchanged: Box<[Term]>,
+    pub unchanged: Box<[Term]>,
     /// The images that some node has, each with what it is worth.
     images: SmallVec<[(u32, i64); 2]>,
 }
@@ -80,6 +80,12 @@ impl<'a> Scoring<'a> {
                 .iter()
                 .fold(0, |digest: u64, image| digest.wrapping_mul(0x100_0000_01b3) ^ (image.1 as u64) << 8),
         }
+    }
+
+    /// Whether the last survey found an image that earns a node points.
+    #[inline(always)]
+    pub fn scores_images(&self) -> bool {
+        !self.images.is_empty()
     }
 
     #[inline(always)]

@@ -3,9 +3,10 @@
 use super::Plugin;
 use super::census::{Census, Counters, keep};
 use super::scoring::whole;
+use super::tiers::Tiers;
 use crate::doc::Field;
 use crate::doc::format::Choice;
-use crate::model::{HOSTNAME, Labels, Model, NodeId, NodeSpec, PodSpec, Shape, ShapeId, Spread, ZONE};
+use crate::model::{HOSTNAME, Labels, Model, NodeId, NodeSet, NodeSpec, PodSpec, Shape, ShapeId, Spread, ZONE};
 use std::sync::Arc;
 
 #[derive(Clone)]
@@ -20,6 +21,15 @@ struct Constraint {
     by_node: bool,
     /// The most pods that a domain may hold now, and still take this one.
     room: i32,
+}
+
+impl Constraint {
+    /// What so many pods in a node's domain count against it, when the feasible nodes lie in this many domains.
+    #[inline(always)]
+    fn crowding(&self, domains: usize) -> impl Fn(i32) -> f64 {
+        let (weight, offset) = (libm::log(domains as f64 + 2.0), f64::from(self.max_skew - 1));
+        move |pods| f64::from(pods) * weight + offset
+    }
 }
 
 #[derive(Clone, Default)]
@@ -122,7 +132,10 @@ impl Plugin for Spreading {
     fn admit(&self, shape: ShapeId, block: usize, nodes: u64) -> u64 {
         self.of_shape[shape as usize].required.iter().fold(nodes, |nodes, constraint| {
             let counter = &self.census.counters[constraint.counter];
-            if counter.domains.sets.is_empty() {
+            if counter.domains.are_the_nodes {
+                let roomy = counter.levels().take_while(|level| level.1 <= constraint.room);
+                return nodes & roomy.fold(0, |all, (set, _)| all | set.0[block]);
+            } else if counter.domains.sets.is_empty() {
                 return keep(block, nodes, |node| counter.around(node).unwrap_or(i32::MAX) <= constraint.room);
             }
             let roomy = counter.domains.sets.iter().zip(&counter.counts).filter(|pair| *pair.1 <= constraint.room);
@@ -132,6 +145,19 @@ impl Plugin for Spreading {
 
     fn ranks(&self, shape: ShapeId) -> bool {
         !self.of_shape[shape as usize].preferred.is_empty()
+    }
+
+    fn score_tiers(&self, shape: ShapeId, listed: &[(u32, u64)], tiers: &mut Tiers) -> bool {
+        let Constraints { preferred, lenient, .. } = &self.of_shape[shape as usize];
+        let has_sets = |constraint: &Constraint| {
+            let domains = &self.census.counters[constraint.counter].domains;
+            (*lenient || domains.cover_all) && (domains.are_the_nodes || domains.are_few())
+        };
+        let is_possible = preferred.iter().all(has_sets);
+        if is_possible {
+            rank_tiers(preferred, &self.census, listed, tiers);
+        }
+        is_possible
     }
 
     fn score(&mut self, shape: ShapeId, feasible: &[NodeId], scores: &mut [i32]) -> bool {
@@ -163,7 +189,7 @@ fn rank(constraints: &[Constraint], census: &Census, nodes: &[NodeId], sums: &mu
     for constraint in constraints {
         let counter = &census.counters[constraint.counter];
         let domains = if constraint.by_node { nodes.len() } else { counter.domains.among(nodes) };
-        let (weight, offset) = (libm::log(domains as f64 + 2.0), f64::from(constraint.max_skew - 1));
+        let crowding = constraint.crowding(domains);
         let (domain_of, counts) = (&counter.domains.of_node[..], &counter.counts[..]);
         // Looking up and working out are two loops, as only the second compiles to vector instructions.
         let look_up = |domain: u32| counts.get(domain as usize).copied().unwrap_or(-1);
@@ -172,9 +198,41 @@ fn rank(constraints: &[Constraint], census: &Census, nodes: &[NodeId], sums: &mu
             false => scores.iter_mut().zip(nodes).for_each(|(count, &node)| *count = look_up(domain_of[node as usize])),
         }
         for (sum, &count) in sums.iter_mut().zip(scores.iter()) {
-            *sum += if count < 0 { 0.0 } else { f64::from(count) * weight + offset };
+            *sum += if count < 0 { 0.0 } else { crowding(count) };
         }
     }
+    normalise(sums, scores);
+}
+
+/// Does what [`rank`] does, for all the nodes of a tier at once.
+#[multiversion::multiversion(targets("x86_64+avx2+popcnt"))]
+fn rank_tiers(constraints: &[Constraint], census: &Census, listed: &[(u32, u64)], tiers: &mut Tiers) {
+    let count_in =
+        |set: &NodeSet| listed.iter().map(|&(block, word)| (word & set.0[block as usize]).count_ones()).sum();
+    let nodes: u32 = listed.iter().map(|entry| entry.1.count_ones()).sum();
+    tiers.reset(listed);
+    for constraint in constraints {
+        let counter = &census.counters[constraint.counter];
+        if counter.domains.are_the_nodes {
+            let crowding = constraint.crowding(nodes as usize);
+            tiers.split(listed, counter.levels().map(|(set, pods)| (set, crowding(pods))));
+            continue;
+        }
+        let (mut domains, mut labelled) = (0, 0);
+        for members in counter.domains.sets.iter().map(count_in) {
+            (domains, labelled) = (domains + u32::min(members, 1), labelled + members);
+        }
+        let domains = if constraint.by_node { nodes } else { domains + u32::from(labelled < nodes) };
+        let crowding = constraint.crowding(domains as usize);
+        tiers.split(listed, counter.domains.sets.iter().zip(counter.counts.iter().map(|&pods| crowding(pods))));
+    }
+    tiers.scores.resize(tiers.sums.len(), 0);
+    normalise(&tiers.sums, &mut tiers.scores);
+}
+
+/// Turns sums of crowding into scores from 0 to 100, of which the least crowded gets the highest.
+#[inline(always)]
+fn normalise(sums: &[f64], scores: &mut [i32]) {
     let (mut least, mut most) = (i32::MAX, 0);
     for (score, sum) in scores.iter_mut().zip(sums) {
         *score = whole((*sum + 0.5).floor());

@@ -3,14 +3,23 @@
 //! The pods of one lane fit or fail alike, so only its first pod is tried. A lane whose first pod fits nowhere is
 //! parked, and holds up no other.
 
+use super::parked::Parked;
 use crate::api::Unschedulable;
 use crate::cluster::{PodId, PodRef, Step, World};
-use crate::model::{Model, ShapeId};
+use crate::model::{Model, NodeId, ShapeId};
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
 
 /// A shape's lane has the shape's number.
 pub type LaneId = u32;
+
+/// A lane's place in line, by its priority and the ticket of its first pod. The greatest goes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Turn {
+    pub priority: i64,
+    pub ticket: Reverse<u64>,
+    pub lane: LaneId,
+}
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 enum Standing {
@@ -18,6 +27,8 @@ enum Standing {
     Idle,
     Active,
     Parked,
+    /// Parked, until a node has room for it.
+    AwaitsRoom,
 }
 
 #[derive(Default)]
@@ -30,11 +41,22 @@ struct Lane {
     standing: Standing,
 }
 
+impl Lane {
+    #[inline(always)]
+    fn first_waiting(&mut self, world: &World) -> Option<PodRef> {
+        while self.pods.front().is_some_and(|&pod| !waits(pod, world)) {
+            self.pods.pop_front();
+        }
+        self.pods.front().copied()
+    }
+}
+
 pub struct Lanes {
     lanes: Vec<Lane>,
-    /// By priority, and by the ticket of the first pod.
-    active: BinaryHeap<(i64, Reverse<u64>, LaneId)>,
+    active: BinaryHeap<Turn>,
     parked: Vec<LaneId>,
+    /// It is made when a lane first awaits room.
+    awaiting_room: Option<Parked>,
     /// A pod that has come while no other waits its turn. It is usually placed without ever joining its lane.
     alone: Option<(PodId, LaneId)>,
 }
@@ -49,13 +71,13 @@ impl Lanes {
     pub fn new(model: &Model, shapes: &[ShapeId]) -> Self {
         let lanes =
             shapes.iter().map(|&shape| Lane { shape, priority: model.shape(shape).spec.priority, ..Lane::default() });
-        Self { lanes: lanes.collect(), active: BinaryHeap::new(), parked: Vec::new(), alone: None }
+        Self { lanes: lanes.collect(), active: BinaryHeap::new(), parked: Vec::new(), awaiting_room: None, alone: None }
     }
 
     /// A pod that goes `first` is tried even if its lane is parked.
     #[inline(always)]
     pub fn push(&mut self, pod: PodId, lane: LaneId, world: &World, first: bool) {
-        if self.alone.is_none() && self.active.is_empty() && self.parked.is_empty() && !first {
+        if self.alone.is_none() && self.active.is_empty() && !self.has_parked() && !first {
             self.alone = Some((pod, lane));
         } else {
             self.line_up(world);
@@ -91,7 +113,8 @@ impl Lanes {
         }
         match lane.standing {
             Standing::Idle => self.activate(id),
-            Standing::Parked if first || lane.live == 1 => self.wake(|parked, _| parked == id),
+            Standing::Parked if first || lane.live == 1 => self.wake(|parked| parked == id),
+            Standing::AwaitsRoom if first => self.stop_awaiting(id),
             _ => {}
         }
     }
@@ -99,7 +122,11 @@ impl Lanes {
     /// One of a lane's pods is bound or deleted.
     #[inline]
     pub fn note_left(&mut self, lane: LaneId) {
-        self.lanes[lane as usize].live -= 1;
+        let state = &mut self.lanes[lane as usize];
+        state.live -= 1;
+        if state.live == 0 && state.standing == Standing::AwaitsRoom {
+            self.stop_awaiting(lane);
+        }
     }
 
     /// Puts a lane in line behind its first pod's age, if it has any pod.
@@ -109,7 +136,7 @@ impl Lanes {
         match lane.pods.front().filter(|_| lane.live > 0) {
             Some(first) => {
                 lane.standing = Standing::Active;
-                self.active.push((lane.priority, Reverse(first.ticket), id));
+                self.active.push(Turn { priority: lane.priority, ticket: Reverse(first.ticket), lane: id });
             }
             None => {
                 lane.standing = Standing::Idle;
@@ -122,12 +149,8 @@ impl Lanes {
     #[inline(always)]
     pub fn next(&mut self, world: &World) -> Option<(LaneId, PodId)> {
         loop {
-            let (_, Reverse(ticket), id) = self.active.pop()?;
-            let lane = &mut self.lanes[id as usize];
-            while lane.pods.front().is_some_and(|&pod| !waits(pod, world)) {
-                lane.pods.pop_front();
-            }
-            match lane.pods.front() {
+            let Turn { ticket: Reverse(ticket), lane: id, .. } = self.active.pop()?;
+            match self.lanes[id as usize].first_waiting(world) {
                 Some(first) if first.ticket == ticket => return Some((id, first.id)),
                 _ => self.activate(id),
             }
@@ -147,13 +170,52 @@ impl Lanes {
         self.parked.push(lane);
     }
 
-    /// Activates the parked lanes that are `hopeful`.
+    /// Parks the lane of a shape that nothing but a node with room can help.
     #[inline]
-    pub fn wake(&mut self, mut hopeful: impl FnMut(LaneId, ShapeId) -> bool) {
+    pub fn await_room(&mut self, id: LaneId, world: &World) {
+        let lane = &mut self.lanes[id as usize];
+        let turn = lane.first_waiting(world).map(|first| Turn {
+            priority: lane.priority,
+            ticket: Reverse(first.ticket),
+            lane: id,
+        });
+        lane.standing = if turn.is_some() { Standing::AwaitsRoom } else { Standing::Idle };
+        self.awaiting_room.get_or_insert_with(|| Parked::new(world.model)).set(id, turn);
+    }
+
+    #[inline]
+    fn stop_awaiting(&mut self, lane: LaneId) {
+        self.awaiting_room.iter_mut().for_each(|parked| parked.set(lane, None));
+        self.activate(lane);
+    }
+
+    /// Activates the first lane that awaits room and fits one of the `freed` nodes, and gives it.
+    #[inline]
+    pub fn wake_first_fitting(&mut self, world: &World, freed: &[NodeId]) -> Option<LaneId> {
+        loop {
+            let turn = self.awaiting_room.as_ref()?.first_fitting(&world.nodes, freed)?;
+            if self.lanes[turn.lane as usize].first_waiting(world).is_some_and(|pod| pod.ticket == turn.ticket.0) {
+                self.stop_awaiting(turn.lane);
+                return Some(turn.lane);
+            }
+            // The pod that gave it its turn has gone.
+            self.await_room(turn.lane, world);
+        }
+    }
+
+    pub fn wake_all_that_await_room(&mut self) {
+        while let Some(turn) = self.awaiting_room.as_ref().and_then(Parked::first) {
+            self.stop_awaiting(turn.lane);
+        }
+    }
+
+    /// Activates the other parked lanes that are `hopeful`.
+    #[inline]
+    pub fn wake(&mut self, mut hopeful: impl FnMut(LaneId) -> bool) {
         let mut index = 0;
         while let Some(&id) = self.parked.get(index) {
             let lane = &self.lanes[id as usize];
-            if lane.live == 0 || hopeful(id, lane.shape) {
+            if lane.live == 0 || hopeful(id) {
                 self.parked.swap_remove(index);
                 self.activate(id);
             } else {
@@ -169,11 +231,12 @@ impl Lanes {
 
     #[inline]
     pub fn has_parked(&self) -> bool {
-        !self.parked.is_empty()
+        !self.parked.is_empty() || self.awaiting_room.as_ref().is_some_and(|parked| parked.first().is_some())
     }
 
     pub fn parked(&self) -> impl Iterator<Item = Unschedulable> {
-        let lanes = self.parked.iter().map(|&lane| &self.lanes[lane as usize]);
+        let lanes = self.parked.iter().copied().chain(self.awaiting_room.iter().flat_map(Parked::lanes));
+        let lanes = lanes.map(|lane| &self.lanes[lane as usize]);
         lanes.filter(|lane| lane.live > 0).map(|lane| Unschedulable { shape: lane.shape, pods: lane.live })
     }
 }

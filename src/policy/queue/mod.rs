@@ -3,7 +3,9 @@
 
 mod gang;
 mod lanes;
+mod parked;
 mod preemption;
+mod victims;
 
 use crate::api::{Backlog, Cycle, Placer, Scheduler, Unschedulable};
 use crate::base::time::{NEVER, Time};
@@ -43,6 +45,11 @@ pub struct PodQueue<'m> {
     /// By lane: it fitted nowhere before this cycle's nodes were freed, so only those can take its pods.
     confined: Vec<bool>,
     confined_lanes: Vec<LaneId>,
+    /// More of the lanes that await room may fit this cycle's freed nodes. They are woken one at a time, since the
+    /// first few usually take all the room.
+    is_waking: bool,
+    /// The lanes that have been found to need room in this cycle. Parked at once, they could be woken again.
+    short_of_room: Vec<LaneId>,
     gangs: Gangs,
     preemption: Preemption,
     decision_time: Time,
@@ -73,6 +80,8 @@ impl<'m> PodQueue<'m> {
             remedies: shapes.iter().enumerate().map(remedy).collect(),
             confined: vec![false; shapes.len()],
             confined_lanes: Vec::new(),
+            is_waking: false,
+            short_of_room: Vec::new(),
             lanes: Lanes::new(model, &shapes),
             gangs,
             preemption,
@@ -91,19 +100,24 @@ impl<'m> PodQueue<'m> {
     /// Activates the parked lanes that what has changed may help.
     #[inline(always)]
     fn wake_lanes(&mut self, cycle: &Cycle) {
-        let (nodes, few) = (&cycle.world().nodes, cycle.freed.len() <= FEW_NODES);
-        self.lanes.wake(|lane, shape| match self.remedies[lane as usize] {
-            Remedy::AnyChange => true,
-            Remedy::FittingNode if few => {
-                let hopeful = cycle.freed.iter().any(|&node| nodes.fits(node, self.model.shape(shape)));
-                if hopeful && self.decision_time == 0 {
-                    self.confined[lane as usize] = true;
-                    self.confined_lanes.push(lane);
-                }
-                hopeful
-            }
-            Remedy::FittingNode | Remedy::AnyRoom => !cycle.freed.is_empty(),
-        });
+        let is_freed = !cycle.freed.is_empty();
+        self.lanes.wake(|lane| is_freed || self.remedies[lane as usize] == Remedy::AnyChange);
+        if cycle.freed.len() > FEW_NODES {
+            self.lanes.wake_all_that_await_room();
+        } else if is_freed {
+            self.is_waking = true;
+            self.wake_next(cycle);
+        }
+    }
+
+    #[inline(always)]
+    fn wake_next(&mut self, cycle: &Cycle) {
+        let woken = self.is_waking.then(|| self.lanes.wake_first_fitting(cycle.world(), cycle.freed)).flatten();
+        self.is_waking = woken.is_some();
+        if let Some(lane) = woken.filter(|_| self.decision_time == 0) {
+            self.confined[lane as usize] = true;
+            self.confined_lanes.push(lane);
+        }
     }
 
     /// A plain pod that came while no other waited is placed without joining its lane.
@@ -115,7 +129,7 @@ impl<'m> PodQueue<'m> {
             tried => {
                 self.lanes.join(pod, lane, cycle.world(), false);
                 if tried.is_some() && self.lanes.next(cycle.world()).is_some() {
-                    self.lanes.park(lane);
+                    self.lanes.await_room(lane, cycle.world());
                 }
             }
         }
@@ -132,8 +146,12 @@ impl<'m> PodQueue<'m> {
             let fits = |&node: &NodeId| cycle.world().nodes.fits(node, self.model.shape(shape));
             let hopeful = !self.confined[lane as usize] || cycle.freed.iter().any(fits);
             let attempt = if hopeful { self.place(cycle, pod, lane) } else { Attempt::Failed };
+            self.wake_next(cycle);
             if attempt == Attempt::Failed {
-                self.lanes.park(lane);
+                match self.remedies[lane as usize] {
+                    Remedy::FittingNode => self.short_of_room.push(lane),
+                    _ => self.lanes.park(lane),
+                }
                 continue;
             }
             self.lanes.advance(lane);
@@ -198,6 +216,12 @@ impl Scheduler for PodQueue<'_> {
             self.place_alone(cycle, pod, lane);
         }
         let preempted = self.lanes.has_active() && self.serve_lanes(cycle);
+        while self.is_waking {
+            self.wake_next(cycle);
+        }
+        while let Some(lane) = self.short_of_room.pop() {
+            self.lanes.await_room(lane, cycle.world());
+        }
         while let Some(lane) = self.confined_lanes.pop() {
             self.confined[lane as usize] = false;
         }

@@ -1,8 +1,9 @@
 //! The masters at work. Each has its own queue and its own, stale, picture of the nodes, and reserves nothing.
 
-use super::host::{Host, Load};
+use super::host::Load;
 use super::pick::Picker;
 use super::retry::{BUSY, TRANSPORT, Tries};
+use super::view::View;
 use super::{Chooser, Cube};
 use crate::base::random::Key;
 use crate::base::slab::Slab;
@@ -98,8 +99,10 @@ pub struct Masters<'a> {
     creates: Slab<Create>,
     /// By master and pool.
     buffers: Vec<Buffer>,
-    /// By master and node.
-    views: Vec<Vec<Host>>,
+    /// By master.
+    views: Vec<View<'a>>,
+    /// The nodes that are down and still count as healthy, as of this many changes of state.
+    down: (Vec<NodeId>, u64),
     truths: Vec<Truth>,
     next_scoring: Time,
     counts: Counts,
@@ -118,7 +121,8 @@ impl<'a> Masters<'a> {
             events,
             creates: Slab::default(),
             buffers: (0..config.masters * (config.pools.len() + 1)).map(buffer).collect(),
-            views: vec![cube.hosts.clone(); config.masters],
+            views: (0..config.masters).map(|_| View::new(cube)).collect(),
+            down: (Vec::new(), 0),
             truths: cube.hosts.iter().map(|host| Truth { load: host.load, ..Truth::default() }).collect(),
             next_scoring: 0,
             counts: Counts::default(),
@@ -168,7 +172,7 @@ impl<'a> Masters<'a> {
     fn report_node(&mut self, node: NodeId, now: Time) {
         let (truth, masters) = (&mut self.truths[node as usize], self.views.len());
         (truth.reported, truth.report_planned) = (truth.load, false);
-        self.views[self.key.with(node.into()).with(now).below(masters as u64) as usize][node as usize].load =
+        self.views[self.key.with(node.into()).with(now).below(masters as u64) as usize].change(node).load =
             truth.load;
         for master in (0..masters as u64).filter(|_| masters > 1) {
             self.events.push(Timer::new(self.tick("pull", master, self.cube.config.pull_interval, now), PULL, 0, node));
@@ -178,7 +182,7 @@ impl<'a> Masters<'a> {
     fn pull(&mut self, node: NodeId, now: Time) {
         for master in 0..self.views.len() {
             if self.tick("pull", master as u64, self.cube.config.pull_interval, now) == now {
-                self.views[master][node as usize].load = self.truths[node as usize].reported;
+                self.views[master].change(node).load = self.truths[node as usize].reported;
             }
         }
     }
@@ -186,33 +190,43 @@ impl<'a> Masters<'a> {
     /// Comes before each change to the views, so they are still as they were at the last pass.
     fn score_in_background(&mut self, now: Time) {
         if let Some(interval) = self.cube.config.scoring.interval.filter(|_| self.next_scoring <= now) {
-            self.views.iter_mut().flatten().for_each(|host| host.background = self.cube.config.background_score(host));
+            self.views.iter_mut().for_each(View::score_in_background);
             self.next_scoring = next_tick(0, interval, now + 1);
         }
     }
 
-    fn select(&mut self, id: u32, world: &World) -> Option<NodeId> {
-        let (create, config) = (&mut self.creates[id], &self.cube.config);
-        let view = &mut self.views[create.master];
-        if world.nodes.state_changes > 0 {
-            for ((node, host), stock) in (0..).zip(view.iter_mut()).zip(&self.cube.hosts) {
-                let silence = world.nodes.is_down(node).then(|| world.now - world.nodes.state(node).down_since);
-                host.healthy = stock.healthy
-                    && silence.map_or(world.nodes.open().has(node), |silence| silence <= config.heartbeat_expiry);
-                host.report_age_s = time::seconds(silence.unwrap_or(0));
-            }
+    /// A node that is down counts as healthy until its heartbeat expires.
+    fn check_health(&mut self, world: &World) {
+        let (nodes, cube) = (&world.nodes, self.cube);
+        if std::mem::replace(&mut self.down.1, nodes.state_changes) != nodes.state_changes {
+            self.down.0 = (0..cube.hosts.len() as NodeId).collect();
         }
-        let request = &self.cube.requests[create.shape as usize];
-        config
-            .select(view, request, &create.banned, &mut create.picker, &mut self.chooser, false)
-            .spot
-            .map(|spot| spot.node)
+        self.down.0.retain(|&node| {
+            let silence = nodes.is_down(node).then(|| world.now - nodes.state(node).down_since);
+            let healthy = cube.hosts[node as usize].healthy
+                && silence.map_or(nodes.open().has(node), |silence| silence <= cube.config.heartbeat_expiry);
+            let age = time::seconds(silence.unwrap_or(0));
+            for view in &mut self.views {
+                let host = &view.hosts()[node as usize];
+                if host.healthy != healthy || (healthy && host.report_age_s != age) {
+                    let host = view.change(node);
+                    (host.healthy, host.report_age_s) = (healthy, age);
+                }
+            }
+            healthy && silence.is_some()
+        });
+    }
+
+    fn select(&mut self, id: u32, world: &World) -> Option<NodeId> {
+        self.check_health(world);
+        let create = &mut self.creates[id];
+        self.views[create.master].select(create.shape, &create.banned, &mut create.picker, &mut self.chooser)
     }
 
     fn call(&mut self, id: u32, node: NodeId, world: &World) {
         let (create, truth) = (&mut self.creates[id], &mut self.truths[node as usize]);
         (create.node, create.attempts) = (node, create.attempts + 1);
-        self.views[create.master][node as usize].local_creates += 1.0;
+        self.views[create.master].change(node).local_creates += 1.0;
         if world.nodes.is_down(node) || truth.creating >= self.cube.node_concurrency {
             return self.wait(id, Stage::Refused(if world.nodes.is_down(node) { TRANSPORT } else { BUSY }), world.now);
         }
@@ -265,7 +279,7 @@ impl<'a> Masters<'a> {
     fn hang_up(&mut self, id: u32) {
         let create = &mut self.creates[id];
         if matches!(create.stage, Stage::Creating | Stage::Refused(_) | Stage::Sleeping { .. }) {
-            self.views[create.master][create.node as usize].local_creates -= 1.0;
+            self.views[create.master].change(create.node).local_creates -= 1.0;
             create.stage = Stage::Selecting;
         }
     }

@@ -11,6 +11,7 @@ mod place;
 mod retry;
 mod score;
 mod select;
+mod view;
 
 use crate::api::{FileKey, OwnRequests, Placer, Scheduler, SchedulerContext, SchedulerEntry, SchedulerSetup, System, Working};
 use crate::policy::ties::{TieRule, Ties};

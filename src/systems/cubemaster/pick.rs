@@ -1,8 +1,26 @@
 //! The final draw. A request keeps its picker through its retries, so one can return to a node that it has left.
 
+use super::Chooser;
 use super::config::Config;
 use crate::base::random::Stream;
 use crate::model::NodeId;
+use std::cmp::Ordering;
+use std::rc::Rc;
+
+/// A feasible node.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Ranked {
+    pub score: f64,
+    /// Its place among nodes of the same score, where that is fixed.
+    pub order: u32,
+    pub node: NodeId,
+}
+
+impl Ranked {
+    pub fn before(&self, other: &Self) -> Ordering {
+        other.score.total_cmp(&self.score).then(self.order.cmp(&other.order))
+    }
+}
 
 struct Entry {
     node: NodeId,
@@ -13,12 +31,49 @@ struct Entry {
 #[derive(Default)]
 pub struct Picker {
     entries: Vec<Entry>,
+    /// For `random`: whole lists of nodes that count as entries too, and are shared so that none is copied.
+    lists: Vec<Rc<Vec<Ranked>>>,
     /// For `rrw`: the entry after the last one taken, and the weight that an entry must have.
     turn: usize,
     threshold: i64,
 }
 
 impl Picker {
+    /// Does what [`Self::pick`] does, for feasible nodes that are in order of score. `is_arranged` says whether the
+    /// rule for ties decides the order in which they were listed.
+    pub fn pick_ranked(&mut self, config: &Config, ranked: Rc<Vec<Ranked>>, is_arranged: bool, chooser: &mut Chooser) -> Option<NodeId> {
+        let count = config.priority_select.min(ranked.len());
+        if count == ranked.len() && !["rw", "sw", "rrw"].contains(&&*config.picker) {
+            self.lists.push(ranked);
+            return self.pick(config, &[], &[], &mut chooser.draws);
+        }
+        let mut best = ranked[..count].to_vec();
+        if is_arranged && !chooser.ties.is_fixed() && let Some(&Ranked { score: last, .. }) = best.last() {
+            // The places that go to the last score are drawn among all the nodes that have it, by Floyd's method.
+            let (first, end) = (ranked.partition_point(|entry| entry.score > last), ranked.partition_point(|entry| entry.score >= last));
+            best.truncate(if end > count { first } else { count });
+            for upper in end - (count - best.len())..end {
+                let drawn = ranked[first + chooser.draws.below(upper + 1 - first)];
+                best.push(if best[first..].contains(&drawn) { ranked[upper] } else { drawn });
+            }
+            chooser.draws.shuffle(&mut best);
+        }
+        let nodes: Vec<NodeId> = best.iter().map(|entry| entry.node).collect();
+        let scores: Vec<f64> = best.iter().map(|entry| entry.score).filter(|_| config.scoring.is_on()).collect();
+        self.pick(config, &nodes, &scores, &mut chooser.draws)
+    }
+
+    fn draw_evenly(&self, draws: &mut Stream) -> Option<NodeId> {
+        let mut index = draws.below(self.lists.iter().map(|list| list.len()).sum::<usize>() + self.entries.len());
+        for list in &self.lists {
+            match list.get(index) {
+                Some(entry) => return Some(entry.node),
+                None => index -= list.len(),
+            }
+        }
+        self.entries.get(index).map(|entry| entry.node)
+    }
+
     /// Adds the best of the feasible nodes, and draws one of all that it has. `scores` is empty if there are none.
     pub fn pick(&mut self, config: &Config, feasible: &[NodeId], scores: &[f64], draws: &mut Stream) -> Option<NodeId> {
         let mut order: Vec<usize> = (0..feasible.len()).collect();
@@ -45,7 +100,7 @@ impl Picker {
                 richest
             }
             "rrw" => self.next_in_turn()?,
-            _ => draws.below(self.entries.len()),
+            _ => return self.draw_evenly(draws),
         };
         Some(self.entries[index].node)
     }

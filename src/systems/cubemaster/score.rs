@@ -128,6 +128,11 @@ impl Scoring {
         !self.scorers.is_empty()
     }
 
+    /// Whether a node's score depends on the other feasible nodes.
+    pub fn has_postscore(&self) -> bool {
+        self.is_on() && self.favoured.0.len() + self.shunned.0.len() > 0
+    }
+
     pub fn describe(&self) -> String {
         let names: Vec<_> =
             self.scorers.iter().map(|scorer| format!("{} (weight {})", scorer.name, scorer.weight)).collect();
@@ -198,17 +203,25 @@ impl Config {
         scorer.map_or(0.0, |scorer| scorer.weighted(self, host) / scorer.factor_weights)
     }
 
+    fn part(&self, scorer: &Scorer, host: &Host, request: &Request) -> f64 {
+        let weights: f64 = self.scoring.scorers.iter().map(|scorer| scorer.weight).sum();
+        scorer.weight * scorer.score(self, host, request) / if weights == 0.0 { 1.0 } else { weights }
+    }
+
+    /// A node's score before any postscore.
+    pub fn total_score(&self, host: &Host, request: &Request) -> f64 {
+        self.scoring.scorers.iter().map(|scorer| self.part(scorer, host, request)).sum()
+    }
+
     /// Each scorer's part of the total for each feasible node, and last what the postscore adds.
     pub fn scores(&self, hosts: &[Host], feasible: &[NodeId], request: &Request) -> Vec<(&'static str, Vec<f64>)> {
         let Scoring { scorers, favoured, shunned, .. } = &self.scoring;
-        let divisor =
-            Some(scorers.iter().map(|scorer| scorer.weight).sum::<f64>()).filter(|&sum| sum != 0.0).unwrap_or(1.0);
         let hosts = || feasible.iter().map(|&node| &hosts[node as usize]);
         let part = |scorer: &Scorer| {
-            (scorer.name, hosts().map(|host| scorer.weight * scorer.score(self, host, request) / divisor).collect())
+            (scorer.name, hosts().map(|host| self.part(scorer, host, request)).collect())
         };
         let mut parts: Vec<(_, Vec<f64>)> = scorers.iter().map(part).collect();
-        if !parts.is_empty() && favoured.0.len() + shunned.0.len() > 0 {
+        if self.scoring.has_postscore() {
             let mean = parts.iter().flat_map(|part| &part.1).sum::<f64>() / feasible.len() as f64;
             let change = |(index, host): (usize, &Host)| {
                 let before: f64 = parts.iter().map(|part| part.1[index]).sum();

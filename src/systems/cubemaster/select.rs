@@ -83,6 +83,33 @@ impl Config {
         }
     }
 
+    fn is_too_large(&self, request: &Request) -> bool {
+        request.cpu >= self.largest[0] || request.memory >= self.largest[1]
+    }
+
+    /// A pool's nodes are listed as they registered. Otherwise the order is a hash map's.
+    pub fn is_listed_in_order(&self, request: &Request) -> bool {
+        self.pools.contains_key(&request.instance_type)
+    }
+
+    /// Whether a request that no node passes for falls back on a wider set of nodes.
+    pub fn backs_off(&self, request: &Request) -> bool {
+        self.affinity(request).exists()
+            && !self.no_backoff.contains(&request.instance_type)
+            && !(request.template.is_some() && self.filters.contains(&"template_locality"))
+    }
+
+    /// Whether a node passes every step of [`Self::select`] that looks at that node alone.
+    pub fn admits(&self, host: &Host, request: &Request) -> bool {
+        !self.is_too_large(request)
+            && host.healthy
+            && self.is_in_pool(host, &request.instance_type)
+            && self.affinity(request).holds(host)
+            && self.has_sandbox_room(host)
+            && host.report_age_s <= self.stale_after_s
+            && self.filters.iter().all(|filter| self.passes(filter, host, request))
+    }
+
     /// The working has reasons and each scorer's part only if they are to be `explained`.
     pub fn select(
         &self,
@@ -102,13 +129,13 @@ impl Config {
             nodes.retain(|node| !fails(node));
         };
         let mut listed: Vec<NodeId> = (0..hosts.len() as NodeId).collect();
-        let too_large = request.cpu >= self.largest[0] || request.memory >= self.largest[1];
+        let too_large = self.is_too_large(request);
         drop_if(&mut listed, "the request reaches max_mvm_cpu or max_mvm_memory", &|_| too_large);
         drop_if(&mut listed, "unhealthy", &|node| !host(node).healthy);
         drop_if(&mut listed, "in another instance type's pool", &|node| {
             !self.is_in_pool(host(node), &request.instance_type)
         });
-        if !self.pools.contains_key(&request.instance_type) {
+        if !self.is_listed_in_order(request) {
             chooser.ties.arrange(&mut listed);
         }
         let (mut nodes, cut) = (listed.clone(), listed.get(self.pre_select..).unwrap_or_default());
@@ -120,9 +147,7 @@ impl Config {
         drop_if(&mut nodes, "does not match the affinity", &|node| !affinity.holds(host(node)));
         drop_if(&mut nodes, "at its sandbox cap", &|node| !self.has_sandbox_room(host(node)));
         drop_if(&mut nodes, "its metrics are stale", &|node| host(node).report_age_s > self.stale_after_s);
-        let backs_off = affinity.exists()
-            && !self.no_backoff.contains(&request.instance_type)
-            && !(request.template.is_some() && self.filters.contains(&"template_locality"));
+        let backs_off = self.backs_off(request);
         listed.retain(|node| {
             backs_off
                 && affinity.holds(host(node))

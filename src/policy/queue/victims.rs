@@ -1,0 +1,140 @@
+//! Which node a preemptor takes, and which pods must leave it.
+//!
+//! kube-scheduler weighs a tenth of the nodes for each preemption. Few of them have changed since the last, so what a
+//! node would cost is remembered until it does.
+
+use crate::api::{Cycle, Transaction};
+use crate::base::time::Time;
+use crate::cluster::{JOURNAL, Nodes, PodId, World};
+use crate::model::{NodeId, NodeSet, ShapeId};
+use crate::policy::ties::nth_node;
+use rustc_hash::FxHashMap;
+use std::cmp::Reverse;
+
+/// Harms are remembered for this many shapes and nodes together.
+const MOST_HARMS: usize = 1 << 20;
+
+/// Nodes are compared by their most important victim, the sum of priorities, the number, and the latest start.
+type Harm = Option<(i64, i64, u32, Reverse<Time>)>;
+
+/// What preempting for one shape would do on each node.
+#[derive(Default)]
+struct Survey {
+    /// The number of changes to nodes when it was last brought up to date.
+    seen: u64,
+    /// The nodes that have been weighed since they last changed, and those of them where no preemption would help.
+    known: NodeSet,
+    hopeless: NodeSet,
+    harms: Vec<Harm>,
+}
+
+impl Survey {
+    fn catch_up(&mut self, nodes: &Nodes, remembers: bool) {
+        let missed = std::mem::replace(&mut self.seen, nodes.changes())..nodes.changes();
+        if remembers && self.harms.len() == nodes.len() && missed.end - missed.start <= JOURNAL as u64 {
+            missed.for_each(|change| self.forget(nodes.changed(change)));
+        } else {
+            self.known = NodeSet(vec![0; nodes.open().0.len()]);
+            self.hopeless = self.known.clone();
+            self.harms.resize(nodes.len(), None);
+        }
+    }
+
+    fn forget(&mut self, node: NodeId) {
+        self.known.set(node, false);
+        self.hopeless.set(node, false);
+    }
+}
+
+#[derive(Default)]
+pub struct Surveys(FxHashMap<ShapeId, Survey>);
+
+impl Surveys {
+    /// Of the first `candidates` nodes, from a random one on, where preemption would let the pod in: the one where it
+    /// does least harm.
+    pub fn least_harmed(
+        &mut self,
+        cycle: &mut Cycle,
+        pod: PodId,
+        candidates: usize,
+        nominees: &[PodId],
+    ) -> Option<NodeId> {
+        let (shape, key) = (cycle.world().pods[pod].shape, cycle.world().pods[pod].key);
+        let depends_on_other_nodes = cycle.is_relational(shape);
+        let nodes = &cycle.world().nodes;
+        if self.0.len() * nodes.len() > MOST_HARMS && !self.0.contains_key(&shape) {
+            self.0.clear();
+        }
+        let survey = self.0.entry(shape).or_default();
+        survey.catch_up(nodes, !depends_on_other_nodes);
+        let words = nodes.reach(nodes.model.shape(shape)).0.iter().zip(&nodes.open().0);
+        let usable: Vec<(u32, u64)> = (0..).zip(words.map(|(reach, open)| reach & open)).collect();
+        let count: u32 = usable.iter().map(|block| block.1.count_ones()).sum();
+        let start = nth_node(&usable, key.named("preemption").below(count.into()) as u32)?;
+        let (first, from_start) = (start as usize / 64, u64::MAX << (start % 64));
+        let [head, tail] = [from_start, !from_start].map(|part| [(start / 64, usable[first].1 & part)]);
+        let (mut best, mut weighed) = (None, 0);
+        'blocks: for &(block, word) in head.iter().chain(&usable[first + 1..]).chain(&usable[..first]).chain(&tail) {
+            for node in NodeSet::members(block as usize, word & !survey.hopeless.0[block as usize]) {
+                if !survey.known.has(node) {
+                    survey.known.set(node, true);
+                    let Some(victims) = victims(cycle, node, shape, nominees) else {
+                        survey.hopeless.set(node, true);
+                        continue;
+                    };
+                    survey.harms[node as usize] = harm(&victims, cycle.world());
+                }
+                let harm = survey.harms[node as usize];
+                if best.is_none_or(|(least, _)| harm < least) {
+                    best = Some((harm, node));
+                }
+                weighed += 1;
+                if weighed == candidates {
+                    break 'blocks;
+                }
+            }
+        }
+        // A pod that was bound in this round becomes a possible victim afterwards, with no further change to its node.
+        cycle.just_bound().for_each(|pod| survey.forget(cycle.world().pods[pod].node));
+        best.map(|(_, node)| node)
+    }
+}
+
+/// A nomination holds off only pods of the same or a lower priority.
+pub fn lower_nominees(nominees: &[PodId], node: NodeId, priority: i64, world: &World) -> Vec<PodId> {
+    nominees.iter().copied().filter(|&pod| world.pods[pod].node == node && world.priority(pod) < priority).collect()
+}
+
+/// The fewest and least important pods whose going lets a pod onto a node, the most important first.
+pub fn victims(trial: &mut Transaction, node: NodeId, shape: ShapeId, nominees: &[PodId]) -> Option<Vec<PodId>> {
+    let world = trial.world();
+    let spec = &world.model.shape(shape).spec;
+    let is_lower = |&pod: &PodId| world.pods[pod].step.is_bound() && world.priority(pod) < spec.priority;
+    let mut lower: Vec<PodId> =
+        world.tenants(node).into_iter().filter(|pod| !spec.never_preempts && is_lower(pod)).collect();
+    let nominees = lower_nominees(nominees, node, spec.priority, world);
+    if lower.is_empty() && nominees.is_empty() {
+        return None;
+    }
+    lower.sort_by_key(|&pod| Reverse(world.priority(pod)));
+    let start = trial.savepoint();
+    lower.iter().chain(&nominees).for_each(|&pod| trial.evict(pod));
+    let possible = trial.has_room(node, shape);
+    // Each is put back in turn, and stays if the preemptor still fits.
+    lower.retain(|&pod| {
+        let without = trial.savepoint();
+        trial.place(pod, trial.world().pods[pod].spot());
+        let in_the_way = possible && !trial.has_room(node, shape);
+        if in_the_way {
+            trial.roll_back(without);
+        }
+        in_the_way
+    });
+    trial.roll_back(start);
+    (possible && lower.len() + nominees.len() > 0).then_some(lower)
+}
+
+fn harm(victims: &[PodId], world: &World) -> Harm {
+    let sum: i64 = victims.iter().map(|&pod| world.priority(pod) + (1 << 31)).sum();
+    victims.first().map(|&top| (world.priority(top), sum, victims.len() as u32, Reverse(world.pods[top].launched)))
+}
