@@ -25,7 +25,7 @@ pub use event::{Cause, Event, JobEvent, Loss, NamedCause, NodeEvent, PodEvent};
 pub use knob::{Counts, Knob, Searched};
 #[cfg(test)]
 pub use order::PlacedPod;
-pub use order::{Adoption, Command, NodeOrder, Note, Order, Orders, PodOrder, Submission};
+pub use order::{Adoption, Command, NodeOrder, Note, Order, Orders, PodOrder, PodRange, Submission};
 pub use quota::{QuotaKey, SharedQuota};
 pub use scheduler::{Backlog, Cycle, Decision, Placer, Scheduler, SchedulerSetup, Unschedulable, Working};
 pub use system::{Choices, ControllerEntry, FileKey, Listing, OwnRequests, SchedulerEntry, System};

@@ -18,6 +18,12 @@ pub enum Order {
     Requeue(Cause),
     /// Deletes the pods of these sets and makes them anew.
     Recreate(Vec<u32>, Cause),
+    /// Deletes these pods and begins a new attempt, in which the controller makes them anew with [`Order::Replace`].
+    Restart(Vec<PodRange>, Cause),
+    /// The pods of a set that others wait for have done their work. They free their nodes at once.
+    Succeed {
+        set: u32,
+    },
     /// Ends it as completed, and deletes its pods. This is how a service is retired.
     Complete,
     /// Gives up on it and deletes its pods.
@@ -58,8 +64,23 @@ pub enum Order {
     Tell(&'static str),
 }
 
+/// Some of a job's pods.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PodRange {
+    pub set: u32,
+    pub indexes: std::ops::Range<u32>,
+}
+
+impl PodRange {
+    pub fn holds(&self, set: u32, index: u32) -> bool {
+        self.set == set && self.indexes.contains(&index)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PodOrder {
+    /// Kills its containers and fails it, for this reason.
+    Fail(&'static str),
     /// Gives a bound pod the requests and limits of another shape, in place.
     Resize(ShapeId),
     /// Deletes it against its job's will, for this reason.

@@ -105,4 +105,6 @@ pub struct Job {
     /// A controller has resized it or chosen a route, so that it differs from its class.
     pub customized: bool,
     pub has_lost_pods: bool,
+    /// Some of its pods have succeeded, while it goes on.
+    pub has_successes: bool,
 }

@@ -46,6 +46,8 @@ pub struct World<'m> {
     pub pasts: SideTable<Past>,
     /// By job and set, for the jobs that are `customized`.
     choices: SideTable<SmallVec<[SetChoice; 2]>>,
+    /// By job and set, for the jobs that have any: how many pods have succeeded.
+    successes: SideTable<SmallVec<[u32; 2]>>,
     /// By node. It is made when it is first asked for, and kept up from then on.
     tenants: OnceCell<Vec<Tenants>>,
 }
@@ -64,6 +66,7 @@ impl<'m> World<'m> {
             names: SideTable::default(),
             pasts: SideTable::default(),
             choices: SideTable::default(),
+            successes: SideTable::default(),
             tenants: OnceCell::new(),
         }
     }
@@ -105,6 +108,28 @@ impl<'m> World<'m> {
         let state = &mut self.jobs[job];
         state.customized = true;
         state.wanted = state.wanted + choice.count - before.count;
+    }
+
+    /// How many of a set's pods have succeeded in earlier waves.
+    pub fn succeeded(&self, job: JobId, set: u32) -> u32 {
+        if self.jobs[job].has_successes { self.successes[job][set as usize] } else { 0 }
+    }
+
+    pub fn set_succeeded(&mut self, job: JobId, set: u32, pods: u32) {
+        if !std::mem::replace(&mut self.jobs[job].has_successes, true) {
+            self.successes[job] = smallvec::smallvec![0; self.class(job).sets.len()];
+        }
+        self.successes[job][set as usize] = pods;
+    }
+
+    /// Where the shapes of a job's own name begin among those of one of its sets.
+    #[cold]
+    pub fn first_shape_of_name(&self, job: JobId, set: u32) -> u32 {
+        let (state, class) = (&self.jobs[job], self.class(job));
+        let turn = (if state.origin == Origin::Controller { state.serial } else { state.number }
+            % u64::from(class.names)) as u32;
+        let name = if state.origin == Origin::RunIn { class.names - 1 - turn } else { turn };
+        name * (class.sets[set as usize].shapes.len() as u32 / class.names)
     }
 
     /// A job's pods, those that are being deleted too, the newest first.

@@ -88,7 +88,7 @@ pub struct Pod {
     pub set: u32,
     /// Within its set.
     pub index: u32,
-    /// Which of its set's routes it took.
+    /// Which of its set's shapes it has: that of its route, under its job's name.
     pub route: u32,
     /// Over its whole life.
     pub restarts: u32,
@@ -110,6 +110,8 @@ pub struct Pod {
     pub evicted: bool,
     /// It is being deleted, and a pod of the same name is made as soon as it is gone.
     pub blocks_successor: bool,
+    /// It only assists: it has no stage but the pull, and never crashes.
+    pub assists: bool,
     /// It boots from a cache or a snapshot.
     pub warm: bool,
     /// A probe has killed it for booting too slowly.

@@ -71,6 +71,7 @@ pub fn open_objects(document: &Node, objects: &mut Vec<Node>) -> Result<(), Erro
 /// Passing it over as a kind without bearing would lose it silently.
 fn misspelt(kind: &str, version: &str) -> Option<&'static str> {
     const SIMULATED: &str = "Pod Node Job Deployment StatefulSet JobSet PyTorchJob RayCluster RayJob LeaderWorkerSet AppWrapper \
+        ReplicaSet CronJob RayService TrainJob MPIJob TFJob XGBoostJob PaddleJob JAXJob \
         PodCliqueSet DynamoGraphDeployment ClusterQueue LocalQueue ResourceFlavor WorkloadPriorityClass Cohort PriorityClass \
         RuntimeClass StartupCPUBoost KubeSchedulerConfiguration OperatorConfiguration ConfigMap List Scenario";
     let letters = kind.trim_matches(|c: char| !c.is_alphanumeric());

@@ -70,7 +70,7 @@ pub fn read(reader: &Reader, root: &Field) -> Option<Built> {
     let surroundings = Surroundings::read(&objects);
     let mut model = Model { policies: crate::read::policies(&objects), ..times(root) };
     let bottlenecks = cluster::read(&root.get("cluster"), &objects, &surroundings, &mut model);
-    let read = |(name, field)| workload::read(name, field, &surroundings, &bottlenecks, &mut model);
+    let read = |(name, field)| workload::read(name, field, &surroundings, &objects, &bottlenecks, &mut model);
     let workloads: Vec<WorkloadSource> = root.get("workloads").entries().into_iter().map(read).collect();
     let controllers = systems::read_controllers(&mut Context {
         controllers: &root.get("controllers"),

@@ -16,6 +16,8 @@ pub const KINDS: &[&str] = &[
     "ResourceClaimTemplate",
     "ResourceClaim",
     "ResourceSlice",
+    "ClusterTrainingRuntime",
+    "TrainingRuntime",
 ];
 
 /// Those of `cluster.objects`, and those that came along in a dump or a manifest. Of two with one name, the first.

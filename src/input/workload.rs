@@ -18,6 +18,7 @@ pub fn read<'a>(
     name: &str,
     field: Field<'a>,
     surroundings: &Surroundings,
+    cluster_objects: &[Field],
     bottlenecks: &[String],
     model: &mut Model,
 ) -> WorkloadSource<'a> {
@@ -31,6 +32,7 @@ pub fn read<'a>(
         "gang",
         "arrivals",
         "runtime",
+        "runtimeOf",
         "startup",
         "teardown",
         "crashes",
@@ -40,8 +42,10 @@ pub fn read<'a>(
         "memoryUse",
     ]);
     let (objects, kinds) = (objects(&field), systems::workload_kinds().collect::<Vec<_>>());
-    let mut sets =
-        if objects.is_empty() { vec![bare_set(name, &field)] } else { read::pod_sets(&objects, &kinds, surroundings) };
+    let mut sets = match objects.is_empty() {
+        true => vec![bare_set(name, &field)],
+        false => read::pod_sets(&objects, cluster_objects, &kinds, surroundings),
+    };
     if sets.is_empty() {
         field.get("manifest").invalid("makes no pods: its replicas are 0, or it wraps a kind that needs `podSets`");
     }

@@ -1,5 +1,6 @@
 //! Gives each distinct resource, node size, pod shape, image and set of allowed nodes a number.
 
+use super::namesakes::OwnLabels;
 use super::policies::{Admission, Policies};
 use super::resources::{CPU, FIXED_NAMES, GPU, KINDS, MEMORY, PADDED_CPU, PADDED_MEMORY, PODS, Resources, WHOLE_GPU};
 use super::{Life, Model, NodeId, NodeRules, NodeSpec, NodeTraits, PodSpec, Probes, Route, Selector, Shapes};
@@ -317,10 +318,15 @@ impl Model {
             let thousandths: f64 = class.sets.iter().map(|set| gpus_of(&set.spec) * f64::from(set.count)).sum();
             class.gpus = thousandths / WHOLE_GPU as f64;
             class.has_order_of_start = class.sets.iter().any(|set| !set.starts_after.is_empty());
+            class.has_order_of_making = class.sets.iter().any(|set| set.management.made_at_once(2) < 2);
+            class.has_waves = class.sets.iter().any(|set| set.management.completions.is_some());
+            let own_labels = OwnLabels::of(class);
+            class.names = own_labels.names(class, life);
             for set in &mut class.sets {
                 let direct = [Route::default()];
-                for route in if set.routes.is_empty() { &direct } else { &set.routes[..] } {
-                    let mut spec = set.spec.clone();
+                let routes = if set.routes.is_empty() { &direct } else { &set.routes[..] };
+                for (name, route) in (0..class.names).flat_map(|name| routes.iter().map(move |route| (name, route))) {
+                    let mut spec = own_labels.renamed(&set.spec, name);
                     spec.rules.selector.0.extend(Selector::of(&route.labels).0);
                     spec.rules.tolerations.extend_from_slice(&route.tolerations);
                     let raised = set.created_with.clone().map(|containers| PodSpec { containers, ..spec.clone() });

@@ -2,6 +2,8 @@
 
 mod catalog;
 mod labels;
+mod management;
+mod namesakes;
 mod node;
 mod pod;
 mod policies;
@@ -13,8 +15,12 @@ pub use catalog::{Catalog, NodeSet, Shape, ShapeId};
 pub use labels::{
     GPU_PRODUCT, HOSTNAME, Labels, NodeRules, NodeTerm, Operator, Requirement, Selector, Taint, Toleration, ZONE,
 };
+pub use management::{
+    Awaited, Extent, Failure, FailureRule, Handover, LossRule, Management, Milestone, Reaction, Rerun, TimeLimit,
+    Trigger,
+};
 pub use node::{Autoscale, Bottleneck, Daemon, Failures, NodeId, NodeSpec, NodeTraits, Outage, Pool, Resident};
-pub use pod::{Container, PodSpec, PodTerm, Probe, Probes, Restart, Spread};
+pub use pod::{Container, ExitCodes, PodSpec, PodTerm, Probe, Probes, Restart, Spread};
 pub use policies::{Bound, Counted, DisruptionBudget, LimitRange, Policies, Portion, Quota};
 pub use resources::{
     Amounts, CPU, GPU, GPU_NAME, KINDS, MEMORY, PADDED_CPU, PADDED_MEMORY, PODS, Resources, STORAGE, WHOLE_GPU,

@@ -60,6 +60,23 @@ pub enum Restart {
     Never,
 }
 
+/// Some exit codes, or all but some.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct ExitCodes {
+    pub listed: Vec<i64>,
+    pub all_but: bool,
+}
+
+impl ExitCodes {
+    pub fn among(listed: Vec<i64>) -> Self {
+        Self { listed, all_but: false }
+    }
+
+    pub fn has(&self, code: i64) -> bool {
+        self.listed.contains(&code) != self.all_but
+    }
+}
+
 /// A topology spread constraint.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Spread {
@@ -111,6 +128,8 @@ pub struct PodSpec {
     pub is_terminating: bool,
     pub never_preempts: bool,
     pub restart: Restart,
+    /// After these its main container restarts in place, whatever `restart` says.
+    pub restarts_after: Vec<ExitCodes>,
     /// How long it tolerates a lost node, if it says.
     pub eviction_delay: Option<Time>,
     /// Its `terminationGracePeriodSeconds`, if it says.

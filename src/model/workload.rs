@@ -2,6 +2,7 @@
 
 use super::catalog::ShapeId;
 use super::labels::{Labels, Toleration};
+use super::management::Management;
 use super::pod::{Container, PodSpec};
 use crate::base::dist::Dist;
 use crate::base::time::Time;
@@ -234,6 +235,7 @@ pub struct PodSet {
     pub owner: Owner,
     /// A new pod has the name of the one before it, so it cannot be made until that one's object is gone.
     pub fixed_names: bool,
+    pub management: Management,
     pub gang: Option<Gang>,
     pub starts_after: Vec<Prerequisite>,
     pub clique: Option<Clique>,
@@ -241,7 +243,7 @@ pub struct PodSet {
     pub routes: Vec<Route>,
     /// The containers that a new pod has, if a controller raises their resources for its start.
     pub created_with: Option<Vec<Container>>,
-    /// One for each route, or just one. [`super::Model::index`] sets it.
+    /// One for each route, or just one; and that again for each of its class's `names`. [`super::Model::index`] sets it.
     pub shapes: Vec<Shapes>,
 }
 
@@ -258,11 +260,17 @@ impl PodSet {
 pub struct Class {
     pub workload: usize,
     pub sets: Vec<PodSet>,
-    /// [`super::Model::index`] sets these three.
+    /// [`super::Model::index`] sets these and the rest.
     pub pods: u32,
     pub gpus: f64,
     /// Some of its pods start after others.
     pub has_order_of_start: bool,
+    /// Some of its pods are made only after others.
+    pub has_order_of_making: bool,
+    /// Some of its pods succeed and give way to others.
+    pub has_waves: bool,
+    /// How many jobs in a row have labels of their own, each with its own shapes. It is 1 unless placement looks at those.
+    pub names: u32,
 }
 
 impl Class {

@@ -2,6 +2,9 @@
 
 mod devices;
 mod dist;
+mod foreign;
+mod job;
+mod job_set;
 mod labels;
 mod node;
 mod pod;
@@ -9,10 +12,13 @@ mod policies;
 mod workload;
 
 pub use dist::{dist, gap, optional_dist};
+pub use foreign::makes_pods;
+pub use job::{JOB_NAME_LABELS, Jobs, active_deadline};
+pub use job_set::ReplicatedJob;
 pub use labels::{selector, taints, tolerations};
 pub use node::node;
 pub use pod::{
     Surroundings, amount, amounts, bare_pod, belongs_to_node, has_ended, pod, probe, requests_and_limits, spread,
 };
 pub use policies::{namespace_of, policies};
-pub use workload::{REPLICAS, Sets, WorkloadKind, name_of, pod_sets, replicas};
+pub use workload::{REPLICAS, Sets, WorkloadKind, claim_domain, looks_at, name_of, pod_sets, replicas, seconds};

@@ -6,8 +6,8 @@ use crate::base::time::{NEVER, SECOND, Time};
 use crate::doc::Field;
 use crate::doc::format::{COUNT, Choice, Flag, INT32, Int, POSITIVE, Quantity, Text};
 use crate::model::{
-    Amounts, Container, GPU_NAME, Labels, NodeRules, Operator, PodSpec, PodTerm, Probe, Probes, Requirement, Restart,
-    Selector, Spread, Taint, WHOLE_GPU, in_thousandths,
+    Amounts, Container, ExitCodes, GPU_NAME, Labels, NodeRules, Operator, PodSpec, PodTerm, Probe, Probes, Requirement,
+    Restart, Selector, Spread, Taint, WHOLE_GPU, in_thousandths,
 };
 use std::collections::BTreeMap;
 
@@ -112,12 +112,18 @@ pub fn bare_pod(field: &Field, workload: &str) -> PodSpec {
 
 /// A pod with this `metadata` and this `spec`.
 pub fn pod(metadata: &Field, field: &Field, surroundings: &Surroundings) -> PodSpec {
+    labelled_pod(metadata, field, surroundings, Labels::new())
+}
+
+/// The same, with the `labels` that its owner gives it.
+pub fn labelled_pod(metadata: &Field, field: &Field, surroundings: &Surroundings, mut labels: Labels) -> PodSpec {
+    labels.extend(metadata.get("labels").text_map());
     let (own_requests, own_limits) = requests_and_limits(&field.get("resources"));
     let runtime_class = surroundings.runtime_classes.get(&field.get("runtimeClassName").text());
     let (containers, init_containers) = (field.get("containers").items(), field.get("initContainers").items());
     let mut spec = PodSpec {
         namespace: metadata.get("namespace").opt(Text),
-        labels: metadata.get("labels").text_map(),
+        labels,
         containers: containers.iter().map(container).collect(),
         init_containers: init_containers.iter().map(container).collect(),
         overhead: runtime_class.map_or_else(|| amounts(&field.get("overhead")), |class| class.overhead.clone()),
@@ -130,6 +136,7 @@ pub fn pod(metadata: &Field, field: &Field, surroundings: &Surroundings) -> PodS
         restart: if field.get("restartPolicy").text() == "Never" { Restart::Never } else { Restart::InPlace },
         ..PodSpec::default()
     };
+    follow_main_container(&containers, &mut spec);
     let (class, written) = (field.get("priorityClassName"), field.get("priority").opt(INT32));
     spec.priority_class =
         class.opt(Text).filter(|name| !name.is_empty()).unwrap_or_else(|| surroundings.default_priority_class.clone());
@@ -153,6 +160,28 @@ pub fn pod(metadata: &Field, field: &Field, surroundings: &Surroundings) -> PodS
         spec.rules.tolerations.extend_from_slice(&rules.tolerations);
     }
     spec
+}
+
+/// A container's own `restartPolicy` and `restartPolicyRules` win over its pod's policy.
+fn follow_main_container(containers: &[Field], spec: &mut PodSpec) {
+    let name = spec.main_container().map(|main| main.name.clone());
+    let Some(main) = containers.iter().find(|container| Some(container.get("name").text()) == name) else { return };
+    if let Some(policy) = main.get("restartPolicy").opt(Choice(&["Always", "OnFailure", "Never"])) {
+        spec.restart = if policy == "Never" { Restart::Never } else { Restart::InPlace };
+    }
+    for rule in main.get("restartPolicyRules").items() {
+        if rule.get("action").need(Choice(&["Restart", "RestartAllContainers"])) == "RestartAllContainers" {
+            let message = "is not simulated; only the container itself restarts, with no init containers before it";
+            rule.get("action").unsimulated("RestartAllContainers", message);
+        }
+        spec.restarts_after.push(exit_codes(&rule.get("exitCodes")));
+    }
+}
+
+/// An `operator` and its `values`.
+pub fn exit_codes(field: &Field) -> ExitCodes {
+    let listed = field.get("values").items().iter().map(|value| value.need(INT32)).collect();
+    ExitCodes { listed, all_but: field.get("operator").need(Choice(&["In", "NotIn"])) == "NotIn" }
 }
 
 /// Whether an exported pod has run its course, and holds nothing.

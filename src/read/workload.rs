@@ -1,13 +1,17 @@
 //! From workload objects to pod sets. Each system has a reader for its own kinds, which builds on [`Sets`].
 
-use super::pod::{Surroundings, pod};
-use crate::doc::Field;
-use crate::doc::format::{COUNT, Int, Text};
-use crate::model::{Operator, Owner, PodSet, Requirement};
+use super::pod::{Surroundings, labelled_pod};
+use crate::base::text::quoted;
+use crate::base::time::{SECOND, Time};
+use crate::doc::format::{Int, Text};
+use crate::doc::{Field, Node};
+use crate::model::{Labels, Operator, Owner, PodSet, PodSpec, PodTerm, Requirement, Selector};
 use rustc_hash::FxHashMap;
 
 /// How many of something a manifest may ask for.
 pub const REPLICAS: Int = Int(0, 1_000_000);
+/// How many Jobs or groups of one object may each have placement rules of their own.
+const MOST_APART: i64 = 256;
 
 /// A kind of object that makes pods.
 pub struct WorkloadKind {
@@ -27,10 +31,16 @@ impl WorkloadKind {
     }
 }
 
-/// The pod sets of a job that is made of these objects, each with a name of its own.
-pub fn pod_sets(objects: &[Field], kinds: &[&WorkloadKind], surroundings: &Surroundings) -> Vec<PodSet> {
-    let mut sets = Sets { kinds, surroundings, objects: objects.len(), sets: Vec::new(), gangs: FxHashMap::default() };
-    objects.iter().for_each(|object| sets.add_object(object));
+/// The pod sets of a job that is made of these objects, each with a name of its own. They may refer to the `referents`.
+pub fn pod_sets(
+    objects: &[Field],
+    referents: &[Field],
+    kinds: &[&WorkloadKind],
+    surroundings: &Surroundings,
+) -> Vec<PodSet> {
+    let mut sets =
+        Sets { kinds, surroundings, referents, objects: objects.len(), sets: Vec::new(), gangs: FxHashMap::default() };
+    objects.iter().for_each(|object| _ = sets.add_object(object));
     let mut uses = FxHashMap::<String, u32>::default();
     for set in &mut sets.sets {
         let earlier = uses.entry(set.name.clone()).or_default();
@@ -45,7 +55,9 @@ pub fn pod_sets(objects: &[Field], kinds: &[&WorkloadKind], surroundings: &Surro
 /// The pod sets of one job, as far as they have been read.
 pub struct Sets<'s> {
     kinds: &'s [&'s WorkloadKind],
-    surroundings: &'s Surroundings,
+    pub surroundings: &'s Surroundings,
+    /// The cluster's objects, which those of the job may refer to.
+    pub referents: &'s [Field<'s>],
     /// How many objects the job is made of.
     pub objects: usize,
     pub sets: Vec<PodSet>,
@@ -53,12 +65,27 @@ pub struct Sets<'s> {
 }
 
 impl Sets<'_> {
-    /// Adds an object's pods, if it is of a kind that has any.
-    pub fn add_object(&mut self, object: &Field) {
-        if let Some(kind) = self.kinds.iter().find(|kind| kind.name == object.kind() && (kind.applies)(object)) {
-            let first = self.sets.len();
-            (kind.read)(object, self);
-            self.default_namespace(object, first);
+    /// Adds an object's pods. Gives false if it is of no kind that is known to have any.
+    pub fn add_object(&mut self, object: &Field) -> bool {
+        let Some(kind) = self.kinds.iter().find(|kind| kind.name == object.kind() && (kind.applies)(object)) else {
+            return false;
+        };
+        let first = self.sets.len();
+        (kind.read)(object, self);
+        let namespace = object.at("metadata.namespace").opt(Text);
+        for set in &mut self.sets[first..] {
+            set.spec.namespace = namespace.clone().or(set.spec.namespace.take());
+            set.management.object.get_or_insert(first as u32);
+        }
+        true
+    }
+
+    /// Names a wrapped object that has added no pods, if it looks as if it makes some.
+    pub fn pass_over(&self, object: &Field, remedy: &str) {
+        if object.node().is_some_and(super::makes_pods) {
+            let message =
+                format!("the kind {} is not simulated, so its pods are left out; {remedy}", quoted(object.kind()));
+            object.unsimulated(object.kind(), message);
         }
     }
 
@@ -68,41 +95,45 @@ impl Sets<'_> {
         *self.gangs.entry(name).or_insert(next)
     }
 
-    /// Adds the pods of this many Jobs with one `spec`.
-    pub fn add_jobs(&mut self, name: &str, copies: i64, spec: &Field) {
-        let (parallelism, completions) = (spec.get("parallelism").or(REPLICAS, 1), spec.get("completions").opt(COUNT));
-        if completions.is_some_and(|completions| completions > parallelism) {
-            let message =
-                "is above parallelism; one set of pods is simulated, so `runtime` should cover all completions";
-            spec.get("completions").warn("not-simulated", message);
+    /// How many sets to make for these `replicas`, which each need one of their own.
+    pub fn one_set_each(&self, replicas: i64, field: &Field) -> i64 {
+        if replicas > MOST_APART {
+            field.invalid(format!("is above {MOST_APART}, the most that can each have placement rules of their own"));
         }
-        spec.not_simulated("podFailurePolicy", "every failed or evicted pod counts towards backoffLimit");
-        spec.not_simulated("backoffLimitPerIndex", "backoffLimit applies to the whole Job");
-        spec.not_simulated("activeDeadlineSeconds", "the Job runs without a deadline");
-        let pods = parallelism.min(completions.unwrap_or(parallelism));
-        let owner = Owner::Job { backoff_limit: spec.get("backoffLimit").or(COUNT, 6) as u32, pods: pods as u32 };
-        self.add_template(name, copies * pods, &spec.get("template"), owner);
-    }
-
-    fn default_namespace(&mut self, object: &Field, first: usize) {
-        if let Some(namespace) = object.at("metadata.namespace").opt(Text) {
-            self.sets[first..].iter_mut().for_each(|set| set.spec.namespace = Some(namespace.clone()));
-        }
+        replicas.min(MOST_APART)
     }
 
     pub fn add_template(&mut self, name: &str, count: i64, template: &Field, owner: Owner) -> Option<&mut PodSet> {
-        self.add(name, count, &template.get("metadata"), &template.get("spec"), owner)
+        self.add_labelled(name, count, template, owner, &[])
+    }
+
+    /// The owner gives its pods these `labels`, unless the template has them.
+    pub fn add_labelled(
+        &mut self,
+        name: &str,
+        count: i64,
+        template: &Field,
+        owner: Owner,
+        labels: &[(&str, String)],
+    ) -> Option<&mut PodSet> {
+        let labels = labels.iter().map(|(key, value)| (key.to_string(), value.clone())).collect();
+        self.add_pods(name, count, [&template.get("metadata"), &template.get("spec")], owner, labels)
     }
 
     pub fn add(&mut self, name: &str, count: i64, metadata: &Field, spec: &Field, owner: Owner) -> Option<&mut PodSet> {
-        for (key, consequence) in [
-            ("schedulingGates", "the pods are scheduled at once"),
-            ("readinessGates", "Ready follows the probes alone"),
-            ("activeDeadlineSeconds", "the pods run without a deadline"),
-        ] {
-            spec.not_simulated(key, consequence);
-        }
-        let mut read = pod(metadata, spec, self.surroundings);
+        self.add_pods(name, count, [metadata, spec], owner, Labels::new())
+    }
+
+    fn add_pods(
+        &mut self,
+        name: &str,
+        count: i64,
+        [metadata, spec]: [&Field; 2],
+        owner: Owner,
+        labels: Labels,
+    ) -> Option<&mut PodSet> {
+        check_gates(spec);
+        let mut read = labelled_pod(metadata, spec, self.surroundings, labels);
         let pinned = spec.get("nodeName").opt(Text).filter(|node| !node.is_empty());
         read.rules.selector.0.extend(pinned.map(|node| Requirement::new("metadata.name", Operator::In, &[&node])));
         if count > REPLICAS.1 {
@@ -114,7 +145,7 @@ impl Sets<'_> {
         let annotations =
             keys.iter().map(|&(key, _)| (key.into(), metadata.get("annotations").get(key).text())).collect();
         let name = if name.is_empty() { "pod" } else { name }.into();
-        let set = PodSet {
+        let mut set = PodSet {
             name,
             count: count.min(REPLICAS.1) as u32,
             spec: read,
@@ -123,8 +154,44 @@ impl Sets<'_> {
             fixed_names,
             ..PodSet::default()
         };
+        set.management.pod_deadline = seconds(&spec.get("activeDeadlineSeconds"));
         (count > 0).then(|| self.sets.push(set)).and(self.sets.last_mut())
     }
+}
+
+/// A gate opens when a program of the user's says so. Those of the queues and gang schedulers that are simulated open
+/// when these admit the pod.
+fn check_gates(spec: &Field) {
+    let gates = spec.node().and_then(|spec| spec.peek("schedulingGates")).map_or(&[][..], Node::items);
+    let is_simulated = |name: &str| name.starts_with("kueue.x-k8s.io/") || name.starts_with("grove.io/");
+    if !gates.iter().all(|gate| gate.peek_text("name").is_some_and(is_simulated)) {
+        spec.not_simulated("schedulingGates", "the pods are scheduled at once");
+    }
+    spec.not_simulated("readinessGates", "Ready follows the probes alone");
+}
+
+/// Whether the affinity or the spread of a pod template mentions one of these labels.
+pub fn looks_at(template: &Field, labels: &[&str]) -> bool {
+    let spec = template.node().and_then(|template| template.peek("spec"));
+    let rules = ["affinity", "topologySpreadConstraints"].into_iter().filter_map(|key| spec?.peek(key));
+    rules.map(|rules| rules.to_json().to_string()).any(|text| labels.iter().any(|label| text.contains(label)))
+}
+
+/// Keeps the pods with this pod's value of `label` in one domain of `topology_key`, and those with another out of it.
+pub fn claim_domain(pod: &mut PodSpec, label: &str, topology_key: &str, namespaces: Option<Vec<String>>) {
+    let own = pod.labels.get(label).cloned().unwrap_or_default();
+    let same = vec![Requirement::new(label, Operator::In, &[&own])];
+    let others =
+        vec![Requirement::new(label, Operator::Exists, &[]), Requirement::new(label, Operator::NotIn, &[&own])];
+    for (selector, anti) in [(same, false), (others, true)] {
+        let (key, namespaces) = (topology_key.into(), namespaces.clone());
+        pod.terms.push(PodTerm { key, selector: Selector(selector), namespaces, anti, weight: None });
+    }
+}
+
+/// A time in whole seconds, as Kubernetes' deadlines are written.
+pub fn seconds(field: &Field) -> Option<Time> {
+    field.opt(Int(0, i64::MAX)).map(|seconds| (seconds as Time).saturating_mul(SECOND))
 }
 
 pub fn name_of(object: &Field) -> String {

@@ -111,16 +111,21 @@ impl Run<'_, '_> {
     #[inline(always)]
     fn deploy(&mut self, job: JobId, by: Option<&'static str>) {
         self.kernel.world.jobs[job].leaving = false;
+        if self.kernel.world.jobs[job].has_successes && self.kernel.world.life(job).recreates_objects {
+            (0..self.kernel.world.class(job).sets.len() as u32).for_each(|set| self.forget_successes(job, set));
+        }
         self.begin_attempt(job, by, 0..self.kernel.world.class(job).sets.len() as u32);
         self.kernel.tell(job, News::Deployed);
     }
 
     #[inline(always)]
-    fn begin_attempt(&mut self, job: JobId, by: Option<&'static str>, sets: impl Iterator<Item = u32>) {
+    pub(super) fn begin_attempt(&mut self, job: JobId, by: Option<&'static str>, sets: impl Iterator<Item = u32>) {
         open_attempt(&mut self.kernel, job, by);
         let has_old_pods = self.kernel.world.jobs[job].first_pod != NONE;
         for set in sets {
-            let indexes = 0..self.kernel.world.choice(job, set).count;
+            let (class, count) = (self.kernel.world.class(job), self.kernel.world.choice(job, set).count);
+            let at_once = || class.sets[set as usize].management.made_at_once(count);
+            let indexes = 0..if class.has_order_of_making { at_once() } else { count };
             if has_old_pods {
                 self.kernel.create_successors(job, set, indexes, 0);
             } else {
@@ -156,7 +161,9 @@ impl Run<'_, '_> {
         }
         // A pod that comes back under an index that was given up must not repeat that one's draws.
         let number = (kernel.world.pods_made as u32).max(1);
-        kernel.create_successors(job, set, before.count..count, number);
+        if !kernel.world.class(job).sets[set as usize].management.one_by_one {
+            kernel.create_successors(job, set, before.count..count, number);
+        }
         self.each_pod(job, |kubelet, kernel, pod| {
             if kernel.world.pods[pod].set == set && kernel.world.pods[pod].index >= count {
                 kubelet.delete(kernel, pod, true);
@@ -173,6 +180,9 @@ impl Run<'_, '_> {
     /// Its work is done.
     #[inline(always)]
     pub(super) fn complete(&mut self, job: JobId) {
+        if self.kernel.world.class(job).has_waves && self.start_next_wave(job) {
+            return;
+        }
         self.kernel.stop_running(job, true);
         self.kernel.end(job, JobEvent::Completed);
         self.each_pod(job, Kubelet::finish);

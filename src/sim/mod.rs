@@ -24,6 +24,7 @@ mod scheduling;
 #[cfg(test)]
 mod tests;
 mod trace;
+mod waves;
 
 pub use crate::api::SAMPLES;
 pub use outcome::Outcome;

@@ -1,6 +1,7 @@
 //! Carries out the controllers' orders, and lets the controllers settle.
 
 use super::agenda::Due;
+use super::kubelet::KILLED;
 use super::run::{Pass, Run};
 use crate::api::{Cause, Command, Event, JobEvent, Loss, News, NodeOrder, Order, PodOrder};
 use crate::base::time::NEVER;
@@ -53,6 +54,9 @@ impl Run<'_, '_> {
                 }
             }
             Order::Recreate(sets, cause) if dispatched => self.recreate(job, &sets, by, cause),
+            Order::Restart(pods, cause) if dispatched => self.restart(job, &pods, by, cause),
+            Order::Succeed { set } if dispatched => self.finish_step(job, set),
+            Order::Restart(..) | Order::Succeed { .. } => {}
             Order::Complete if alive => self.retire(job),
             Order::Fail(reason) if alive => {
                 self.fail(job, by, reason);
@@ -98,6 +102,7 @@ impl Run<'_, '_> {
     fn obey_for_pod(&mut self, pod: PodId, order: PodOrder) {
         match order {
             PodOrder::Resize(shape) => self.kubelet.resize(&mut self.kernel, pod, shape),
+            PodOrder::Fail(reason) => self.kubelet.lose(&mut self.kernel, pod, Loss::Failed(KILLED), reason),
             PodOrder::Evict(reason) => self.kubelet.lose(&mut self.kernel, pod, Loss::Evicted, reason),
         }
     }

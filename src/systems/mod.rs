@@ -2,6 +2,8 @@
 //! None imports another: what they share is in `policy`, and what they tell each other goes through the model.
 
 #[cfg(test)]
+mod story;
+#[cfg(test)]
 mod tests;
 
 use crate::api::{
@@ -23,6 +25,7 @@ macro_rules! registry {
 
 // Controllers read and gate jobs in this order, the outermost first. Of the schedulers, the last is the default.
 registry! {
+    cron_job,
     nvca,
     kueue,
     mcad,
@@ -35,6 +38,7 @@ registry! {
     kubeflow,
     kuberay,
     lws,
+    volcano_job,
     cpu_boost,
     autoscaler,
     #[cfg(test)]

@@ -15,7 +15,10 @@ pub const SERVICES: &[&str] = &[
     "StatefulSet",
     "ReplicaSet",
     "LeaderWorkerSet",
+    "DisaggregatedSet",
+    "ReplicationController",
     "RayCluster",
+    "RayService",
     "PodCliqueSet",
     "DynamoGraphDeployment",
 ];
@@ -81,9 +84,16 @@ pub fn assume(workloads: &[(String, Option<&Node>)], stated: &Simulation, draft:
             draft.set(&["workloads", name, "arrivals"], "{at: [0s]}");
             draft.explain(&["workloads", name], "A service: deployed once, and with no runtime it stays to the end.");
         } else {
-            draft.assume(&["workloads", name, "arrivals"], "{perHour: 1}");
+            if manifest.is_some_and(|object| kind(object).ends_with("CronJob")) {
+                draft.explain(&["workloads", name], "With no `arrivals`, its jobs come on its schedule.");
+            } else {
+                draft.assume(&["workloads", name, "arrivals"], "{perHour: 1}");
+            }
             draft.assume(&["workloads", name, "runtime"], "{lognormal: {p50: 10m, p95: 1h}}");
             guesses.push(Guess::Load);
+        }
+        for step in steps(stated, name) {
+            draft.assume(&["workloads", name, "runtimeOf", step], "{lognormal: {p50: 2m, p95: 10m}}");
         }
         let mut stage = |stage: &str, yaml: &str| draft.assume(&["workloads", name, "startup", stage], yaml);
         stage("imagePull", "{time: {lognormal: {p50: 30s, p95: 3m}}, changes: 1d}");
@@ -115,6 +125,14 @@ pub fn assume(workloads: &[(String, Option<&Node>)], stated: &Simulation, draft:
             draft.admit(guess.about(&names));
         }
     }
+}
+
+/// The names of a workload's Jobs that others wait for to complete.
+fn steps<'s>(stated: &'s Simulation, name: &str) -> Vec<&'s str> {
+    let model = &stated.model;
+    let classes = model.classes.iter().filter(|class| model.workloads[class.workload] == name).take(1);
+    let sets = classes.flat_map(|class| &class.sets).filter(|set| set.management.runs_first.is_some());
+    sets.map(|set| set.name.as_str()).collect()
 }
 
 /// The chance that one pod gets stuck. None unless a controller would notice any stuck pod: where none does, a

@@ -12,6 +12,7 @@ pub use draft::{Draft, duration_text, number_text};
 pub use lives::Guess;
 pub use pools::{assume_for_classes, assume_pools, requests_text};
 pub use replays::{Kind, Named, Queues};
+pub use sections::has_bearing;
 
 use super::{BUILT_INS, Scenario};
 use crate::base::text::some_of;

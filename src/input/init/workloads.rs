@@ -8,7 +8,7 @@ use super::sections::{has_bearing, is_bound, kind};
 use crate::base::text::{quoted, some_of};
 use crate::doc::{Node, Warning, kind_of, scalar_text};
 use crate::input::WORKLOAD_KINDS;
-use crate::input::traps::PASSED_OVER;
+use crate::input::traps::{LEFT_OUT, PASSED_OVER, is_left_out};
 use crate::sim::Simulation;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -50,16 +50,12 @@ fn manifests(files: &[File]) -> Vec<(String, &File, &Node)> {
 
 /// A warning for each kind that makes or scales pods and is not simulated. What another object made is that one's part.
 pub fn passed_over(files: &[File]) -> Vec<Warning> {
-    fn has_containers(node: &Node) -> bool {
-        let own = node.peek("containers").is_some_and(|containers| !containers.items().is_empty());
-        own || node.entries().iter().map(|entry| &entry.node).chain(node.items()).any(has_containers)
-    }
     let is_owned =
         |object: &Node| object.peek("metadata").is_some_and(|metadata| metadata.peek("ownerReferences").is_some());
     let consequence = |kind: &str| PASSED_OVER.iter().find(|entry| entry.0 == kind).map(|entry| entry.1);
     let mut names = BTreeMap::<&str, Vec<String>>::new();
     for (_, object) in objects(files).filter(|pair| !has_bearing(pair.1) && !is_owned(pair.1)) {
-        if consequence(kind(object)).is_some() || object.peek("spec").is_some_and(has_containers) {
+        if consequence(kind(object)).is_some() || is_left_out(object) {
             names
                 .entry(kind_of(object).unwrap_or_default())
                 .or_default()
@@ -67,7 +63,7 @@ pub fn passed_over(files: &[File]) -> Vec<Warning> {
         }
     }
     let warning = |(kind, names): (&str, Vec<String>)| {
-        let consequence = consequence(kind).unwrap_or("its pods are left out; give them as `pods`");
+        let consequence = consequence(kind).unwrap_or(LEFT_OUT);
         let message = format!("the kind {} ({}) is not simulated: {consequence}", quoted(kind), some_of(&names, 3));
         Warning::new("not-simulated", message)
     };
@@ -82,7 +78,7 @@ fn unused(name: &str, mut takes: impl FnMut(&str) -> bool) -> String {
 
 pub fn write_manifests(files: &[File], draft: &mut Draft) {
     let (mut in_file, mut namesakes) = (HashMap::new(), HashMap::new());
-    for (file, object) in objects(files).filter(|pair| WORKLOAD_KINDS.contains(&kind(pair.1))) {
+    for (file, object) in objects(files).filter(|pair| WORKLOAD_KINDS.contains(&kind(pair.1)) || is_left_out(pair.1)) {
         *in_file.entry(&file.name).or_insert(0) += 1;
         *namesakes.entry((&file.name, kind(object), object.name())).or_insert(0) += 1;
     }

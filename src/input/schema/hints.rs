@@ -31,6 +31,7 @@ const DESCRIPTIONS: &[(&str, &str)] = &[
     ("workloads.*.arrivals.resample", "Whole weeks are drawn from the history, or days if it has under four weeks."),
     ("workloads.*.arrivals.only", "The part of the history that this workload replays."),
     ("workloads.*.runtime", "From ready to completed. Without it, the jobs are services."),
+    ("workloads.*.runtimeOf", "By name, the run times of the Jobs that others wait for to complete."),
     ("workloads.*.startup", "The stages from binding to Ready."),
     ("workloads.*.teardown", "How long a deleted pod keeps its node."),
     ("workloads.*.crashes", "Of each running pod."),

@@ -37,7 +37,9 @@ impl Kernel<'_, '_> {
     /// Makes a pod that no scheduler or controller knows of.
     #[inline(always)]
     pub fn insert_pod(&mut self, job: JobId, set: u32, index: u32, replacement: u32) -> PodId {
-        let (state, route) = (&self.world.jobs[job], self.world.choice(job, set).route);
+        let (state, class) = (&self.world.jobs[job], self.world.class(job));
+        let first_shape = if class.names > 1 { self.world.first_shape_of_name(job, set) } else { 0 };
+        let route = first_shape + self.world.choice(job, set).route;
         let key = state.key.with(u64::from(state.attempt) << 40 ^ u64::from(set) << 20 ^ u64::from(index));
         let pod = self.world.pods.insert(Pod {
             key: if replacement > 0 { key.named("replacement").with(replacement.into()) } else { key },
@@ -48,7 +50,8 @@ impl Kernel<'_, '_> {
             job,
             next: state.first_pod,
             previous: NONE,
-            shape: self.world.class(job).sets[set as usize].shapes[route as usize].created,
+            shape: class.sets[set as usize].shapes[route as usize].created,
+            assists: class.sets[set as usize].management.assists,
             node: NONE,
             set,
             index,
@@ -188,8 +191,11 @@ impl Kernel<'_, '_> {
             self.create_pod(job, set, index, if is_replacement { ticket as u32 | 1 << 31 } else { 0 });
             self.note_change(job);
         }
-        if evicted && self.world.jobs[job].phase.is_dispatched() {
-            self.tell(job, News::Removed { set, index });
+        if self.world.jobs[job].phase.is_dispatched() {
+            if evicted {
+                self.tell(job, News::Removed { set, index });
+            }
+            self.note_change(job);
         }
         self.check_gone(job);
     }

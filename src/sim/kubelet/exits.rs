@@ -26,7 +26,8 @@ fn kill_time(model: &Model, pod: &Pod) -> Time {
 pub fn plan_exit(kernel: &mut Kernel, id: PodId) {
     let pod = &kernel.world.pods[id];
     let key = pod.key.named("crash").with(pod.restarts.into());
-    let crash = kernel.world.life(pod.job).crashes.as_ref().map_or(NEVER, |every| every.draw(key));
+    let crashes = kernel.world.life(pod.job).crashes.as_ref().filter(|_| !pod.assists);
+    let crash = crashes.map_or(NEVER, |every| every.draw(key));
     let (due, ticket) = (pod.started.saturating_add(crash).min(kill_time(kernel.model, pod)), pod.ticket);
     if std::mem::replace(&mut kernel.world.pods[id].exit_due, due) != due {
         kernel.agenda.plan(due, Due::Exit, ticket, id);
@@ -48,7 +49,8 @@ impl Kubelet {
     /// A container exits with an error.
     pub(super) fn exit(&mut self, kernel: &mut Kernel, id: PodId, code: i64, reason: &'static str) {
         let &Pod { job, shape, running, started, .. } = &kernel.world.pods[id];
-        if kernel.model.shape(shape).spec.restart == Restart::Never {
+        let spec = &kernel.model.shape(shape).spec;
+        if spec.restart == Restart::Never && !(running && spec.restarts_after.iter().any(|codes| codes.has(code))) {
             return self.lose(kernel, id, Loss::Failed(code), reason);
         }
         self.halt(kernel, id);

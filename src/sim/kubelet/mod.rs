@@ -15,6 +15,7 @@ use crate::cluster::{Pod, PodId, Step, World};
 use crate::model::{Model, NodeId, Prerequisite, ShapeId};
 use bottlenecks::{Bottlenecks, User};
 use cpu::Cpus;
+pub use exits::KILLED;
 use images::Pulls;
 use stages::{probe_tick, starts_at_once, try_at};
 

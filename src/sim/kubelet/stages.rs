@@ -39,6 +39,7 @@ pub fn starts_at_once(model: &Model, workload: usize) -> bool {
             annotations: _,
             owner: _,
             fixed_names: _,
+            management: _,
             gang: _,
             clique: _,
             routes: _,
@@ -93,7 +94,7 @@ pub fn try_at<'s>(world: &World<'s>, id: PodId, step: Step) -> Option<Try<'s>> {
         _ if pod.warm && life.warm_boot.is_some() => (&life.warm_boot, 9),
         _ => (&life.boot, 9),
     };
-    let stage = stage.as_ref()?;
+    let stage = stage.as_ref().filter(|_| !pod.assists || step == Step::Pulling)?;
     let key = match stage.per {
         Per::Pod => pod.key.with(u64::from(pod.restarts) << 16 | u64::from(pod.failures) << 8 | number),
         Per::Attempt => job.key.named("attempt").with(u64::from(job.attempt) << 8 | number),

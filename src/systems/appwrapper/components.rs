@@ -13,28 +13,31 @@ pub fn pod_sets(wrapper: &Field, sets: &mut Sets) {
     wrapper.at("spec.components").items().iter().for_each(|component| add_component(component, sets));
 }
 
-/// Declared pod sets win. Where they agree with the inferred ones, those also say what replaces a pod.
+/// A kind that is known makes its own pods, whatever is declared. Any other has those of its declared pod sets.
 fn add_component(component: &Field, sets: &mut Sets) {
     let (template, first) = (component.get("template"), sets.sets.len());
-    sets.add_object(&template);
-    let declared = component.get("podSets").items();
+    let (is_known, declared) = (sets.add_object(&template), component.get("podSets").items());
     let counts = declared.iter().map(|set| set.get("replicas").or(REPLICAS, 1));
     let templates: Vec<_> = declared.iter().map(|set| follow(component, &set.get("path"))).collect();
-    if declared.is_empty() || counts.clone().eq(sets.sets[first..].iter().map(|set| i64::from(set.count))) {
-        return;
-    }
-    let (stated, inferred) =
-        (counts.clone().sum::<i64>(), sets.sets[first..].iter().map(|set| i64::from(set.count)).sum::<i64>());
-    if stated != inferred && ["Pod", "Deployment", "StatefulSet", "Job", "PyTorchJob"].contains(&template.kind()) {
-        let message =
-            format!("declare {stated} pods where the template has {inferred}, which upstream refuses; leave them out");
-        component.get("podSets").invalid(message);
-    }
-    let owner = sets.sets.get(first).map_or(Owner::Replicas, |set| set.owner);
-    sets.sets.truncate(first);
-    for (found, count) in templates.into_iter().zip(counts) {
-        if let Some((name, pod)) = found {
-            sets.add_template(&name.map_or_else(|| name_of(&template), String::from), count, &pod, owner);
+    let made = sets.sets[first..].iter().filter(|set| !set.management.assists).map(|set| i64::from(set.count));
+    let (stated, made) = (counts.clone().sum::<i64>(), made.sum::<i64>());
+    if declared.is_empty() {
+        if !is_known {
+            sets.pass_over(&template, "declare its `podSets`");
+        }
+    } else if !is_known {
+        for (found, count) in templates.into_iter().zip(counts) {
+            if let Some((name, pod)) = found {
+                sets.add_template(&name.map_or_else(|| name_of(&template), String::from), count, &pod, Owner::Replicas);
+            }
+        }
+    } else if stated != made {
+        let difference = format!("declare {stated} pods where the template has {made}");
+        if ["Pod", "Deployment", "StatefulSet", "Job", "PyTorchJob"].contains(&template.kind()) {
+            component.get("podSets").invalid(format!("{difference}, which upstream refuses; leave them out"));
+        } else {
+            let message = format!("{difference}; upstream charges and awaits {stated}, and here all {made} count");
+            component.get("podSets").warn("trap", message);
         }
     }
 }

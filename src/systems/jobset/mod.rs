@@ -1,17 +1,14 @@
-//! JobSet (kubernetes-sigs/jobset): several Jobs as one workload.
+//! JobSet (kubernetes-sigs/jobset): several Jobs as one workload. Its `spec` is read in `read`, as other kinds embed it.
+
+#[cfg(test)]
+mod tests;
 
 use crate::api::System;
 use crate::doc::Field;
-use crate::read::{Sets, WorkloadKind, replicas};
+use crate::read::{Sets, WorkloadKind, name_of};
 
 pub const SYSTEM: System = System { workloads: &[WorkloadKind::new("JobSet", job_set)], ..System::named("jobset") };
 
 fn job_set(object: &Field, sets: &mut Sets) {
-    object.not_simulated("spec.failurePolicy", "the JobSet fails with its first failed Job");
-    object.not_simulated("spec.startupPolicy", "all Jobs start together");
-    for job in object.at("spec.replicatedJobs").items() {
-        job.not_simulated("dependsOn", "all Jobs start together");
-        sets.add_jobs(&job.get("name").text(), replicas(&job), &job.at("template.spec"));
-    }
+    sets.add_job_set(&name_of(object), object, |_| None);
 }
-

@@ -1,34 +1,36 @@
-//! KubeRay (ray-project/kuberay): a head and groups of workers.
+//! KubeRay (ray-project/kuberay): a head and groups of workers, alone or under a job or a service.
+
+mod cluster;
+mod job;
+#[cfg(test)]
+mod tests;
 
 use crate::api::System;
 use crate::doc::Field;
-use crate::doc::format::Text;
-use crate::model::Owner;
-use crate::read::{REPLICAS, Sets, WorkloadKind, replicas};
+use crate::read::{Sets, WorkloadKind, name_of};
 
-pub const SYSTEM: System = System { workloads: &[WorkloadKind::new("RayCluster", ray_cluster), WorkloadKind::new("RayJob", ray_job)], ..System::named("kuberay") };
+pub const SYSTEM: System = System {
+    workloads: &[
+        WorkloadKind::new("RayCluster", ray_cluster),
+        WorkloadKind::new("RayService", ray_service),
+        WorkloadKind::new("RayJob", ray_job),
+        WorkloadKind::new("RayCronJob", ray_cron_job),
+    ],
+    ..System::named("kuberay")
+};
 
 fn ray_cluster(object: &Field, sets: &mut Sets) {
-    ray_spec(&object.get("spec"), sets);
+    cluster::add(&name_of(object), &object.get("spec"), sets);
+}
+
+fn ray_service(object: &Field, sets: &mut Sets) {
+    cluster::add(&name_of(object), &object.at("spec.rayClusterConfig"), sets);
 }
 
 fn ray_job(object: &Field, sets: &mut Sets) {
-    object.not_simulated("spec.activeDeadlineSeconds", "the job runs without a deadline");
-    ray_spec(&object.at("spec.rayClusterSpec"), sets);
+    job::add(&name_of(object), &object.get("spec"), sets);
 }
 
-fn ray_spec(spec: &Field, sets: &mut Sets) {
-    spec.not_simulated("enableInTreeAutoscaling", "each worker group keeps its `replicas`");
-    let head = spec.at("headGroupSpec.template");
-    sets.add_template("head", head.exists().into(), &head, Owner::Replicas);
-    for group in spec.get("workerGroupSpecs").items() {
-        let count = replicas(&group) * group.get("numOfHosts").or(REPLICAS, 1).max(1);
-        sets.add_template(
-            &group.get("groupName").or(Text, "worker".into()),
-            count,
-            &group.get("template"),
-            Owner::Replicas,
-        );
-    }
+fn ray_cron_job(object: &Field, sets: &mut Sets) {
+    job::add(&name_of(object), &object.at("spec.jobTemplate"), sets);
 }
-

@@ -1,8 +1,9 @@
 //! The pods of Kubernetes' own kinds.
 
 use crate::doc::Field;
-use crate::model::{Owner, Selector};
-use crate::read::{Sets, name_of, replicas, selector};
+use crate::doc::format::Choice;
+use crate::model::{Owner, PodSet, Selector};
+use crate::read::{Jobs, Sets, name_of, replicas, seconds, selector};
 
 pub fn pod(object: &Field, sets: &mut Sets) {
     let owners = object.at("metadata.ownerReferences").items();
@@ -17,25 +18,35 @@ pub fn pod(object: &Field, sets: &mut Sets) {
 }
 
 pub fn job(object: &Field, sets: &mut Sets) {
-    sets.add_jobs(&name_of(object), 1, &object.get("spec"));
+    sets.add_jobs(&Jobs::one(&name_of(object)), &object.get("spec"));
 }
 
-pub fn deployment(object: &Field, sets: &mut Sets) {
+/// A Deployment or a ReplicaSet.
+pub fn replica_set(object: &Field, sets: &mut Sets) {
     replicated(object, Owner::Replicas, sets);
 }
 
-pub fn stateful_set(object: &Field, sets: &mut Sets) {
-    let policy = object.at("spec.podManagementPolicy");
-    if policy.text() != "Parallel" && replicas(&object.get("spec")) > 1 {
-        policy.warn("not-simulated", "is not Parallel, and ordered starts are not simulated; the pods start together");
-    }
-    replicated(object, Owner::Identity, sets);
-}
-
-fn replicated(object: &Field, owner: Owner, sets: &mut Sets) {
+pub fn replication_controller(object: &Field, sets: &mut Sets) {
     let spec = object.get("spec");
-    if let Some(set) = sets.add_template(&name_of(object), replicas(&spec), &spec.get("template"), owner) {
-        set.spec.siblings = Some(selector(&spec.get("selector"))).filter(|selector| !selector.0.is_empty());
+    if let Some(set) = sets.add_template(&name_of(object), replicas(&spec), &spec.get("template"), Owner::Replicas) {
+        let written = spec.get("selector").text_map();
+        set.spec.siblings = Some(Selector::of(if written.is_empty() { &set.spec.labels } else { &written }));
     }
 }
 
+pub fn stateful_set(object: &Field, sets: &mut Sets) {
+    let policy = object.at("spec.podManagementPolicy").or(Choice(&["OrderedReady", "Parallel"]), "OrderedReady");
+    if let Some(set) = replicated(object, Owner::Identity, sets) {
+        set.management.one_by_one = policy == "OrderedReady";
+        if set.management.one_by_one {
+            set.management.min_ready = seconds(&object.at("spec.minReadySeconds")).unwrap_or(0);
+        }
+    }
+}
+
+fn replicated<'s>(object: &Field, owner: Owner, sets: &'s mut Sets) -> Option<&'s mut PodSet> {
+    let spec = object.get("spec");
+    let set = sets.add_template(&name_of(object), replicas(&spec), &spec.get("template"), owner)?;
+    set.spec.siblings = Some(selector(&spec.get("selector"))).filter(|selector| !selector.0.is_empty());
+    Some(set)
+}

@@ -2,6 +2,9 @@
 
 mod kinds;
 mod owners;
+mod steps;
+#[cfg(test)]
+mod tests;
 
 use crate::api::{ControllerEntry, System};
 use crate::read::WorkloadKind;
@@ -11,7 +14,9 @@ pub const SYSTEM: System = System {
     workloads: &[
         WorkloadKind::new("Pod", kinds::pod),
         WorkloadKind::new("Job", kinds::job),
-        WorkloadKind::new("Deployment", kinds::deployment),
+        WorkloadKind::new("Deployment", kinds::replica_set),
+        WorkloadKind::new("ReplicaSet", kinds::replica_set),
+        WorkloadKind::new("ReplicationController", kinds::replication_controller),
         WorkloadKind::new("StatefulSet", kinds::stateful_set),
     ],
     ..System::named("kubernetes")

@@ -11,12 +11,16 @@ pub fn is_v1beta1(wrapper: &Field) -> bool {
 pub fn pod_sets(wrapper: &Field, sets: &mut Sets) {
     wrapper.not_simulated("spec.resources.Items", "only GenericItems make pods");
     for item in wrapper.at("spec.resources.GenericItems").items() {
-        let (template, before) = (item.get("generictemplate"), sets.sets.len());
-        sets.add_object(&template);
-        // Any other kind with a pod template in the usual place, such as a ReplicaSet.
+        let template = item.get("generictemplate");
+        if sets.add_object(&template) {
+            continue;
+        }
+        // Any other kind with a pod template in the usual place.
         let spec = template.get("spec");
-        if sets.sets.len() == before && spec.at("template.spec.containers").exists() {
+        if spec.at("template.spec.containers").exists() {
             sets.add_template(&name_of(&template), replicas(&spec), &spec.get("template"), Owner::Replicas);
+        } else {
+            sets.pass_over(&template, "give them as a Deployment or a Job");
         }
     }
 }

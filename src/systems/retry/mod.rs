@@ -33,6 +33,7 @@ fn read(context: &mut Context) -> Option<Box<dyn ControllerSetup>> {
     for (workload, _) in policies.iter().enumerate().filter(|pair| pair.1.is_some()) {
         for set in context.all_sets_mut(workload) {
 set.spec.restart = Restart::Never;
+set.spec.restarts_after.clear();
 set.owner = Owner::Attempt;
 }
     }

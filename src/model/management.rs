@@ -1,0 +1,174 @@
+//! What the owner of a pod set does with it: when it makes the pods, how long it gives them, and how it answers a loss.
+
+use super::pod::ExitCodes;
+use crate::base::dist::Dist;
+use crate::base::time::Time;
+
+/// The rules that a pod set has beyond those of its [`super::Owner`]. The default has none.
+#[derive(Clone, Debug, Default)]
+pub struct Management {
+    /// The object that the set belongs to, as the index of that object's first set.
+    pub object: Option<u32>,
+    /// How many of the set's pods make up one unit, such as one Job or one group. With 0 the set is one unit.
+    pub unit: u32,
+    /// Its pods are first made when all these hold.
+    pub made_after: Vec<Awaited>,
+    /// Each pod is made only while all those with a lower index are Ready.
+    pub one_by_one: bool,
+    /// How long those must have been Ready.
+    pub min_ready: Time,
+    /// How many pods must succeed, if that takes several waves of them.
+    pub completions: Option<u32>,
+    /// Other sets wait for this one to complete, which it does this long after its pods are up.
+    pub runs_first: Option<Dist>,
+    /// Its pods only assist. They pull their images, skip the workload's other stages, and never crash.
+    pub assists: bool,
+    /// A pod that is evicted counts as lost only when its object is gone.
+    pub waits_until_gone: bool,
+    /// The first rule that matches a loss says what follows. With none, the owner does what it always does.
+    pub on_loss: Vec<LossRule>,
+    /// Each index counts its own failures towards the owner's backoff limit.
+    pub counts_by_index: bool,
+    /// The object fails when the restarts of its present pods' containers come to this many.
+    pub most_container_restarts: Option<u32>,
+    pub time_limits: Vec<TimeLimit>,
+    /// A pod fails this long after it was bound.
+    pub pod_deadline: Option<Time>,
+    /// The object fails for good when a pod's node has been down for this long.
+    pub most_silence: Option<Time>,
+    /// The first rule that matches a failure says what follows. With none, the object has failed.
+    pub on_failure: Vec<FailureRule>,
+    /// How many counted restarts the object may have.
+    pub most_restarts: u32,
+    /// The keys of the labels whose values tell one job of the workload from the next.
+    pub own_labels: Vec<&'static str>,
+}
+
+impl Management {
+    /// How many of a set's pods are made together with the job.
+    #[inline]
+    pub fn made_at_once(&self, count: u32) -> u32 {
+        match (self.made_after.is_empty(), self.one_by_one) {
+            (false, _) => 0,
+            (true, true) => count.min(1),
+            (true, false) => count,
+        }
+    }
+
+    /// Whether the owner has something to do before any pod is lost.
+    pub fn needs_watching(&self) -> bool {
+        self.one_by_one
+            || !self.made_after.is_empty()
+            || self.runs_first.is_some()
+            || !self.time_limits.is_empty()
+            || self.pod_deadline.is_some()
+    }
+
+    pub fn unit_of(&self, index: u32) -> u32 {
+        index.checked_div(self.unit).unwrap_or(0)
+    }
+}
+
+/// What the pods of another set must have come to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Awaited {
+    pub set: u32,
+    pub until: Milestone,
+    /// Each unit waits only for the other set's unit of the same number.
+    pub by_unit: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Milestone {
+    Bound,
+    Ready,
+    Completed,
+}
+
+#[derive(Clone, Debug)]
+pub struct LossRule {
+    pub when: Trigger,
+    pub then: Reaction,
+}
+
+#[derive(Clone, Debug)]
+pub enum Trigger {
+    /// The pod has ended with one of these exit codes, by itself or because it was evicted.
+    Exit(ExitCodes),
+    /// The pod has failed by itself.
+    Failure,
+    Eviction,
+    ContainerRestart,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Reaction {
+    /// What the owner always does.
+    Usual,
+    /// The same, and the loss does not count towards a backoff limit.
+    Uncounted,
+    Fail(Failure),
+    Restart(Rerun),
+}
+
+/// Why an object, or a Job within one, has failed.
+#[derive(Clone, Copy, Debug)]
+pub struct Failure {
+    /// Upstream's name for it, by which a [`FailureRule`] picks it.
+    pub reason: &'static str,
+    /// What a trace says.
+    pub words: &'static str,
+}
+
+#[derive(Clone, Debug)]
+pub struct FailureRule {
+    /// With none, it matches every failure.
+    pub reasons: Vec<String>,
+    /// With none, the object has failed.
+    pub restart: Option<Rerun>,
+}
+
+/// Deletes some of an object's pods and makes them anew.
+#[derive(Clone, Copy, Debug)]
+pub struct Rerun {
+    pub extent: Extent,
+    /// Whether it counts towards [`Management::most_restarts`].
+    pub counted: bool,
+    pub waits: Handover,
+    /// It is left out while one of those pods is still Pending.
+    pub only_once_started: bool,
+}
+
+impl Rerun {
+    pub const fn new(extent: Extent, counted: bool, waits: Handover) -> Self {
+        Self { extent, counted, waits, only_once_started: false }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Extent {
+    Object,
+    /// The unit of the lost pod, and the unit of that number in each other set of the object.
+    Group,
+    Unit,
+}
+
+/// Which of the old pods must be gone before new ones are made.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Handover {
+    None,
+    OwnUnit,
+    All,
+}
+
+/// A deadline that runs from when a set's pods are first made.
+#[derive(Clone, Copy, Debug)]
+pub struct TimeLimit {
+    pub key: &'static str,
+    pub after: Time,
+    /// It is met once the job is ready; otherwise the set must complete.
+    pub until_ready: bool,
+    /// It is the whole object's, and goes on through the restarts of the object's parts.
+    pub spans_restarts: bool,
+    pub failure: Failure,
+}

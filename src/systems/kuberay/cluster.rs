@@ -1,0 +1,81 @@
+//! The pods of a RayCluster, with what the operator adds to them.
+
+use crate::base::quantity::MIB;
+use crate::base::time::SECOND;
+use crate::doc::Field;
+use crate::doc::format::{COUNT, Flag, Text};
+use crate::model::{Amounts, Container, Owner, PodSet, Prerequisite, Probe};
+use crate::read::{REPLICAS, Sets, requests_and_limits};
+
+const CLUSTER: &str = "ray.io/cluster";
+const READINESS: Probe = Probe { delay: 10 * SECOND, period: 5 * SECOND, failures: 10, successes: 1 };
+const LIVENESS: Probe = Probe { delay: 30 * SECOND, period: 5 * SECOND, failures: 120, successes: 1 };
+
+pub fn amounts(milli_cpu: i64, mebibytes: i64) -> Amounts {
+    [("cpu".into(), milli_cpu), ("memory".into(), mebibytes * MIB)].into()
+}
+
+/// A container that the operator adds. It has the image of the pod's Ray container.
+pub fn added_container(name: &str, beside: &PodSet, requests: Amounts, limits: Amounts) -> Container {
+    let ray = beside.spec.containers.first().cloned().unwrap_or_default();
+    Container { name: name.into(), image: ray.image, requests, limits, ..Container::default() }
+}
+
+/// Adds the head, and then the workers. Gives the index of the head's set.
+pub fn add(name: &str, spec: &Field, sets: &mut Sets) -> Option<usize> {
+    let (template, autoscales) = (spec.at("headGroupSpec.template"), spec.get("enableInTreeAutoscaling").or(Flag, false));
+    let first = sets.sets.len();
+    let head = add_group(name, ["head", "headgroup"], template.exists().into(), &template, sets).map(|head| {
+        if autoscales {
+            let own = Some(spec.at("autoscalerOptions.resources")).filter(Field::exists);
+            let (requests, limits) = own.map_or((amounts(500, 512), amounts(500, 512)), |own| requests_and_limits(&own));
+            head.spec.containers.push(added_container("autoscaler", head, requests, limits));
+        }
+        first
+    });
+    for group in spec.get("workerGroupSpecs").items() {
+        let (least, most) = (group.get("minReplicas").or(REPLICAS, 0), group.get("maxReplicas").or(COUNT, COUNT.1));
+        let replicas = match group.get("suspend").or(Flag, false) {
+            true => 0,
+            false => group.get("replicas").or(REPLICAS, 0).min(most).max(least),
+        };
+        if autoscales && least < most {
+            spec.not_simulated("enableInTreeAutoscaling", "each worker group keeps its `replicas`");
+        }
+        let (count, group_name) = (replicas * group.get("numOfHosts").or(REPLICAS, 1).max(1), group.get("groupName").or(Text, "worker".into()));
+        if let Some(workers) = add_group(name, ["worker", &group_name], count, &group.get("template"), sets) {
+            let waiter = added_container("wait-gcs-ready", workers, amounts(200, 256), amounts(200, 256));
+            workers.spec.init_containers.push(waiter);
+            workers.starts_after.extend(head.map(|head| Prerequisite { set: head as u32, ready: 1 }));
+        }
+    }
+    head
+}
+
+fn add_group<'s>(
+    cluster: &str,
+    [node_type, group]: [&str; 2],
+    count: i64,
+    template: &Field,
+    sets: &'s mut Sets,
+) -> Option<&'s mut PodSet> {
+    let labels = [
+        (CLUSTER, cluster.to_string()),
+        ("ray.io/identifier", format!("{cluster}-{node_type}")),
+        ("ray.io/node-type", node_type.into()),
+        ("ray.io/group", group.into()),
+        ("ray.io/is-ray-node", "yes".into()),
+        ("app.kubernetes.io/name", "kuberay".into()),
+        ("app.kubernetes.io/created-by", "kuberay-operator".into()),
+    ];
+    let name = if node_type == "head" { node_type } else { group };
+    let set = sets.add_labelled(name, count, template, Owner::Replicas, &labels)?;
+    // A Terminating pod still counts towards its group.
+    set.management.waits_until_gone = true;
+    set.management.own_labels = vec![CLUSTER, "ray.io/identifier"];
+    if let Some(ray) = set.spec.containers.first_mut() {
+        ray.probes.readiness.get_or_insert(READINESS);
+        ray.probes.liveness.get_or_insert(LIVENESS);
+    }
+    Some(set)
+}

@@ -1,0 +1,58 @@
+use crate::systems::story::Story;
+
+fn cluster(group: &str, more: &str) -> String {
+    format!("{{headGroupSpec: {{template: POD}}, workerGroupSpecs: [{{groupName: g, template: POD, {group}}}], {more}}}")
+}
+
+fn ray_job(spec: &str) -> String {
+    format!("{{kind: RayJob, spec: {{rayClusterSpec: {}, {spec}}}}}", cluster("replicas: 1", ""))
+}
+
+#[test]
+fn the_pods_are_those_that_the_operator_makes() {
+    let of = |group, more| format!("{{kind: RayCluster, spec: {}}}", cluster(group, more));
+    for (manifest, pods) in [
+        (of("", ""), "head 1x1000"),
+        (of("minReplicas: 3", ""), "head 1x1000, g 3x1000"),
+        (of("replicas: 9, maxReplicas: 2, numOfHosts: 4", ""), "head 1x1000, g 8x1000"),
+        (of("replicas: 2, suspend: true", ""), "head 1x1000"),
+        (of("replicas: 1", "enableInTreeAutoscaling: true"), "head 1x1500, g 1x1000"),
+        (format!("{{kind: RayService, spec: {{rayClusterConfig: {}}}}}", cluster("replicas: 2", "")), "head 1x1000, g 2x1000"),
+        (ray_job(""), "head 1x1000, g 1x1000, submitter 1x500"),
+        (ray_job("submitterPodTemplate: NEVER"), "head 1x1000, g 1x1000, submitter 1x1000"),
+        (ray_job("submissionMode: SidecarMode"), "head 1x1500, g 1x1000"),
+        (ray_job("submissionMode: HTTPMode"), "head 1x1000, g 1x1000"),
+        (ray_job("clusterSelector: {ray.io/cluster: a}"), "submitter 1x500"),
+    ] {
+        assert_eq!(Story::new(&manifest, "", "[]").pods("cpu"), pods, "{manifest}");
+    }
+}
+
+#[test]
+fn workers_boot_after_the_head_and_the_submitter_comes_last_with_no_boot() {
+    let story = Story::new(&ray_job(""), "startup: {boot: {time: 100s}}", "[]");
+    assert_eq!((story.times("pod_scheduled"), story.times("ready")), (vec![0, 0, 200], vec![200]));
+}
+
+#[test]
+fn a_ray_job_keeps_its_deadlines_and_retries() {
+    let lost_head = "[{at: 1000s, for: 1h, pool: first}]";
+    for (spec, outages, fate) in [
+        ("preRunningDeadlineSeconds: 100", "[]", "failed 100"),
+        ("preRunningDeadlineSeconds: 100, backoffLimit: 2", "[]", "requeued 100, requeued 200, failed 300"),
+        ("preRunningDeadlineSeconds: 500, activeDeadlineSeconds: 900, backoffLimit: 2", "[]", "failed 900"),
+        ("backoffLimit: 2", lost_head, "failed 1300"),
+    ] {
+        assert_eq!(Story::new(&ray_job(spec), "runtime: 1h, startup: {init: {time: 200s}}", outages).fate(), fate, "{spec}");
+    }
+}
+
+#[test]
+fn the_autoscaler_is_refused_only_where_it_has_room() {
+    let refusal = |group| {
+        let spec = cluster(group, "enableInTreeAutoscaling: true");
+        Story::new(&format!("{{kind: RayCluster, spec: {spec}}}"), "", "[]").refusal()
+    };
+    assert!(refusal("minReplicas: 1, maxReplicas: 2").contains("ignore: [enableInTreeAutoscaling]"));
+    assert_eq!(refusal("minReplicas: 2, maxReplicas: 2"), "");
+}
