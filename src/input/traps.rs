@@ -1,7 +1,8 @@
 //! Traps that show before anything is simulated: settings that are each valid, and together defeat a workload.
 
 use crate::api::Watches;
-use crate::base::text::quoted;
+use crate::base::quantity::MIB;
+use crate::base::text::{counted, quoted};
 use crate::base::time;
 use crate::doc::{Field, Node};
 use crate::model::{Life, Model, PodSet, PodSpec};
@@ -33,6 +34,7 @@ pub fn warn_of_traps(simulation: &Simulation, workload: usize, field: &Field) {
     let Some(class) = model.classes[model.classes_of(workload)].first() else { return };
     for set in &class.sets {
         warn_of_missing_topology(model, set, field);
+        warn_of_missing_unit(set, field);
         warn_of_probe(&model.lives[workload], set, field);
     }
     warn_of_deadlines(simulation, workload, &class.sets, field);
@@ -68,6 +70,16 @@ fn warn_of_missing_topology(model: &Model, set: &PodSet, field: &Field) {
             quoted(key)
         );
         field.warn("unschedulable", message);
+    }
+}
+
+/// No container starts in less than a mebibyte, so such a request has lost its unit, or has `m` for `Mi`.
+fn warn_of_missing_unit(set: &PodSet, field: &Field) {
+    let mut requests = set.spec.all_containers().filter_map(|container| container.requests.get("memory"));
+    if let Some(bytes) = requests.find(|bytes| (1..MIB).contains(*bytes)) {
+        let asked = counted(*bytes as usize, "byte");
+        field
+            .warn("trap", format!("its pod `{}` asks for {asked} of memory; write a unit, such as Mi or Gi", set.name));
     }
 }
 

@@ -48,6 +48,10 @@ impl Sets<'_> {
         let management = &mut set.management;
         management.unit = pods as u32;
         management.own_labels = JOB_NAME_LABELS.into();
+        if spec.at("template.spec.restartPolicy").text() == "Never" {
+            // A container may restart by rules of its own, which a Job counts only under OnFailure.
+            management.most_container_restarts = Some(u32::MAX);
+        }
         management.counts_by_index = per_index.is_some();
         management.time_limits.extend(active_deadline(&spec.get("activeDeadlineSeconds")));
         management.on_loss =
