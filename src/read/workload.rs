@@ -168,6 +168,9 @@ fn check_gates(spec: &Field) {
         spec.not_simulated("schedulingGates", "the pods are scheduled at once");
     }
     spec.not_simulated("readinessGates", "Ready follows the probes alone");
+    for key in ["schedulingGroup", "workloadRef"] {
+        spec.not_simulated(key, "the pods are placed one by one, unless the workload has `gang: true`");
+    }
 }
 
 /// Whether the affinity or the spread of a pod template mentions one of these labels.

@@ -27,8 +27,7 @@ pub fn add(name: &str, spec: &Field, sets: &mut Sets) -> Option<usize> {
     let first = sets.sets.len();
     let head = add_group(name, ["head", "headgroup"], template.exists().into(), &template, sets).map(|head| {
         if autoscales {
-            let own = Some(spec.at("autoscalerOptions.resources")).filter(Field::exists);
-            let (requests, limits) = own.map_or((amounts(500, 512), amounts(500, 512)), |own| requests_and_limits(&own));
+            let (requests, limits) = resources_or(&spec.get("autoscalerOptions"), amounts(500, 512), amounts(500, 512));
             head.spec.containers.push(added_container("autoscaler", head, requests, limits));
         }
         first
@@ -49,7 +48,23 @@ pub fn add(name: &str, spec: &Field, sets: &mut Sets) -> Option<usize> {
             workers.starts_after.extend(head.map(|head| Prerequisite { set: head as u32, ready: 1 }));
         }
     }
+    add_collectors(&spec.at("historyServerOptions.collectorOptions"), &mut sets.sets[first..]);
     head
+}
+
+/// The history server has a container in each pod.
+fn add_collectors(options: &Field, sets: &mut [PodSet]) {
+    for set in sets.iter_mut().filter(|_| options.exists()) {
+        let (requests, limits) = resources_or(options, amounts(50, 64), amounts(200, 256));
+        let collector = added_container("ray-history-collector", set, requests, limits);
+        set.spec.containers.push(collector);
+    }
+}
+
+/// The `resources` of an added container's options replace both defaults.
+fn resources_or(options: &Field, requests: Amounts, limits: Amounts) -> (Amounts, Amounts) {
+    let own = options.get("resources");
+    if own.exists() { requests_and_limits(&own) } else { (requests, limits) }
 }
 
 fn add_group<'s>(

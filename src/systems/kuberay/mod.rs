@@ -20,7 +20,11 @@ pub const SYSTEM: System = System {
 };
 
 fn ray_cluster(object: &Field, sets: &mut Sets) {
+    let first = sets.sets.len();
     cluster::add(&name_of(object), &object.get("spec"), sets);
+    // Pods are counted by their cluster's name, so the old ones count for a RayCluster that is made anew. The cluster
+    // of a job or a service has a new name each time.
+    sets.sets[first..].iter_mut().for_each(|set| set.fixed_names = true);
 }
 
 fn ray_service(object: &Field, sets: &mut Sets) {

@@ -18,6 +18,7 @@ fn the_pods_are_those_that_the_operator_makes() {
         (of("replicas: 2, suspend: true", ""), "head 1x1000"),
         (of("replicas: 1", "enableInTreeAutoscaling: true"), "head 1x1500, g 1x1000"),
         (format!("{{kind: RayService, spec: {{rayClusterConfig: {}}}}}", cluster("replicas: 2", "")), "head 1x1000, g 2x1000"),
+        (of("replicas: 1", "historyServerOptions: {collectorOptions: {image: c}}"), "head 1x1050, g 1x1050"),
         (ray_job(""), "head 1x1000, g 1x1000, submitter 1x500"),
         (ray_job("submitterPodTemplate: NEVER"), "head 1x1000, g 1x1000, submitter 1x1000"),
         (ray_job("submissionMode: SidecarMode"), "head 1x1500, g 1x1000"),

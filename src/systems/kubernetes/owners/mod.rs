@@ -5,6 +5,8 @@ mod describe;
 mod ledger;
 mod losses;
 mod making;
+#[cfg(test)]
+mod tests;
 mod timers;
 
 use crate::api::{Context, Controller, ControllerSetup, Deadline, Interests, JobRole, News, Orders};
