@@ -5,7 +5,7 @@ mod models;
 mod simcore_queue;
 
 use criterion::{Criterion, SamplingMode, Throughput};
-use models::{fair_queues, full_cohort, gangs, month, placement, pools, queue, queues, spread};
+use models::{fair_queues, full_cohort, gangs, month, placement, pools, queue, queues, services, spread};
 use requeue_sim::{Packing, Scenario};
 use serde_json::Value;
 use std::fmt::Write;
@@ -52,6 +52,8 @@ fn simulations(criterion: &mut Criterion) {
     bench("four queues, two threads", || queue(1e6, 0.9), 2, 4);
     bench("gangs", || gangs(100.0, 100.0), 1, 1);
     bench("month", month, 1, 1);
+    bench("a week of 200 services", || services(true), 1, 1);
+    bench("a week of 200 steady services", || services(false), 1, 1);
     bench("5,000 nodes", || placement(5000, 100, 8), 1, 1);
     bench("5,000 nodes, sampled", || placement(5000, 0, 8), 1, 1);
     bench("200 pools", || pools(100), 1, 1);

@@ -174,3 +174,28 @@ pub fn month() -> Value {
     scenario["controllers"] = json!({"kueue": {}});
     scenario
 }
+
+/// A week of 200 autoscaled services. If `busy`, demand follows the day in steps of five minutes, and each is rolled
+/// out daily.
+pub fn services(busy: bool) -> Value {
+    let daily = [3, 2, 2, 2, 2, 3, 4, 7, 10, 12, 12, 11, 11, 11, 10, 10, 10, 10, 9, 9, 8, 6, 5, 4];
+    let service = |number: usize| {
+        let (name, labels) = (format!("s{number}"), json!({"app": format!("s{number}")}));
+        let container = json!({"name": "app", "image": name, "readinessProbe": {"periodSeconds": 5},
+            "resources": {"requests": {"cpu": 1, "memory": "1Gi"}, "limits": {"cpu": 2}}});
+        let deployment = json!({"kind": "Deployment", "metadata": {"name": name}, "spec": {"replicas": 4,
+            "selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": {"containers": [container]}}}});
+        let autoscaler = json!({"kind": "HorizontalPodAutoscaler", "metadata": {"name": name}, "spec": {"minReplicas": 2,
+            "maxReplicas": 40, "targetCPUUtilizationPercentage": 60, "scaleTargetRef": {"kind": "Deployment", "name": name}}});
+        let mut workload = json!({"manifest": [deployment, autoscaler], "traffic": {"cores": 2 + number % 5},
+            "startup": {"boot": {"cpuTime": {"lognormal": {"p50": "40s", "p95": "60s"}}, "parallelism": 2}}});
+        if busy {
+            workload["traffic"]["daily"] = json!(daily);
+            workload["rollouts"] =
+                json!({"at": (0..7).map(|day| format!("{}m", 1440 * day + 540 + 2 * number)).collect::<Value>()});
+        }
+        (name, workload)
+    };
+    json!({"horizon": "7d", "warmup": "1h", "cluster": {"pools": {"all": {"count": 100, "allocatable": {"cpu": 32, "memory": "128Gi"}}}},
+        "workloads": (0..200).map(service).collect::<serde_json::Map<_, _>>()})
+}

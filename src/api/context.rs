@@ -9,6 +9,8 @@ use crate::model::{Model, PodSet};
 /// What a controller reads, and the model that it may amend. Controllers read in the order of the registry.
 pub struct Context<'c, 'a> {
     pub controllers: &'c Field<'a>,
+    /// The scenario's `cluster.objects`.
+    pub cluster_objects: &'c Field<'a>,
     pub workloads: &'c [WorkloadSource<'a>],
     pub model: &'c mut Model,
 }

@@ -20,6 +20,8 @@ pub struct Knob {
     pub at_most: Option<&'static str>,
     /// A key beside it, and the value of that key under which this one has no effect unless it is too low a cap.
     pub idle_when: Option<(&'static str, &'static str)>,
+    /// A key that its workload must have, for this one to be searched unasked.
+    pub only_with: Option<&'static str>,
     /// What to tell a user when all its values do equally well.
     pub why_equal: &'static str,
 }
@@ -54,6 +56,7 @@ impl Knob {
             is_startup_timeout: false,
             at_most: None,
             idle_when: None,
+            only_with: None,
             why_equal: "",
         }
     }
@@ -82,6 +85,10 @@ impl Knob {
 
     pub const fn at_most(self, sibling: &'static str) -> Self {
         Self { at_most: Some(sibling), ..self }
+    }
+
+    pub const fn only_with(self, key: &'static str) -> Self {
+        Self { only_with: Some(key), ..self }
     }
 
     pub const fn idle_when(self, sibling: &'static str, value: &'static str) -> Self {

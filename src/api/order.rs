@@ -58,6 +58,8 @@ pub enum Order {
         set: u32,
         nodes: Vec<Arc<[NodeId]>>,
     },
+    /// Which revision of its service's images a replica runs.
+    Revision(u32),
     /// Whether its next pods boot warm.
     Warm(bool),
     /// Tells a trace what the job waits for from now on.
@@ -81,8 +83,10 @@ impl PodRange {
 pub enum PodOrder {
     /// Kills its containers and fails it, for this reason.
     Fail(&'static str),
-    /// Gives a bound pod the requests and limits of another shape, in place.
+    /// Gives a pod the requests and limits of another shape, in place. One that is nominated stays as it is.
     Resize(ShapeId),
+    /// Sets the [`crate::cluster::CpuUse::load`] of a pod that is up. It lasts until the pod stops.
+    Load(u64),
     /// Deletes it against its job's will, for this reason.
     Evict(&'static str),
 }

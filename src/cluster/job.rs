@@ -74,6 +74,8 @@ pub struct Job {
     pub class: u32,
     /// Dispatches so far.
     pub attempt: u32,
+    /// Of a replica: how many new images its service had rolled out when it was made.
+    pub revision: u32,
     pub first_pod: PodId,
     /// How many pods it wants now.
     pub wanted: u32,

@@ -15,7 +15,7 @@ pub use job::{Job, JobId, Origin, Phase, SetChoice};
 pub use node_state::{NodeState, Presence};
 pub use nodes::{JOURNAL, MOST_DEVICES, Nodes, Spot};
 pub use past::Past;
-pub use pod::{Pod, PodId, PodRef, Step};
+pub use pod::{CpuUse, Pod, PodId, PodRef, Step};
 pub use refusal::{refusal, why_unplaced};
 
 use crate::base::random::Key;
@@ -44,6 +44,8 @@ pub struct World<'m> {
     pub names: SideTable<String>,
     /// By job, for those that a controller has submitted.
     pub pasts: SideTable<Past>,
+    /// By pod, for the workloads that have traffic.
+    pub cpu: SideTable<CpuUse>,
     /// By job and set, for the jobs that are `customized`.
     choices: SideTable<SmallVec<[SetChoice; 2]>>,
     /// By job and set, for the jobs that have any: how many pods have succeeded.
@@ -65,6 +67,7 @@ impl<'m> World<'m> {
             pods_made: 0,
             names: SideTable::default(),
             pasts: SideTable::default(),
+            cpu: SideTable::default(),
             choices: SideTable::default(),
             successes: SideTable::default(),
             tenants: OnceCell::new(),

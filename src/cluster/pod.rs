@@ -139,3 +139,19 @@ impl Pod {
         self.step = Step::Nominated;
     }
 }
+
+/// How a pod of a workload with traffic uses its node's CPU.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct CpuUse {
+    /// What its traffic asks for, in millionths of a core.
+    pub load: u64,
+    /// The cores of that which its node cannot give it.
+    pub withheld: f64,
+    /// The cores that its boot gets.
+    pub boot: f64,
+}
+
+impl CpuUse {
+    /// The unit of `load`.
+    pub const PER_CORE: f64 = 1e6;
+}

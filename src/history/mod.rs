@@ -5,6 +5,7 @@
 mod cells;
 mod columns;
 mod dates;
+mod demand;
 mod durations;
 mod formats;
 mod headings;
@@ -26,6 +27,7 @@ mod window;
 
 pub use crate::base::gpus::share_of_gpu;
 pub use columns::Columns;
+pub use demand::read_demand;
 pub use durations::read_durations;
 pub use formats::alibaba_2023::{TraceNode, TracePod, trace_nodes, trace_pods};
 pub use formats::own::{JobRow, JobWriter};

@@ -74,6 +74,7 @@ pub fn read(reader: &Reader, root: &Field) -> Option<Built> {
     let workloads: Vec<WorkloadSource> = root.get("workloads").entries().into_iter().map(read).collect();
     let controllers = systems::read_controllers(&mut Context {
         controllers: &root.get("controllers"),
+        cluster_objects: &root.at("cluster.objects"),
         workloads: &workloads,
         model: &mut model,
     });

@@ -40,6 +40,7 @@ impl Includer {
             ["sweep" | "variants"] => return node.clone(),
             _ if holds_objects(path) && !node.is_null() => self.objects(node, path).map(|objects| node.list(objects)),
             [_, _, .., "samples"] if node.text().is_some() && !path.contains(&"labels") => super::samples::read(node),
+            ["workloads", _, "traffic", "cores"] if super::samples::names_file(node) => super::samples::demand(node),
             _ if node.is_list() => {
                 return node.list(node.items().iter().map(|item| self.resolve(item, &[path, &[""]].concat())));
             }

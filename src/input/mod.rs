@@ -39,6 +39,7 @@ macro_rules! built_ins {
 built_ins![
     "requeue-growth",
     "cpu-boost",
+    "morning-peak",
     "scheduler-scoring",
     "gpu-packing",
     "sandbox-burst",

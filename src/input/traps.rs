@@ -16,11 +16,7 @@ const NEARLY_ALL: f64 = 0.95;
 const SOME: f64 = 0.05;
 
 /// Kinds that change a workload's pods or make their own, with what is lost by leaving them out.
-pub const PASSED_OVER: [(&str, &str); 3] = [
-    ("HorizontalPodAutoscaler", "the workload keeps the `replicas` of its manifest"),
-    ("ScaledObject", "the workload keeps the `replicas` of its manifest"),
-    ("VerticalPodAutoscaler", "the pods keep the requests of their manifest"),
-];
+pub const PASSED_OVER: [(&str, &str); 1] = [("ScaledObject", "the workload keeps the `replicas` of its manifest")];
 
 /// `field` is the workload's entry in the scenario.
 pub fn warn_of_traps(simulation: &Simulation, workload: usize, field: &Field) {
@@ -120,7 +116,7 @@ fn warn_of_probe(life: &Life, set: &PodSet, field: &Field) {
     let name = if probes.startup.is_some() { "startupProbe" } else { "livenessProbe" };
     let deadline = probe.delay.saturating_add(probe.period.saturating_mul(probe.failures.into()));
     let killed = |pod: &PodSpec| share_beyond(deadline, |key| boot(life, pod, key));
-    let (first_boots, restarts) = (killed(&set.created_spec()), killed(&set.spec));
+    let (first_boots, restarts) = (killed(&set.created_spec()), killed(&set.restarted_spec()));
     let allowed = time::format(deadline);
     let message = if first_boots >= SOME {
         format!(

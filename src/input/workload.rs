@@ -38,6 +38,8 @@ pub fn read<'a>(
         "crashes",
         "checkpoint",
         "retry",
+        "traffic",
+        "rollouts",
         "cpuUse",
         "memoryUse",
     ]);
@@ -221,6 +223,7 @@ fn life(field: &Field, bottlenecks: &[String], model: &Model) -> Life {
         checkpoint,
         cpu_use: field.get("cpuUse").or(SHARE, 1.0),
         recreates_objects: false,
+        serving: Default::default(),
         memory_use: field.get("memoryUse").or(Real(0.0, 100.0), 1.0),
     }
 }

@@ -329,10 +329,12 @@ impl Model {
                     let mut spec = own_labels.renamed(&set.spec, name);
                     spec.rules.selector.0.extend(Selector::of(&route.labels).0);
                     spec.rules.tolerations.extend_from_slice(&route.tolerations);
-                    let raised = set.created_with.clone().map(|containers| PodSpec { containers, ..spec.clone() });
+                    let raised = [&set.created_with, &set.restarted_with]
+                        .map(|raised| raised.clone().map(|containers| PodSpec { containers, ..spec.clone() }));
                     let steady = interner.shape(spec, life);
-                    set.shapes
-                        .push(Shapes { created: raised.map_or(steady, |spec| interner.shape(spec, life)), steady });
+                    let [created, restarted] =
+                        raised.map(|spec| spec.map_or(steady, |spec| interner.shape(spec, life)));
+                    set.shapes.push(Shapes { created, steady, restarted });
                 }
             }
         }

@@ -28,7 +28,7 @@ pub use resources::{
 };
 pub use workload::{
     Arrivals, Checkpoint, Class, Clique, Gang, ImageChanges, Life, Owner, Per, Pieces, PodSet, Prerequisite, Replay,
-    Replayed, Route, ScalingGroup, Shapes, Stage,
+    Replayed, Replicated, Route, ScalingGroup, Serving, Shapes, Stage,
 };
 
 use crate::base::time::{Time, hours, seconds};

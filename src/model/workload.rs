@@ -95,6 +95,28 @@ pub struct Checkpoint {
     pub restore: Time,
 }
 
+/// What of a service does useful work by itself.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Serving {
+    /// A job works only while all its pods are up.
+    #[default]
+    Together,
+    /// Each pod that is up works.
+    ByPod,
+    /// Each replica is a job of one pod, so that replicas can come and go.
+    ByJob(Replicated),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Replicated {
+    /// As its manifest has them.
+    pub replicas: u32,
+    /// A controller gives its pods their load, and hears when their use of CPU changes.
+    pub has_traffic: bool,
+    /// It is scaled by its pods' use of CPU as a share of their requests.
+    pub scales_by_utilization: bool,
+}
+
 /// What all jobs of a workload share.
 #[derive(Clone, Debug, Default)]
 pub struct Life {
@@ -120,9 +142,21 @@ pub struct Life {
     pub memory_use: f64,
     /// A requeue deletes the job's own objects and makes them anew, so a Job forgets the failures that it has counted.
     pub recreates_objects: bool,
+    pub serving: Serving,
 }
 
 impl Life {
+    /// If each of its jobs is one replica of a service.
+    #[inline]
+    pub fn replicated(&self) -> Option<Replicated> {
+        if let Serving::ByJob(replicated) = self.serving { Some(replicated) } else { None }
+    }
+
+    #[inline]
+    pub fn has_traffic(&self) -> bool {
+        self.replicated().is_some_and(|replicated| replicated.has_traffic)
+    }
+
     pub fn is_service(&self) -> bool {
         self.runtime.is_none() && !matches!(self.arrivals, Arrivals::Replay(_))
     }
@@ -222,6 +256,8 @@ pub struct Shapes {
     pub created: ShapeId,
     /// Once any resources that were raised for its start are given back.
     pub steady: ShapeId,
+    /// While they are raised again for a restart.
+    pub restarted: ShapeId,
 }
 
 /// Like pods of a job.
@@ -243,11 +279,19 @@ pub struct PodSet {
     pub routes: Vec<Route>,
     /// The containers that a new pod has, if a controller raises their resources for its start.
     pub created_with: Option<Vec<Container>>,
+    /// The containers that it has after a restart, if a controller raises them again.
+    pub restarted_with: Option<Vec<Container>>,
     /// One for each route, or just one; and that again for each of its class's `names`. [`super::Model::index`] sets it.
     pub shapes: Vec<Shapes>,
 }
 
 impl PodSet {
+    /// The spec of a pod whose container has just restarted.
+    pub fn restarted_spec(&self) -> PodSpec {
+        let containers = self.restarted_with.as_ref().unwrap_or(&self.spec.containers).clone();
+        PodSpec { containers, ..self.spec.clone() }
+    }
+
     /// The spec of a pod that has just been made.
     pub fn created_spec(&self) -> PodSpec {
         let containers = self.created_with.as_ref().unwrap_or(&self.spec.containers).clone();

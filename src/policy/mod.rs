@@ -1,6 +1,7 @@
 //! Building blocks that several systems share. Each is plain logic over the model and the cluster, and is no system
 //! by itself.
 
+pub mod attached;
 pub mod cliques;
 pub mod framework;
 pub mod line;

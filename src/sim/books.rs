@@ -5,7 +5,7 @@ use crate::api::{Cause, Event, JobEvent, NodeEvent, PodEvent, SAMPLES};
 use crate::base::random::Key;
 use crate::base::time::{NEVER, Time};
 use crate::cluster::{Job, JobId, Phase, PodId, Presence, Typical, World};
-use crate::model::{CPU, GPU, MEMORY, Model, NodeId, PODS, Resources};
+use crate::model::{CPU, GPU, MEMORY, Model, NodeId, PODS, Resources, Serving};
 use crate::stats::Tally;
 
 /// Sums that add up from workloads to the cluster. Times are in nanoseconds.
@@ -83,6 +83,8 @@ pub struct Books {
     pool_of: Vec<u32>,
     next_sample: Time,
     typical: Option<Typical>,
+    /// Whether any workload's pods work each by itself.
+    any_serves_by_pod: bool,
     /// CPU, memory and GPUs that are never on offer: held by residents, or on cordoned nodes.
     withheld: [[f64; 3]; 2],
     key: Key,
@@ -106,6 +108,7 @@ impl Books {
             pool_of: model.nodes.iter().filter(|_| model.pools.len() > 1).map(|node| node.pool as u32).collect(),
             next_sample: 0,
             typical: has_gpus.then(|| Typical::of_workloads(model)),
+            any_serves_by_pod: model.lives.iter().any(|life| life.serving == Serving::ByPod),
             withheld: [[0.0; 3]; 2],
             key: key.named("samples"),
         };
@@ -186,10 +189,32 @@ impl Books {
             JobEvent::Bound if job.measured && !job.was_bound => self.of(job).wait.add(now - job.submitted),
             JobEvent::Ready if !job.was_ready => self.first_ready(job, now),
             JobEvent::Requeued { cause, needless, .. } => self.requeued(job, cause, needless),
-            JobEvent::Completed => self.ended(job, world.class(id).gpus, true, now),
-            JobEvent::Failed { .. } => self.ended(job, world.class(id).gpus, false, now),
-            JobEvent::Outlived => self.outlived(job, world.class(id).gpus),
+            JobEvent::Completed => self.ended(job, self.joint_gpus(id, world), true, now),
+            JobEvent::Failed { .. } => self.ended(job, self.joint_gpus(id, world), false, now),
+            JobEvent::Outlived => self.outlived(job, self.joint_gpus(id, world)),
             JobEvent::Bound | JobEvent::Ready | JobEvent::Waiting { .. } | JobEvent::Dispatched { .. } => {}
+        }
+    }
+
+    #[inline(always)]
+    fn serves_by_pod(&self, job: JobId, world: &World) -> bool {
+        self.any_serves_by_pod && world.life(job).serving == Serving::ByPod
+    }
+
+    /// The GPUs whose work is booked for the job as a whole.
+    #[inline(always)]
+    fn joint_gpus(&self, job: JobId, world: &World) -> f64 {
+        if self.serves_by_pod(job, world) { 0.0 } else { world.class(job).gpus }
+    }
+
+    /// A pod has come up, or with a `sign` of -1 stopped. One that works by itself is booked as working for all the
+    /// measured time to come, and that is taken back when it stops.
+    #[inline(always)]
+    pub fn note_up(&mut self, pod: PodId, sign: f64, world: &World) {
+        let pod = &world.pods[pod];
+        if self.serves_by_pod(pod.job, world) {
+            let work = world.model.shape(pod.shape).gpus() * world.model.measured(world.now, NEVER) as f64;
+            self.of(&world.jobs[pod.job]).add(Sum::GpuKept, sign * work);
         }
     }
 
@@ -275,7 +300,7 @@ impl Books {
         }
     }
 
-    /// `gpus` are those of its class.
+    /// `gpus` are its [`Self::joint_gpus`].
     #[inline(always)]
     fn ended(&mut self, job: &Job, gpus: f64, completed: bool, now: Time) {
         let is_service = job.work == NEVER;
@@ -286,7 +311,7 @@ impl Books {
             self.of(job).add(Sum::GpuKept, gpus * job.kept as f64);
         }
         match completed {
-            true if job.measured => self.of(job).turnaround.add(now - job.submitted),
+            true if job.measured && !is_service => self.of(job).turnaround.add(now - job.submitted),
             true => {}
             false => self.fell_short(job),
         }

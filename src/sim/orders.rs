@@ -77,6 +77,7 @@ impl Run<'_, '_> {
             }
             Order::Pin { set, nodes } => kernel.scheduling.pin(job, set, nodes, &kernel.world),
             Order::Tell(reason) => kernel.emit(Event::Job(job, JobEvent::Waiting { by, reason })),
+            Order::Revision(revision) => kernel.world.jobs[job].revision = revision,
             Order::Warm(warm) => kernel.world.jobs[job].warm = warm,
             Order::Recreate(..) | Order::Complete | Order::Fail(_) | Order::Abandon(_) => {}
             Order::Break(_) | Order::Replace { .. } | Order::Resize { .. } => {}
@@ -103,6 +104,7 @@ impl Run<'_, '_> {
         match order {
             PodOrder::Resize(shape) => self.kubelet.resize(&mut self.kernel, pod, shape),
             PodOrder::Fail(reason) => self.kubelet.lose(&mut self.kernel, pod, Loss::Failed(KILLED), reason),
+            PodOrder::Load(load) => self.kubelet.set_load(&mut self.kernel, pod, load),
             PodOrder::Evict(reason) => self.kubelet.lose(&mut self.kernel, pod, Loss::Evicted, reason),
         }
     }

@@ -6,7 +6,7 @@ use super::kernel::Kernel;
 use crate::api::{Event, JobEvent, Report, SAMPLES, WorkloadGroup};
 use crate::base::time::{HOUR, NEVER, SECOND};
 use crate::cluster::Phase;
-use crate::model::{CPU, GPU, MEMORY, WHOLE_GPU};
+use crate::model::{CPU, GPU, MEMORY, Model, WHOLE_GPU};
 use crate::stats::{Curve, Metric, Scope, Tally, Values};
 use std::sync::Arc;
 
@@ -64,6 +64,7 @@ pub fn of(mut kernel: Kernel, events: u64) -> Outcome {
         curves: Vec::new(),
     };
     books.add_cluster_values(&mut report.cluster, &total, world.model.measured(0, NEVER) as f64);
+    add_requested_cpu(&mut report, &ledgers, world.model);
     controllers.report(&world, &mut report);
     scheduling.report(&mut report.cluster);
     // Among many workloads, one is likelier to rise by chance.
@@ -78,6 +79,19 @@ pub fn of(mut kernel: Kernel, events: u64) -> Outcome {
         series: books.series,
         events,
         peak_backlog: books.peak_never_ready,
+    }
+}
+
+/// What the services whose replicas come and go have cost.
+fn add_requested_cpu(report: &mut Report, ledgers: &[Ledger], model: &Model) {
+    let mut total = None;
+    for workload in (0..ledgers.len()).filter(|&workload| model.lives[workload].replicated().is_some()) {
+        let hours = ledgers[workload].sums[Sum::CpuHeld as usize] / 1000.0 / HOUR as f64;
+        report.workloads[workload][Metric::RequestedCpuHours] = hours;
+        *total.get_or_insert(0.0) += hours;
+    }
+    if let Some(total) = total {
+        report.cluster[Metric::RequestedCpuHours] = total;
     }
 }
 

@@ -85,6 +85,10 @@ macro_rules! occasional {
 }
 
 occasional! {
+    UnservedShare "unserved_share" "unserved demand" Share Lower Goal,
+    UnderCapacity "under_capacity_s" "time under capacity" Seconds Lower Column,
+    RequestedCpuHours "requested_cpu_hours" "requested CPU hours" Hours Lower Column,
+    ReplicasMean "replicas_mean" "mean replicas" Number Lower Column,
     OversoldCpuShare "oversold_cpu_share" "CPU sold past the cap" Share Lower Goal,
     OversoldMemoryShare "oversold_memory_share" "memory sold past the cap" Share Lower Column,
     PodsUnplaced "pods_unplaced" "pods unplaced" Number Lower Detail,

@@ -27,11 +27,13 @@ pub fn add_json(simulation: &Simulation, json: &mut Value) {
         let class = one_class(model, workload);
         let timers = timers(simulation, workload).into_iter();
         let timers = timers.map(|(by, timer)| json!({"by": by, "key": timer.key, "after_s": time::seconds(timer.after), "then": timer.then}));
+        let jobs = model.lives[workload].replicated().map_or(1, |service| service.replicas);
+        let gpus = class.map(|class| class.gpus * f64::from(jobs));
         json["workloads"][name] = json!({
-            "pods": class.map(|class| class.pods),
-            "cpu_milli": class.map(|class| class.request("cpu")),
-            "memory_bytes": class.map(|class| class.request("memory")),
-            "gpus": class.map(|class| if class.gpus.fract() == 0.0 { json!(class.gpus as i64) } else { json!(class.gpus) }),
+            "pods": class.map(|class| class.pods * jobs),
+            "cpu_milli": class.map(|class| class.request("cpu").saturating_mul(jobs.into())),
+            "memory_bytes": class.map(|class| class.request("memory").saturating_mul(jobs.into())),
+            "gpus": gpus.map(|gpus| if gpus.fract() == 0.0 { json!(gpus as i64) } else { json!(gpus) }),
             "min_available": simulation.controllers.iter().find_map(|setup| setup.min_available(workload)),
             "containers": class.map(containers),
             "timers": timers.collect::<Value>(),

@@ -14,6 +14,7 @@ mod queues;
 mod run;
 mod safe_advice;
 mod search;
+mod services;
 mod sizing;
 mod startups;
 mod stories;

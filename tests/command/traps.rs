@@ -236,6 +236,6 @@ fn settings_that_defeat_a_workload_are_named() {
         let told = explain(&format!("{{{cluster}, {rest}, workloads: {{w: {{{workload}}}}}}}"));
         assert!(told["warnings"].to_string().contains(words), "{workload}\n{}", told["warnings"]);
     }
-    let beside = explain("[{kind: Deployment, spec: {$TEMPLATE}}, {kind: HorizontalPodAutoscaler}]");
-    assert!(beside["warnings"].to_string().contains("HorizontalPodAutoscaler"));
+    let beside = explain("[{kind: Deployment, spec: {$TEMPLATE}}, {kind: ScaledObject}]");
+    assert!(beside["warnings"].to_string().contains("ScaledObject"));
 }

@@ -1,7 +1,8 @@
-//! Booting pods share the CPU that booted ones leave, in proportion to their requests and up to their limits.
+//! Booting pods, and pods with traffic, share the CPU that the others leave: in proportion to their requests, and up to
+//! what each can use.
 
 use crate::base::time::{self, NEVER, Time};
-use crate::cluster::{PodId, Step, World};
+use crate::cluster::{CpuUse, PodId, Step, World};
 use crate::model::{CPU, Model, NodeId};
 use crate::sim::kernel::Kernel;
 use smallvec::SmallVec;
@@ -21,26 +22,51 @@ struct Boot {
     rate: f64,
 }
 
+/// What a boot or a pod's traffic asks of its node, in cores.
+#[derive(Clone, Copy)]
+struct Claim {
+    most: f64,
+    weight: f64,
+}
+
+impl Claim {
+    fn of_traffic(pod: PodId, world: &World) -> Self {
+        Self { most: world.cpu[pod].load as f64 / CpuUse::PER_CORE, weight: weight(pod, world) }
+    }
+}
+
+fn weight(pod: PodId, world: &World) -> f64 {
+    LEAST_WEIGHT.max(world.model.shape(world.pods[pod].shape).request[CPU] as f64 / 1000.0)
+}
+
+#[derive(Default)]
 struct NodeCpu {
     /// In thousandths of a core.
     spare: i64,
     boots: SmallVec<[Boot; 1]>,
+    /// The pods that have a load, and the sum of their loads.
+    loaded: Vec<PodId>,
+    load: u64,
+    /// Whether its pods want more than is spare.
+    is_short: bool,
 }
 
 impl NodeCpu {
-    /// The cores for each core of weight, so that the boots use all that is spare; infinite if they cannot.
+    /// The cores for each core of weight, so that the claims use all that is spare; infinite if they cannot.
     #[inline]
-    fn level(&self) -> f64 {
+    fn level(&self, world: &World) -> f64 {
         let spare = self.spare as f64 / 1000.0;
-        if self.boots.iter().map(|boot| boot.most).sum::<f64>() <= spare {
+        if self.boots.iter().map(|boot| boot.most).sum::<f64>() + self.load as f64 / CpuUse::PER_CORE <= spare {
             return f64::INFINITY;
         }
-        // Each round finds more boots that are at their most, and shares what they leave among the rest.
+        let boots = self.boots.iter().map(|boot| Claim { most: boot.most, weight: boot.weight });
+        let claims = boots.chain(self.loaded.iter().map(|&pod| Claim::of_traffic(pod, world)));
+        // Each round finds more claims that are met in full, and shares what they leave among the rest.
         let mut level = 0.0;
         loop {
-            let capped = |boot: &&Boot| boot.most <= level * boot.weight;
-            let taken: f64 = self.boots.iter().filter(capped).map(|boot| boot.most).sum();
-            let weights: f64 = self.boots.iter().filter(|boot| !capped(boot)).map(|boot| boot.weight).sum();
+            let is_met = |claim: &Claim| claim.most <= level * claim.weight;
+            let taken: f64 = claims.clone().filter(is_met).map(|claim| claim.most).sum();
+            let weights: f64 = claims.clone().filter(|claim| !is_met(claim)).map(|claim| claim.weight).sum();
             let next = (spare - taken) / weights;
             if next.is_nan() || next <= level || weights == 0.0 {
                 return level.max(0.1);
@@ -49,9 +75,10 @@ impl NodeCpu {
         }
     }
 
-    /// Moves the end of each boot whose rate changes.
+    /// Moves the end of each boot whose rate changes, and tells of each pod with traffic whose share does.
+    #[inline]
     fn share(&mut self, kernel: &mut Kernel) {
-        let (level, now) = (self.level(), kernel.world.now);
+        let (level, now) = (self.level(&kernel.world), kernel.world.now);
         for boot in &mut self.boots {
             let rate = boot.most.min(level * boot.weight);
             if rate != boot.rate {
@@ -59,14 +86,45 @@ impl NodeCpu {
                 boot.since = now;
                 boot.rate = rate;
                 kernel.set_step(boot.pod, Step::Computing, kernel.world.after(time::from_seconds(boot.left / rate)));
+                publish_boot(kernel, boot.pod, rate);
             }
         }
+        if std::mem::replace(&mut self.is_short, level.is_finite()) || self.is_short {
+            for &pod in &self.loaded {
+                let claim = Claim::of_traffic(pod, &kernel.world);
+                let withheld = (claim.most - level * claim.weight).max(0.0);
+                if std::mem::replace(&mut kernel.world.cpu[pod].withheld, withheld) != withheld {
+                    kernel.note_change(kernel.world.pods[pod].job);
+                }
+            }
+        }
+    }
+
+    #[inline]
+    fn set_load(&mut self, world: &mut World, pod: PodId, load: u64) {
+        let before = std::mem::replace(&mut world.cpu[pod].load, load);
+        self.load = self.load + load - before;
+        if load == 0 {
+            world.cpu[pod].withheld = 0.0;
+            self.loaded.retain(|&other| other != pod);
+        } else if before == 0 {
+            self.loaded.push(pod);
+        }
+    }
+}
+
+/// Lets the controllers of a pod with traffic see what its boot uses.
+fn publish_boot(kernel: &mut Kernel, pod: PodId, rate: f64) {
+    let job = kernel.world.pods[pod].job;
+    if kernel.world.life(job).has_traffic() {
+        kernel.world.cpu[pod].boot = rate;
+        kernel.note_change(job);
     }
 }
 
 /// The CPU of every node.
 pub struct Cpus {
-    /// Whether any stage does CPU work. If none does, who uses how much makes no difference.
+    /// Whether any pod has traffic or any stage does CPU work. If not, who uses how much makes no difference.
     matters: bool,
     nodes: Vec<NodeCpu>,
 }
@@ -82,14 +140,14 @@ fn steady_use(world: &World, id: PodId) -> i64 {
 impl Cpus {
     pub fn new(model: &Model) -> Self {
         let matters = model.lives.iter().flat_map(|life| life.stages()).any(|stage| stage.cpu_time.is_some());
-        Self { matters, nodes: Vec::new() }
+        Self { matters: matters || model.lives.iter().any(|life| life.has_traffic()), nodes: Vec::new() }
     }
 
     #[inline]
     fn of(&mut self, node: NodeId, world: &World) -> &mut NodeCpu {
         for next in self.nodes.len() as NodeId..=node {
             let spare = world.nodes.allocatable(next)[CPU] - world.nodes.resident_load(next)[CPU];
-            self.nodes.push(NodeCpu { spare, boots: SmallVec::new() });
+            self.nodes.push(NodeCpu { spare, ..NodeCpu::default() });
         }
         &mut self.nodes[node as usize]
     }
@@ -100,18 +158,24 @@ impl Cpus {
         kernel.set_step(pod, Step::Computing, NEVER);
         let boot = Boot { pod, left: work, since: kernel.world.now, parallelism, most: 0.0, weight: 0.0, rate: 0.0 };
         self.of(kernel.world.pods[pod].node, &kernel.world).boots.push(boot);
-        self.resize_boot(kernel, pod);
+        self.resize(kernel, pod);
     }
 
-    /// Takes a booting pod's request and limit from its shape.
+    /// Takes a pod's request and limit from its shape.
     #[inline]
-    pub fn resize_boot(&mut self, kernel: &mut Kernel, id: PodId) {
+    pub fn resize(&mut self, kernel: &mut Kernel, id: PodId) {
         let shape = kernel.model.shape(kernel.world.pods[id].shape);
-        let cpu = &mut self.nodes[kernel.world.pods[id].node as usize];
+        let cpu = self.of(kernel.world.pods[id].node, &kernel.world);
         if let Some(boot) = cpu.boots.iter_mut().rfind(|boot| boot.pod == id) {
             boot.most = shape.cpu_limit.min(boot.parallelism);
-            boot.weight = LEAST_WEIGHT.max(shape.request[CPU] as f64 / 1000.0);
+            boot.weight = weight(id, &kernel.world);
         }
+        cpu.share(kernel);
+    }
+
+    pub fn set_load(&mut self, kernel: &mut Kernel, pod: PodId, load: u64) {
+        let cpu = self.of(kernel.world.pods[pod].node, &kernel.world);
+        cpu.set_load(&mut kernel.world, pod, load);
         cpu.share(kernel);
     }
 
@@ -130,15 +194,18 @@ impl Cpus {
         }
     }
 
-    /// Ends the pod's boot, if it has one, and adds to the steady use of its node.
+    /// Ends the pod's boot or its load, if it has one, and adds to the steady use of its node.
     #[inline]
     fn change_use(&mut self, kernel: &mut Kernel, pod: PodId, more: i64) {
         let cpu = self.of(kernel.world.pods[pod].node, &kernel.world);
         cpu.spare -= more;
         if let Some(index) = cpu.boots.iter().position(|boot| boot.pod == pod) {
             cpu.boots.swap_remove(index);
+            publish_boot(kernel, pod, 0.0);
+        } else if kernel.world.cpu.get(pod).is_some_and(|used| used.load > 0) {
+            cpu.set_load(&mut kernel.world, pod, 0);
         }
-        if !cpu.boots.is_empty() {
+        if !cpu.boots.is_empty() || !cpu.loaded.is_empty() {
             cpu.share(kernel);
         }
     }

@@ -13,11 +13,12 @@ use std::collections::VecDeque;
 /// A node keeps this many versions of changing images.
 const KEPT_VERSIONS: usize = 256;
 
-/// Which job, or which period, an image that changes was built for.
+/// Which job, period or revision of a service an image that changes was built for.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Build {
     Job(u64),
     Period(u64),
+    Revision(u32),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -59,6 +60,9 @@ pub struct Pulls {
 fn build_of(pod: PodId, world: &World) -> Option<Build> {
     let job = world.pods[pod].job;
     match world.life(job).image_changes {
+        _ if world.jobs[job].revision > 0 => Some(Build::Revision(world.jobs[job].revision)),
+        // A service's images change with its rollouts alone.
+        _ if world.life(job).replicated().is_some() => None,
         ImageChanges::Never => None,
         ImageChanges::Job => Some(Build::Job(world.jobs[job].serial)),
         // A period begins at the scenario's time 0.

@@ -101,6 +101,7 @@ impl Kubelet {
         job.running += 1;
         job.ready += 1;
         job.up += 1;
+        kernel.books.note_up(id, 1.0, &kernel.world);
         self.cpus.use_steadily(kernel, id);
         kernel.check_up(job_id);
         self.check_memory(kernel, id);
@@ -278,14 +279,26 @@ impl Kubelet {
         }
     }
 
-    /// Gives a pod the requests and limits of another shape, if it is bound and not being deleted.
+    /// Gives a pod the requests and limits of another shape, unless it is nominated or being deleted.
     pub fn resize(&mut self, kernel: &mut Kernel, pod: PodId, shape: ShapeId) {
         let step = kernel.world.pods[pod].step;
         if step.is_bound() && step.is_live() {
             kernel.reshape(pod, shape);
-            if step == Step::Computing {
-                self.cpus.resize_boot(kernel, pod);
+            if step == Step::Computing || kernel.world.life(kernel.world.pods[pod].job).has_traffic() {
+                self.cpus.resize(kernel, pod);
             }
+            kernel.note_change(kernel.world.pods[pod].job);
+        } else if step == Step::Unbound {
+            kernel.scheduling.forget(pod, &kernel.world);
+            kernel.world.pods[pod].shape = shape;
+            kernel.scheduling.submit(pod, &kernel.world);
+            kernel.note_change(kernel.world.pods[pod].job);
+        }
+    }
+
+    pub fn set_load(&mut self, kernel: &mut Kernel, pod: PodId, load: u64) {
+        if kernel.world.pods[pod].step == Step::Up {
+            self.cpus.set_load(kernel, pod, load);
         }
     }
 }
@@ -309,6 +322,7 @@ fn come_up(kernel: &mut Kernel, id: PodId) {
     kernel.set_ready(id, true);
     kernel.note_change(job);
     kernel.world.jobs[job].up += 1;
+    kernel.books.note_up(id, 1.0, &kernel.world);
     kernel.check_up(job);
 }
 

@@ -28,6 +28,7 @@ pub fn starts_at_once(model: &Model, workload: usize) -> bool {
         cpu_use: _,
         memory_use: _,
         recreates_objects: _,
+        serving: _,
     } = &model.lives[workload];
     let is_plain = |set: &PodSet| {
         let PodSet {
@@ -44,6 +45,7 @@ pub fn starts_at_once(model: &Model, workload: usize) -> bool {
             clique: _,
             routes: _,
             created_with: _,
+            restarted_with: _,
         } = set;
         let probes = |shape| model.shape(shape).probes;
         starts_after.is_empty()

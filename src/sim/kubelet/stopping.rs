@@ -25,6 +25,7 @@ impl Kubelet {
         }
         if step == Step::Up {
             kernel.world.jobs[job].up -= 1;
+            kernel.books.note_up(id, -1.0, &kernel.world);
             kernel.interrupt(job);
         }
     }

@@ -37,8 +37,11 @@ fn spread(variants: &[Measured], metric: Metric) -> f64 {
     }
 }
 
-/// The mean time to ready, unless most of what the variants change comes after it or is no time at all.
+/// Unserved demand where there is traffic. Otherwise the mean time to ready, unless most of what the variants change comes after it or is no time at all.
 pub fn goal(variants: &[Measured]) -> Metric {
+    if variants.iter().any(|variant| variant.estimate(Metric::UnservedShare).mean.is_finite()) {
+        return Metric::UnservedShare;
+    }
     let start = spread(variants, Metric::TimeToReadyMean);
     if spread(variants, Metric::TurnaroundMean) > 2.0 * start.max(1e-6) {
         return Metric::TurnaroundMean;

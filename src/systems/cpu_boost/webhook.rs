@@ -1,6 +1,7 @@
 //! The webhook: which StartupCPUBoost matches a new pod, and how it raises the pod's CPU.
 
-use super::{Boost, Condition};
+use super::settings::Settings;
+use super::{Boost, Condition, Timer};
 use crate::base::time::{MINUTE, SECOND, Time};
 use crate::doc::Field;
 use crate::doc::format::{Choice, POSITIVE, Quantity, Text};
@@ -38,7 +39,7 @@ enum Qos {
 }
 
 /// Raises the CPU of a set's new pods by the first rule that matches them, if there is one.
-pub fn mutate(set: &mut PodSet, rules: &mut [Rule], remove_limits: bool, workload: &str) -> Option<Boost> {
+pub fn mutate(set: &mut PodSet, rules: &mut [Rule], settings: &Settings, workload: &str) -> Option<Boost> {
     let mut matching = rules.iter_mut().filter(|rule| rule.selects(&set.spec));
     let rule = matching.next()?;
     rule.used = true;
@@ -47,10 +48,14 @@ pub fn mutate(set: &mut PodSet, rules: &mut [Rule], remove_limits: bool, workloa
         let message = format!("and an earlier boost both match `{workload}`; upstream picks either, and the first is simulated");
         other.object.warn("trap", message);
     }
-    let (raised, boost) = rule.apply(&set.spec, remove_limits, workload)?;
+    let (raised, boost) = rule.apply(&set.spec, settings, workload)?;
     if let Some(main) = set.spec.main_container().filter(|main| raised.len() > 1 && raised.contains(main)) {
         let message = format!("leaves the container `{}` of `{workload}` as it is, and `boot` stands for that one", main.name);
         rule.object.warn("trap", message);
+    }
+    // A condition that the pod has reached already would end a second boost at once.
+    if settings.boost_on_restart && boost.until.is_none_or(|until| until == Condition::Ready) {
+        set.restarted_with = rule.after_restart(&set.spec);
     }
     set.created_with = Some(raised);
     Some(boost)
@@ -148,7 +153,7 @@ pub fn read(object: Field<'a>) -> Self {
     }
 
     /// With the containers as they are raised.
-    fn apply(&self, spec: &PodSpec, remove_limits: bool, workload: &str) -> Option<(Vec<Container>, Boost)> {
+    fn apply(&self, spec: &PodSpec, settings: &Settings, workload: &str) -> Option<(Vec<Container>, Boost)> {
         let warn = |message: &str| self.object.get("spec").warn("trap", format!("for `{workload}`, {message}"));
         let (class, mut boosted, mut counted) = (qos(spec), spec.clone(), 0);
         for (index, container) in spec.containers.iter().enumerate() {
@@ -161,7 +166,7 @@ pub fn read(object: Field<'a>) -> Self {
             }
             let Container { requests, limits, .. } = &mut boosted.containers[index];
             counted += u32::from(requests.contains_key("cpu"));
-            if remove_limits && class != Qos::Guaranteed {
+            if settings.remove_limits && class != Qos::Guaranteed {
                 limits.remove("cpu");
             } else if limits.get("cpu").is_some_and(|limit| requests.get("cpu") > Some(limit)) {
                 warn("the boosted request is above the limit, so the API server would refuse the pod");
@@ -174,7 +179,17 @@ pub fn read(object: Field<'a>) -> Self {
         if self.until == Some(Condition::Ready) && !spec.probes().gate_ready() {
             warn("the pod has no startup or readiness probe, so it is Ready and loses its boost before it has booted");
         }
-        Some((boosted.containers, Boost { containers: counted, duration: self.duration, until: self.until }))
+        let timer = |duration| Timer { from: settings.clock, duration, check_interval: settings.check_interval };
+        Some((boosted.containers, Boost { containers: counted, timer: self.duration.map(timer), until: self.until }))
+    }
+
+    /// The containers once the main one has restarted. It alone is raised, and a resize cannot remove its limit.
+    fn after_restart(&self, spec: &PodSpec) -> Option<Vec<Container>> {
+        let (main, mut boosted) = (spec.main_container()?, spec.clone());
+        let raised = self.raise(main)?;
+        let is_valid = raised.limits.get("cpu").is_none_or(|limit| raised.requests.get("cpu") <= Some(limit));
+        *boosted.containers.iter_mut().find(|container| *container == main)? = raised;
+        (is_valid && qos(&boosted) == qos(spec)).then_some(boosted.containers)
     }
 
     /// The container with the first matching policy applied, if it can be boosted.

@@ -45,7 +45,11 @@ pub fn knobs_in_use(scenario: &Scenario) -> impl Iterator<Item = (&KeyInfo, &'st
 }
 
 fn in_use(scenario: &Scenario) -> Vec<Span> {
-    let found: Vec<_> = knobs_in_use(scenario).filter(|(_, knob)| knob.searched != Searched::Never).collect();
+    let is_searched = |(key, knob): &(&KeyInfo, &Knob)| {
+        let beside = |other: &str| scenario.tree().at(key.path.0.get(..2)?)?.peek(other);
+        knob.searched != Searched::Never && knob.only_with.is_none_or(|other| beside(other).is_some())
+    };
+    let found: Vec<_> = knobs_in_use(scenario).filter(is_searched).collect();
     let keys_of =
         |knob: &Knob| found.iter().filter(|(_, its)| its.suffix == knob.suffix).map(|(key, _)| *key).collect();
     let groups = knobs::all().map(keys_of).filter(|keys: &Vec<&KeyInfo>| !keys.is_empty());
