@@ -1,13 +1,13 @@
 # What does a CPU boost buy a slow-booting service at its morning peak, and in a rollout?
 #
-# The service needs two core-minutes to boot, and its limit is one core. From 08:00 its traffic goes from 3 to 11 cores
-# in ten minutes, and at 10:00 a new version is rolled out. A boost brings new pods in sooner. One that outlasts Ready
-# makes them look idle to the autoscaler, which then adds too few.
+# The service needs two core-minutes to boot, and its limit is one core. After an hour its traffic goes from 3 to 11
+# cores in ten minutes, and an hour later a new version is rolled out. A boost brings new pods in sooner. One that
+# outlasts Ready makes them look idle to the autoscaler, which then adds too few.
 apiVersion: requeue-sim/v1
 kind: Scenario
 description: Which CPU boost loses least traffic at the morning peak and in a rollout?
-horizon: 12h
-warmup: 6h
+horizon: 3h
+warmup: 30m
 replications: 32
 cluster:
   pools:
@@ -63,8 +63,8 @@ workloads:
             - type: Resource
               resource: {name: cpu, target: {type: Utilization, averageUtilization: 75}}
     traffic:
-      cores: {at: {0s: 3, 8h: 5, 8h5m: 8, 8h10m: 11, 9h: 12, 11h: 8}}
-    rollouts: {at: [10h]}
+      cores: {at: {0s: 3, 1h: 5, 1h5m: 8, 1h10m: 11, 1h30m: 12, 2h30m: 8}}
+    rollouts: {at: [2h]}
     startup:
       imagePull: {time: 15s}
       boot: {cpuTime: {lognormal: {p50: 2m, p95: 160s}}, parallelism: 3}

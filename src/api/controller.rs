@@ -5,9 +5,10 @@
 //! outermost, which lets it pass to the next when it sees fit, and past the last its pods are made. A gate that
 //! requeues the job holds it again, and those inside hear that it was withdrawn.
 
-use super::{Deadline, Event, Loss, Orders, SharedQuota, Trial};
+use super::{Ceiling, Deadline, Event, Loss, Orders, SharedQuota, Trial};
 use crate::base::random::Key;
 use crate::cluster::{JobId, World};
+use crate::doc::KeyPath;
 use crate::model::Model;
 use crate::stats::{Curve, Scope, Values};
 
@@ -64,6 +65,15 @@ pub trait ControllerSetup: Send + Sync {
     /// What it will do to a workload's jobs, or with none to any job, in sentences.
     fn describe(&self, _model: &Model, _workload: Option<usize>) -> Vec<String> {
         Vec::new()
+    }
+
+    /// The parts of the scenario in which knobs that are [`super::Searched::WhereOffered`] are searched.
+    fn offers(&self) -> &[KeyPath] {
+        &[]
+    }
+
+    fn ceilings(&self) -> &[Ceiling] {
+        &[]
     }
 
     /// Its settings for programs to read.

@@ -1,5 +1,7 @@
 //! What a system tells `tune` about its settings. The search itself reads no meaning into a key's name.
 
+use crate::doc::KeyPath;
+
 /// A setting that a system offers.
 #[derive(Clone, Copy, Debug)]
 pub struct Knob {
@@ -20,8 +22,6 @@ pub struct Knob {
     pub at_most: Option<&'static str>,
     /// A key beside it, and the value of that key under which this one has no effect unless it is too low a cap.
     pub idle_when: Option<(&'static str, &'static str)>,
-    /// A key that its workload must have, for this one to be searched unasked.
-    pub only_with: Option<&'static str>,
     /// What to tell a user when all its values do equally well.
     pub why_equal: &'static str,
 }
@@ -31,10 +31,24 @@ pub struct Knob {
 pub enum Searched {
     /// Whenever it is in use.
     Always,
+    /// Only below one of the paths of [`super::ControllerSetup::offers`]. Elsewhere no run would show its harm.
+    WhereOffered,
     /// It bears on the whole cluster, as scoring does, so only if it moves the goal or nothing else does.
     IfItMatters,
     /// Such as a limit on retries: how many jobs to give up on is not for a search to decide unasked.
     Never,
+}
+
+/// A key of one scenario whose larger values only take more of the cluster.
+#[derive(Clone, Debug)]
+pub struct Ceiling {
+    pub key: KeyPath,
+    /// The value that gains all there is to gain.
+    pub enough: f64,
+    /// Nothing above this is advised, not even the current value. It leaves room for a wrong guess.
+    pub most: f64,
+    /// Completes "It is more than".
+    pub need: &'static str,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -56,7 +70,6 @@ impl Knob {
             is_startup_timeout: false,
             at_most: None,
             idle_when: None,
-            only_with: None,
             why_equal: "",
         }
     }
@@ -87,8 +100,8 @@ impl Knob {
         Self { at_most: Some(sibling), ..self }
     }
 
-    pub const fn only_with(self, key: &'static str) -> Self {
-        Self { only_with: Some(key), ..self }
+    pub const fn where_offered(self) -> Self {
+        Self { searched: Searched::WhereOffered, ..self }
     }
 
     pub const fn idle_when(self, sibling: &'static str, value: &'static str) -> Self {

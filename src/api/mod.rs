@@ -22,7 +22,7 @@ pub use context::{Context, SchedulerContext, WorkloadSource};
 pub use controller::{Controller, ControllerSetup, Interests, JobRole, News, Report, WorkloadGroup};
 pub use deadline::{Deadline, Watches, ladder};
 pub use event::{Cause, Event, JobEvent, Loss, NamedCause, NodeEvent, PodEvent};
-pub use knob::{Counts, Knob, Searched};
+pub use knob::{Ceiling, Counts, Knob, Searched};
 #[cfg(test)]
 pub use order::PlacedPod;
 pub use order::{Adoption, Command, NodeOrder, Note, Order, Orders, PodOrder, PodRange, Submission};

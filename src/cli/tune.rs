@@ -18,7 +18,8 @@ pub struct Args {
     /// A key to tune, with a range (30s..1h) or choices (a,b,c); repeatable [default: the controllers' own]
     #[arg(long, value_name = "KEY[=LOW..HIGH]")]
     param: Vec<Span>,
-    /// The goal, such as time_to_ready_mean_s or training.wait_p95_s; two goals give their trade-off
+    /// The goal, such as time_to_ready_mean_s or training.wait_p95_s; two goals give their trade-off [default for a
+    /// service with traffic: requested_cpu_hours, with at most 0.1% of its demand unserved]
     #[arg(long, value_name = "METRIC")]
     minimize: Vec<String>,
     /// A goal that should be high, such as gpu_goodput

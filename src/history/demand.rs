@@ -3,6 +3,7 @@
 use super::rows::Skip;
 use super::table::{self, Candidate, Row, Table, plain};
 use super::{History, Input, dates};
+use crate::base::text::quoted;
 use crate::base::time;
 use crate::doc::{Error, bytes};
 use serde::Deserialize;
@@ -44,10 +45,14 @@ fn read(input: Input) -> Result<Vec<(f64, f64)>, Error> {
 
 #[derive(Deserialize)]
 struct Reply {
+    #[serde(default)]
     data: Data,
+    error: Option<String>,
+    #[serde(default)]
+    warnings: Vec<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 struct Data {
     result: Vec<Series>,
 }
@@ -56,20 +61,31 @@ struct Data {
 struct Series {
     #[serde(default)]
     metric: BTreeMap<String, String>,
+    #[serde(default)]
     values: Vec<(f64, String)>,
 }
 
 /// The sum of its series, such as one for each pod.
 fn of_reply(text: &str) -> Result<Vec<(f64, f64)>, String> {
-    let reply: Reply = serde_json::from_str(text).map_err(|_| {
-        format!("is not a whole, successful reply of Prometheus's /api/v1/query_range; ask for {QUERY}")
+    let reply: Reply = serde_json::from_str(text).map_err(|error| {
+        let (line, column) = (error.line(), error.column());
+        format!("is not a reply of Prometheus's /api/v1/query_range, from line {line}, column {column} on; save it again")
     })?;
     let all = reply.data.result;
+    if let Some(error) = reply.error {
+        return Err(format!("holds the error {} from Prometheus, and no figures", quoted(&error)));
+    } else if let Some(warning) = reply.warnings.first() {
+        return Err(format!("may be incomplete, as Prometheus warns {}; ask again, or remove `warnings`", quoted(warning)));
+    } else if all.is_empty() {
+        return Err(format!("holds an empty result; check the labels and the range of {QUERY}"));
+    }
     let has = |series: &Series, label: &str| series.metric.get(label).is_some_and(|value| !value.is_empty());
     if all.iter().any(|series| series.metric.get("__name__").is_some_and(|name| name.ends_with("_total"))) {
         return Err(format!("holds a counter, not a rate; ask for {QUERY}"));
     } else if all.iter().any(|series| has(series, "container") != has(&all[0], "container")) {
         return Err(format!("holds both containers and their pods' totals, which would count twice; ask for {QUERY}"));
+    } else if all.iter().any(|series| series.values.is_empty()) {
+        return Err(format!("holds one instant or a native histogram; ask /api/v1/query_range for {QUERY}"));
     }
     let mut sums = BTreeMap::<i64, f64>::new();
     for (instant, value) in all.iter().flat_map(|series| &series.values) {
@@ -149,7 +165,11 @@ mod tests {
             ("time,cores\n0,1\n60,many\n120,1\n", "f:3: `cores` is not a number"),
             ("time,cores\n0,1\n0,2\n", "two values for one time"),
             ("time,a,b\n0,1,1\n60,1,1\n", "`time` and `cores`"),
-            (r#"{"status": "error"}"#, "successful reply"),
+            (r#"{"status": "error", "error": "too many samples"}"#, "too many samples"),
+            (r#"{"data": {"result": []}, "warnings": ["a store is down"]}"#, "a store is down"),
+            (r#"{"data": {"result": []}}"#, "empty result"),
+            (r#"{"data": {"result": [{"value": [1, "2"]}]}}"#, "one instant"),
+            (r#"{"data": {"result": [,]}}"#, "line 1, column 22"),
             (r#"{"data": {"result": [{"metric": {"__name__": "cpu_total"}, "values": []}]}}"#, "a counter"),
             (r#"{"data": {"result": [{"metric": {"container": "a"}, "values": []}, {"values": []}]}}"#, "count twice"),
         ] {

@@ -106,10 +106,8 @@ impl Scenario {
         };
         let tree = found.iter().fold(self.tree.clone(), |tree, key| tree.with(&key.path.0, value.clone()));
         let is_number = |kind| {
-            matches!(
-                kind,
-                KeyKind::Int(..) | KeyKind::Real(..) | KeyKind::Duration | KeyKind::GoDuration | KeyKind::Quantity
-            )
+            matches!(kind, KeyKind::Int(..) | KeyKind::Real(..) | KeyKind::Duration | KeyKind::GoDuration)
+                || (kind == KeyKind::Quantity && !super::samples::names_file(value))
         };
         if value.text().is_some() && found.iter().all(|key| key.in_effect && is_number(key.kind)) {
             return Ok(Self { settable: self.settable.clone(), ..Self::new(tree, self.text.clone()) });

@@ -144,6 +144,10 @@ fn demand_comes_from_a_file_and_is_stored_with_the_result() {
     sandbox.write("cpu.csv", "time,cores\n2024-03-15 10:00,2\n2024-03-15 10:15,8\n");
     assert_metric(&sandbox, "under_capacity_s", 1800.0);
     let first = sandbox.json("run s.yaml --out out");
+    let steady = scenario(16, &probed("Deployment", "replicas: 4"), "traffic: {cores: 1}", "");
+    let reply = r#"{"data": {"result": [{"values": [[0, "2"], [900, "8"]]}]}}"#;
+    let set = steady.write("cpu.json", reply).json("run s.yaml --set traffic.cores=cpu.json");
+    assert_eq!(set["variants"][0]["metrics"], first["variants"][0]["metrics"]);
     std::fs::remove_file(sandbox.path("cpu.csv")).unwrap();
     assert_eq!(sandbox.json("run out/scenario.yaml")["variants"], first["variants"]);
 }
@@ -210,4 +214,38 @@ fn explain_names_the_traps_of_a_service_and_only_where_they_are() {
     for words in ["hides an overload", "boot spike", "a rollout deletes the old pods"] {
         assert!(careless.contains(words) && !careful.contains(words), "{words}\n{careless}\n{careful}");
     }
+}
+
+#[test]
+fn tune_needs_no_flag_and_gives_the_cheapest_setting_that_serves_the_demand() {
+    let hpa = autoscaler("minReplicas: 16, maxReplicas: 20, targetCPUUtilizationPercentage: 50");
+    let manifest = format!("{}, {hpa}", probed("Deployment", "replicas: 4"));
+    let workload = "traffic: {cores: {at: {0s: 2, 40m: 6}}}, startup: {boot: {time: 2m}}";
+    let sandbox = scenario(32, &manifest, workload, "warmup: 20m");
+    // No new pod is in time for the step, so six must be there before it. Then the highest target is the cheapest.
+    let tuned = sandbox.json("tune s.yaml --out out --budget 1000");
+    let (params, metrics) = (&tuned["best"]["params"], &tuned["best"]["metrics"]);
+    assert!(params["minReplicas"] == 6 && params["targetCPUUtilizationPercentage"].as_u64() >= Some(75), "{params}");
+    assert_eq!((&metrics["unserved_share"]["mean"], &tuned["advice"]), (&json!(0.0), &json!("change")));
+    assert_eq!(tuned["patched"].as_array().unwrap().len(), 1);
+    // A goal of the user's own is not bought with traffic either.
+    let fewest = sandbox.json("tune s.yaml --param minReplicas --minimize replicas_mean --budget 300");
+    assert_eq!(fewest["best"]["params"]["minReplicas"], 6);
+    let idle = scenario(32, &manifest, "", "");
+    assert!(idle.refusal("tune s.yaml").contains("`traffic`"));
+    assert!(idle.refusal("tune s.yaml --minimize replicas_mean").contains("name what to tune"));
+}
+
+#[test]
+fn tune_lowers_a_boost_that_is_far_more_than_the_boot_can_use() {
+    let controllers = boost("version: v0.21.0", "{podCondition: {type: Ready, status: 'True'}}");
+    let workload = "startup: {boot: {cpuTime: 60s, parallelism: 2}}";
+    let sandbox = scenario(16, &probed("Deployment", "replicas: 1"), workload, &controllers.replace("100", "1000"));
+    let tuned = sandbox.json("tune s.yaml --minimize time_to_ready_mean_s --budget 400");
+    assert_eq!(tuned["best"]["params"], json!({"percentageIncrease.value": 100}));
+}
+
+#[test]
+fn the_walk_through_shows_what_is_printed() {
+    crate::manual::replay("boost");
 }

@@ -6,8 +6,10 @@ use super::sections::kind;
 use crate::api::Watches;
 use crate::base::text::some_of;
 use crate::doc::Node;
+use crate::model::Life;
 use crate::sim::Simulation;
 use regex_lite::Regex;
+use std::collections::BTreeSet;
 
 /// The kinds that run until they are deleted.
 pub const SERVICES: &[&str] = &[
@@ -22,6 +24,9 @@ pub const SERVICES: &[&str] = &[
     "PodCliqueSet",
     "DynamoGraphDeployment",
 ];
+const SERVICE: &str = "A service: deployed once, and with no runtime it stays to the end.";
+const AUTOSCALED: &str = "An autoscaled service. To put it under load, add `traffic: {cores: cpu.csv}` (or a number, or \
+    a Prometheus reply) and `rollouts: {every: 1d}` here, and `warmup: 30m` at the top. Then `tune` needs no flag.";
 /// The share of a job's attempts in which some pod gets stuck.
 const STUCK_ATTEMPTS: f64 = 0.02;
 
@@ -78,11 +83,16 @@ impl Guess {
 /// `workloads` has each one's name and manifest; a made-up workload has none. `stated` is what the files alone give.
 pub fn assume(workloads: &[(String, Option<&Node>)], stated: &Simulation, draft: &mut Draft) {
     let mut guessed: Vec<(Guess, &str)> = Vec::new();
+    let scaled = |(_, life): &(&String, &Life)| life.replicated().is_some_and(|service| service.scales_by_utilization);
+    let autoscaled: BTreeSet<&String> =
+        stated.model.workloads.iter().zip(&stated.model.lives).filter(scaled).map(|(name, _)| name).collect();
     for (name, manifest) in workloads {
         let mut guesses = vec![Guess::StartTimes, Guess::ImageChanges, Guess::SlowAgain];
+        let is_autoscaled = autoscaled.contains(name);
+        let is_cpu_work = is_autoscaled || draft.has(&["controllers", "cpuBoost"]);
         if manifest.is_some_and(|object| SERVICES.contains(&kind(object))) {
             draft.set(&["workloads", name, "arrivals"], "{at: [0s]}");
-            draft.explain(&["workloads", name], "A service: deployed once, and with no runtime it stays to the end.");
+            draft.explain(&["workloads", name], if is_autoscaled { AUTOSCALED } else { SERVICE });
         } else {
             if manifest.is_some_and(|object| kind(object).ends_with("CronJob")) {
                 draft.explain(&["workloads", name], "With no `arrivals`, its jobs come on its schedule.");
@@ -109,11 +119,11 @@ pub fn assume(workloads: &[(String, Option<&Node>)], stated: &Simulation, draft:
             (None, Some(hang)) => stage("volumeMount", &format!("{{{hang}}}")),
             (None, None) => {}
         }
-        let boot = match draft.has(&["controllers", "cpuBoost"]) {
+        let boot = match is_cpu_work {
             true => "{cpuTime: {lognormal: {p50: 15s, p95: 30s}}, parallelism: 2}",
             false => "{time: {lognormal: {p50: 10s, p95: 20s}}}",
         };
-        guesses.extend(draft.has(&["controllers", "cpuBoost"]).then_some(Guess::BootCores));
+        guesses.extend(is_cpu_work.then_some(Guess::BootCores));
         draft.assume(&["workloads", name, "startup", "boot"], boot);
         let about_per = "Add `per: job` to a stage that is just as slow on a retry, and `per: pod` to one that is not.";
         draft.explain(&["workloads", name, "startup"], about_per);

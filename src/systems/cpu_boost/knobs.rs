@@ -16,6 +16,9 @@ pub const KNOBS: &[Knob] = &[
         .equal_because(ENOUGH_CPU),
     Knob::new("fixedDuration.value", "the length of the boost", "").equal_because(ENOUGH_CPU),
     Knob::new("startupBoost.cpu.factor", "the CPU boost's factor", "1..10").equal_because(ENOUGH_CPU),
-    Knob::new("startupBoost.cpu.quantity", "the CPU that the boost adds", "").counting(Counts::Cores).equal_because(ENOUGH_CPU),
-    Knob::new("startupBoost.cpu.durationSeconds", "how long the boost outlasts Ready", "0..300").counting(Counts::Seconds),
+    Knob::new("startupBoost.cpu.quantity", "the CPU that the boost adds", "")
+        .counting(Counts::Cores)
+        .equal_because(ENOUGH_CPU),
+    Knob::new("startupBoost.cpu.durationSeconds", "how long the boost outlasts Ready", "0..300")
+        .counting(Counts::Seconds),
 ];

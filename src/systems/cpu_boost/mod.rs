@@ -4,17 +4,23 @@
 mod knobs;
 mod operator;
 mod settings;
+mod size;
+#[cfg(test)]
+mod tests;
 mod traps;
 mod vertical;
 mod webhook;
 
-use crate::api::{Context, Controller, ControllerEntry, ControllerSetup, Deadline, FileKey, Interests, System, Watches};
+use crate::api::{
+    Ceiling, Context, Controller, ControllerEntry, ControllerSetup, Deadline, FileKey, Interests, System, Watches,
+};
 use crate::base::quantity::Quantity;
 use crate::base::random::Key;
 use crate::base::time::Time;
 use crate::model::{Amounts, Model, PodSet};
 use crate::policy::attached::attached;
 use settings::Settings;
+use size::Sizes;
 use vertical::Vertical;
 use webhook::Rule;
 
@@ -60,6 +66,7 @@ struct Boosts {
     of_sets: Vec<Vec<Option<Boost>>>,
     /// By workload, whether any of its pods is boosted.
     workloads: Vec<bool>,
+    ceilings: Vec<Ceiling>,
 }
 
 fn read(context: &mut Context) -> Option<Box<dyn ControllerSetup>> {
@@ -68,7 +75,9 @@ fn read(context: &mut Context) -> Option<Box<dyn ControllerSetup>> {
     let verticals = attached(context, &given, VPA, "spec.targetRef");
     let field = context.section(SYSTEM.name, verticals.iter().any(Option::is_some), settings::KEYS)?;
     let settings = Settings::read(&field);
-    let mut boosts = Boosts { of_sets: Vec::new(), workloads: vec![false; context.workloads.len()] };
+    let mut boosts =
+        Boosts { of_sets: Vec::new(), workloads: vec![false; context.workloads.len()], ceilings: Vec::new() };
+    let mut sizes = Sizes::default();
     let objects = given.objects(|kind| kind == Some("StartupCPUBoost"));
     let mut rules: Vec<Rule> = objects.into_iter().map(Rule::read).collect();
     let verticals: Vec<Option<Vertical>> = verticals.into_iter().map(|object| object.map(Vertical::read)).collect();
@@ -82,7 +91,10 @@ fn read(context: &mut Context) -> Option<Box<dyn ControllerSetup>> {
             if own.is_some() && other.is_some() {
                 source.invalid("is boosted by both a VerticalPodAutoscaler and a StartupCPUBoost; keep one");
             }
-            let boost = other.or(own)?;
+            let (boost, size) = other.or(own)?;
+            if let Some(size) = size {
+                sizes.add(size, set, &lives[class.workload], source);
+            }
             traps::warn(&boost, set, &lives[class.workload], source);
             settings.warn_of_assumed_version(set, &field);
             boosts.workloads[class.workload] = true;
@@ -91,6 +103,7 @@ fn read(context: &mut Context) -> Option<Box<dyn ControllerSetup>> {
         let of_sets: Vec<Option<Boost>> = class.sets.iter_mut().map(mutate).collect();
         boosts.of_sets.push(of_sets);
     }
+    boosts.ceilings = sizes.finish();
     if !context.workloads.is_empty() {
         rules.iter().for_each(Rule::warn_if_unused);
     }
@@ -127,6 +140,10 @@ impl ControllerSetup for Boosts {
         self.workloads.contains(&true).then(|| Box::new(operator::Operator::new(self, model)) as _)
     }
 
+    fn ceilings(&self) -> &[Ceiling] {
+        &self.ceilings
+    }
+
     fn deadlines(&self, model: &Model, workload: usize) -> Vec<Deadline> {
         let deadline = |timer: Timer| Deadline {
             key: "fixedDuration",
@@ -140,7 +157,8 @@ impl ControllerSetup for Boosts {
     }
 
     fn describe(&self, model: &Model, workload: Option<usize>) -> Vec<String> {
-        let cpu = |amounts: &Amounts| amounts.get("cpu").map_or("none".into(), |&cpu| Quantity::from_milli(cpu).to_string());
+        let cpu =
+            |amounts: &Amounts| amounts.get("cpu").map_or("none".into(), |&cpu| Quantity::from_milli(cpu).to_string());
         let mut lines = Vec::new();
         for (set, boost) in workload.into_iter().flat_map(|workload| self.of_workload(model, workload)) {
             let until = match (boost.until, boost.timer) {

@@ -11,8 +11,10 @@ use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-const ACTIVE: Metric = Metric::new(&Spec::new("active_container_boosts", "mean active container boosts", Unit::Number, Better::Neither));
-const TOTAL: Metric = Metric::new(&Spec::new("total_container_boosts", "container boosts", Unit::Number, Better::Neither));
+const ACTIVE: Metric =
+    Metric::new(&Spec::new("active_container_boosts", "mean active container boosts", Unit::Number, Better::Neither));
+const TOTAL: Metric =
+    Metric::new(&Spec::new("total_container_boosts", "container boosts", Unit::Number, Better::Neither));
 pub const METRICS: &[Metric] = &[ACTIVE, TOTAL];
 
 /// The sums of one workload. Times are in nanoseconds of the measured time.
@@ -182,7 +184,9 @@ impl Controller for Operator<'_> {
             PodEvent::Ready => Condition::Ready,
             _ => return,
         };
-        if boost.until == Some(reached) || self.active[pod].is_some_and(|active| active.due < world.now && reached == Condition::Scheduled) {
+        if boost.until == Some(reached)
+            || self.active[pod].is_some_and(|active| active.due < world.now && reached == Condition::Scheduled)
+        {
             self.revert(pod, world, orders);
         } else if let Some(timer) = boost.timer.filter(|timer| timer.from == reached) {
             self.start_clock(pod, timer, world, orders);
@@ -200,7 +204,8 @@ impl Controller for Operator<'_> {
             }
             self.expiries.pop();
             let state = world.find(pod).filter(|_| self.active[pod.id].is_some_and(|active| active.due == due));
-            let Some((state, timer)) = state.and_then(|state| Some((state, self.boost_of(pod.id, world)?.timer?))) else {
+            let Some((state, timer)) = state.and_then(|state| Some((state, self.boost_of(pod.id, world)?.timer?)))
+            else {
                 continue;
             };
             let is_vertical = timer.from == Condition::Ready;

@@ -43,7 +43,12 @@ impl Settings {
             clock: if (first..=last).contains(&version) { Condition::Scheduled } else { Condition::Created },
             check_interval: section.get("checkInterval").or(Duration, 5 * SECOND),
             updater_interval: vpa.get("updaterInterval").or(Duration, MINUTE),
-            most_boosted_cpu: vpa.get("maxAllowedCpuBoost").opt(Quantity).map(|most| most.milli()).filter(|&most| most > 0).unwrap_or(i64::MAX),
+            most_boosted_cpu: vpa
+                .get("maxAllowedCpuBoost")
+                .opt(Quantity)
+                .map(|most| most.milli())
+                .filter(|&most| most > 0)
+                .unwrap_or(i64::MAX),
         }
     }
 
@@ -59,7 +64,8 @@ impl Settings {
 }
 
 fn version(text: &str) -> Option<[u32; 3]> {
-    let numbers: Vec<u32> = text.trim_start_matches('v').split('.').map(|part| part.parse().ok()).collect::<Option<_>>()?;
+    let numbers: Vec<u32> =
+        text.trim_start_matches('v').split('.').map(|part| part.parse().ok()).collect::<Option<_>>()?;
     match numbers[..] {
         [major, minor] => Some([major, minor, 0]),
         [major, minor, patch] => Some([major, minor, patch]),

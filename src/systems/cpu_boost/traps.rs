@@ -53,7 +53,9 @@ fn warn_of_idle_boost(boost: &Boost, life: &Life, workload: &Field) {
              boost gains; start the pod once with no CPU limit, and write the most cores that it uses";
         boot.get("parallelism").warn("assumed", message);
     }
-    let Some(duration) = boost.timer.filter(|timer| timer.from != Condition::Ready).map(|timer| timer.duration) else { return };
+    let Some(duration) = boost.timer.filter(|timer| timer.from != Condition::Ready).map(|timer| timer.duration) else {
+        return;
+    };
     if share_beyond(duration, |key| pull(life, key).saturating_add(preparation(life, key))) >= 0.5 {
         let message = format!(
             "the boost's fixedDuration of {} counts from before the pull, and on a node without the image it has mostly run \

@@ -2,6 +2,7 @@
 //! recommendation that the object was saved with, and its `startupBoost` on top.
 
 use super::settings::Settings;
+use super::size::{Form, Size};
 use super::{Boost, Condition, Timer};
 use crate::base::time::{SECOND, Time};
 use crate::doc::Field;
@@ -17,15 +18,16 @@ enum Raise {
     By(i64),
 }
 
-#[derive(Clone, Copy)]
-struct StartupBoost {
+#[derive(Clone)]
+struct StartupBoost<'a> {
     raise: Raise,
+    size: Size<'a>,
     /// From when the pod is Ready.
     duration: Time,
 }
 
-impl StartupBoost {
-    fn read(holder: &Field) -> Option<Self> {
+impl<'a> StartupBoost<'a> {
+    fn read(holder: &Field<'a>) -> Option<Self> {
         let cpu = Some(holder.at("startupBoost.cpu")).filter(Field::exists)?;
         cpu.ignoring_others(&["type", "factor", "quantity", "durationSeconds"]);
         let (raise, other) = match cpu.get("type").or(Choice(&["Factor", "Quantity"]), "Factor") {
@@ -35,7 +37,11 @@ impl StartupBoost {
         if cpu.unlisted().get(other).exists() {
             cpu.get(other).invalid("does not go with this `type`; remove it, or change the type");
         }
-        Some(Self { raise, duration: cpu.get("durationSeconds").or(COUNT, 0) as Time * SECOND })
+        let size = match raise {
+            Raise::Factor(_) => Size { field: cpu.get("factor"), form: Form::Factor },
+            Raise::By(_) => Size { field: cpu.get("quantity"), form: Form::AddedCores },
+        };
+        Some(Self { raise, size, duration: cpu.get("durationSeconds").or(COUNT, 0) as Time * SECOND })
     }
 }
 
@@ -44,7 +50,7 @@ pub struct Vertical<'a> {
     object: Field<'a>,
     /// Whether it sets requests, and does not only recommend them.
     updates: bool,
-    boost: Option<StartupBoost>,
+    boost: Option<StartupBoost<'a>>,
 }
 
 impl<'a> Vertical<'a> {
@@ -60,11 +66,13 @@ impl<'a> Vertical<'a> {
         named(container).or_else(|| named("*")).cloned()
     }
 
-    pub fn mutate(&self, set: &mut PodSet, settings: &Settings) -> Option<Boost> {
-        let (mut raised, mut boosted, mut longest) = (Vec::new(), 0, 0);
+    pub fn mutate(&self, set: &mut PodSet, settings: &Settings) -> Option<(Boost, Option<Size<'a>>)> {
+        let (mut raised, mut boosted, mut longest, mut size) = (Vec::new(), 0, 0, None);
+        let main = set.spec.main_container().map(|main| main.name.clone());
         for container in &mut set.spec.containers {
             let policy = self.item_for("spec.resourcePolicy.containerPolicies", &container.name);
-            let says = |key, words, word| policy.as_ref().is_some_and(|it| it.get(key).opt(Choice(words)) == Some(word));
+            let says =
+                |key, words, word| policy.as_ref().is_some_and(|it| it.get(key).opt(Choice(words)) == Some(word));
             if says("mode", &["Auto", "Off"], "Off") {
                 raised.push(container.clone());
                 continue;
@@ -74,16 +82,17 @@ impl<'a> Vertical<'a> {
                 self.apply_recommendation(container, keeps_limits);
             }
             let mut copy = container.clone();
-            if let Some(boost) = policy.as_ref().and_then(StartupBoost::read).or(self.boost) {
+            if let Some(boost) = policy.as_ref().and_then(StartupBoost::read).or_else(|| self.boost.clone()) {
                 raise(&mut copy, boost.raise, settings.most_boosted_cpu, keeps_limits);
                 boosted += u32::from(copy != *container);
                 longest = longest.max(boost.duration);
+                size = size.or((main.as_ref() == Some(&container.name)).then_some(boost.size));
             }
             raised.push(copy);
         }
         let timer = Timer { from: Condition::Ready, duration: longest, check_interval: settings.updater_interval };
         set.created_with = (boosted > 0).then_some(raised);
-        (boosted > 0).then_some(Boost { containers: boosted, timer: Some(timer), until: None })
+        (boosted > 0).then_some((Boost { containers: boosted, timer: Some(timer), until: None }, size))
     }
 
     fn apply_recommendation(&self, container: &mut Container, keeps_limits: bool) {
@@ -93,7 +102,10 @@ impl<'a> Vertical<'a> {
                 object from your cluster with its `status`, or write \"Off\". The pods keep the requests of their manifest";
             return mode.unsimulated(self.object.kind(), message);
         };
-        mode.warn("assumed", "lets the VerticalPodAutoscaler set requests; the recommendation in its status holds throughout");
+        mode.warn(
+            "assumed",
+            "lets the VerticalPodAutoscaler set requests; the recommendation in its status holds throughout",
+        );
         for resource in ["cpu", "memory"] {
             if let Some(target) = saved.get("target").get(resource).opt(Quantity) {
                 let amount = if resource == "cpu" { target.milli() } else { target.units() };

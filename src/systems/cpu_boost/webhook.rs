@@ -1,6 +1,7 @@
 //! The webhook: which StartupCPUBoost matches a new pod, and how it raises the pod's CPU.
 
 use super::settings::Settings;
+use super::size::{Form, Size};
 use super::{Boost, Condition, Timer};
 use crate::base::time::{MINUTE, SECOND, Time};
 use crate::doc::Field;
@@ -19,12 +20,18 @@ enum Action {
     Fixed { requests: i64, limits: i64 },
 }
 
+struct Policy<'a> {
+    matcher: Matcher,
+    action: Action,
+    size: Size<'a>,
+}
+
 /// One StartupCPUBoost.
 pub struct Rule<'a> {
     object: Field<'a>,
     namespace: Option<String>,
     selector: Selector,
-    policies: Vec<(Matcher, Action)>,
+    policies: Vec<Policy<'a>>,
     duration: Option<Time>,
     until: Option<Condition>,
     /// Whether it has matched any pod.
@@ -39,18 +46,25 @@ enum Qos {
 }
 
 /// Raises the CPU of a set's new pods by the first rule that matches them, if there is one.
-pub fn mutate(set: &mut PodSet, rules: &mut [Rule], settings: &Settings, workload: &str) -> Option<Boost> {
+pub fn mutate<'a>(
+    set: &mut PodSet,
+    rules: &mut [Rule<'a>],
+    settings: &Settings,
+    workload: &str,
+) -> Option<(Boost, Option<Size<'a>>)> {
     let mut matching = rules.iter_mut().filter(|rule| rule.selects(&set.spec));
     let rule = matching.next()?;
     rule.used = true;
     for other in matching {
         other.used = true;
-        let message = format!("and an earlier boost both match `{workload}`; upstream picks either, and the first is simulated");
+        let message =
+            format!("and an earlier boost both match `{workload}`; upstream picks either, and the first is simulated");
         other.object.warn("trap", message);
     }
     let (raised, boost) = rule.apply(&set.spec, settings, workload)?;
     if let Some(main) = set.spec.main_container().filter(|main| raised.len() > 1 && raised.contains(main)) {
-        let message = format!("leaves the container `{}` of `{workload}` as it is, and `boot` stands for that one", main.name);
+        let message =
+            format!("leaves the container `{}` of `{workload}` as it is, and `boot` stands for that one", main.name);
         rule.object.warn("trap", message);
     }
     // A condition that the pod has reached already would end a second boost at once.
@@ -58,10 +72,10 @@ pub fn mutate(set: &mut PodSet, rules: &mut [Rule], settings: &Settings, workloa
         set.restarted_with = rule.after_restart(&set.spec);
     }
     set.created_with = Some(raised);
-    Some(boost)
+    Some((boost, set.spec.main_container().and_then(|main| rule.policy_for(main)).map(|policy| policy.size.clone())))
 }
 
-fn policy(field: &Field) -> Option<(Matcher, Action)> {
+fn policy<'a>(field: &Field<'a>) -> Option<Policy<'a>> {
     field.ignoring_others(&["containerName", "matchContainers", "percentageIncrease", "fixedResources"]);
     let (name, matcher) =
         (field.get("containerName").opt(Text).filter(|name| !name.is_empty()), field.get("matchContainers"));
@@ -80,66 +94,74 @@ fn policy(field: &Field) -> Option<(Matcher, Action)> {
         }
         _ => return None,
     };
+    let size = match action {
+        Action::Percent(_) => Size { field: percent.get("value"), form: Form::Percent },
+        Action::Fixed { .. } => Size { field: fixed.get("requests"), form: Form::Cores },
+    };
+    let with = |matcher| Some(Policy { matcher, action, size });
     if !matcher.exists() {
-        return Some((Matcher::Name(name?), action));
+        return with(Matcher::Name(name?));
     }
     let value = matcher.get("value").need(Text);
     if matcher.get("type").need(Choice(&["ExactName", "RegexName"])) != "RegexName" {
-        return Some((Matcher::Name(value), action));
+        return with(Matcher::Name(value));
     }
     let pattern = Regex::new(&value)
         .map_err(|error| matcher.get("value").invalid(format!("is not a regular expression: {error}")));
-    Some((Matcher::Pattern(pattern.ok()?), action))
+    with(Matcher::Pattern(pattern.ok()?))
 }
 
 impl<'a> Rule<'a> {
-pub fn read(object: Field<'a>) -> Self {
-    let (spec, durations) = (object.get("spec"), object.at("spec.durationPolicy"));
-    if spec.get("selector").exists() {
-        spec.get("selector").warn(
-            "trap",
-            "belongs beside `spec`; here it is dropped, and the boost matches every pod of its namespace",
-        );
-    }
-    spec.ignoring_others(&["resourcePolicy", "durationPolicy", "selector"]);
-    durations.ignoring_others(&["fixedDuration", "podCondition"]);
-    let (fixed, condition) = (durations.get("fixedDuration"), durations.get("podCondition"));
-    if !durations.exists() {
-        durations.missing("is required");
-    } else if !fixed.exists() && !condition.exists() {
-        durations.invalid("needs a fixedDuration or a podCondition");
-    }
-    let duration = fixed.section(|fixed| {
-        let unit =
-            if fixed.get("unit").or(Choice(&["Seconds", "Minutes"]), "Seconds") == "Minutes" { MINUTE } else { SECOND };
-        unit.saturating_mul(fixed.get("value").need(POSITIVE) as u64)
-    });
-    let until =
-        condition.section(|condition| match (&*condition.get("type").text(), &*condition.get("status").text()) {
-            ("Ready" | "ContainersReady", "True") => Some(Condition::Ready),
-            ("Initialized", "True") => Some(Condition::Initialized),
-            ("PodScheduled" | "PodReadyToStartContainers", "True") | ("Ready" | "ContainersReady", "False") => {
-                Some(Condition::Scheduled)
-            }
-            _ => {
-                condition.warn("trap", "is no condition that a starting pod reaches, so it never ends the boost");
-                None
-            }
+    pub fn read(object: Field<'a>) -> Self {
+        let (spec, durations) = (object.get("spec"), object.at("spec.durationPolicy"));
+        if spec.get("selector").exists() {
+            spec.get("selector").warn(
+                "trap",
+                "belongs beside `spec`; here it is dropped, and the boost matches every pod of its namespace",
+            );
+        }
+        spec.ignoring_others(&["resourcePolicy", "durationPolicy", "selector"]);
+        durations.ignoring_others(&["fixedDuration", "podCondition"]);
+        let (fixed, condition) = (durations.get("fixedDuration"), durations.get("podCondition"));
+        if !durations.exists() {
+            durations.missing("is required");
+        } else if !fixed.exists() && !condition.exists() {
+            durations.invalid("needs a fixedDuration or a podCondition");
+        }
+        let duration = fixed.section(|fixed| {
+            let unit = if fixed.get("unit").or(Choice(&["Seconds", "Minutes"]), "Seconds") == "Minutes" {
+                MINUTE
+            } else {
+                SECOND
+            };
+            unit.saturating_mul(fixed.get("value").need(POSITIVE) as u64)
         });
-    let policies = spec.at("resourcePolicy.containerPolicies");
-    if spec.get("resourcePolicy").exists() && policies.items().is_empty() {
-        policies.missing("needs at least one entry");
+        let until =
+            condition.section(|condition| match (&*condition.get("type").text(), &*condition.get("status").text()) {
+                ("Ready" | "ContainersReady", "True") => Some(Condition::Ready),
+                ("Initialized", "True") => Some(Condition::Initialized),
+                ("PodScheduled" | "PodReadyToStartContainers", "True") | ("Ready" | "ContainersReady", "False") => {
+                    Some(Condition::Scheduled)
+                }
+                _ => {
+                    condition.warn("trap", "is no condition that a starting pod reaches, so it never ends the boost");
+                    None
+                }
+            });
+        let policies = spec.at("resourcePolicy.containerPolicies");
+        if spec.get("resourcePolicy").exists() && policies.items().is_empty() {
+            policies.missing("needs at least one entry");
+        }
+        Self {
+            used: false,
+            namespace: object.at("metadata.namespace").opt(Text),
+            selector: selector(&object.get("selector")),
+            policies: policies.items().iter().filter_map(policy).collect(),
+            duration,
+            until: until.flatten(),
+            object,
+        }
     }
-    Self {
- used: false,
-        namespace: object.at("metadata.namespace").opt(Text),
-        selector: selector(&object.get("selector")),
-        policies: policies.items().iter().filter_map(policy).collect(),
-        duration,
-        until: until.flatten(),
-        object,
-    }
-}
 
     pub fn warn_if_unused(&self) {
         if !self.used {
@@ -192,12 +214,16 @@ pub fn read(object: Field<'a>) -> Self {
         (is_valid && qos(&boosted) == qos(spec)).then_some(boosted.containers)
     }
 
-    /// The container with the first matching policy applied, if it can be boosted.
-    fn raise(&self, container: &Container) -> Option<Container> {
-        let (_, action) = self.policies.iter().find(|(matcher, _)| match matcher {
+    fn policy_for(&self, container: &Container) -> Option<&Policy<'a>> {
+        self.policies.iter().find(|policy| match &policy.matcher {
             Matcher::Name(name) => *name == container.name,
             Matcher::Pattern(pattern) => pattern.is_match(&container.name),
-        })?;
+        })
+    }
+
+    /// The container with the first matching policy applied, if it can be boosted.
+    fn raise(&self, container: &Container) -> Option<Container> {
+        let action = &self.policy_for(container)?.action;
         let has_cpu = [&container.requests, &container.limits].iter().any(|amounts| amounts.get("cpu") > Some(&0));
         let mut raised = container.clone();
         for (amounts, is_limit) in [(&mut raised.requests, false), (&mut raised.limits, true)] {
@@ -225,4 +251,3 @@ fn qos(spec: &PodSpec) -> Qos {
         () => Qos::Burstable,
     }
 }
-

@@ -80,10 +80,12 @@ impl Shortage {
     }
 }
 
-/// The lines of the charts: each one's name, and what it shows.
-const DEMAND_LINES: [(&str, fn(&Levels) -> f64); 3] =
+/// A line of a chart: its name, and what it shows.
+type Line = (&'static str, fn(&Levels) -> f64);
+
+const DEMAND_LINES: [Line; 3] =
     [("demand", |at| at.demand), ("ready capacity", |at| at.capacity), ("unserved", |at| at.unserved)];
-const REPLICA_LINES: [(&str, fn(&Levels) -> f64); 2] = [("wanted", |at| at.replicas), ("Ready", |at| at.ready)];
+const REPLICA_LINES: [Line; 2] = [("wanted", |at| at.replicas), ("Ready", |at| at.ready)];
 
 /// Those of one service.
 #[derive(Default)]

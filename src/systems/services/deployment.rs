@@ -191,7 +191,8 @@ mod tests {
     fn the_sets_get_the_sizes_that_the_controller_gives_them() {
         let one_by_one = rolling(Pods(1), Pods(0));
         // Each set is its size and its available pods. The replicas change from the first number to the second.
-        let table: [(Strategy, [u32; 2], &[(u32, u32)], &[u32]); 9] = [
+        type Sets<'a> = &'a [(u32, u32)];
+        let table: [(Strategy, [u32; 2], Sets, &[u32]); 9] = [
             (Strategy::USUAL, [7, 7], &[(7, 7), (0, 0)], &[6, 3]),
             (Strategy::USUAL, [7, 7], &[(6, 6), (3, 3)], &[3, 6]),
             (one_by_one, [4, 4], &[(4, 4), (1, 0)], &[4, 1]),

@@ -149,7 +149,8 @@ impl<'a> Fleet<'a> {
             is_terminating,
         };
         let live = self.live.iter().map(|replica| member(replica, false));
-        let mut members: Vec<Member> = live.chain(self.terminating.iter().map(|replica| member(replica, true))).collect();
+        let mut members: Vec<Member> =
+            live.chain(self.terminating.iter().map(|replica| member(replica, true))).collect();
         members.sort_unstable_by_key(|member| member.ordinal);
         let changes = set.reconcile(&members, self.wanted, self.revision);
         for ordinal in changes.create {
@@ -160,7 +161,14 @@ impl<'a> Fleet<'a> {
 
     fn create(&mut self, expected: Expected, orders: &mut Orders) {
         let name = format!("{}-{}", self.service.name, self.made);
-        orders.submit(Submission { name, class: self.service.class, work: None, age: 0, measured: true, adoption: None });
+        orders.submit(Submission {
+            name,
+            class: self.service.class,
+            work: None,
+            age: 0,
+            measured: true,
+            adoption: None,
+        });
         self.expected.push_back(expected);
         self.made += 1;
     }

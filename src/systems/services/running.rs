@@ -97,7 +97,9 @@ impl<'a> Running<'a> {
     }
 
     fn autoscale(&mut self, now: Time, orders: &mut Orders) {
-        let Some(autoscaler) = self.autoscaler.as_mut().filter(|autoscaler| autoscaler.next_sync <= now) else { return };
+        let Some(autoscaler) = self.autoscaler.as_mut().filter(|autoscaler| autoscaler.next_sync <= now) else {
+            return;
+        };
         let wanted = autoscaler.sync(self.fleet.wanted, &self.fleet.live, self.windows.last_end(), now);
         if std::mem::replace(&mut self.fleet.wanted, wanted) != wanted {
             self.next_reconcile = now;

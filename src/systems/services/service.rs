@@ -5,11 +5,10 @@ use super::deployment::Strategy;
 use super::hpa::{Hpa, Settings, Target};
 use super::stateful_set::StatefulSet;
 use crate::api::{Context, WorkloadSource};
-use crate::base::limits::LIVE_PODS;
 use crate::base::time::{MINUTE, NEVER, SECOND, Time, next_tick};
 use crate::doc::Field;
 use crate::doc::format::{COUNT, Duration, Flag};
-use crate::model::{Arrivals, Life, Replicated, Serving};
+use crate::model::{Arrivals, Replicated, Serving};
 
 const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
 
@@ -66,7 +65,12 @@ pub struct Service {
 
 impl Service {
     /// None if the workload's replicas stay as they are. `autoscaler` is the object that names it.
-    pub fn read(context: &mut Context, workload: usize, autoscaler: Option<&Field>, settings: Settings) -> Option<Self> {
+    pub fn read(
+        context: &mut Context,
+        workload: usize,
+        autoscaler: Option<&Field>,
+        settings: Settings,
+    ) -> Option<Self> {
         let source = &context.workloads[workload];
         let (traffic, rollouts) = (source.field.get("traffic"), source.field.get("rollouts"));
         let demand = traffic.section(Demand::read);
@@ -110,9 +114,12 @@ impl Service {
         let mut metrics = self.hpa.iter().flat_map(|hpa| &hpa.metrics);
         let scales_by_utilization = metrics.any(|metric| matches!(metric.target, Target::Utilization(_)));
         let replicated = Replicated { replicas: self.replicas, has_traffic, scales_by_utilization };
-        split(context, self.workload, replicated, vec![self.start; self.first_replicas() as usize]);
+        context.all_sets_mut(self.workload).for_each(|set| set.count = 1);
+        let life = &mut context.model.lives[self.workload];
+        life.arrivals = Arrivals::At(vec![self.start; self.first_replicas() as usize]);
+        life.serving = Serving::ByJob(replicated);
         if has_traffic {
-            context.model.lives[self.workload].cpu_use = 0.0;
+            life.cpu_use = 0.0;
         }
         super::traps::warn(&self, context);
         if let Some(hpa) = self.hpa.as_mut().filter(|_| !has_traffic) {
@@ -168,29 +175,12 @@ fn is_queued(context: &Context, source: &WorkloadSource) -> bool {
     is_listed || source.field.get("queue").exists() || source.objects.iter().any(is_labelled)
 }
 
-/// The pods of a Deployment that never changes still work each by itself, and a queue admits each by itself.
+/// The pods of a Deployment that never changes still work each by itself.
 fn read_fixed(context: &mut Context, workload: usize) {
-    let (source, life) = (&context.workloads[workload], &context.model.lives[workload]);
-    let is_deployment = matches!(&source.objects[..], [object] if object.kind() == "Deployment");
-    let replicas = match context.sets(workload) {
-        [set] if is_deployment && life.is_service() && set.count > 1 && set.gang.is_none() => set.count,
-        _ => return,
-    };
-    match life {
-        Life { arrivals: Arrivals::At(times), .. }
-            if is_queued(context, source) && times.len() as u64 * u64::from(replicas) <= LIVE_PODS.get() =>
-        {
-            let times = times.iter().flat_map(|&time| std::iter::repeat_n(time, replicas as usize)).collect();
-            split(context, workload, Replicated { replicas, has_traffic: false, scales_by_utilization: false }, times);
-        }
-        _ => context.model.lives[workload].serving = Serving::ByPod,
-    }
-}
-
-/// Gives a workload a job of one pod at each of these times.
-fn split(context: &mut Context, workload: usize, replicated: Replicated, times: Vec<Time>) {
-    context.all_sets_mut(workload).for_each(|set| set.count = 1);
+    let is_deployment = matches!(&context.workloads[workload].objects[..], [object] if object.kind() == "Deployment");
+    let has_several = matches!(context.sets(workload), [set] if set.count > 1 && set.gang.is_none());
     let life = &mut context.model.lives[workload];
-    life.arrivals = Arrivals::At(times);
-    life.serving = Serving::ByJob(replicated);
+    if is_deployment && has_several && life.is_service() {
+        life.serving = Serving::ByPod;
+    }
 }

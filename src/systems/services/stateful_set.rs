@@ -37,7 +37,10 @@ impl StatefulSet {
                 strategy.get("type").unsimulated("OnDelete", "is not simulated; a rollout replaces one pod at a time");
             }
         }
-        Self { is_ordered: policy == "OrderedReady", partition: strategy.at("rollingUpdate.partition").or(COUNT, 0) as u32 }
+        Self {
+            is_ordered: policy == "OrderedReady",
+            partition: strategy.at("rollingUpdate.partition").or(COUNT, 0) as u32,
+        }
     }
 
     /// The revision that a pod should have, when this is the newest.
@@ -85,7 +88,8 @@ mod tests {
     #[test]
     fn pods_come_in_order_and_go_in_reverse() {
         // By ordinal: an old or a new pod that is available, one that is booting or terminating, or none.
-        let table: [(bool, u32, &str, u32, &[u32], &[u32]); 11] = [
+        type Ordinals<'a> = &'a [u32];
+        let table: [(bool, u32, &str, u32, Ordinals, Ordinals); 11] = [
             (true, 0, "n", 3, &[1], &[]),
             (true, 0, "nb", 3, &[], &[]),
             (false, 0, "b", 3, &[1, 2], &[]),

@@ -38,7 +38,8 @@ pub fn warn(service: &Service, context: &Context) {
     let capacity = pod.cpu_limit().map_or(f64::INFINITY, |limit| limit as f64 / 1000.0 * f64::from(most));
     if demand.peak() > capacity {
         let [peak, capacity] = [demand.peak(), capacity].map(rounded);
-        let message = format!("peaks at {peak} cores, and the CPU limits of its {most} replicas at most allow {capacity}");
+        let message =
+            format!("peaks at {peak} cores, and the CPU limits of its {most} replicas at most allow {capacity}");
         field.get("traffic").warn("trap", message);
     }
     if context.model.warmup <= service.start && life.stages().next().is_some() {

@@ -134,6 +134,15 @@ pub fn more_memory_use(scenario: &Scenario, factor: f64) -> Changes {
     scenario.keys().iter().filter_map(scaled).collect()
 }
 
+pub fn more_traffic(scenario: &Scenario, factor: f64) -> Changes {
+    let scaled = |key: &KeyInfo| {
+        let steps = steps(key);
+        (key.in_effect && steps.len() == 4 && steps[0] == "workloads" && steps[2..] == ["traffic", "scale"]).then_some(())?;
+        Some((key.path.to_string(), plain(&(Amount::number(key, key.value.as_ref()?)? * factor).to_string())))
+    };
+    scenario.keys().iter().filter_map(scaled).collect()
+}
+
 /// Cuts the horizon to what a comparison of two settings needs. Nothing changes unless every stretch of the run is
 /// like any other, and the run gets at least twice as short.
 pub fn short_runs(model: &Model) -> Changes {

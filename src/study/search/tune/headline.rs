@@ -110,6 +110,8 @@ impl Tuned<'_> {
         if let Some(floor) = self.rules.too_short(&self.baseline) {
             let name = self.in_words(&self.params[floor.param]);
             return format!("A node without the image cannot meet {name} as it is now: it needs {}.", floor.spelled());
+        } else if let Some((n, ceiling)) = self.rules.too_large(&self.baseline).next() {
+            return format!("As it is now, {} is far more than {}.", self.in_words(&self.params[*n]), ceiling.need);
         } else if self.runs(&self.baseline).is_empty() {
             return "Under the current settings, requeues or the queue grow without end.".into();
         }

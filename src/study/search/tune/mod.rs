@@ -31,6 +31,7 @@ mod selection;
 mod surface;
 #[cfg(test)]
 mod tests;
+mod traffic;
 mod unknowns;
 mod world;
 
@@ -87,14 +88,20 @@ pub struct Tune<'a> {
 impl<'a> Tune<'a> {
     pub fn new(request: TuneRequest<'a>) -> Result<Self, Error> {
         let built = request.scenario.build_for_figures()?;
-        let goals = goals(&request, &built)?;
+        let mut goals = goals(&request, &built)?;
         let mut limits = Limit::all(request.requirements, &built.simulation)?;
+        limits.extend(traffic::limits(&built.simulation.model, &goals, request.requirements));
+        if goals.is_empty() {
+            let examples = "--minimize time_to_ready_mean_s or --maximize gpu_goodput";
+            let refusal = || Error::new(format!("give a goal, as in {examples}; only a service with `traffic` needs none"));
+            goals.push(traffic::usual_goal(&built.simulation.model).ok_or_else(refusal)?);
+        }
         // A pod that is killed for memory may be restarted, so its job need not count as lost.
         let kills = Measure::of_cluster(Metric::OomKillsPerJob);
         if !request.requirements.iter().any(|required| required.metric == kills.metric) {
             limits.push(Limit::guard(kills));
         }
-        let params = selection::params(request.scenario, request.params)?;
+        let params = selection::params(request.scenario, &built.simulation, request.params)?;
         let holds_at_any_horizon = request.requirements.iter().all(|required| is_a_rate(required.metric))
             && goals.iter().all(|goal| goal.measure.metric != Metric::TimeToReadyMax);
         let short = if holds_at_any_horizon { assumptions::short_runs(&built.simulation.model) } else { Vec::new() };
@@ -108,7 +115,7 @@ impl<'a> Tune<'a> {
 
     fn budget_for(&self, params: &[Param]) -> usize {
         // The edge of a requirement takes about as much finding as another key.
-        let unknowns = 1 + params.len() + usize::from(!self.request.requirements.is_empty());
+        let unknowns = 1 + params.len() + usize::from(self.limits.iter().any(|limit| !limit.is_guard));
         let searching = match assumptions::expected_jobs(&self.built.simulation.model) {
             ..30.0 => 600 * unknowns,
             _ if self.short.is_empty() => 300 * unknowns,
@@ -130,8 +137,9 @@ impl<'a> Tune<'a> {
         let budget = self.budget_for(&params);
         let cold = ColdStarts { scenario, model, params: &params, requirements: self.request.requirements };
         let floors = cold.floors(&self.short, runner, runner.used() + budget / 8);
-        let axes = axes(&params, &floors);
-        let rules = Rules::new(scenario, &params, floors, &self.built.warnings);
+        let mut axes = axes(&params, &floors);
+        let rules = Rules::new(scenario, &params, floors, &self.built);
+        rules.aim_below_ceilings(&mut axes);
 
         let setter = |point: &[usize]| param::changes(&params, point);
         let whole = World::new(scenario, &Vec::new(), &setter)?.under(&rules);
@@ -140,7 +148,7 @@ impl<'a> Tune<'a> {
         let stress = stress.map(|stress| short.assuming(&stress)).transpose()?;
         let subjects = Subjects { whole: &whole, short: &short, stress: stress.as_ref().map(|world| world as _) };
         let brief = Brief {
-            baseline_is_barred: rules.too_short(&home(&axes)).is_some(),
+            baseline_is_barred: rules.too_short(&home(&axes)).is_some() || rules.too_large(&home(&axes)).next().is_some(),
             axes,
             goals: self.goals.clone(),
             limits: self.limits.clone(),
@@ -212,7 +220,6 @@ fn goals(request: &TuneRequest, built: &Built) -> Result<Vec<Goal>, Error> {
         })
     }))?;
     match &goals[..] {
-        [] => Err(Error::new("give a goal, as in --minimize time_to_ready_mean_s or --maximize gpu_goodput")),
         [a, b] if a.measure == b.measure => Err(Error::new("the two goals are the same metric; keep one")),
         [_, _, _, ..] => Err(Error::new("give one goal, or two for a trade-off; turn the others into --require")),
         _ => Ok(goals),

@@ -12,7 +12,10 @@ use crate::study::search::trials::Point;
 use crate::study::verdict::{Goal, workload_table};
 
 /// Shown beside the goals and requirements, where they are not zero.
-const ALSO: [Metric; 7] = [
+const ALSO: [Metric; 10] = [
+    Metric::UnservedShare,
+    Metric::UnderCapacity,
+    Metric::ReplicasMean,
     Metric::TimeToReadyP95,
     Metric::RequeuesPerJob,
     Metric::FalseRequeuesPerJob,

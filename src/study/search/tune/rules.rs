@@ -4,8 +4,10 @@ use super::amount::Amount;
 use super::cold::Floor;
 use super::knobs::knob_at;
 use super::param::Param;
+use crate::api::Ceiling;
 use crate::doc::{KeyInfo, Step, Warning};
-use crate::input::Scenario;
+use crate::input::{Built, Scenario};
+use crate::study::search::axis::{Axis, home};
 use crate::study::search::trials::Point;
 
 /// Warnings with these codes say that settings do not do what they seem to.
@@ -16,6 +18,8 @@ pub struct Rules<'a> {
     caps: Vec<Cap>,
     idle: Vec<Idle>,
     pub floors: Vec<Floor>,
+    /// Each with the number of its param.
+    ceilings: Vec<(usize, Ceiling)>,
     /// The traps of the current settings.
     traps: Vec<Warning>,
 }
@@ -40,8 +44,8 @@ struct Setting {
 }
 
 impl<'a> Rules<'a> {
-    /// `warnings` are those of the current settings.
-    pub fn new(scenario: &Scenario, params: &'a [Param], floors: Vec<Floor>, warnings: &[Warning]) -> Self {
+    /// `built` has the current settings.
+    pub fn new(scenario: &Scenario, params: &'a [Param], floors: Vec<Floor>, built: &Built) -> Self {
         let setting = |key: &KeyInfo| {
             let param = params.iter().position(|param| param.keys.iter().any(|tuned| tuned.path == key.path));
             Setting { key: key.clone(), param }
@@ -58,18 +62,41 @@ impl<'a> Rules<'a> {
             let ((name, value), [key]) = (param.knob?.idle_when?, &param.keys[..]) else { return None };
             Some(Idle { param: number, when: sibling(key, name)?, value })
         };
+        // A value that several keys share has to do for each.
+        let ceiling = |(number, param): (usize, &Param)| {
+            let all = || built.simulation.controllers.iter().flat_map(|setup| setup.ceilings());
+            let own = param.keys.iter().map(|key| all().find(|ceiling| ceiling.key == key.path));
+            let highest = own.collect::<Option<Vec<_>>>()?.into_iter().max_by(|a, b| a.most.total_cmp(&b.most))?;
+            Some((number, highest.clone()))
+        };
         Self {
             params,
+            ceilings: params.iter().enumerate().filter_map(ceiling).collect(),
             caps: scenario.keys().iter().filter_map(cap).collect(),
             idle: params.iter().enumerate().filter_map(idle).collect(),
             floors,
-            traps: warnings.iter().filter(|warning| TRAPS.contains(&&*warning.code)).cloned().collect(),
+            traps: built.warnings.iter().filter(|warning| TRAPS.contains(&&*warning.code)).cloned().collect(),
         }
     }
 
     /// Why these values must not be advised, if the values alone tell.
     pub fn objection(&self, point: &[usize]) -> Option<String> {
-        self.too_short(point).map(|floor| floor.objection(&self.params[floor.param])).or(self.contradiction(point))
+        let excess = |(n, ceiling): &(usize, Ceiling)| format!("{} would be more than {}", self.params[*n].name, ceiling.need);
+        let too_short = self.too_short(point).map(|floor| floor.objection(&self.params[floor.param]));
+        too_short.or(self.too_large(point).next().map(excess)).or(self.contradiction(point))
+    }
+
+    /// The ceilings that these values are above.
+    pub fn too_large(&self, point: &[usize]) -> impl Iterator<Item = &(usize, Ceiling)> {
+        self.ceilings.iter().filter(|(n, ceiling)| self.params[*n].numbers(point[*n]).any(|value| value > ceiling.most))
+    }
+
+    /// Among equals the value nearest to the current one wins. Where that one is too large, what is enough stands in.
+    pub fn aim_below_ceilings(&self, axes: &mut [Axis]) {
+        for (n, ceiling) in self.too_large(&home(axes)) {
+            let is_enough = |&step: &usize| self.params[*n].numbers(step).all(|value| value >= ceiling.enough);
+            axes[*n].toward = (0..axes[*n].size()).find(is_enough).unwrap_or(axes[*n].toward);
+        }
     }
 
     /// The first floor that one of these timeouts is below.

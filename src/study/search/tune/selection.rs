@@ -6,6 +6,7 @@ use super::param::Param;
 use crate::api::{Knob, Searched};
 use crate::doc::{Error, KeyInfo, KeyKind};
 use crate::input::Scenario;
+use crate::sim::Simulation;
 use crate::study::search::plain;
 use crate::study::search::span::{Span, Values};
 use crate::study::search::subject::steps;
@@ -14,7 +15,7 @@ use crate::study::search::subject::steps;
 const MOST_APART: usize = 8;
 
 /// The params for these spans; with none, every knob that is in use.
-pub fn params(scenario: &Scenario, spans: &[Span]) -> Result<Vec<Param>, Error> {
+pub fn params(scenario: &Scenario, simulation: &Simulation, spans: &[Span]) -> Result<Vec<Param>, Error> {
     let param = |span: &Span| match span.values {
         Values::Usual => {
             let mut param = Param::new(scenario, &usual(span, &scenario.find(&span.key)?[0]))?;
@@ -25,7 +26,7 @@ pub fn params(scenario: &Scenario, spans: &[Span]) -> Result<Vec<Param>, Error> 
     };
     if spans.is_empty() {
         // A key that is now zero has no range around it.
-        let params: Vec<Param> = in_use(scenario).iter().filter_map(|span| param(span).ok()).collect();
+        let params: Vec<Param> = in_use(scenario, simulation).iter().filter_map(|span| param(span).ok()).collect();
         let remedy = "name what to tune, as in --param KEY=LOW..HIGH";
         let nothing = || Error::new(format!("the scenario has no timeout, backoff, boost or scoring in use; {remedy}"));
         return if params.is_empty() { Err(nothing()) } else { Ok(params) };
@@ -44,10 +45,11 @@ pub fn knobs_in_use(scenario: &Scenario) -> impl Iterator<Item = (&KeyInfo, &'st
     set.filter_map(|key| Some((key, knob_at(&key.path.to_string())?)))
 }
 
-fn in_use(scenario: &Scenario) -> Vec<Span> {
-    let is_searched = |(key, knob): &(&KeyInfo, &Knob)| {
-        let beside = |other: &str| scenario.tree().at(key.path.0.get(..2)?)?.peek(other);
-        knob.searched != Searched::Never && knob.only_with.is_none_or(|other| beside(other).is_some())
+fn in_use(scenario: &Scenario, simulation: &Simulation) -> Vec<Span> {
+    let offers = || simulation.controllers.iter().flat_map(|setup| setup.offers());
+    let is_searched = |(key, knob): &(&KeyInfo, &Knob)| match knob.searched {
+        Searched::WhereOffered => offers().any(|part| key.path.0.starts_with(&part.0)),
+        searched => searched != Searched::Never,
     };
     let found: Vec<_> = knobs_in_use(scenario).filter(is_searched).collect();
     let keys_of =

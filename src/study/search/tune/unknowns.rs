@@ -72,6 +72,8 @@ pub const ARRIVALS: Unknown = Unknown {
     notable_gain: CLEARLY_BETTER,
 };
 
+pub const TRAFFIC: Unknown = Unknown { name: "traffic", label: "traffic", ..ARRIVALS };
+
 /// An input that is multiplied.
 pub struct Scaled {
     pub unknown: &'static Unknown,
@@ -80,10 +82,11 @@ pub struct Scaled {
     pub times: fn(&Scenario, f64) -> Changes,
 }
 
-pub const SCALED: [Scaled; 5] = [
+pub const SCALED: [Scaled; 6] = [
     Scaled { unknown: &STUCK, factors: [&[0.5, 0.1], &[2.0, 4.0]], times: assumptions::more_hangs },
     Scaled { unknown: &TAIL, factors: [&[0.5], &[1.25, 1.5, 2.0, 4.0]], times: assumptions::longer_tails },
     Scaled { unknown: &BOOT_CORES, factors: [&[0.5], &[2.0, 4.0]], times: assumptions::more_boot_cores },
     Scaled { unknown: &MEMORY, factors: [&[], &[1.25, 1.5, 2.0]], times: assumptions::more_memory_use },
     Scaled { unknown: &ARRIVALS, factors: [&[0.5], &[1.25, 1.5, 2.0]], times: more_arrivals },
+    Scaled { unknown: &TRAFFIC, factors: [&[], &[1.1, 1.25, 1.5, 2.0]], times: assumptions::more_traffic },
 ];

@@ -97,7 +97,9 @@ impl History {
         let highest = within(&self.recommendations, down, now).fold(recommended.into(), i64::max) as u32;
         match &hpa.behavior {
             None => highest.min((2 * current).max(4)),
-            Some(behavior) if lowest > current => current + self.allowed(&behavior.up, current, 1, now).min(lowest - current),
+            Some(behavior) if lowest > current => {
+                current + self.allowed(&behavior.up, current, 1, now).min(lowest - current)
+            }
             Some(behavior) if highest < current => {
                 current - self.allowed(&behavior.down, current, -1, now).min(current - highest)
             }
@@ -141,8 +143,11 @@ mod tests {
 
     #[test]
     fn windows_and_policies_hold_a_change_back() {
-        let policies = "policies: [{type: Pods, value: 1, periodSeconds: 120}, {type: Percent, value: 50, periodSeconds: 60}]";
-        let rules = |way: &str, more: &str| format!("behavior: {{{way}: {{stabilizationWindowSeconds: 0, {policies}, {more}}}}}");
+        let policies =
+            "policies: [{type: Pods, value: 1, periodSeconds: 120}, {type: Percent, value: 50, periodSeconds: 60}]";
+        let rules = |way: &str, more: &str| {
+            format!("behavior: {{{way}: {{stabilizationWindowSeconds: 0, {policies}, {more}}}}}")
+        };
         // One sync a minute.
         let table: [(String, u32, &[u32], &[u32]); 8] = [
             (String::new(), 2, &[40, 40, 40], &[4, 8, 16]),

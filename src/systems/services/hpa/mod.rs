@@ -170,7 +170,10 @@ mod tests {
     #[test]
     fn sleeping_changes_no_count() {
         let slow = "{stabilizationWindowSeconds: 70, policies: [{type: Pods, value: 2, periodSeconds: 100}]}";
-        let specs = ["{maxReplicas: 20}".into(), format!("{{maxReplicas: 20, behavior: {{scaleUp: {slow}, scaleDown: {slow}}}}}")];
+        let specs = [
+            "{maxReplicas: 20}".into(),
+            format!("{{maxReplicas: 20, behavior: {{scaleUp: {slow}, scaleDown: {slow}}}}}"),
+        ];
         for (hpa, seed) in specs.map(|spec| hpa(&spec)).iter().flat_map(|hpa| (0..20).map(move |seed| (hpa, seed))) {
             let run = |sleeps: bool| {
                 let (mut autoscaler, mut random) = (Autoscaler::new(hpa, 0), Key::default().with(seed).stream());

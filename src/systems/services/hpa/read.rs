@@ -89,8 +89,10 @@ impl Hpa {
         let behavior = spec.get("behavior");
         behavior.ignoring_others(&["scaleUp", "scaleDown"]);
         let (up, down) = (behavior.get("scaleUp"), behavior.get("scaleDown"));
-        let rules =
-            Behavior { up: rules(&up, 0, &[FOUR_PODS, DOUBLING]), down: rules(&down, settings.downscale_window, &[DOUBLING]) };
+        let rules = Behavior {
+            up: rules(&up, 0, &[FOUR_PODS, DOUBLING]),
+            down: rules(&down, settings.downscale_window, &[DOUBLING]),
+        };
         Self {
             settings,
             min: min as u32,

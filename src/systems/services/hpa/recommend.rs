@@ -56,7 +56,12 @@ impl Group {
 }
 
 /// None if the pods tell it nothing.
-pub fn recommend(current: u32, pods: impl Iterator<Item = Reading>, target: Target, tolerance: Tolerance) -> Option<u32> {
+pub fn recommend(
+    current: u32,
+    pods: impl Iterator<Item = Reading>,
+    target: Target,
+    tolerance: Tolerance,
+) -> Option<u32> {
     let [mut counted, mut unready, mut missing] = [Group::default(); 3];
     for Reading { sample, request } in pods {
         // While the others look idle, a pod without a sample is taken to be busy.
