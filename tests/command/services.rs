@@ -167,6 +167,9 @@ fn a_newer_operator_keeps_limits_counts_from_creation_and_boosts_restarts() {
     // The boosted pod does not fit, and is scheduled when its boost has run out.
     let sandbox = scenario(1, &manifest, boot, &boost("version: v0.21.0", "{fixedDuration: {value: 90}}"));
     assert_times(&sandbox, "pod_scheduled", &[90.0], 0.0);
+    let crowd = probed("Deployment", "replicas: 4");
+    let sandbox = scenario(3, &crowd, "", &boost("version: v0.21.0", "{fixedDuration: {value: 90}}"));
+    assert_times(&sandbox, "pod_scheduled", &[0.0, 90.0, 90.0], 0.0);
 }
 
 #[test]

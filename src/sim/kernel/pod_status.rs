@@ -68,6 +68,21 @@ impl Kernel<'_, '_> {
         pod
     }
 
+    /// Gives a pod that waits for a node another shape. It gets a new ticket too, and with that goes to the back of the
+    /// line: whatever its scheduler still knows of it under the old one counts as a pod that is gone.
+    #[cold]
+    pub fn reshape_unbound(&mut self, id: PodId, shape: ShapeId) {
+        self.scheduling.forget(id, &self.world);
+        self.charge_quotas(self.world.pods[id].shape, -1);
+        self.charge_quotas(shape, 1);
+        self.recheck_quotas();
+        self.world.pods[id].shape = shape;
+        self.world.pods[id].ticket = self.world.pods_made;
+        self.world.pods_made += 1;
+        self.scheduling.submit(id, &self.world);
+        self.note_change(self.world.pods[id].job);
+    }
+
     /// Binds a pod to the spot that is held for it. The kubelet must then start it.
     #[inline(always)]
     pub fn bind(&mut self, id: PodId) {

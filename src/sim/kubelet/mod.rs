@@ -288,11 +288,8 @@ impl Kubelet {
                 self.cpus.resize(kernel, pod);
             }
             kernel.note_change(kernel.world.pods[pod].job);
-        } else if step == Step::Unbound {
-            kernel.scheduling.forget(pod, &kernel.world);
-            kernel.world.pods[pod].shape = shape;
-            kernel.scheduling.submit(pod, &kernel.world);
-            kernel.note_change(kernel.world.pods[pod].job);
+        } else if step == Step::Unbound && !kernel.is_refused(pod) {
+            kernel.reshape_unbound(pod, shape);
         }
     }
 

@@ -5,6 +5,9 @@ use crate::input::Scenario;
 use crate::sim::{TraceEvent, Watch};
 use crate::stats::Metric;
 
+const CROWDING: &str = "{kind: StartupCPUBoost, spec: {durationPolicy: {fixedDuration: {value: 100}}, \
+    resourcePolicy: {containerPolicies: [{containerName: app, percentageIncrease: {value: 1500}}]}}}";
+
 #[test]
 fn any_service_stays_within_its_bounds_rolls_out_and_settles_at_its_target() {
     for seed in 0..40 {
@@ -18,13 +21,16 @@ fn any_service_stays_within_its_bounds_rolls_out_and_settles_at_its_target() {
             kind => (kind, pick(&["minReadySeconds: 20", "podManagementPolicy: Parallel"])),
         };
         let behavior = pick(&["", "behavior: {}", "behavior: {scaleUp: {stabilizationWindowSeconds: 60}}"]);
+        // Boosted pods crowd the nodes, so that some lose their boost while they still wait for one.
+        let boosts = pick(&["[]", CROWDING]);
         let (min, replicas, target) = (1 + random.below(3), 1 + random.below(6), 40 + random.below(45));
         let max = min + random.below(14);
         let [first, last] = [0; 2].map(|_| 1 + random.below(8));
         let (step, rollout) = (600 + random.below(600), 600 + random.below(900));
         let pod = "{name: app, readinessProbe: {periodSeconds: 2}, resources: {limits: {cpu: 1}}}";
         let text = format!(
-            "{{horizon: 3h, overtime: 0s, cluster: {{pools: {{all: {{count: 2, allocatable: {{cpu: 32}}}}}}}}, workloads: {{w: {{\
+            "{{horizon: 3h, overtime: 0s, controllers: {{cpuBoost: {{version: v0.21.0, boosts: {boosts}}}}}, \
+             cluster: {{pools: {{all: {{count: 2, allocatable: {{cpu: 32}}}}}}}}, workloads: {{w: {{\
              manifest: [{{kind: {kind}, metadata: {{name: w}}, spec: {{replicas: {replicas}, {spec}, \
              template: {{spec: {{containers: [{pod}]}}}}}}}}, {{kind: HorizontalPodAutoscaler, spec: {{minReplicas: {min}, \
              maxReplicas: {max}, scaleTargetRef: {{kind: {kind}, name: w}}, targetCPUUtilizationPercentage: {target}, {behavior}}}}}], \
