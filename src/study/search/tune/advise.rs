@@ -4,6 +4,7 @@ use super::confirm::{Advice, Decision, confirm};
 use super::descend::{opening, optimise, refine};
 use super::fallback::Fallback;
 use super::objective::Objective;
+use super::sweep::sweep;
 use super::{front, polish, safety};
 use crate::doc::Error;
 use crate::stats::{Measure, is_overloaded};
@@ -31,6 +32,8 @@ pub struct Brief {
     pub workloads: usize,
     /// Whether the current settings must not be advised, whatever their figures.
     pub baseline_is_barred: bool,
+    /// Where to [`sweep`] from, if most keys are likely to be right as they are. With none, the ranges are covered evenly.
+    pub start: Option<Point>,
     /// The runner's count of simulations that the search, the test of its winner and the ranges stay within.
     pub until: usize,
     /// Fresh replications, before any are added for a close call.
@@ -92,12 +95,16 @@ pub fn advise<'a>(subjects: &Subjects<'a>, runner: &'a Runner, brief: &Brief) ->
     safety::guard(&mut search, axes, &mut aim, &opening, brief.workloads);
     let (summit, mut found) = if two_goals {
         even_trade(&mut search, axes, &aim, &opening)
+    } else if let Some(start) = &brief.start {
+        search.until = search_ends;
+        (sweep(&mut search, axes, &aim, start), Vec::new())
     } else {
         (climb(&mut search, axes, &aim, &opening), Vec::new())
     };
     usable(&search, &aim, &baseline)?;
     search.until = search_ends;
-    let winner = polish::smallest_change(&mut search, axes, &aim, &summit);
+    let is_polished = brief.start.is_some() && !two_goals;
+    let winner = if is_polished { summit.clone() } else { polish::smallest_change(&mut search, axes, &aim, &summit) };
 
     let mut objective = safety::for_the_test(&aim);
     fresh.until = brief.until - for_ranges;

@@ -104,7 +104,9 @@ pub fn slow_retries(scenario: &Scenario, stages: Stages) -> Changes {
 
 /// No node has a job's image when the job comes.
 pub fn cold_nodes(scenario: &Scenario, model: &Model) -> Changes {
-    let keys = stage_keys(scenario).filter(|key| key.is("changes") && key.value != "job");
+    // The images of a service whose replicas come and go change with its rollouts alone.
+    let has_jobs = model.lives.iter().any(|life| life.replicated().is_none());
+    let keys = stage_keys(scenario).filter(|key| has_jobs && key.is("changes") && key.value != "job");
     let mut changes: Changes = keys.map(|key| key.set("job")).collect();
     let pulling = |(workload, life): (usize, &Life)| {
         let pods = model.classes[model.classes_of(workload)].iter().map(|class| class.pods).max().unwrap_or(0);
@@ -137,7 +139,8 @@ pub fn more_memory_use(scenario: &Scenario, factor: f64) -> Changes {
 pub fn more_traffic(scenario: &Scenario, factor: f64) -> Changes {
     let scaled = |key: &KeyInfo| {
         let steps = steps(key);
-        (key.in_effect && steps.len() == 4 && steps[0] == "workloads" && steps[2..] == ["traffic", "scale"]).then_some(())?;
+        (key.in_effect && steps.len() == 4 && steps[0] == "workloads" && steps[2..] == ["traffic", "scale"])
+            .then_some(())?;
         Some((key.path.to_string(), plain(&(Amount::number(key, key.value.as_ref()?)? * factor).to_string())))
     };
     scenario.keys().iter().filter_map(scaled).collect()

@@ -29,6 +29,7 @@ mod safety;
 mod screen;
 mod selection;
 mod surface;
+mod sweep;
 #[cfg(test)]
 mod tests;
 mod traffic;
@@ -93,7 +94,8 @@ impl<'a> Tune<'a> {
         limits.extend(traffic::limits(&built.simulation.model, &goals, request.requirements));
         if goals.is_empty() {
             let examples = "--minimize time_to_ready_mean_s or --maximize gpu_goodput";
-            let refusal = || Error::new(format!("give a goal, as in {examples}; only a service with `traffic` needs none"));
+            let refusal =
+                || Error::new(format!("give a goal, as in {examples}; only a service with `traffic` needs none"));
             goals.push(traffic::usual_goal(&built.simulation.model).ok_or_else(refusal)?);
         }
         // A pod that is killed for memory may be restarted, so its job need not count as lost.
@@ -148,7 +150,9 @@ impl<'a> Tune<'a> {
         let stress = stress.map(|stress| short.assuming(&stress)).transpose()?;
         let subjects = Subjects { whole: &whole, short: &short, stress: stress.as_ref().map(|world| world as _) };
         let brief = Brief {
-            baseline_is_barred: rules.too_short(&home(&axes)).is_some() || rules.too_large(&home(&axes)).next().is_some(),
+            baseline_is_barred: rules.too_short(&home(&axes)).is_some()
+                || rules.too_large(&home(&axes)).next().is_some(),
+            start: (params.len() > 2 && traffic::usual_goal(model).is_some()).then(|| rules.nearest_allowed(&axes)),
             axes,
             goals: self.goals.clone(),
             limits: self.limits.clone(),

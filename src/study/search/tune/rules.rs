@@ -81,7 +81,8 @@ impl<'a> Rules<'a> {
 
     /// Why these values must not be advised, if the values alone tell.
     pub fn objection(&self, point: &[usize]) -> Option<String> {
-        let excess = |(n, ceiling): &(usize, Ceiling)| format!("{} would be more than {}", self.params[*n].name, ceiling.need);
+        let excess =
+            |(n, ceiling): &(usize, Ceiling)| format!("{} would be more than {}", self.params[*n].name, ceiling.need);
         let too_short = self.too_short(point).map(|floor| floor.objection(&self.params[floor.param]));
         too_short.or(self.too_large(point).next().map(excess)).or(self.contradiction(point))
     }
@@ -97,6 +98,13 @@ impl<'a> Rules<'a> {
             let is_enough = |&step: &usize| self.params[*n].numbers(step).all(|value| value >= ceiling.enough);
             axes[*n].toward = (0..axes[*n].size()).find(is_enough).unwrap_or(axes[*n].toward);
         }
+    }
+
+    /// The current settings, with what is enough in place of each value that is too large.
+    pub fn nearest_allowed(&self, axes: &[Axis]) -> Point {
+        let mut point = home(axes);
+        self.too_large(&home(axes)).for_each(|&(n, _)| point[n] = axes[n].toward);
+        point
     }
 
     /// The first floor that one of these timeouts is below.

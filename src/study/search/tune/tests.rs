@@ -41,6 +41,7 @@ impl Case {
             limits,
             workloads: 1,
             baseline_is_barred: false,
+            start: None,
             until: self.budget,
             replications: 16,
         };
