@@ -69,13 +69,18 @@ struct Series {
 fn of_reply(text: &str) -> Result<Vec<(f64, f64)>, String> {
     let reply: Reply = serde_json::from_str(text).map_err(|error| {
         let (line, column) = (error.line(), error.column());
-        format!("is not a reply of Prometheus's /api/v1/query_range, from line {line}, column {column} on; save it again")
+        format!(
+            "is not a reply of Prometheus's /api/v1/query_range, from line {line}, column {column} on; save it again"
+        )
     })?;
     let all = reply.data.result;
     if let Some(error) = reply.error {
         return Err(format!("holds the error {} from Prometheus, and no figures", quoted(&error)));
     } else if let Some(warning) = reply.warnings.first() {
-        return Err(format!("may be incomplete, as Prometheus warns {}; ask again, or remove `warnings`", quoted(warning)));
+        return Err(format!(
+            "may be incomplete, as Prometheus warns {}; ask again, or remove `warnings`",
+            quoted(warning)
+        ));
     } else if all.is_empty() {
         return Err(format!("holds an empty result; check the labels and the range of {QUERY}"));
     }

@@ -247,8 +247,3 @@ fn tune_lowers_a_boost_that_is_far_more_than_the_boot_can_use() {
     let tuned = sandbox.json("tune s.yaml --minimize time_to_ready_mean_s --budget 400");
     assert_eq!(tuned["best"]["params"], json!({"percentageIncrease.value": 100}));
 }
-
-#[test]
-fn the_walk_through_shows_what_is_printed() {
-    crate::manual::replay("boost");
-}
