@@ -23,10 +23,8 @@ pub use controller::{Controller, ControllerSetup, Interests, JobRole, News, Repo
 pub use deadline::{Deadline, Watches, ladder};
 pub use event::{Cause, Event, JobEvent, Loss, NamedCause, NodeEvent, PodEvent};
 pub use knob::{Ceiling, Counts, Knob, Searched};
-#[cfg(test)]
-pub use order::PlacedPod;
 pub use order::{Adoption, Command, NodeOrder, Note, Order, Orders, PodOrder, PodRange, Submission};
 pub use quota::{QuotaKey, SharedQuota};
 pub use scheduler::{Backlog, Cycle, Decision, Placer, Scheduler, SchedulerSetup, Unschedulable, Working};
-pub use system::{Choices, ControllerEntry, FileKey, Listing, OwnRequests, SchedulerEntry, System};
+pub use system::{Choices, ControllerEntry, FileKey, Kindless, Listing, OwnRequests, SchedulerEntry, System};
 pub use transaction::{Placers, Transaction, Trial};

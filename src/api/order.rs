@@ -5,7 +5,7 @@
 use super::Cause;
 use crate::base::time::Time;
 use crate::cluster::{JobId, Past, PodRef};
-use crate::model::{NodeId, ShapeId};
+use crate::model::{NodeId, PlacedPod, ShapeId};
 use std::collections::VecDeque;
 use std::sync::Arc;
 
@@ -89,6 +89,10 @@ pub enum PodOrder {
     Load(u64),
     /// Deletes it against its job's will, for this reason.
     Evict(&'static str),
+    /// Binds a waiting pod to this node, with no scheduler, if it fits there.
+    Bind(NodeId),
+    /// The same, if there is room on that node, whatever the pod's rules say of it.
+    Pin(NodeId),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -98,6 +102,9 @@ pub enum NodeOrder {
     /// Keeps new pods off it until as many `Uncordon`s have come.
     Cordon(&'static str),
     Uncordon,
+    /// Holds the room of one pod of this shape, whether or not it is free, until an `Unreserve`.
+    Reserve(ShapeId),
+    Unreserve(ShapeId),
     /// Cordons it and evicts its pods, each as soon as its disruption budget allows, until it is uncordoned or removed.
     Drain(&'static str),
     /// Takes it away at once, with any pods that it still has. It can be provisioned again, as another machine.
@@ -124,13 +131,6 @@ pub struct Submission {
 pub struct Adoption {
     /// These are up at once, whether or not they fit. Its other pods wait for nodes.
     pub running: Vec<PlacedPod>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct PlacedPod {
-    pub set: u32,
-    pub index: u32,
-    pub node: NodeId,
 }
 
 /// A line of a system's own in the trace.

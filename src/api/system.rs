@@ -112,11 +112,40 @@ pub struct FileKey {
     pub kinds: &'static [&'static str],
     /// A word of their `apiVersion`, where another project has a kind of the same name; or else empty.
     pub group: &'static str,
+    /// If its files have no `kind`, how they are known. They are given the first of `kinds`.
+    pub kindless: Option<&'static Kindless>,
+}
+
+/// How a configuration file that has no `kind` is known.
+pub struct Kindless {
+    pub fits: fn(&Node) -> bool,
+    /// A ConfigMap may hold any application's settings, so there it also needs one of these words or of `sure_words`.
+    pub likely_words: &'static [&'static str],
+    /// With one of these, a text in a ConfigMap that does not parse is an error.
+    pub sure_words: &'static [&'static str],
+    /// If a document is the values of the system's Helm chart, the configurations in it, as maps or as texts.
+    pub in_helm_values: fn(&Node) -> Option<Vec<Node>>,
+}
+
+impl Kindless {
+    pub const fn new(fits: fn(&Node) -> bool) -> Self {
+        Self { fits, likely_words: &[], sure_words: &[], in_helm_values: |_| None }
+    }
+
+    /// Whether it has one of these maps at its top, in any letter case.
+    pub fn has_section(object: &Node, names: &[&str]) -> bool {
+        let mut sections = object.entries().iter().filter(|entry| entry.node.is_map() || entry.node.is_null());
+        sections.any(|entry| names.iter().any(|name| entry.key.eq_ignore_ascii_case(name)))
+    }
 }
 
 impl FileKey {
     pub const fn new(key: &'static str, kinds: &'static [&'static str]) -> Self {
-        Self { key, kinds, group: "" }
+        Self { key, kinds, group: "", kindless: None }
+    }
+
+    pub const fn known_by(self, kindless: &'static Kindless) -> Self {
+        Self { kindless: Some(kindless), ..self }
     }
 
     pub const fn of_group(self, group: &'static str) -> Self {

@@ -96,7 +96,7 @@ pub fn main(args: Args) -> Result<Answer, Error> {
     }
     if let Some(job) = args.job.as_ref().filter(|_| chronicle.is_empty()) {
         let firsts: Vec<String> =
-            built.simulation.model.workloads.iter().map(|workload| format!("{workload}-0")).collect();
+            built.simulation.model.own_workloads().iter().map(|workload| format!("{workload}-0")).collect();
         return Err(Error::new(format!(
             "no job {} was submitted; {}",
             quoted(job),

@@ -175,6 +175,11 @@ impl<'a> Field<'a> {
         Self { mode: Mode { record: false, ..self.mode }, ..self.clone() }
     }
 
+    /// Below here nothing is listed or reported: for a tree that no user wrote.
+    pub fn muted(&self) -> Self {
+        Self { mode: Mode { record: false, dormant: true, ..self.mode }, ..self.clone() }
+    }
+
     pub fn ignoring_case(&self) -> Self {
         Self { mode: Mode { ignore_case: true, ..self.mode }, ..self.clone() }
     }

@@ -127,7 +127,7 @@ fn read_input(input: Input, columns: &Columns) -> Result<History, Error> {
     let as_table = unparsed.refusal_as_table();
     let mut objects = Vec::new();
     for document in unparsed.parse(&Source::named(&name)).map_err(|error| as_table.clone().unwrap_or(error))? {
-        doc::open_objects(&document, &mut objects)?;
+        doc::open_lists(&document, &mut objects);
     }
     of_objects(&name, &objects)?.ok_or_else(|| {
         let formats: BTreeSet<&str> = FORMATS.iter().map(|format| format.name).collect();

@@ -1,6 +1,6 @@
 //! Reads a scenario from top to bottom.
 
-use super::{cluster, doubts, ignore, objects, traps, workload};
+use super::{cluster, doubts, ignore, left_out, objects, snapshot, traps, workload};
 use crate::api::{Context, WorkloadSource};
 use crate::base::limits::RUNS;
 use crate::base::time::{self, DAY};
@@ -69,9 +69,19 @@ pub fn read(reader: &Reader, root: &Field) -> Option<Built> {
     let objects = objects::of_cluster(root);
     let surroundings = Surroundings::read(&objects);
     let mut model = Model { policies: crate::read::policies(&objects), ..times(root) };
-    let bottlenecks = cluster::read(&root.get("cluster"), &objects, &surroundings, &mut model);
+    let cluster::Names { bottlenecks, exported } = cluster::read(&root.get("cluster"), &surroundings, &mut model);
     let read = |(name, field)| workload::read(name, field, &surroundings, &objects, &bottlenecks, &mut model);
-    let workloads: Vec<WorkloadSource> = root.get("workloads").entries().into_iter().map(read).collect();
+    let mut workloads: Vec<WorkloadSource> = root.get("workloads").entries().into_iter().map(read).collect();
+    left_out::refuse(&root.get("cluster"), &workloads);
+    let setting = snapshot::Setting {
+        cluster: root.get("cluster"),
+        objects: &objects,
+        surroundings: &surroundings,
+        exported: &exported,
+        workloads: &workloads,
+    };
+    let running = snapshot::read(&setting, &mut model);
+    workloads.extend(running.iter().map(|entry| snapshot::source(reader.read(entry))));
     let controllers = systems::read_controllers(&mut Context {
         controllers: &root.get("controllers"),
         cluster_objects: &root.at("cluster.objects"),
@@ -104,9 +114,8 @@ pub fn read(reader: &Reader, root: &Field) -> Option<Built> {
         return None;
     }
     let model = &simulation.model;
-    doubts::warn_of_total_outage(model, &root.at("cluster.outages"));
     let oversells = simulation.schedulers.iter().any(|scheduler| scheduler.oversells());
-    for (workload, source) in workloads.iter().enumerate() {
+    for (workload, source) in workloads.iter().enumerate().take(model.own_workloads().len()) {
         doubts::warn_of_short_horizon(model, &model.lives[workload], &source.field);
         traps::warn_of_traps(&simulation, workload, &source.field);
         doubts::warn_of_refusals(model, workload, &source.field);

@@ -1,6 +1,5 @@
 //! A scenario's `cluster`.
 
-use super::{daemons, residents};
 use crate::base::gpus::share_of_gpu;
 use crate::base::limits::NODES;
 use crate::base::quantity::Quantity;
@@ -41,15 +40,24 @@ const PASSING_TAINTS: [&str; 12] = [
     "cni.istio.io/not-ready",
 ];
 
-/// `objects` are the cluster's other objects. Gives the names of the bottlenecks.
-pub fn read(field: &Field, objects: &[Field], surroundings: &Surroundings, model: &mut Model) -> Vec<String> {
+/// The names that other parts of a scenario can refer to.
+pub struct Names {
+    pub bottlenecks: Vec<String>,
+    /// The pool of each node of `cluster.nodes`, even of one that a lower `count` has removed.
+    pub exported: FxHashMap<String, usize>,
+}
+
+pub fn read(field: &Field, surroundings: &Surroundings, model: &mut Model) -> Names {
     field.only(&[
         "nodes",
         "running",
+        "remaining",
         "objects",
         "pools",
         "outages",
         "evictionDelay",
+        "controlPlaneNode",
+        "kubelet",
         "bottlenecks",
         "usable",
         "extendedResourceTolerations",
@@ -63,21 +71,32 @@ pub fn read(field: &Field, objects: &[Field], surroundings: &Surroundings, model
     }
     let of_pools =
         groups.iter().enumerate().flat_map(|(pool, group)| group.1.iter().map(move |node| (node.0.clone(), pool)));
-    let listed: FxHashMap<String, usize> = of_pools.collect();
+    let exported: FxHashMap<String, usize> = of_pools.collect();
     for (name, exported) in groups {
         add_pool(&name, &written.get(&name), exported, model);
     }
     order_by_zone(model);
     keep_usable(field.get("usable").or(Real(0.001, 1.0), 1.0), model);
-    let seen = residents::add(&field.get("running"), &dump(&field.get("running"), "Pod"), &listed, surroundings, model);
-    daemons::add(objects, seen, &listed, surroundings, model);
     for item in field.get("outages").items() {
         model.outages.extend(outage(&item, model));
     }
     model.eviction_delay = field.get("evictionDelay").or(Duration, 5 * MINUTE);
+    model.has_control_plane_node = field.get("controlPlaneNode").or(Flag, false);
+    model.parallel_image_pulls = parallel_image_pulls(&field.get("kubelet"));
     let bottlenecks = field.get("bottlenecks").entries();
     model.bottlenecks = bottlenecks.iter().map(|(_, field)| bottleneck(field)).collect();
-    bottlenecks.into_iter().map(|(name, _)| name.into()).collect()
+    Names { bottlenecks: bottlenecks.into_iter().map(|(name, _)| name.into()).collect(), exported }
+}
+
+/// As in a KubeletConfiguration, a limit above 1 turns parallel pulls on unless the flag says otherwise.
+fn parallel_image_pulls(kubelet: &Field) -> Option<usize> {
+    kubelet.only(&["serializeImagePulls", "maxParallelImagePulls"]);
+    let most = kubelet.get("maxParallelImagePulls").opt(Int(1, i32::MAX.into()));
+    let is_serial = kubelet.get("serializeImagePulls").or(Flag, most <= Some(1));
+    if is_serial && most > Some(1) {
+        kubelet.get("maxParallelImagePulls").invalid("is above 1, which needs `serializeImagePulls: false`");
+    }
+    (!is_serial).then(|| most.map_or(usize::MAX, |most| most as usize))
 }
 
 /// The objects of one kind in what may be a long export. The key can be set; the keys inside cannot.

@@ -3,7 +3,7 @@
 use crate::base::text::{counted, quoted, span};
 use crate::base::time;
 use crate::doc::Field;
-use crate::model::{Arrivals, Class, Life, Model, Outage, PodSet};
+use crate::model::{Arrivals, Class, Life, Model, NodeId, PodSet, Shape};
 
 /// A run that holds less than this share of the steady load is too short.
 const LEAST_LOAD: f64 = 0.75;
@@ -36,18 +36,6 @@ pub fn warn_of_assumed_memory_use(field: &Field) {
         let message = "is not given, so each pod is taken to use all the memory that it requests, and pods on an oversold \
              node are killed; write the share of its request that a pod really uses";
         field.get("memoryUse").warn("assumed", message);
-    }
-}
-
-/// Kubernetes evicts nothing while no node at all is Ready.
-pub fn warn_of_total_outage(model: &Model, field: &Field) {
-    let is_total = |outage: &Outage| {
-        !outage.drain && outage.nodes.len() == model.nodes.len() && outage.length > model.eviction_delay
-    };
-    if model.outages.iter().any(is_total) {
-        let message = "take down every node; some other node, such as one of the control plane, is taken to stay Ready, \
-             as Kubernetes would otherwise evict no pod";
-        field.warn("assumed", message);
     }
 }
 
@@ -115,6 +103,13 @@ fn obstacle(model: &Model, set: &PodSet) -> String {
         None if shapes().all(|shape| model.reach(shape).count() == 0) => {
             "as selectors, taints or cordons rule out all".into()
         }
+        None if shapes().any(|shape| model.reach(shape).iter().any(|node| is_large_enough(model, node, shape))) => {
+            "beside the DaemonSets and running pods that stay on it".into()
+        }
         None => "even an idle one".into(),
     }
+}
+
+fn is_large_enough(model: &Model, node: NodeId, shape: &Shape) -> bool {
+    shape.asked.iter().all(|&kind| shape.request[kind] <= model.allocatable(node)[kind])
 }

@@ -1,6 +1,7 @@
 //! Puts the files that a scenario names into its tree. Doing so again changes nothing.
 
-use crate::doc::{self, Error, Node, open_objects};
+use super::open_objects;
+use crate::doc::{self, Error, Node};
 use crate::history::node_table;
 use crate::systems;
 use std::path::{Path, PathBuf};

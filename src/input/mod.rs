@@ -5,18 +5,19 @@
 
 mod build;
 mod cluster;
-mod daemons;
 mod doubts;
 mod ignore;
 mod include;
 pub mod init;
+mod left_out;
 mod metrics;
 mod objects;
+mod opening;
 pub mod replay;
-mod residents;
 mod samples;
 mod scenario;
 pub mod schema;
+mod snapshot;
 mod stored;
 mod traps;
 mod variants;
@@ -26,6 +27,7 @@ pub use crate::systems::WORKLOAD_KINDS;
 pub use build::Built;
 pub use include::path_of;
 pub use metrics::{metric_named, metrics};
+pub use opening::open_objects;
 pub use scenario::Scenario;
 pub use variants::Variant;
 

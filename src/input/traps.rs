@@ -4,29 +4,18 @@ use crate::api::Watches;
 use crate::base::quantity::MIB;
 use crate::base::text::{counted, quoted};
 use crate::base::time;
-use crate::doc::{Field, Node};
+use crate::doc::Field;
 use crate::model::{Life, Model, PodSet, PodSpec};
 use crate::policy::starts::{boot, preparation, share_beyond};
-use crate::read::makes_pods;
 use crate::sim::Simulation;
-use crate::systems::WORKLOAD_KINDS;
 
 /// A controller's deadline is named when this share of the starts outlasts it, and a probe's at the lower share.
 const NEARLY_ALL: f64 = 0.95;
 const SOME: f64 = 0.05;
 
-/// Kinds that change a workload's pods or make their own, with what is lost by leaving them out.
-pub const PASSED_OVER: [(&str, &str); 1] = [("ScaledObject", "the workload keeps the `replicas` of its manifest")];
-
 /// `field` is the workload's entry in the scenario.
 pub fn warn_of_traps(simulation: &Simulation, workload: usize, field: &Field) {
     let model = &simulation.model;
-    for (kind, consequence) in PASSED_OVER {
-        if !field.get("manifest").unlisted().objects(|other| other == Some(kind)).is_empty() {
-            field.get("manifest").unsimulated(kind, format!("has a {kind}, which is not simulated: {consequence}"));
-        }
-    }
-    refuse_foreign_kinds(field);
     let Some(class) = model.classes[model.classes_of(workload)].first() else { return };
     for set in &class.sets {
         warn_of_missing_topology(model, set, field);
@@ -34,25 +23,6 @@ pub fn warn_of_traps(simulation: &Simulation, workload: usize, field: &Field) {
         warn_of_probe(&model.lives[workload], set, field);
     }
     warn_of_deadlines(simulation, workload, &class.sets, field);
-}
-
-/// Without `select`, all the objects of a manifest are one job, so none that makes pods may be left out.
-fn refuse_foreign_kinds(field: &Field) {
-    let is_foreign = |kind: Option<&str>| kind.is_some_and(|kind| !WORKLOAD_KINDS.contains(&kind));
-    for object in field.get("manifest").unlisted().objects(is_foreign) {
-        if object.node().is_some_and(is_left_out) && !field.get("select").exists() {
-            let message = format!("the kind {} is not simulated: {LEFT_OUT}", quoted(object.kind()));
-            object.unsimulated(object.kind(), message);
-        }
-    }
-}
-
-pub const LEFT_OUT: &str = "its pods are left out; give them as `pods`";
-
-/// Whether an object makes pods that nothing here reads. What another object made is that one's part.
-pub fn is_left_out(object: &Node) -> bool {
-    let is_owned = object.peek("metadata").is_some_and(|metadata| metadata.peek("ownerReferences").is_some());
-    !is_owned && !super::init::has_bearing(object) && makes_pods(object)
 }
 
 fn warn_of_missing_topology(model: &Model, set: &PodSet, field: &Field) {

@@ -45,7 +45,7 @@ pub fn read<'a>(
     ]);
     let (objects, kinds) = (objects(&field), systems::workload_kinds().collect::<Vec<_>>());
     let mut sets = match objects.is_empty() {
-        true => vec![bare_set(name, &field)],
+        true => vec![bare_set(name, &field, surroundings)],
         false => read::pod_sets(&objects, cluster_objects, &kinds, surroundings),
     };
     if sets.is_empty() {
@@ -84,7 +84,12 @@ fn objects<'a>(field: &Field<'a>) -> Vec<Field<'a>> {
     match (manifest.exists(), field.get("pods").exists()) {
         (true, true) => field.get("pods").invalid("stands beside `manifest`; keep one of the two"),
         (true, false) if objects.is_empty() => {
-            manifest.invalid(format!("holds no workload; it needs a {}", some_of(&WORKLOAD_KINDS, 12)))
+            match manifest.unlisted().objects(|kind| kind == Some("DaemonSet")).is_empty() {
+                true => manifest.invalid(format!("holds no workload; it needs a {}", some_of(&WORKLOAD_KINDS, 12))),
+                false => {
+                    manifest.invalid("holds a DaemonSet, which is part of every node; name it under cluster.objects")
+                }
+            }
         }
         (false, false) if !field.at("arrivals.history").exists() => field.missing("needs `manifest` or `pods`"),
         _ => {}
@@ -107,7 +112,7 @@ fn objects<'a>(field: &Field<'a>) -> Vec<Field<'a>> {
     objects
 }
 
-fn bare_set(name: &str, workload: &Field) -> PodSet {
+fn bare_set(name: &str, workload: &Field, surroundings: &Surroundings) -> PodSet {
     let field = if workload.get("manifest").exists() { workload.unlisted().get("pods") } else { workload.get("pods") };
     field.only(&[
         "count",
@@ -121,7 +126,7 @@ fn bare_set(name: &str, workload: &Field) -> PodSet {
         "topologySpreadConstraints",
     ]);
     let count = field.get("count").or(Int(1, 1_000_000), 1) as u32;
-    PodSet { name: "pod".into(), count, spec: read::bare_pod(&field, name), ..PodSet::default() }
+    PodSet { name: "pod".into(), count, spec: read::bare_pod(&field, name, surroundings), ..PodSet::default() }
 }
 
 /// With the pod sets of each class.

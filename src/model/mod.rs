@@ -9,6 +9,7 @@ mod pod;
 mod policies;
 mod resources;
 mod run_in;
+mod snapshot;
 mod workload;
 
 pub use catalog::{Catalog, NodeSet, Shape, ShapeId};
@@ -26,6 +27,7 @@ pub use resources::{
     Amounts, CPU, GPU, GPU_NAME, KINDS, MEMORY, PADDED_CPU, PADDED_MEMORY, PODS, Resources, STORAGE, WHOLE_GPU,
     in_thousandths, quantity_of,
 };
+pub use snapshot::{Place, PlacedPod, Snapshot, SnapshotJob};
 pub use workload::{
     Arrivals, Checkpoint, Class, Clique, Gang, ImageChanges, Life, Owner, Per, Pieces, PodSet, Prerequisite, Replay,
     Replayed, Replicated, Route, ScalingGroup, Serving, Shapes, Stage,
@@ -46,13 +48,18 @@ pub struct Model {
     /// In the order in which kube-scheduler visits them.
     pub nodes: Vec<NodeSpec>,
     pub residents: Vec<Resident>,
+    pub snapshot: Snapshot,
     pub daemons: Vec<Daemon>,
     pub policies: Policies,
     pub outages: Vec<Outage>,
     pub bottlenecks: Vec<Bottleneck>,
     /// How long a pod that does not say tolerates a node that is known to be lost.
     pub eviction_delay: Time,
-    /// The workloads' names.
+    /// The cluster has a node beyond those listed, which is always Ready.
+    pub has_control_plane_node: bool,
+    /// How many images a node pulls at once. None is the kubelet's default: one.
+    pub parallel_image_pulls: Option<usize>,
+    /// The workloads' names: the scenario's own, and then those of its snapshot.
     pub workloads: Vec<String>,
     /// One for each workload.
     pub lives: Vec<Life>,
@@ -107,6 +114,16 @@ impl Model {
 
     pub fn node_ids(&self) -> std::ops::Range<NodeId> {
         0..self.nodes.len() as NodeId
+    }
+
+    /// The names of the workloads that the scenario lists. Only these have figures.
+    pub fn own_workloads(&self) -> &[String] {
+        &self.workloads[..self.workloads.len() - self.snapshot.workloads]
+    }
+
+    /// The classes of those workloads.
+    pub fn own_classes(&self) -> &[Class] {
+        &self.classes[..self.classes_of(self.own_workloads().len()).start]
     }
 
     /// The ids of a workload's classes. They are side by side.

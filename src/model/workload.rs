@@ -185,7 +185,7 @@ impl Life {
 }
 
 /// What replaces a pod that is gone.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Owner {
     /// A Deployment or the like: at once.
     #[default]

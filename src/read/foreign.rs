@@ -1,6 +1,6 @@
 //! Objects of kinds that are not simulated.
 
-use crate::doc::{Node, kind_of};
+use crate::doc::{Field, Node, kind_of};
 
 /// Kinds that make pods without holding a pod template or any requests.
 const MAKERS: &[&str] = &[
@@ -21,27 +21,44 @@ const MAKERS: &[&str] = &[
     "DynamoGraphDeploymentRequest",
 ];
 /// Kinds that describe pods or their resources, and make none.
-const DESCRIBERS: &[&str] = &[
-    "Workload",
-    "PodTemplate",
-    "PodGroup",
-    "Queue",
-    "LimitRange",
-    "ResourceQuota",
-    "CustomResourceDefinition",
-    "ControllerRevision",
-    "ClusterPolicy",
-    "Policy",
-    "Kustomization",
-    "NodePool",
-];
+const DESCRIBERS: &[&str] =
+    &["Workload", "PodGroup", "Queue", "ControllerRevision", "Kustomization", "NodePool", "Task"];
+/// So do the kinds whose names end like this.
+const DESCRIBING_ENDS: &[&str] = &["Template", "Runtime", "Policy", "Class", "Config", "Configuration", "Definition"];
+/// Keys of a `spec` that size its pods.
+const SIZING_KEYS: [&str; 3] = ["replicas", "instances", "image"];
 
 /// Whether an object makes pods, by its kind or else by what its `spec` holds.
 pub fn makes_pods(object: &Node) -> bool {
     let kind = kind_of(object).unwrap_or_default();
-    let is_sized = |spec: &Node| ["replicas", "instances", "image"].iter().any(|key| spec.peek_text(key).is_some());
+    let is_sized = |spec: &Node| SIZING_KEYS.iter().any(|key| spec.peek_text(key).is_some());
     let holds_pods = || object.peek("spec").is_some_and(|spec| is_sized(spec) || describes_container(spec));
-    MAKERS.contains(&kind) || (!DESCRIBERS.contains(&kind) && holds_pods())
+    let only_describes = DESCRIBERS.contains(&kind) || DESCRIBING_ENDS.iter().any(|end| kind.ends_with(end));
+    MAKERS.contains(&kind) || (!only_describes && holds_pods())
+}
+
+/// Asks for the keys that [`makes_pods`] goes by. A copy of an object has no others, and must be judged alike.
+pub fn note_signs_of_pods(object: &Field) {
+    let spec = object.get("spec");
+    if spec.node().is_some_and(Node::is_map) {
+        SIZING_KEYS.into_iter().for_each(|key| _ = spec.get(key));
+        note_containers(&spec);
+    }
+}
+
+fn note_containers(field: &Field) {
+    let Some(node) = field.node() else { return };
+    if node.is_list() {
+        field.items().iter().for_each(note_containers);
+    }
+    for entry in node.entries() {
+        match &*entry.key {
+            "containers" => _ = field.get("containers"),
+            key @ ("requests" | "limits") if entry.node.is_map() => _ = field.get(key).entries(),
+            key if key == "resources" || describes_container(&entry.node) => note_containers(&field.get(key)),
+            _ => {}
+        }
+    }
 }
 
 fn describes_container(node: &Node) -> bool {

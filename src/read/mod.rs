@@ -6,13 +6,14 @@ mod foreign;
 mod job;
 mod job_set;
 mod labels;
+mod namespaces;
 mod node;
 mod pod;
 mod policies;
 mod workload;
 
 pub use dist::{dist, gap, optional_dist};
-pub use foreign::makes_pods;
+pub use foreign::{makes_pods, note_signs_of_pods};
 pub use job::{JOB_NAME_LABELS, Jobs, active_deadline};
 pub use job_set::ReplicatedJob;
 pub use labels::{selector, taints, tolerations};

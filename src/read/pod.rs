@@ -2,6 +2,7 @@
 
 use super::devices::Devices;
 use super::labels::{node_terms, selector, tolerations};
+use super::namespaces::Namespaces;
 use crate::base::time::{NEVER, SECOND, Time};
 use crate::doc::Field;
 use crate::doc::format::{COUNT, Choice, Flag, INT32, Int, POSITIVE, Quantity, Text};
@@ -19,6 +20,7 @@ pub struct Surroundings {
     default_priority_class: String,
     runtime_classes: BTreeMap<String, RuntimeClass>,
     pub devices: Devices,
+    namespaces: Namespaces,
     services: Vec<(Option<String>, Labels)>,
 }
 
@@ -31,7 +33,8 @@ struct RuntimeClass {
 
 impl Surroundings {
     pub fn read(objects: &[Field]) -> Self {
-        let mut found = Self { devices: Devices::read(objects), ..Self::default() };
+        let mut found =
+            Self { devices: Devices::read(objects), namespaces: Namespaces::read(objects), ..Self::default() };
         found.priorities.insert("system-cluster-critical".into(), (2_000_000_000, false));
         found.priorities.insert("system-node-critical".into(), (2_000_001_000, false));
         for object in
@@ -96,7 +99,7 @@ pub fn requests_and_limits(field: &Field) -> (Amounts, Amounts) {
 }
 
 /// A scenario's `pods:`.
-pub fn bare_pod(field: &Field, workload: &str) -> PodSpec {
+pub fn bare_pod(field: &Field, workload: &str, surroundings: &Surroundings) -> PodSpec {
     let (requests, limits) = requests_and_limits(field);
     let (name, image) = ("main".into(), format!("workload {workload}"));
     let mut spec = PodSpec {
@@ -106,7 +109,7 @@ pub fn bare_pod(field: &Field, workload: &str) -> PodSpec {
         bare: true,
         ..PodSpec::default()
     };
-    placement(field, &mut spec);
+    placement(field, &surroundings.namespaces, &mut spec);
     spec
 }
 
@@ -154,7 +157,7 @@ pub fn labelled_pod(metadata: &Field, field: &Field, surroundings: &Surroundings
         }
     }
     spec.claimed = surroundings.devices.claimed(field, spec.namespace.as_deref());
-    placement(field, &mut spec);
+    placement(field, &surroundings.namespaces, &mut spec);
     if let Some(RuntimeClass { rules, .. }) = runtime_class {
         spec.rules.selector.0.extend_from_slice(&rules.selector.0);
         spec.rules.tolerations.extend_from_slice(&rules.tolerations);
@@ -249,7 +252,7 @@ fn node_rules(spec: &Field) -> NodeRules {
 }
 
 /// The keys of a pod's spec that say where it may go.
-fn placement(field: &Field, spec: &mut PodSpec) {
+fn placement(field: &Field, namespaces: &Namespaces, spec: &mut PodSpec) {
     let (affinity, tolerated) = (field.get("affinity"), field.get("tolerations"));
     spec.rules = node_rules(field);
     let lost = Taint { key: "node.kubernetes.io/unreachable".into(), value: String::new(), effect: "NoExecute".into() };
@@ -259,19 +262,26 @@ fn placement(field: &Field, spec: &mut PodSpec) {
     }
     spec.spreads =
         field.get("topologySpreadConstraints").items().iter().map(|item| spread(item, &spec.labels)).collect();
-    spec.terms = pod_terms(&affinity, &spec.labels);
+    spec.terms = pod_terms(&affinity, &spec.labels, namespaces);
 }
 
-fn pod_terms(affinity: &Field, labels: &Labels) -> Vec<PodTerm> {
+fn pod_terms(affinity: &Field, labels: &Labels, namespaces: &Namespaces) -> Vec<PodTerm> {
+    let term = |field: &Field, anti, weight| PodTerm {
+        key: field.get("topologyKey").need(Text),
+        selector: selected_pods(field, labels),
+        namespaces: namespaces.of_term(field),
+        anti,
+        weight,
+    };
     let mut found = Vec::new();
     for (key, anti) in [("podAffinity", false), ("podAntiAffinity", true)] {
         let terms = affinity.get(key);
         for item in terms.get("requiredDuringSchedulingIgnoredDuringExecution").items() {
-            found.push(pod_term(&item, labels, anti, None));
+            found.push(term(&item, anti, None));
         }
         for item in terms.get("preferredDuringSchedulingIgnoredDuringExecution").items() {
             let weight = Some(item.get("weight").need(Int(1, 100)));
-            found.push(pod_term(&item.get("podAffinityTerm"), labels, anti, weight));
+            found.push(term(&item.get("podAffinityTerm"), anti, weight));
         }
     }
     found
@@ -299,20 +309,5 @@ pub fn spread(field: &Field, labels: &Labels) -> Spread {
         selector: selected_pods(field, labels),
         ignores_affinity: field.get("nodeAffinityPolicy").or(POLICY, "Honor") == "Ignore",
         honors_taints: field.get("nodeTaintsPolicy").or(POLICY, "Ignore") == "Honor",
-    }
-}
-
-fn pod_term(field: &Field, labels: &Labels, anti: bool, weight: Option<i64>) -> PodTerm {
-    let any = field.get("namespaceSelector");
-    if !selector(&any).0.is_empty() {
-        any.warn("not-simulated", "is not simulated; it is taken to select every namespace");
-    }
-    let namespaces = (!any.exists()).then(|| field.get("namespaces").texts());
-    PodTerm {
-        key: field.get("topologyKey").need(Text),
-        selector: selected_pods(field, labels),
-        namespaces,
-        anti,
-        weight,
     }
 }

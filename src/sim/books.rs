@@ -141,7 +141,8 @@ impl Books {
 
     #[cold]
     fn sample(&mut self, before: Time, world: &World) {
-        let (nodes, backlog) = (&world.nodes, self.ledgers.iter().map(|ledger| ledger.waiting).sum::<i64>() as f64);
+        let (nodes, own) = (&world.nodes, &self.ledgers[..world.model.own_workloads().len()]);
+        let backlog = own.iter().map(|ledger| ledger.waiting).sum::<i64>() as f64;
         let capacity = |kind: usize| nodes.offered[kind] as f64 + self.withheld[1][kind];
         let [cpu, memory, gpu] =
             [CPU, MEMORY, GPU].map(|kind| (nodes.held[kind] as f64 + self.withheld[0][kind]) / capacity(kind));

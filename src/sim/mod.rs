@@ -68,7 +68,7 @@ pub enum Stop {
 
 impl Simulation {
     pub fn run(&self, key: Key, watch: Watch) -> Result<Outcome, Stop> {
-        let lack = match (self.model.workloads.is_empty(), self.model.pools.is_empty()) {
+        let lack = match (self.model.own_workloads().is_empty(), self.model.pools.is_empty()) {
             (true, _) => "the scenario has no workloads; add one under `workloads`",
             (_, true) => "the scenario has no nodes; add `cluster.pools` or `cluster.nodes`",
             _ => return run::Run::new(self, key, watch).finish(),

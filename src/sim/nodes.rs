@@ -5,7 +5,7 @@ use super::kernel::Kernel;
 use super::kubelet::Kubelet;
 use crate::api::{Event, Loss, NodeEvent};
 use crate::base::time::{NEVER, SECOND, Time, next_tick};
-use crate::cluster::{Disruptions, NodeState, Presence, Step};
+use crate::cluster::{Disruptions, NodeState, PodId, Presence, Step};
 use crate::model::NodeId;
 use rustc_hash::FxHashMap;
 
@@ -24,6 +24,8 @@ pub struct NodeLifecycle {
     /// The nodes whose drain a disruption budget holds up, and when those drains try again.
     draining: Vec<NodeId>,
     drain_due: Option<Time>,
+    /// No node is Ready. Kubernetes then suspects its own network, and evicts nothing.
+    holds_evictions: bool,
 }
 
 /// Changes a node's state in a way that may give pods or jobs a chance.
@@ -51,7 +53,30 @@ fn clear(kernel: &mut Kernel, kubelet: &mut Kubelet, node: NodeId, reason: &'sta
     }
 }
 
+fn plan_eviction(kernel: &mut Kernel, pod: PodId, is_held: bool) {
+    let own = kernel.model.shape(kernel.world.pods[pod].shape).spec.eviction_delay;
+    let due = if is_held { NEVER } else { kernel.world.after(own.unwrap_or(kernel.model.eviction_delay)) };
+    kernel.set_step(pod, Step::Stranded, due);
+}
+
 impl NodeLifecycle {
+    /// Calls all evictions off when the last Ready node is lost. When one is back, their delays start anew.
+    fn review_evictions(&mut self, kernel: &mut Kernel) {
+        let nodes = &kernel.world.nodes;
+        let is_ready = |node| nodes.state(node).is_present() && !nodes.state(node).unreachable;
+        let holds = !kernel.model.has_control_plane_node && !nodes.ids().any(is_ready);
+        if std::mem::replace(&mut self.holds_evictions, holds) == holds {
+            return;
+        }
+        for node in nodes.ids().filter(|&node| nodes.state(node).unreachable).collect::<Vec<_>>() {
+            for pod in kernel.world.tenants(node) {
+                if kernel.world.pods[pod].step == Step::Stranded {
+                    plan_eviction(kernel, pod, holds);
+                }
+            }
+        }
+    }
+
     pub fn notice_due(&self, node: NodeId) -> Time {
         self.notices.get(&node).copied().unwrap_or(NEVER)
     }
@@ -75,6 +100,7 @@ impl NodeLifecycle {
         self.joins.remove(&node);
         let requested = kernel.world.nodes.state(node).since;
         set_presence(kernel, node, Presence::Present);
+        self.review_evictions(kernel);
         kernel.emit(Event::Node(node, NodeEvent::Joined { requested }));
     }
 
@@ -87,6 +113,7 @@ impl NodeLifecycle {
             set_presence(kernel, node, Presence::Absent);
             clear(kernel, kubelet, node, "its node was removed");
             kubelet.wipe_node(kernel, node);
+            self.review_evictions(kernel);
             kernel
                 .emit(Event::Node(node, NodeEvent::Removed { since: state.since, joined: state.is_present(), reason }));
         }
@@ -172,12 +199,12 @@ impl NodeLifecycle {
         kernel.emit(Event::Node(node, NodeEvent::Unreachable));
         for pod in kernel.world.tenants(node) {
             if kernel.world.pods[pod].step == Step::Stranded {
-                let own = kernel.model.shape(kernel.world.pods[pod].shape).spec.eviction_delay;
                 kernel.set_ready(pod, false);
-                kernel.set_step(pod, Step::Stranded, kernel.world.after(own.unwrap_or(kernel.model.eviction_delay)));
+                plan_eviction(kernel, pod, self.holds_evictions);
                 kernel.tell_loss(pod, Loss::Stranded);
             }
         }
+        self.review_evictions(kernel);
     }
 
     /// One fault is over. With the last, the node comes back.
@@ -189,5 +216,6 @@ impl NodeLifecycle {
         update(kernel, node, |state| (state.faults, state.unreachable) = (0, false));
         kernel.emit(Event::Node(node, NodeEvent::Repaired));
         kubelet.restart_node(kernel, node);
+        self.review_evictions(kernel);
     }
 }

@@ -5,7 +5,7 @@ use super::kubelet::KILLED;
 use super::run::{Pass, Run};
 use crate::api::{Cause, Command, Event, JobEvent, Loss, News, NodeOrder, Order, PodOrder};
 use crate::base::time::NEVER;
-use crate::cluster::{JobId, Phase, PodId, SetChoice};
+use crate::cluster::{JobId, Phase, Pod, PodId, SetChoice, Spot, Step};
 use crate::model::NodeId;
 
 impl Run<'_, '_> {
@@ -105,7 +105,25 @@ impl Run<'_, '_> {
             PodOrder::Resize(shape) => self.kubelet.resize(&mut self.kernel, pod, shape),
             PodOrder::Fail(reason) => self.kubelet.lose(&mut self.kernel, pod, Loss::Failed(KILLED), reason),
             PodOrder::Load(load) => self.kubelet.set_load(&mut self.kernel, pod, load),
+            PodOrder::Bind(node) => self.bind_to(pod, node, false),
+            PodOrder::Pin(node) => self.bind_to(pod, node, true),
             PodOrder::Evict(reason) => self.kubelet.lose(&mut self.kernel, pod, Loss::Evicted, reason),
+        }
+    }
+
+    fn bind_to(&mut self, pod: PodId, node: NodeId, is_pinned: bool) {
+        let kernel = &mut self.kernel;
+        let &Pod { shape, step, .. } = &kernel.world.pods[pod];
+        let (nodes, size) = (&kernel.world.nodes, kernel.model.shape(shape));
+        let fits =
+            if is_pinned { nodes.open().has(node) && nodes.has_room(node, size) } else { nodes.fits(node, size) };
+        if step == Step::Unbound && fits {
+            kernel.scheduling.forget(pod, &kernel.world);
+            let spot = kernel.world.nodes.spot(node, kernel.model.shape(shape));
+            kernel.world.pods[pod].nominate(spot);
+            kernel.hold(spot, shape);
+            kernel.bind(pod);
+            self.kubelet.start(kernel, pod);
         }
     }
 
@@ -117,6 +135,8 @@ impl Run<'_, '_> {
                 nodes.provision(kernel, node, delay);
             }
             NodeOrder::Cordon(reason) => nodes.cordon(kernel, node, reason),
+            NodeOrder::Reserve(shape) => kernel.hold(Spot { node, devices: 0 }, shape),
+            NodeOrder::Unreserve(shape) => kernel.give_back(Spot { node, devices: 0 }, shape),
             NodeOrder::Uncordon => nodes.uncordon(kernel, node),
             NodeOrder::Drain(reason) => nodes.drain(kernel, kubelet, node, reason),
             NodeOrder::Remove(reason) => {

@@ -42,7 +42,7 @@ impl Simulation {
     /// The names that a requirement may give: of the workloads, and of an [`Outcome`]'s further scopes.
     pub fn scope_names(&self) -> Vec<String> {
         let further = self.controllers.iter().flat_map(|setup| setup.workload_groups()).map(|group| group.name);
-        self.model.workloads.iter().cloned().chain(further).collect()
+        self.model.own_workloads().iter().cloned().chain(further).collect()
     }
 }
 
@@ -51,7 +51,12 @@ pub fn of(mut kernel: Kernel, events: u64) -> Outcome {
     close_books(&mut kernel);
     let Kernel { mut books, world, mut controllers, mut scheduling, .. } = kernel;
     let mut ledgers = std::mem::take(&mut books.ledgers);
-    let mut total = Ledger::sum(&ledgers);
+    let own = world.model.own_workloads().len();
+    // The jobs of a snapshot count as residents do: only by the room that they take.
+    for (kind, sum) in [(CPU, Sum::CpuHeld), (MEMORY, Sum::MemoryHeld), (GPU, Sum::GpuHeld)] {
+        books.resident[kind] += ledgers[own..].iter().map(|ledger| ledger.sums[sum as usize]).sum::<f64>();
+    }
+    let mut total = Ledger::sum(&ledgers[..own]);
     let scope = |group: WorkloadGroup| {
         let mut ledger = Ledger::sum(group.workloads.iter().map(|&workload| &ledgers[workload]));
         Scope { group: group.group.into(), name: group.name, values: books.values(&mut ledger) }
@@ -67,6 +72,8 @@ pub fn of(mut kernel: Kernel, events: u64) -> Outcome {
     add_requested_cpu(&mut report, &ledgers, world.model);
     controllers.report(&world, &mut report);
     scheduling.report(&mut report.cluster);
+    report.workloads.truncate(own);
+    ledgers.truncate(own);
     // Among many workloads, one is likelier to rise by chance.
     let margin = (1.0 + libm::log(ledgers.len() as f64)).sqrt();
     Outcome {

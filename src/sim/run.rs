@@ -164,7 +164,7 @@ impl<'s, 'w> Run<'s, 'w> {
             Due::Completion => self.complete(subject),
             Due::Step => kubelet.end_step(kernel, subject),
             Due::Exit => kubelet.crash(kernel, subject),
-            Due::Pull => kubelet.end_pull(kernel, subject),
+            Due::Pull => kubelet.end_pull(kernel, subject, None),
             Due::Bottleneck => kubelet.end_turn(kernel, subject),
             Due::Failure if faults.fail(kernel, subject) => nodes.take_down(kernel, kubelet, subject),
             Due::Repair if faults.repair(kernel, subject) => nodes.bring_up(kernel, kubelet, subject),

@@ -4,7 +4,7 @@ use crate::api::{Deadline, Watches};
 use crate::base::quantity::Quantity;
 use crate::base::text::{counted, printable};
 use crate::base::time;
-use crate::model::{Class, GPU_NAME, Model, Restart};
+use crate::model::{Class, Model, Restart};
 use crate::report::{Block, Cell, Section, Table};
 use crate::sim::Simulation;
 use serde_json::{Map, Value, json};
@@ -23,7 +23,7 @@ const TROUBLES: [(&str, &[Watches]); 5] = [
 /// Adds the simulation's workloads and controllers to those of `json`.
 pub fn add_json(simulation: &Simulation, json: &mut Value) {
     let model = &simulation.model;
-    for (workload, name) in model.workloads.iter().enumerate() {
+    for (workload, name) in model.own_workloads().iter().enumerate() {
         let class = one_class(model, workload);
         let timers = timers(simulation, workload).into_iter();
         let timers = timers.map(|(by, timer)| json!({"by": by, "key": timer.key, "after_s": time::seconds(timer.after), "then": timer.then}));
@@ -95,7 +95,7 @@ pub fn sections(simulation: &Simulation, with_scheduler: bool) -> Vec<Section> {
     if !model.pools.is_empty() {
         sections.push(Section::new("Cluster", [Block::Table(pools(model))]));
     }
-    for (workload, name) in model.workloads.iter().enumerate() {
+    for (workload, name) in model.own_workloads().iter().enumerate() {
         sections.push(Section::new(format!("Workload {name}"), workload_blocks(simulation, workload)));
     }
     let of_controllers = simulation.controllers.iter().map(|setup| (setup.name(), setup.describe(model, None)));
@@ -119,8 +119,8 @@ fn pools(model: &Model) -> Table {
             .autoscale
             .as_ref()
             .map_or(pool.count.to_string(), |autoscale| format!("{} to {}", pool.count, autoscale.max));
-        let amounts =
-            [Quantity::from_milli(of("cpu")), Quantity::from_units(of("memory")), Quantity::from_milli(of(GPU_NAME))];
+        let gpus = pool.nodes.first().map_or(0, |&node| model.catalog.gpus_in(model.allocatable(node)));
+        let amounts = [Quantity::from_milli(of("cpu")), Quantity::from_units(of("memory")), Quantity::from_milli(gpus)];
         [pool.name.clone(), count].into_iter().chain(amounts.map(|amount| amount.to_string())).map(Cell::text).collect()
     };
     Table::new(["pool", "nodes", "CPU", "memory", "GPUs"], model.pools.iter().map(row))

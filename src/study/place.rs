@@ -5,7 +5,7 @@ use crate::base::random::Key;
 use crate::base::text::{counted, rounded, some_of};
 use crate::cluster::Nodes;
 use crate::doc::{Error, Node, Warning, kind_of};
-use crate::input::{Scenario, WORKLOAD_KINDS};
+use crate::input::Scenario;
 use crate::model::NodeId;
 use crate::report::{Block, Cell, Section, Table};
 use crate::stats::Unit;
@@ -38,16 +38,9 @@ pub fn scenario(objects: &[Node]) -> Result<Scenario, Error> {
     let Some(first) = of_kind(objects, "Node").next() else {
         return Err(Error::new("there are no nodes; add the output of `kubectl get nodes -o yaml`"));
     };
-    let is_waiting = |object: &&Node| {
-        let bound =
-            object.peek("spec").and_then(|spec| spec.peek_text("nodeName")).is_some_and(|node| !node.is_empty());
-        let ended =
-            matches!(object.peek("status").and_then(|status| status.peek_text("phase")), Some("Succeeded" | "Failed"));
-        kind_of(object).is_some_and(|kind| WORKLOAD_KINDS.contains(&kind) && !(kind == "Pod" && (bound || ended)))
-    };
     let mut workloads: Vec<(String, Node)> = Vec::new();
     let mut uses = BTreeMap::<&str, u32>::new();
-    for object in objects.iter().filter(is_waiting) {
+    for object in crate::input::init::waiting(objects) {
         let name = object.name().unwrap_or("pod");
         let earlier = *uses.entry(name).and_modify(|uses| *uses += 1).or_default();
         workloads.push((
@@ -59,9 +52,11 @@ pub fn scenario(objects: &[Node]) -> Result<Scenario, Error> {
         return Err(Error::new("there is nothing to place; add a Pod without a nodeName, or a workload such as a Job"));
     }
     let all = || first.list(objects.iter().cloned());
+    // No time passes, so there is nothing to assume about the jobs that run.
+    let no_time = first.holding(crate::doc::Value::Plain("0s".into()));
     let scheduler: BTreeSet<&str> = objects.iter().filter_map(systems::scheduler_configured_by).collect();
     Scenario::from_tree(first.map([
-        ("cluster", first.map([("nodes", all()), ("running", all()), ("objects", all())])),
+        ("cluster", first.map([("nodes", all()), ("running", all()), ("objects", all()), ("remaining", no_time)])),
         ("scheduler", first.map(scheduler.into_iter().map(|key| (key, first.map([("config", all())]))))),
         ("workloads", first.map(workloads.iter().map(|(name, workload)| (&**name, workload.clone())))),
     ]))
@@ -75,7 +70,14 @@ impl Placements {
         let mut nodes = Nodes::new(model, built.simulation.tells_devices_apart());
         let placers = built.simulation.schedulers.iter().map(|setup| setup.placer(model, Key::of_replication(seed, 0)));
         let mut placers = Placers::new(placers.collect(), &built.simulation.scheduler_of);
-        for class in &model.classes {
+        for job in &model.snapshot.jobs {
+            for pod in &job.running {
+                let shape = model.classes[job.class as usize].sets[pod.set as usize].shapes[0].steady;
+                nodes.hold(nodes.spot(pod.node, model.shape(shape)), model.shape(shape));
+                placers.count(shape, pod.node, 1);
+            }
+        }
+        for class in model.own_classes() {
             for (set, index) in class.sets.iter().flat_map(|set| (0..set.count).map(move |index| (set, index))) {
                 let (shape, workload) = (set.shapes[0].created, &model.workloads[class.workload]);
                 let working = placers.of(shape).scan(&nodes, shape);

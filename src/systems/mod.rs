@@ -26,6 +26,7 @@ macro_rules! registry {
 // Controllers read and gate jobs in this order, the outermost first. Of the schedulers, the last is the default.
 registry! {
     cron_job,
+    snapshot,
     services,
     nvca,
     kueue,

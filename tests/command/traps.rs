@@ -221,7 +221,7 @@ fn settings_that_defeat_a_workload_are_named() {
         ),
         ("seed: 1", format!("{probed}, startup: {{boot: {{time: 1m}}}}"), "100% of boots outlast the 40s"),
         ("seed: 1", spread.into(), "the topology key `rack`"),
-        ("seed: 1", "manifest: [{kind: Job, spec: {$TEMPLATE}}, {kind: TrainJob}]".into(), "has a TrainJob"),
+        ("seed: 1", "manifest: [{kind: Job, spec: {$TEMPLATE}}, {kind: Workflow}]".into(), "Workflow"),
         (packing, "pods: {requests: {nvidia.com/gpu: 1}}".into(), "GPUs are not scored"),
         (&boost("60"), format!("{probed}, startup: {{boot: {{cpuTime: 9s}}}}"), "that guess decides"),
         (&boost("60"), format!("{probed}, startup: {{boot: {{time: 9s}}}}"), "no boost can shorten"),

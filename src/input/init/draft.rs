@@ -57,7 +57,9 @@ impl Draft {
     }
 
     pub fn set(&mut self, path: &[&str], yaml: impl Into<String>) {
-        self.at(path).value = yaml.into();
+        let branch = self.at(path);
+        branch.value = yaml.into();
+        branch.assumed = false;
     }
 
     /// Sets a value that nothing in the inputs gives.

@@ -1,7 +1,8 @@
 //! Opens files and folders, and finds the objects or the history in each file.
 
-use crate::doc::{self, Error, Node, Source, bytes, kind_of};
+use crate::doc::{Error, Node, Source, bytes, kind_of};
 use crate::history::{self, Columns, History, Opened};
+use crate::input::open_objects;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
@@ -68,7 +69,7 @@ fn read(path: &Path, columns: &Columns) -> Result<File, Error> {
         return Err(refusal);
     }
     let documents = unparsed.parse(&if lasts { Source::file(path) } else { Source::named(&file.name) })?;
-    documents.iter().try_for_each(|document| doc::open_objects(document, &mut file.objects))?;
+    documents.iter().try_for_each(|document| open_objects(document, &mut file.objects))?;
     // A list of nothing but DaemonSet pods is no history, and still says what is running.
     file.history = history::of_objects(&file.name, &file.objects).ok().flatten();
     Ok(file)

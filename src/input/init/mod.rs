@@ -1,14 +1,17 @@
 //! Loose files, and the scenario that they stand for.
 
 mod draft;
+mod dump;
 mod files;
 mod lives;
 mod pools;
 mod replays;
+mod roles;
 mod sections;
 mod workloads;
 
 pub use draft::{Draft, duration_text, number_text};
+pub use dump::{has_finished, waiting, was_run};
 pub use lives::Guess;
 pub use pools::{assume_for_classes, assume_pools, requests_text};
 pub use replays::{Kind, Named, Queues};

@@ -162,9 +162,11 @@ impl Draft {
     }
 }
 
-/// A list of pods shows what is running now, and is too short a history to replay.
+/// A file that lists pods or jobs shows what is there now. Those are simulated once, and not replayed too.
 pub fn replayable(file: &File) -> Option<&History> {
-    file.history.as_ref().filter(|history| history.format != "pods" && !history.jobs.is_empty())
+    let is_dump =
+        || file.objects.iter().any(|object| crate::input::WORKLOAD_KINDS.contains(&super::sections::kind(object)));
+    file.history.as_ref().filter(|history| history.format != "pods" && !history.jobs.is_empty() && !is_dump())
 }
 
 /// Replays the jobs of all files on one clock. Gives them as one history.

@@ -48,12 +48,23 @@ pub fn write(files: &[File], draft: &mut Draft) {
         // A Service only makes its pods spread, which is not worth copying it out of a pipe for.
         let spreads =
             |file: &File, object: &Node| key[1] == "objects" && file.path.is_some() && kind(object) == "Service";
-        draft.include(&key, given(files, |file, object| file_key.takes(object) || spreads(file, object)));
+        // What is not simulated is listed too, so that no figure is given until the user has said that it may be.
+        let is_left_out = |object: &Node| key[1] == "objects" && crate::input::left_out::loss(object).is_some();
+        let wanted =
+            |file: &File, object: &Node| file_key.takes(object) || spreads(file, object) || is_left_out(object);
+        draft.include(&key, given(files, wanted));
     }
 }
 
+/// With the owners of the pods, which tell their queues and deadlines.
 pub fn write_running(files: &[File], draft: &mut Draft) {
-    if draft.has(&["cluster", "nodes"]) && !super::workloads::has_lone_pod(files) {
-        draft.include(&["cluster", "running"], given(files, |_, object| is_bound(object)));
+    let is_there = |object: &Node| {
+        let object = &object.transient();
+        is_bound(object) || (WORKLOAD_KINDS.contains(&kind(object)) && super::dump::was_run(object))
+    };
+    let found = given(files, |_, object| is_there(object));
+    let has_pods = found.iter().flat_map(|given| &given.objects).any(|object| kind(object) == "Pod");
+    if has_pods && draft.has(&["cluster", "nodes"]) && !super::roles::has_lone_pod(files) {
+        draft.include(&["cluster", "running"], found);
     }
 }

@@ -154,11 +154,17 @@ impl Kernel<'_, '_> {
     #[inline(always)]
     fn release(&mut self, id: PodId) {
         let (spot, shape) = (self.world.pods[id].spot(), self.world.pods[id].shape);
-        self.world.nodes.release(spot, self.model.shape(shape));
-        self.scheduling.placers.count(shape, spot.node, -1);
+        self.give_back(spot, shape);
         if self.world.pods[id].step == Step::Terminating {
             self.scheduling.placers.count_terminating(shape, spot.node, -1);
         }
+    }
+
+    /// Undoes [`Self::hold`].
+    #[inline(always)]
+    pub fn give_back(&mut self, spot: Spot, shape: ShapeId) {
+        self.world.nodes.release(spot, self.model.shape(shape));
+        self.scheduling.placers.count(shape, spot.node, -1);
         self.scheduling.note_freed(spot.node, self.world.now);
         self.controllers.unsettle();
     }

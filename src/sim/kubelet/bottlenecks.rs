@@ -13,8 +13,8 @@ use std::collections::BTreeSet;
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum User {
     Pod(PodId),
-    /// For its image pull.
-    Node(NodeId),
+    /// A node's image pull of this number.
+    Pull(NodeId, u32),
 }
 
 #[derive(Default)]
@@ -108,7 +108,7 @@ impl Bottlenecks {
         let &(_, user) = self.all[bottleneck as usize].users.first()?;
         match user {
             User::Pod(pod) => self.leave(kernel, pod),
-            User::Node(_) => self.stop_sharing(kernel, bottleneck as usize, user),
+            User::Pull(..) => self.stop_sharing(kernel, bottleneck as usize, user),
         }
         Some(user)
     }

@@ -1,4 +1,4 @@
-//! Image pulls: one at a time on each node, in the order asked for, and then cached there.
+//! Image pulls: so many at a time on each node, in the order asked for, and then cached there.
 
 use super::bottlenecks::{Bottlenecks, User};
 use super::stages::try_at;
@@ -28,6 +28,10 @@ struct Version {
 }
 
 struct Pull {
+    /// Tells it from the other pulls of its node.
+    number: u32,
+    /// Never, while a bottleneck sets its pace.
+    due: Time,
     pod: PodRef,
     shape: ShapeId,
     build: Option<Build>,
@@ -36,19 +40,34 @@ struct Pull {
     bottleneck: Option<usize>,
 }
 
+impl Pull {
+    /// Whether it fetches the images that this pod needs. The runtime fetches each layer once.
+    fn serves(&self, pod: PodId, world: &World) -> bool {
+        let images = |shape| &world.model.shape(shape).images;
+        self.build == build_of(pod, world) && images(self.shape) == images(world.pods[pod].shape)
+    }
+}
+
 #[derive(Default)]
 struct Puller {
     waiting: VecDeque<PodRef>,
     /// A healthy pull goes on when its pod is deleted.
-    current: Option<Pull>,
-    due: Time,
+    current: Vec<Pull>,
+    begun: u32,
     /// The latest versions of changing images that it has pulled, the oldest first.
     versions: VecDeque<Version>,
     /// It no longer has the images that it began with.
     is_wiped: bool,
 }
 
+impl Puller {
+    fn due(&self) -> Time {
+        self.current.iter().map(|pull| pull.due).min().unwrap_or(NEVER)
+    }
+}
+
 pub struct Pulls {
+    most_at_once: usize,
     /// By node.
     pullers: SideTable<Puller>,
     /// By image, the latest period whose build any node has pulled.
@@ -78,11 +97,15 @@ fn still_pulls(pod: PodRef, world: &World) -> bool {
 
 impl Pulls {
     pub fn new(model: &Model) -> Self {
-        Self { pullers: SideTable::default(), newest_builds: vec![0; model.catalog.images.len()] }
+        Self {
+            most_at_once: model.parallel_image_pulls.unwrap_or(1),
+            pullers: SideTable::default(),
+            newest_builds: vec![0; model.catalog.images.len()],
+        }
     }
 
     pub fn due(&self, node: NodeId) -> Time {
-        self.pullers[node].due
+        self.pullers[node].due()
     }
 
     #[inline]
@@ -106,7 +129,7 @@ impl Pulls {
     #[inline]
     pub fn request(&mut self, id: PodId, world: &World) -> bool {
         let pod = &world.pods[id];
-        let is_busy = || self.pullers.get(pod.node).is_some_and(|puller| puller.current.is_some());
+        let is_busy = || self.pullers.get(pod.node).is_some_and(|puller| puller.current.len() >= self.most_at_once);
         let waits = !self.has_images(id, world) || (world.model.shape(pod.shape).always_pulls && is_busy());
         if waits {
             self.pullers[pod.node].waiting.push_back(world.pod_ref(id));
@@ -114,38 +137,44 @@ impl Pulls {
         waits
     }
 
-    /// Starts an idle node's next pull. If the next pod in line needs none any more, gives that pod instead.
+    /// Starts as many pulls as a node may. If the next pod in line needs none any more, gives that pod instead.
     pub fn start_next(&mut self, kernel: &mut Kernel, bottlenecks: &mut Bottlenecks, node: NodeId) -> Option<PodId> {
-        while self.pullers[node].current.is_none() {
-            let pod = self.pullers[node].waiting.pop_front()?;
-            let world = &kernel.world;
+        while self.pullers[node].current.len() < self.most_at_once {
+            let (Puller { waiting, current, .. }, world) = (&mut self.pullers[node], &kernel.world);
+            let is_served =
+                |pod: &PodRef| still_pulls(*pod, world) && current.iter().any(|pull| pull.serves(pod.id, world));
+            let next = waiting.iter().position(|pod| !is_served(pod))?;
+            let pod = waiting.remove(next)?;
             if !still_pulls(pod, world) {
                 continue;
             }
             let Some(attempt) = try_at(world, pod.id, Step::Pulling).filter(|_| !self.has_images(pod.id, world)) else {
                 return Some(pod.id);
             };
-            let (time, hangs) = (attempt.time(), attempt.hangs());
+            let (time, hangs, fails) = (attempt.time(), attempt.hangs(), attempt.fails());
             let bottleneck = attempt.stage.uses.filter(|_| !hangs);
             let (shape, build) = (world.pods[pod.id].shape, build_of(pod.id, world));
-            self.pullers[node].current = Some(Pull { pod, shape, build, hangs, fails: attempt.fails(), bottleneck });
+            let (puller, due) = (&mut self.pullers[node], if bottleneck.is_some() { NEVER } else { world.after(time) });
+            let number = puller.begun;
+            puller.begun = number.wrapping_add(1);
+            puller.current.push(Pull { number, due, pod, shape, build, hangs, fails, bottleneck });
             match bottleneck {
-                Some(bottleneck) => bottlenecks.share(kernel, bottleneck, User::Node(node), time),
-                None => self.end_at(kernel, node, kernel.world.after(time)),
+                Some(bottleneck) => bottlenecks.share(kernel, bottleneck, User::Pull(node, number), time),
+                None => kernel.agenda.plan(due, Due::Pull, 0, node),
             }
         }
         None
     }
 
-    fn end_at(&mut self, kernel: &mut Kernel, node: NodeId, due: Time) {
-        self.pullers[node].due = due;
-        kernel.agenda.plan(due, Due::Pull, 0, node);
-    }
-
-    /// Ends a node's pull. Gives the pod that still waits for it, as an error if the pull has failed.
-    pub fn finish(&mut self, world: &mut World, node: NodeId) -> Option<Result<PodId, PodId>> {
-        self.pullers[node].due = NEVER;
-        let pull = self.pullers[node].current.take()?;
+    /// Ends the pull of this number, or else one that is due. Gives the pod that still waits for it, as an error if the
+    /// pull has failed.
+    pub fn finish(&mut self, kernel: &mut Kernel, node: NodeId, number: Option<u32>) -> Option<Result<PodId, PodId>> {
+        let (puller, world) = (&mut self.pullers[node], &mut kernel.world);
+        let is_done = |pull: &Pull| number.map_or(pull.due == world.now, |number| pull.number == number);
+        let done = puller.current.iter().position(is_done)?;
+        let pull = puller.current.remove(done);
+        // Only a node's soonest timer is awaited, so a later one may have been swept away.
+        kernel.agenda.plan(puller.due(), Due::Pull, 0, node);
         if !pull.fails && !pull.hangs {
             world.model.shape(pull.shape).images.iter().for_each(|&image| self.keep(world, image, pull.build, node));
         }
@@ -171,29 +200,30 @@ impl Pulls {
         }
     }
 
-    fn hung_pull(&self, node: NodeId) -> Option<&Pull> {
-        self.pullers.get(node)?.current.as_ref().filter(|pull| pull.hangs)
-    }
-
     pub fn waits_on_hung_pull(&self, id: PodId, world: &World) -> bool {
-        world.pods[id].step == Step::Pulling && self.hung_pull(world.pods[id].node).is_some()
+        let current = self.pullers.get(world.pods[id].node).map_or(&[][..], |puller| &puller.current[..]);
+        let mut hung = current.iter().filter(|pull| pull.hangs);
+        world.pods[id].step == Step::Pulling
+            && (hung.clone().count() >= self.most_at_once || hung.any(|pull| pull.serves(id, world)))
     }
 
     /// A pull that hangs gives way when its pod goes.
     pub fn forsake(&mut self, kernel: &mut Kernel, id: PodId) {
-        let node = kernel.world.pods[id].node;
-        if self.hung_pull(node).is_some_and(|pull| pull.pod == kernel.world.pod_ref(id)) {
-            self.end_at(kernel, node, kernel.world.now);
+        let (node, pod) = (kernel.world.pods[id].node, kernel.world.pod_ref(id));
+        if let Some(pull) = self.pullers[node].current.iter_mut().find(|pull| pull.hangs && pull.pod == pod) {
+            pull.due = kernel.world.now;
+            kernel.agenda.plan(pull.due, Due::Pull, 0, node);
         }
     }
 
     /// The node has stopped.
     pub fn stop(&mut self, kernel: &mut Kernel, bottlenecks: &mut Bottlenecks, node: NodeId) {
         let puller = &mut self.pullers[node];
-        puller.due = NEVER;
         puller.waiting.clear();
-        if let Some(bottleneck) = puller.current.take().and_then(|pull| pull.bottleneck) {
-            bottlenecks.stop_sharing(kernel, bottleneck, User::Node(node));
+        for pull in puller.current.drain(..) {
+            if let Some(bottleneck) = pull.bottleneck {
+                bottlenecks.stop_sharing(kernel, bottleneck, User::Pull(node, pull.number));
+            }
         }
     }
 

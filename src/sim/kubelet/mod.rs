@@ -123,8 +123,9 @@ impl Kubelet {
         }
     }
 
-    pub fn end_pull(&mut self, kernel: &mut Kernel, node: NodeId) {
-        match self.pulls.finish(&mut kernel.world, node) {
+    /// Ends the pull of this number, or else the one that is due.
+    pub fn end_pull(&mut self, kernel: &mut Kernel, node: NodeId, number: Option<u32>) {
+        match self.pulls.finish(kernel, node, number) {
             Some(Ok(pod)) => self.pulled(kernel, pod),
             Some(Err(pod)) => back_off(kernel, pod, Step::PullBackoff, BACKOFF, "image pull failed"),
             None => {}
@@ -274,7 +275,7 @@ impl Kubelet {
     pub fn end_turn(&mut self, kernel: &mut Kernel, bottleneck: u32) {
         match self.bottlenecks.finish_first(kernel, bottleneck) {
             Some(User::Pod(pod)) => self.end_step(kernel, pod),
-            Some(User::Node(node)) => self.end_pull(kernel, node),
+            Some(User::Pull(node, number)) => self.end_pull(kernel, node, Some(number)),
             None => {}
         }
     }

@@ -1,12 +1,13 @@
 //! Each order that a controller can give, tried by one that follows a script.
 
 use crate::api::{
-    Adoption, Controller, ControllerSetup, Interests, NodeOrder, Order, Orders, PlacedPod, PodOrder, Submission, Trial,
+    Adoption, Controller, ControllerSetup, Interests, NodeOrder, Order, Orders, PodOrder, Submission, Trial,
 };
 use crate::base::random::Key;
 use crate::base::time::{HOUR, MINUTE, Time};
 use crate::cluster::World;
 use crate::input::Scenario;
+use crate::model::PlacedPod;
 use crate::model::{Model, NodeSpec};
 use crate::sim::{Outcome, Watch};
 use crate::stats::Metric;

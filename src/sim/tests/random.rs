@@ -119,7 +119,8 @@ fn scenario(draws: &mut Stream) -> Value {
         draws,
         json!([[], [{"at": "1h", "for": "30m", "count": 2}, {"at": "80m", "for": "30m", "drain": true}]]),
     );
-    let cluster = json!({"pools": {"all": pool}, "outages": outages, "bottlenecks": {"disk": {"capacity": 2}, "record": {"contended": true}}});
+    let kubelet = json!({"maxParallelImagePulls": 1 + draws.below(2)});
+    let cluster = json!({"pools": {"all": pool}, "outages": outages, "kubelet": kubelet, "bottlenecks": {"disk": {"capacity": 2}, "record": {"contended": true}}});
     let cube = json!({"config": {"common": {"default_headless_service_nodes_num": 2}}, "errors": {"transport": 0.1, "PullImageTimeOut": 0.2}});
     let scheduler = one_of(
         draws,

@@ -65,7 +65,7 @@ impl Manifest {
                 timeout: start_timeout(&simulation, class.workload),
             }
         };
-        Ok(model.classes.iter().map(manifest).collect())
+        Ok(model.own_classes().iter().map(manifest).collect())
     }
 
     /// Whether a recorded job is of its size.

@@ -149,7 +149,7 @@ fn check(variant: &Variant, requirements: &[Requirement], keep: bool) -> Result<
     let entry = Entry {
         name: variant.name.clone(),
         params: variant.params.iter().map(|(key, value)| (key.clone(), value.to_json())).collect(),
-        workloads: built.simulation.model.workloads.clone(),
+        workloads: built.simulation.model.own_workloads().to_vec(),
         horizon: built.simulation.model.horizon,
         replications: built.replications,
         seed: built.seed,

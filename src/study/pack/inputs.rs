@@ -3,8 +3,9 @@
 use crate::base::quantity::MIB;
 use crate::base::text::counted;
 use crate::cluster::{MOST_DEVICES, Typical};
-use crate::doc::{self, Error, Field, Reader, Warning, bytes, open_objects};
+use crate::doc::{self, Error, Field, Reader, Warning, bytes};
 use crate::history::{TraceNode, TracePod, trace_nodes, trace_pods};
+use crate::input::open_objects;
 use crate::model::{
     Amounts, CPU, Class, Container, GPU, GPU_NAME, GPU_PRODUCT, Life, Model, NodeSpec, NodeTraits, Operator, PodSet,
     PodSpec, Pool, Requirement, ShapeId, WHOLE_GPU,

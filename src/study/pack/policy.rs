@@ -3,7 +3,8 @@
 use super::inputs::Inputs;
 use crate::api::SchedulerSetup;
 use crate::base::text::suggest;
-use crate::doc::{self, Error, Node, Reader, Warning, open_objects, parse_value};
+use crate::doc::{self, Error, Node, Reader, Warning, parse_value};
+use crate::input::open_objects;
 use crate::model::GPU;
 use crate::policy::scorer::{ByScorer, Scorer};
 use crate::policy::ties::TieRule;

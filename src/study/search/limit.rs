@@ -33,7 +33,8 @@ impl Limit {
     pub fn all(requirements: &[Requirement], simulation: &Simulation) -> Result<Vec<Self>, Error> {
         Error::all(requirements.iter().map(|requirement| requirement.validate(simulation)))?;
         let model = &simulation.model;
-        let workloads = model.workloads.iter().zip(&model.lives).map(|(name, life)| (&name[..], life.is_service()));
+        let workloads =
+            model.own_workloads().iter().zip(&model.lives).map(|(name, life)| (&name[..], life.is_service()));
         let guards = Self::guards(requirements, &workloads.collect::<Vec<_>>());
         Ok(requirements.iter().cloned().map(Self::new).chain(guards).collect())
     }

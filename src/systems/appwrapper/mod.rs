@@ -6,7 +6,7 @@ mod components;
 mod settings;
 mod watcher;
 
-use crate::api::{FileKey, ControllerEntry, System, Context, Controller, ControllerSetup, Deadline, Watches};
+use crate::api::{FileKey, Kindless, ControllerEntry, System, Context, Controller, ControllerSetup, Deadline, Watches};
 use crate::base::random::Key;
 use crate::base::time;
 use crate::doc::format::Flag;
@@ -17,10 +17,11 @@ use settings::Settings;
 pub const SYSTEM: System = System {
     controller: ControllerEntry::with_section(read),
     workloads: &[WorkloadKind::new("AppWrapper", components::pod_sets).when(components::is_v1beta2)],
-    files: &[FileKey::new("config", &["AppWrapperConfig"])],
+    files: &[FileKey::new("config", &["AppWrapperConfig"]).known_by(&FILE)],
     knobs: knobs::KNOBS, ..System::named("appwrapper")
 };
 
+const FILE: Kindless = Kindless { likely_words: &["appwrapper"], ..Kindless::new(|object| Kindless::has_section(object, &["appwrapper"])) };
 const GPU_HEALTH: &str = "autopilot.ibm.com/gpuhealth";
 
 /// By workload.

@@ -80,11 +80,10 @@ impl Autoscaler {
         }
     }
 
-    /// Removes a node that is still empty, unless its pool is at its least size or it has pods from before the run.
+    /// Removes a node that is still empty, unless its pool is at its least size.
     fn retire(&mut self, node: NodeId, world: &World, orders: &mut Orders) {
         let spec = world.nodes.spec(node);
-        let has_residents = world.model.catalog.resident_load(node) != world.model.daemon_load(spec) && !spec.spare;
-        let is_idle = world.nodes.state(node).is_present() && world.is_empty(node) && !has_residents;
+        let is_idle = world.nodes.state(node).is_present() && world.is_empty(node);
         if is_idle && self.sizes[spec.pool] > world.model.pools[spec.pool].count {
             self.sizes[spec.pool] -= 1;
             orders.give_node(node, NodeOrder::Remove("removed by the autoscaler"));

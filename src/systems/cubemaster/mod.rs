@@ -13,7 +13,7 @@ mod score;
 mod select;
 mod view;
 
-use crate::api::{FileKey, OwnRequests, Placer, Scheduler, SchedulerContext, SchedulerEntry, SchedulerSetup, System, Working};
+use crate::api::{FileKey, Kindless, OwnRequests, Placer, Scheduler, SchedulerContext, SchedulerEntry, SchedulerSetup, System, Working};
 use crate::policy::ties::{TieRule, Ties};
 use crate::base::dist::Dist;
 use crate::base::random::{Key, Stream};
@@ -27,6 +27,12 @@ use generation::BEHAVIORS;
 use host::{Host, Request};
 use pick::Picker;
 
+const FILE: Kindless = Kindless {
+    likely_words: &["common:", "_select_"],
+    sure_words: &["cubelet_conf"],
+    ..Kindless::new(|object| Kindless::has_section(object, &["scheduler", "cubelet_conf"]))
+};
+
 pub const SYSTEM: System = System {
     scheduler: Some(SchedulerEntry {
         read,
@@ -34,7 +40,7 @@ pub const SYSTEM: System = System {
         policies: &[],
         own_requests: Some(OwnRequests { behaviors: BEHAVIORS, place: place::place }),
     }),
-    files: &[FileKey::new("config", &["CubeMaster"])],
+    files: &[FileKey::new("config", &["CubeMaster"]).known_by(&FILE)],
     metrics: masters::METRICS,
     knobs: knobs::KNOBS, ..System::named("cubemaster")
 };

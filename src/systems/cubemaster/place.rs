@@ -15,8 +15,7 @@ pub fn place(objects: &[Node], behavior: Option<&str>, seed: u64) -> Option<Resu
     let first = objects.iter().find(|object| kind_of(object) == Some("CubeRequest"))?;
     let (reader, all) = (Reader::default(), first.list(objects.iter().cloned()));
     let field = reader.read(&all);
-    let lists = field.objects(|kind| kind == Some("CubeNodeList"));
-    let nodes: Vec<_> = lists.iter().flat_map(|list| list.get("items").items()).collect();
+    let nodes = field.objects(|kind| kind == Some("CubeNode"));
     if nodes.is_empty() {
         return Some(Err(Error::new("there are no nodes; a CubeRequest needs a CubeNodeList with items")));
     }

@@ -1,5 +1,7 @@
 //! The agent's configuration. Its keys ignore case, a bare number is nanoseconds, and zero means the default.
 
+use crate::api::Kindless;
+use crate::doc::Node;
 use crate::base::quantity::MIB;
 use crate::base::text::{near_miss, nearest, quoted};
 use crate::base::time::{self, HOUR, MINUTE, SECOND, Time};
@@ -168,6 +170,22 @@ impl<'a> Merged<'a> {
     }
 }
 
+pub const FILE: Kindless = Kindless {
+    fits: |object| Kindless::has_section(object, &["agent", "workload", "cluster"]),
+    likely_words: &["workload:", "validationPolicy", "featureFlags", "byoo", "Interval"],
+    sure_words: &["icmsURL", "\nworkload:"],
+    in_helm_values,
+};
+
+/// The text under `mergeConfig` comes last, and so wins over the one timeout that has a value of its own.
+fn in_helm_values(values: &Node) -> Option<Vec<Node>> {
+    let merged = values.peek("agentConfig").and_then(|helm| helm.peek("mergeConfig"));
+    let period = values.peek("agent").and_then(|agent| agent.peek("workerDegradationPeriod"));
+    let as_file = |period: &Node| period.map([("workload", period.map([("workerDegradationTimeout", period.clone())]))]);
+    (merged.is_some() || (period.is_some() && values.peek("workload").is_none()))
+        .then(|| period.map(as_file).into_iter().chain(merged.cloned()).collect())
+}
+
 impl Config {
     pub fn read(field: &Field) -> Self {
         let merged = Merged(field.configurations("NVCA").iter().map(Field::ignoring_case).collect());
@@ -250,7 +268,7 @@ fn span(field: &Field, default: Time) -> Time {
 /// The agent ignores what it does not know. Its `agent` has many keys of no bearing, so only near misses are named.
 fn warn_of_strays(config: &Field) {
     let keys = |section: &'static str| SPANS.iter().filter(move |span| span.0 == section).map(|span| span.1);
-    config.ignoring_others(&["environment", "cluster", "agent", "workload", "webhook", "authz", "tracing"]);
+    config.ignoring_others(&["kind", "environment", "cluster", "agent", "workload", "webhook", "authz", "tracing"]);
     config.get("workload").ignoring_others(&keys("workload").chain(OTHER_WORKLOAD_KEYS).collect::<Vec<_>>());
     config.get("agent").warn_of_misspelt(&OTHER_AGENT_KEYS);
     for (key, field) in config.get("agent").other_keys(|key| keys("agent").any(|known| known.eq_ignore_ascii_case(key)))

@@ -22,7 +22,7 @@ use sizes::Capacity;
 
 pub const SYSTEM: System = System {
     controller: ControllerEntry::with_section(read),
-    files: &[FileKey::new("config", &["NVCA"])],
+    files: &[FileKey::new("config", &["NVCA"]).known_by(&config::FILE)],
     knobs: knobs::KNOBS, ..System::named("nvca")
 };
 

@@ -1,9 +1,11 @@
 //! Small stories whose times are worked out from upstream's rules.
 
+mod admission;
 mod controllers;
 mod nodes;
 mod pods;
 mod scheduling;
+mod snapshot;
 mod surroundings;
 
 use crate::common::Sandbox;

@@ -72,3 +72,37 @@ fn a_loop_in_which_time_barely_moves_is_refused_early() {
         assert!(Sandbox::new().write("s.yaml", scenario).refusal("run s.yaml").contains("time barely advances"));
     }
 }
+
+#[test]
+fn a_node_pulls_as_many_images_at_once_as_its_kubelet_may() {
+    let workload = |name: &str, seconds: u32, uses: &str| {
+        format!("{name}: {{pods: {{count: 2}}, runtime: 1m, startup: {{imagePull: {{time: {seconds}s, {uses}}}}}}}")
+    };
+    for (kubelet, uses, ready) in [
+        ("", "", [600.0, 660.0, 666.0]),
+        ("maxParallelImagePulls: 2", "", [600.0, 60.0, 66.0]),
+        ("serializeImagePulls: false", "", [600.0, 60.0, 6.0]),
+        ("serializeImagePulls: false", "uses: link", [666.0, 126.0, 18.0]),
+    ] {
+        let cluster = format!(
+            "pools: {{a: {{count: 1, allocatable: {{cpu: 1}}}}}}, kubelet: {{{kubelet}}}, bottlenecks: {{link: {{capacity: 1}}}}"
+        );
+        let workloads =
+            [("a", 600), ("b", 60), ("c", 6)].map(|(name, seconds)| workload(name, seconds, uses)).join(", ");
+        let trace = trace(&cluster, &format!("workloads: {{{workloads}}}"));
+        assert_eq!(["a-0", "b-0", "c-0"].map(|job| trace.times(job, "ready")[0].round()), ready, "{kubelet} {uses}");
+    }
+}
+
+#[test]
+fn no_pod_is_evicted_while_no_node_is_ready() {
+    let lost = |more: &str| {
+        let trace =
+            trace(&format!("pools: {{{POOL}}}, {more}"), "workloads: {w: {pods: {count: 2, requests: {cpu: 4}}}}");
+        trace.times("w-0", "pod_lost")
+    };
+    assert_eq!(lost("outages: [{at: 1h, for: 1h}]"), [0.0; 0]);
+    assert_eq!(lost("outages: [{at: 1h, for: 1h}], controlPlaneNode: true").len(), 2);
+    // The delay of five minutes starts anew when the first node is back.
+    assert_eq!(lost("outages: [{at: 1h, for: 1h, count: 1}, {at: 1h, for: 3h, count: 1}]"), [7500.0]);
+}

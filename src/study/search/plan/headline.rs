@@ -48,9 +48,9 @@ impl Sizing<'_> {
         let model = self.plan.model();
         let by_size = || {
             let Subject::Named(name) = &requirement.subject else { return None };
-            let workload = model.workloads.iter().position(|other| other == name)?;
+            let workload = model.own_workloads().iter().position(|other| other == name)?;
             let [class] = &model.classes[model.classes_of(workload)] else { return None };
-            let is_alone = model.classes.iter().filter(|other| other.gpus == class.gpus).count() == 1;
+            let is_alone = model.own_classes().iter().filter(|other| other.gpus == class.gpus).count() == 1;
             let is_code = name.starts_with(|first: char| first.is_ascii_digit());
             (is_code && is_alone && class.gpus > 0.0).then(|| format!("{}-GPU jobs", rounded(class.gpus)))
         };
@@ -268,7 +268,7 @@ impl Sizing<'_> {
         if plan.bill.is_money && !plan.bill.unpriced.is_empty() && !plan.request.most_load {
             sentences.push(format!("The cost leaves out {}, for want of a price.", some_of(&plan.bill.unpriced, 4)));
         }
-        let mixed = (0..model.workloads.len()).find(|&workload| model.classes_of(workload).len() > 1);
+        let mixed = (0..model.own_workloads().len()).find(|&workload| model.classes_of(workload).len() > 1);
         if let Some(workload) = mixed.filter(|_| self.planner.targets.delay().is_some()) {
             sentences.push(format!(
                 "The {} of {} are measured together, and the largest may wait far longer; plan on a fit from \

@@ -49,7 +49,7 @@ impl Survey {
         let mut used = 0.0;
         let mut squares = 0.0;
         let mut is_usable = false;
-        for (class, jobs) in model.classes.iter().zip(model.jobs_by_class()) {
+        for (class, jobs) in model.own_classes().iter().zip(model.jobs_by_class()) {
             let parts = class.sets.iter().filter_map(|set| Some(f64::from(set.count) / pods_per_node(set)? as f64));
             let nodes: f64 = parts.sum();
             is_usable |= nodes > 0.0;

@@ -64,7 +64,7 @@ pub fn more_hangs(scenario: &Scenario, factor: f64) -> Changes {
 /// This share of pods hangs in an init container, in every workload.
 pub fn hangs(model: &Model, share: f64) -> Changes {
     let hang = |name: &String| (format!("workloads.{name}.startup.init.hang"), plain(&share.to_string()));
-    model.workloads.iter().map(hang).collect()
+    model.own_workloads().iter().map(hang).collect()
 }
 
 /// Where there are percentiles, what lies above the median is stretched. Any other distribution is scaled.

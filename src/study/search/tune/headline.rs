@@ -71,7 +71,7 @@ impl Tuned<'_> {
         let Some(label) = param.knob.map(|knob| knob.label).filter(|label| !label.is_empty()) else {
             return param.name.clone();
         };
-        let has_several = self.tune.built.simulation.model.workloads.len() > 1;
+        let has_several = self.tune.built.simulation.model.own_workloads().len() > 1;
         match &steps(&param.keys[0])[..] {
             [section, name, ..] if section == "workloads" && has_several && param.keys.len() == 1 => {
                 format!("{label} for \"{name}\"")

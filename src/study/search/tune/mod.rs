@@ -156,7 +156,7 @@ impl<'a> Tune<'a> {
             axes,
             goals: self.goals.clone(),
             limits: self.limits.clone(),
-            workloads: model.workloads.len(),
+            workloads: model.own_workloads().len(),
             // The rest is for varying the guesses.
             until: budget - budget / 6,
             replications: self.replications(),

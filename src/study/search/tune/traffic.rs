@@ -30,7 +30,7 @@ pub fn limits(model: &Model, goals: &[Goal], required: &[Requirement]) -> Vec<Li
         })
     };
     let open: Vec<&str> = services(model).filter(is_open).collect();
-    if !open.is_empty() && open.len() == model.workloads.len() {
+    if !open.is_empty() && open.len() == model.own_workloads().len() {
         let whose = if open.len() > 1 { "each." } else { "" };
         let bound = if goals.is_empty() { USUAL_TARGET.0 } else { "baseline" };
         let requirement = format!("{whose}unserved_share<={bound}").parse().expect("this is a requirement");

@@ -1,8 +1,10 @@
 //! DaemonSets and static pods: those that are written down, and those that running pods show. Each is a fixed load on
-//! every node that it belongs on.
+//! every node that it belongs on, unless some pod has the priority to preempt it.
 
+use super::pods::RunningPod;
+use crate::base::time::NEVER;
 use crate::doc::Field;
-use crate::model::{Daemon, Model, NodeId, NodeSpec, PodSpec, Resident, Selector, Toleration};
+use crate::model::{Daemon, Model, NodeId, NodeRules, NodeSpec, Owner, PodSpec, Resident, Selector, Toleration};
 use crate::read::{self, Surroundings};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
@@ -17,6 +19,8 @@ const CONDITIONS: [&str; 6] =
 struct Sightings {
     /// With the names of their nodes.
     pods: Vec<(String, Arc<PodSpec>)>,
+    /// A static pod is the kubelet's own, so deleting it through the API does not stop it.
+    is_static: bool,
 }
 
 /// By namespace and name.
@@ -27,26 +31,31 @@ impl Seen {
     /// Notes a pod that its owner has put on a node. For a static pod, the owner is that node.
     pub fn add(&mut self, pod: &Field, node: String, mut spec: PodSpec) {
         let owners = pod.at("metadata.ownerReferences").items();
-        let name = match owners.iter().find(|owner| owner.get("kind").text() == "DaemonSet") {
+        let daemon_set = owners.iter().find(|owner| owner.get("kind").text() == "DaemonSet");
+        let name = match daemon_set {
             Some(owner) => owner.get("name").text(),
             None => read::name_of(pod).trim_end_matches(&*node).trim_end_matches('-').into(),
         };
         // The controller has replaced the required affinity by the node's name.
         spec.rules.required.clear();
-        let pods = &mut self.0.entry((spec.namespace.clone(), name)).or_default().pods;
+        let Sightings { pods, is_static } = self.0.entry((spec.namespace.clone(), name)).or_default();
+        *is_static = daemon_set.is_none();
         let alike = pods.last().map(|last| &last.1).filter(|last| ***last == spec).cloned();
         pods.push((node, alike.unwrap_or_else(|| Arc::new(spec))));
     }
 }
 
-/// `exported` has the pool of each node of `cluster.nodes`, even of one that a lower `count` has removed.
+/// `exported` has the pool of each node of `cluster.nodes`, even of one that a lower `count` has removed. Gives the
+/// pods below `priority`, which can be preempted; the others become residents.
 pub fn add(
     objects: &[Field],
     mut seen: Seen,
     exported: &FxHashMap<String, usize>,
     surroundings: &Surroundings,
+    priority: i64,
     model: &mut Model,
-) {
+) -> Vec<RunningPod> {
+    let mut yielding = Vec::new();
     for object in objects.iter().filter(|object| object.kind() == "DaemonSet") {
         let spec = Arc::new(template(object, surroundings, model));
         let daemon = Daemon { name: read::name_of(object), specs: vec![Some(spec.clone()); model.pools.len()] };
@@ -55,12 +64,13 @@ pub fn add(
         };
         let key = seen.0.keys().find(|key| is_its(key)).cloned();
         let sightings = key.and_then(|key| seen.0.remove(&key)).unwrap_or_default();
-        settle(daemon, &sightings, |_| true, model);
+        yielding.extend(settle(daemon, &sightings, |_| true, priority, model));
     }
     for ((_, name), sightings) in seen.0 {
         let daemon = inferred(name, &sightings, exported, model);
-        settle(daemon, &sightings, |node| !exported.contains_key(&node.name), model);
+        yielding.extend(settle(daemon, &sightings, |node| !exported.contains_key(&node.name), priority, model));
     }
+    yielding
 }
 
 fn template(object: &Field, surroundings: &Surroundings, model: &Model) -> PodSpec {
@@ -109,12 +119,43 @@ fn inferred(name: String, sightings: &Sightings, exported: &FxHashMap<String, us
     Daemon { name, specs }
 }
 
-/// Puts its pods where they were seen, and on each other node that is `open` to it.
-fn settle(daemon: Daemon, sightings: &Sightings, open: impl Fn(&NodeSpec) -> bool, model: &mut Model) {
+/// Puts its pods where they were seen, and on each other node that is `open` to it. On a node that an autoscaler may
+/// take away, they are residents whatever their priority.
+fn settle(
+    daemon: Daemon,
+    sightings: &Sightings,
+    open: impl Fn(&NodeSpec) -> bool,
+    priority: i64,
+    model: &mut Model,
+) -> Vec<RunningPod> {
     let seen: FxHashMap<&str, &Arc<PodSpec>> = sightings.pods.iter().map(|(node, spec)| (&**node, spec)).collect();
+    let (mut yielding, mut patterns) = (Vec::new(), FxHashMap::default());
     for (id, node) in (0 as NodeId..).zip(&model.nodes) {
-        let spec = seen.get(&*node.name).copied().or_else(|| daemon.pod_on(node).filter(|_| open(node)));
-        model.residents.extend(spec.map(|spec| Resident { node: id, spec: spec.clone() }));
+        let Some(spec) = seen.get(&*node.name).copied().or_else(|| daemon.pod_on(node).filter(|_| open(node))) else {
+            continue;
+        };
+        if spec.priority >= priority || sightings.is_static || model.pools[node.pool].autoscale.is_some() {
+            model.residents.push(Resident { node: id, spec: spec.clone() });
+        } else {
+            let pattern = patterns.entry(Arc::as_ptr(spec)).or_insert_with(|| preemptible(spec)).clone();
+            yielding.push(RunningPod { name: format!("{}-{}", daemon.name, node.name), node: Some(id), ..pattern });
+        }
     }
     model.daemons.push(daemon);
+    yielding
+}
+
+/// No scheduler finds a node for its successor, which the `snapshot` system puts back where it was.
+fn preemptible(spec: &PodSpec) -> RunningPod {
+    let mut spec = PodSpec { bare: true, eviction_delay: Some(NEVER), never_preempts: true, ..spec.clone() };
+    spec.rules = NodeRules { selector: Selector::nothing(), ..NodeRules::default() };
+    let labels = Arc::new(std::mem::take(&mut spec.labels));
+    RunningPod {
+        spec: Arc::new(spec),
+        labels,
+        replaced_by: Owner::Replicas,
+        is_daemon: true,
+        deadline: NEVER,
+        ..RunningPod::default()
+    }
 }

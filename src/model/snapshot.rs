@@ -1,0 +1,50 @@
+//! What is under way in the cluster when a run's clock starts.
+
+use super::NodeId;
+use crate::base::dist::Dist;
+use crate::base::time::Time;
+
+/// Pods that nothing in the scenario can disturb are not here. They are the model's residents.
+#[derive(Clone, Debug, Default)]
+pub struct Snapshot {
+    /// How many of the model's last workloads hold its jobs. They have no arrivals, and no figures of their own.
+    pub workloads: usize,
+    /// The oldest first.
+    pub jobs: Vec<SnapshotJob>,
+    pub places: Vec<Place>,
+}
+
+/// A job, or one pod of a service.
+#[derive(Clone, Debug)]
+pub struct SnapshotJob {
+    /// `NAMESPACE/NAME`, of its owner or of its one pod.
+    pub name: String,
+    pub class: u32,
+    /// Since its first pod was made.
+    pub age: Time,
+    /// With none, it stays.
+    pub remaining: Option<Dist>,
+    /// The time that its `activeDeadlineSeconds` leaves it.
+    pub time_left: Time,
+    /// Its other pods are pending.
+    pub running: Vec<PlacedPod>,
+    /// Its queue has yet to admit it.
+    pub is_gated: bool,
+    /// It is a DaemonSet's pod, whose successors belong on the same node.
+    pub is_daemon: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct PlacedPod {
+    pub set: u32,
+    pub index: u32,
+    pub node: NodeId,
+}
+
+/// Where a pod of one of the scenario's own workloads is running. The workload's first job takes over its room.
+#[derive(Clone, Copy, Debug)]
+pub struct Place {
+    pub workload: usize,
+    pub set: u32,
+    pub node: NodeId,
+}
