@@ -9,8 +9,9 @@ use crate::model::{Life, Model, PodSet, PodSpec};
 use crate::policy::starts::{boot, preparation, share_beyond};
 use crate::sim::Simulation;
 
-/// A controller's deadline is named when this share of the starts outlasts it, and a probe's at the lower share.
+/// A controller's deadline is named when most starts outlast it, and a probe's when some do.
 const NEARLY_ALL: f64 = 0.95;
+const MOST: f64 = 0.5;
 const SOME: f64 = 0.05;
 
 /// `field` is the workload's entry in the scenario.
@@ -66,9 +67,14 @@ fn warn_of_deadlines(simulation: &Simulation, workload: usize, sets: &[PodSet], 
                 let preparation = if counts_preparation { preparation(life, key) } else { 0 };
                 preparation.saturating_add(if counts_boot { boot(life, &created, key) } else { 0 })
             };
-            if share_beyond(timer.after.saturating_add(timer.late), start) >= NEARLY_ALL {
+            let late = share_beyond(timer.after.saturating_add(timer.late), start);
+            if late >= MOST {
+                let starts = match late >= NEARLY_ALL {
+                    true => "nearly every start outlasts".into(),
+                    false => format!("about {:.0}% of starts outlast", 100.0 * late),
+                };
                 let message = format!(
-                    "nearly every start outlasts the timeout {} of {} ({}): {}",
+                    "{starts} the timeout {} of {} ({}): {}",
                     timer.key,
                     setup.name(),
                     time::format(timer.after),

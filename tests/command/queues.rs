@@ -50,6 +50,7 @@ fn explain_names_the_traps_of_queues() {
         (4, "cohortName: all", "1m", "lets a starve: b can borrow its cpu"),
         (0, reclaims, "1m", "lets a starve: it has no quota of cpu"),
         (4, reclaims, "40m", "outlasts the timeout waitForPodsReady.timeout"),
+        (4, reclaims, "{uniform: {min: 20m, max: 60m}}", "% of starts outlast the timeout"),
     ] {
         let queues = [queue("a", &format!("nominalQuota: {quota}"), policy), queue("b", "nominalQuota: 4", reclaims)];
         let job = |queue| {

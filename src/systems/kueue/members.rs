@@ -63,7 +63,9 @@ pub struct Replicas {
 pub fn queue_name(context: &Context, source: &WorkloadSource) -> Option<String> {
     let labels = source.objects.first().map(|object| object.at("metadata.labels"));
     labels.iter().for_each(|labels| labels.warn_of_misspelt(&[QUEUE_LABEL, PRIORITY_LABEL, LIMIT_LABEL]));
-    let labelled = || labels?.get(QUEUE_LABEL).opt(Text);
+    // Kueue admits a Deployment's pods one by one, so their own label does as well.
+    let of_pods = || source.object(&["Deployment"])?.at("spec.template.metadata.labels").get(QUEUE_LABEL).opt(Text);
+    let labelled = || labels?.get(QUEUE_LABEL).opt(Text).or_else(of_pods);
     let of_operator = || {
         source.object(&["AppWrapper"]).filter(|_| !is_mcads(source))?;
         let config = context.controllers.at("appwrapper.config").configuration("AppWrapperConfig").get("appwrapper");

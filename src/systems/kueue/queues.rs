@@ -145,7 +145,7 @@ impl Queues {
             };
             let offers: Vec<String> = queue.groups.iter().flat_map(|group| &group.offers).map(offer).collect();
             let cohorts: String =
-                self.tree.path(index).skip(1).map(|node| format!(", in {}", self.name(node))).collect();
+                self.tree.path(index).skip(1).map(|node| format!(", in the cohort {}", self.name(node))).collect();
             let inactive = queue.inactive.as_ref().map_or(String::new(), |why| format!(" It is inactive, as {why}."));
             format!("ClusterQueue {}{cohorts}: {}.{inactive}", queue.name, offers.join("; "))
         };
