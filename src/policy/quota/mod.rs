@@ -186,11 +186,6 @@ impl Tree {
         self.path(node).find(|&above| self.parent(above) == Some(ancestor))
     }
 
-    /// The children of their lowest common ancestor that two leaves are, or are below.
-    pub fn fork(&self, one: usize, other: usize) -> Option<[usize; 2]> {
-        self.path(one).find_map(|own| Some([own, self.branch(self.parent(own)?, other)?]))
-    }
-
     /// The columns that it or a node below it names.
     pub fn columns(&self, node: usize) -> &[usize] {
         &self.nodes[node].columns

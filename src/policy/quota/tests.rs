@@ -29,7 +29,7 @@ fn quota_adds_up_from_what_children_lend() {
     assert_eq!([0, 1, 2, 3, 4].map(|node| tree.quota(node, 0)), [11, 9, 4, 6, 5]);
     assert_eq!([2, 3, 4].map(|leaf| tree.potential(leaf, 0)), [13, 7, 11]);
     assert_eq!([0, 1, 2].map(|node| tree.height(node)), [2, 1, 0]);
-    assert_eq!([tree.fork(2, 3), tree.fork(2, 4), tree.fork(4, 3)], [Some([2, 3]), Some([1, 4]), Some([4, 1])]);
+    assert_eq!([tree.branch(0, 2), tree.branch(1, 2), tree.branch(1, 4)], [Some(1), Some(2), None]);
 }
 
 #[test]
@@ -90,17 +90,17 @@ fn charges_that_fit_never_exceed_a_limit_and_leave_nothing_behind() {
         let mut specs = vec![node(None, draws.below(4) as i64, None, None)];
         for index in 1..10 {
             let [borrowing, lending] = [(); 2].map(|()| Some(draws.below(12) as i64).filter(|&limit| limit < 6));
-            specs.push(node(Some(draws.below(index.min(4)) as usize), draws.below(6) as i64, borrowing, lending));
+            specs.push(node(Some(draws.below(index.min(4))), draws.below(6) as i64, borrowing, lending));
         }
         let tree = Tree::new(&specs, vec![0]);
         let (mut usage, mut held) = (Usage::new(&tree), Vec::<(usize, i64)>::new());
         for _ in 0..60 {
-            let (leaf, amount) = (4 + draws.below(6) as usize, 1 + draws.below(4) as i64);
+            let (leaf, amount) = (4 + draws.below(6), 1 + draws.below(4) as i64);
             if usage.fits(leaf, &[(0, amount)]) {
                 usage.book(leaf, &[(0, amount)], 1);
                 held.push((leaf, amount));
             } else if !held.is_empty() {
-                let (leaf, amount) = held.swap_remove(draws.below(held.len() as u64) as usize);
+                let (leaf, amount) = held.swap_remove(draws.below(held.len()));
                 usage.book(leaf, &[(0, amount)], -1);
             }
             for (top, spec) in specs.iter().enumerate() {
@@ -110,6 +110,8 @@ fn charges_that_fit_never_exceed_a_limit_and_leave_nothing_behind() {
                     (0..10).filter(|&node| is_below(node)).map(|node| specs[node].limits[0].1.nominal).sum();
                 let borrowing = if top == 0 { 0 } else { spec.limits[0].1.borrowing.unwrap_or(UNLIMITED) };
                 assert!(used <= nominal + borrowing && usage.available(top, 0) >= 0, "case {case}");
+                let is_listed = tree.parent(top).is_some_and(|parent| usage.borrowers(parent).contains(&top));
+                assert_eq!([is_listed, usage.share(top).borrows], [usage.borrows(top, 0, 0); 2], "case {case}");
             }
         }
         held.iter().for_each(|&(leaf, amount)| usage.book(leaf, &[(0, amount)], -1));

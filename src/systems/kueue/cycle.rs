@@ -54,7 +54,7 @@ impl<'a> Admission<'a> {
 
     pub fn cycle(&mut self, world: &World) -> Progress {
         let mut entries = std::mem::take(&mut self.entries);
-        let mut index = 0;
+        let (mut index, mut progress) = (0, Progress::None);
         while let Some(&queue) = self.rota.awake().get(index) {
             self.consumption.catch_up(queue, world.now);
             let Some(place) = self.waiting.head(queue, &self.consumption) else {
@@ -62,17 +62,60 @@ impl<'a> Admission<'a> {
                 continue;
             };
             let scan = std::mem::take(&mut self.workloads[place.job].scan);
-            entries.push(Entry { place, assignment: self.search(&[], world).assign(&place, Scan::From(&scan)) });
+            let entry = Entry { place, assignment: self.search(&[], world).assign(&place, Scan::From(&scan)) };
+            if self.is_bystander(&entry.assignment) && !self.holds_contests(queue) {
+                progress = progress.max(self.requeue(entry, true));
+            } else {
+                entries.push(entry);
+            }
             index += 1;
         }
-        let is_contested = entries.len() > 1 && self.sort(&mut entries);
-        let (mut promises, mut progress) = (Promises::default(), Progress::None);
-        while let Some(entry) = if is_contested { self.contest(&mut entries) } else { entries.pop() } {
+        let (mut is_contested, mut promises) = (entries.len() > 1 && self.sort(&mut entries), Promises::default());
+        loop {
+            is_contested = is_contested && self.order_matters(&entries, &promises, world);
+            let Some(entry) = (if is_contested { self.contest(&mut entries) } else { entries.pop() }) else { break };
             progress = progress.max(self.handle(entry, entries.is_empty(), &mut promises, world));
         }
         promises.reserved.iter().for_each(|grant| self.ledger.book(grant, -1, world));
         self.entries = entries;
         progress
+    }
+
+    /// Whether a head will fail at its turn, whenever that comes, and keep nothing from the others.
+    #[inline]
+    fn is_bystander(&self, assignment: &Assignment) -> bool {
+        let reserves = || self.kueue.queues.all[assignment.grant.queue].policies.reclaim != Preempts::Any;
+        match assignment.mode {
+            Mode::NoFit => true,
+            Mode::NoVictims => assignment.requests.is_empty() && !reserves(),
+            _ => false,
+        }
+    }
+
+    /// Under fair sharing in a tree of several levels, each head that is handled can change the order of the rest.
+    #[inline]
+    fn holds_contests(&self, queue: usize) -> bool {
+        let tree = &self.kueue.queues.tree;
+        self.kueue.config.fair_sharing.is_some() && tree.height(tree.root(queue)) > 1
+    }
+
+    /// False once the heads that are left would fare the same in any order.
+    fn order_matters(&mut self, entries: &[Entry], promises: &Promises, world: &World) -> bool {
+        let is_plain = |entry: &Entry| entry.assignment.victims.is_empty() && entry.assignment.requests.is_empty();
+        if !entries.iter().all(is_plain) {
+            return true;
+        }
+        let (mut fitting, mut reserving) = (0, 0);
+        for Entry { assignment, .. } in entries {
+            match assignment.mode {
+                Mode::Fit => fitting += usize::from(self.still_fits(assignment, &promises.victims, world) == Fits::Yes),
+                _ => reserving += usize::from(!self.is_bystander(assignment)),
+            }
+            if fitting > 0 && fitting + reserving > 1 {
+                return true;
+            }
+        }
+        false
     }
 
     /// The order of heads that are otherwise alike.
@@ -82,11 +125,10 @@ impl<'a> Admission<'a> {
 
     /// Puts the first to be handled last. Gives true if that order cannot be known in advance.
     fn sort(&mut self, entries: &mut [Entry]) -> bool {
-        let tree = &self.kueue.queues.tree;
         if self.kueue.config.fair_sharing.is_none() {
             entries.sort_by_cached_key(|entry| Reverse((entry.assignment.level, self.seniority(&entry.place))));
             return false;
-        } else if entries.iter().any(|entry| tree.height(tree.root(entry.assignment.grant.queue)) > 1) {
+        } else if entries.iter().any(|entry| self.holds_contests(entry.assignment.grant.queue)) {
             return true;
         }
         // Within one flat cohort, no head changes another's share.

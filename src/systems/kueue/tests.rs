@@ -195,7 +195,7 @@ fn a_pod_group_is_admitted_whole() {
         });
         json!({"kind": "Pod", "metadata": metadata, "spec": template(json!({}))["spec"]})
     };
-    for (cpus, pods, expected) in [(4, &["a", "b"][..], "w 0"), (3, &["a", "b"], ""), (4, &["a"], "")] {
+    for (cpus, pods, expected) in [(4, &["a", "b"][..], "w 0"), (3, &["a", "b"][..], ""), (4, &["a"][..], "")] {
         let group = json!({"manifest": pods.iter().map(|name| pod(name)).collect::<Value>(), "runtime": 100});
         assert_eq!(told(json!([queue("q", cpus, json!({}))]), json!({"w": group})), expected, "{cpus} CPUs, {pods:?}");
     }

@@ -60,7 +60,7 @@ impl Search<'_, '_> {
                 .for_each(|(column, amount)| *amount = (*amount - usage.unused_kept(node, *column)).max(0));
             if outranks || !must_borrow {
                 let relation = if outranks { Relation::Outranked } else { Relation::Other };
-                for &branch in tree.children(ancestor).iter().filter(|&&branch| branch != node) {
+                for &branch in usage.borrowers(ancestor).iter().filter(|&&branch| branch != node) {
                     self.borrowers(ask, branch, &mut |queue, next| {
                         sources.push(Source { queue, ancestor, relation, next })
                     });
@@ -78,7 +78,7 @@ impl Search<'_, '_> {
         if node < self.holders.len() {
             self.candidate_after(ask, node, None).into_iter().for_each(|first| visit(node, first));
         }
-        self.kueue.queues.tree.children(node).iter().for_each(|&child| self.borrowers(ask, child, visit));
+        self.ledger.usage.borrowers(node).iter().for_each(|&child| self.borrowers(ask, child, visit));
     }
 
     /// None if the source's next job may not go for a preemptor that borrows.

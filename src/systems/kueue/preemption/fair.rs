@@ -85,9 +85,12 @@ impl Search<'_, '_> {
         // The preemptor's side can only lose by jobs that go from under it. Until some can, a lower share is safe.
         for (node, ancestor) in tree.path(ask.queue).zip(tree.path(ask.queue).skip(1)) {
             let least = if reclaims || !sources.is_empty() { Share::default() } else { usage.share(node) };
-            for &branch in tree.children(ancestor) {
-                let is_idle = tree.height(branch) == 0 && !self.borrows_what_is_short(ask, branch);
-                if branch != node && !is_idle && usage.share(branch) >= least {
+            for &branch in usage.borrowers(ancestor) {
+                // A queue with an equal share is safe too, if any job that it lost would leave it with less.
+                let would_fall =
+                    || tree.height(branch) == 0 && ask.short.iter().all(|&column| usage.share_rests_on(branch, column));
+                let share = usage.share(branch);
+                if share >= least && branch != node && !(share == least && would_fall()) {
                     self.add_borrowers(ask, branch, [node, branch], &mut sources);
                 }
             }
@@ -99,7 +102,7 @@ impl Search<'_, '_> {
         if node < self.holders.len() && self.borrows_what_is_short(ask, node) {
             sources.extend(self.candidate_after(ask, node, None).map(|next| Source { queue: node, sides, next }));
         }
-        self.kueue.queues.tree.children(node).iter().for_each(|&child| self.add_borrowers(ask, child, sides, sources));
+        self.ledger.usage.borrowers(node).iter().for_each(|&child| self.add_borrowers(ask, child, sides, sources));
     }
 
     /// Goes down from the root to the child with the highest share, among those that borrow and have candidates.
