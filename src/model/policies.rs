@@ -8,6 +8,8 @@ pub struct Policies {
     pub limit_ranges: Vec<LimitRange>,
     pub quotas: Vec<Quota>,
     pub budgets: Vec<DisruptionBudget>,
+    /// By name, the labels of the Namespaces that are among the files.
+    pub namespaces: std::collections::BTreeMap<String, super::Labels>,
     /// Whether the ExtendedResourceToleration plugin is on.
     pub tolerates_extended_resources: bool,
     /// The objects are of several namespaces, so a pod that has none is taken to be in `default`.

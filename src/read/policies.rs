@@ -31,6 +31,11 @@ pub fn policies(objects: &[Field]) -> Policies {
                 .extend(object.at("spec.limits").items().iter().filter_map(|item| range(object, item))),
             "ResourceQuota" => found.quotas.extend(quotas(object)),
             "PodDisruptionBudget" => found.budgets.push(budget(object)),
+            "Namespace" => {
+                let object = object.unlisted();
+                found.namespaces.insert(object.at("metadata.name").text(), object.at("metadata.labels").text_map());
+                continue;
+            }
             _ => continue,
         }
         namespaces.extend(namespace_of(object));

@@ -65,6 +65,20 @@ fn explain_names_the_traps_of_queues() {
 }
 
 #[test]
+fn a_namespace_counts_in_whichever_file_it_is() {
+    let sandbox = Sandbox::new();
+    let pod = "{restartPolicy: Never, containers: [{name: a, resources: {requests: {cpu: 1}}}]}";
+    let metadata = "{name: j, namespace: ml, labels: {kueue.x-k8s.io/queue-name: q}}";
+    sandbox.write("job.yaml", format!("{{kind: Job, metadata: {metadata}, spec: {{template: {{spec: {pod}}}}}}}"));
+    sandbox.write("q.yaml", queue("q", "nominalQuota: 4", "namespaceSelector: {matchLabels: {team: ml}}"));
+    for (team, is_barred) in [("ml", false), ("sales", true)] {
+        sandbox.write("ns.yaml", format!("{{kind: Namespace, metadata: {{name: ml, labels: {{team: {team}}}}}}}"));
+        let warnings = sandbox.json("explain job.yaml q.yaml ns.yaml")["warnings"].to_string();
+        assert_eq!(warnings.contains("does not take its namespace"), is_barred, "{warnings}");
+    }
+}
+
+#[test]
 fn plan_grows_the_quota_with_the_nodes() {
     // The teams always have 12 and 4 jobs of one CPU, so they need twice today's quota.
     let job = |queue, gap| {

@@ -50,7 +50,6 @@ struct Cell {
 #[derive(Default)]
 struct Node {
     parent: Option<usize>,
-    children: Vec<usize>,
     root: usize,
     /// 0 for a leaf.
     height: u32,
@@ -120,7 +119,6 @@ impl Tree {
                 self.cells[index].quota = (self.cells[index].quota + cell.quota - cell.kept).min(UNLIMITED);
             }
             self.nodes[parent].height = self.nodes[parent].height.max(self.nodes[node].height + 1);
-            self.nodes[parent].children.push(node);
             self.nodes[parent].columns.extend(&columns);
         }
         self.nodes[node].columns = columns;
@@ -152,11 +150,6 @@ impl Tree {
     #[inline]
     pub fn parent(&self, node: usize) -> Option<usize> {
         self.nodes[node].parent
-    }
-
-    #[inline]
-    pub fn children(&self, node: usize) -> &[usize] {
-        &self.nodes[node].children
     }
 
     #[inline]

@@ -153,7 +153,10 @@ fn check_quota(events: &[TraceEvent], simulation: &Simulation) {
     let mut admitted = BTreeMap::<&str, f64>::new();
     for instant in events.chunk_by(|a, b| a.t_s == b.t_s) {
         for event in instant.iter().filter(|event| event.pod.is_none() && !event.job.is_empty()) {
-            let gpus = simulation.model.classes[event.job[1..2].parse::<usize>().unwrap()].gpus;
+            // A replica of a Deployment has only a part of its class's pods.
+            let class = &simulation.model.classes[event.job[1..2].parse::<usize>().unwrap()];
+            let pods: u32 = class.sets.iter().map(|set| set.count).sum();
+            let gpus = class.gpus * f64::from(event.pods.unwrap_or(pods)) / f64::from(pods);
             match event.event.name() {
                 "dispatched" => _ = admitted.insert(&event.job, gpus),
                 "requeued" | "completed" | "failed" => _ = admitted.remove(&*event.job),

@@ -77,11 +77,23 @@ impl<'a> Consumption<'a> {
         if weight > 0.0 { self.accounts[lane].consumed.max(0.0) / weight } else { f64::INFINITY }.to_bits()
     }
 
+    fn weigh(&self, charge: &[(usize, i64)]) -> f64 {
+        charge.iter().map(|&(column, amount)| self.weights[column] * amount as f64).sum()
+    }
+
+    /// An admitted job gives back a part of its quota.
+    pub fn shrink(&mut self, queue: usize, lane: usize, freed: &[(usize, i64)], now: Time) {
+        let Some(settings) = self.settings(queue) else { return };
+        let amount = self.weigh(freed);
+        self.accounts[lane].catch_up(now, settings);
+        self.accounts[lane].admitted -= amount;
+    }
+
     /// A job is admitted, or with a `sign` of -1 gives back its quota.
     #[inline]
     pub fn book(&mut self, queue: usize, lane: usize, charge: &[(usize, i64)], sign: i64, now: Time) {
         let Some(settings) = self.settings(queue) else { return };
-        let amount: f64 = charge.iter().map(|&(column, amount)| self.weights[column] * amount as f64).sum();
+        let amount = self.weigh(charge);
         let account = &mut self.accounts[lane];
         account.catch_up(now, settings);
         if sign > 0 {

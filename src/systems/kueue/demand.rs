@@ -18,6 +18,8 @@ pub struct Demand {
     pub sets: Vec<SetDemand>,
     /// Its place among the lines of [`super::waiting::Lines`].
     pub line: u32,
+    /// Some of its pods can succeed before the job ends, and their quota is then given back.
+    pub can_shrink: bool,
 }
 
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
@@ -60,6 +62,15 @@ impl SetDemand {
     pub fn route(&self, picks: &[u32]) -> u32 {
         self.needs.iter().zip(picks).fold(0, |route, (need, pick)| route * need.choices.len() as u32 + pick)
     }
+
+    /// The flavor that a route has for each need, from the last need to the first.
+    pub fn choices(&self, route: u32) -> impl Iterator<Item = (&Need, &FlavorChoice)> {
+        self.needs.iter().rev().scan(route as usize, |rest, need| {
+            let pick = rest.checked_rem(need.choices.len())?;
+            *rest /= need.choices.len();
+            Some((need, &need.choices[pick]))
+        })
+    }
 }
 
 /// Adds a cost to a charge, which keeps one entry for each column.
@@ -87,6 +98,10 @@ impl Demand {
             let wish = Wish::read(set, field).filter(|_| config.gates.topology);
             let needs = needs(set, wish.as_ref(), queue, queues, config);
             let own = SetDemand { count, min_count: member.min_parallelism.unwrap_or(count).min(count), needs };
+            if own.min_count < count && member.keeps_completions {
+                set.management.completions.get_or_insert(count);
+            }
+            demand.can_shrink |= set.management.completions.is_some() || set.management.runs_first.is_some();
             fault = fault.or_else(|| own.fault(set, wish.is_some(), index, queues, config));
             if own.needs.iter().map(|need| need.choices.len()).fold(1, usize::saturating_mul) > MOST_ROUTES {
                 field.invalid(format!("has more than {MOST_ROUTES} ways to pick flavors; narrow its node selector"));

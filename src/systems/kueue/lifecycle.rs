@@ -2,13 +2,15 @@
 
 use super::admission::Admission;
 use super::cycle::{Entry, Step};
-use super::ledger::Holder;
+use super::demand::add_cost;
+use super::ledger::{Grant, Holder};
 use super::members::{AfterEviction, Member, PodsReady, Replicas};
 use super::workload::{EPOCH, NOT_READY, NOT_RECOVERED, NOT_SCHEDULED, Reason, Standing, Workload};
 use crate::api::{Cause, Loss, News, Order, Orders, Submission};
 use crate::base::time::{NEVER, SECOND, Time};
 use crate::cluster::{JobId, Origin, Phase, World};
 use crate::policy::line::Place;
+use crate::policy::quota::Charge;
 use std::cmp::Reverse;
 
 /// A backoff is lengthened by up to this share.
@@ -45,6 +47,9 @@ impl<'a> Admission<'a> {
             }
             News::Adopted => self.adopt(job, world),
             News::Changed if workload.standing == Standing::Admitted => {
+                if self.kueue.demands[world.jobs[job].class as usize].can_shrink {
+                    self.reclaim_succeeded(job, world);
+                }
                 if !self.note_readiness(job, member, world) {
                     return;
                 }
@@ -127,7 +132,9 @@ impl<'a> Admission<'a> {
                 orders.give(job, Order::Route { set, route });
             }
             if own.min_count < own.count {
-                orders.give(job, Order::Resize { set, count: assignment.reduced_count.unwrap_or(own.count) });
+                let completions = world.class(job).sets[set as usize].management.completions;
+                let left = completions.map_or(own.count, |all| all.saturating_sub(world.succeeded(job, set)).max(1));
+                orders.give(job, Order::Resize { set, count: assignment.reduced_count.unwrap_or(own.count).min(left) });
             }
         }
         self.begin_admission(job, 0, world);
@@ -166,6 +173,37 @@ impl<'a> Admission<'a> {
         let Workload { grant, place, .. } = &self.workloads[job];
         self.consumption.book(grant.queue, self.kueue.lines.of(place).lane, &grant.charge, sign, world.now);
         self.figures.book(grant, sign, world);
+    }
+
+    /// Gives back the quota of pods that have succeeded and that no others will follow.
+    #[cold]
+    fn reclaim_succeeded(&mut self, job: JobId, world: &World) {
+        let (demand, mut needed) = (&self.kueue.demands[world.jobs[job].class as usize], Charge::new());
+        for (set, own) in (0..).zip(&demand.sets) {
+            let now = world.choice(job, set);
+            for (need, choice) in own.choices(now.route) {
+                let offer = &self.kueue.queues.all[demand.queue].groups[need.group].offers[choice.offer];
+                need.costs(&offer.columns, now.count).for_each(|cost| add_cost(&mut needed, cost));
+            }
+        }
+        let Workload { grant, place, .. } = &mut self.workloads[job];
+        if needed.iter().any(|cost| grant.charge.iter().all(|held| held.0 != cost.0)) {
+            // It was adopted with other flavors than those of its route.
+            return;
+        }
+        let mut freed = Grant { queue: grant.queue, ..Grant::default() };
+        for (column, amount) in &mut grant.charge {
+            let kept = needed.iter().find(|cost| cost.0 == *column).map_or(0, |cost| cost.1.min(*amount));
+            freed.charge.extend((kept < *amount).then_some((*column, *amount - kept)));
+            *amount = kept;
+        }
+        grant.charge.retain(|cost| cost.1 > 0);
+        if !freed.charge.is_empty() {
+            self.ledger.book(&freed, -1, world);
+            self.figures.book(&freed, -1, world);
+            self.consumption.shrink(freed.queue, self.kueue.lines.of(place).lane, &freed.charge, world.now);
+            self.rota.note_freed(freed.queue);
+        }
     }
 
     /// Gives false if no deadline has moved.

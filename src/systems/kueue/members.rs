@@ -15,6 +15,7 @@ const LIMIT_LABEL: &str = "kueue.x-k8s.io/max-exec-time-seconds";
 const GROUP_LABEL: &str = "kueue.x-k8s.io/pod-group-name";
 const GROUP_SIZE: &str = "kueue.x-k8s.io/pod-group-total-count";
 const MIN_PARALLELISM: &str = "kueue.x-k8s.io/job-min-parallelism";
+const COMPLETIONS_FOLLOW: &str = "kueue.x-k8s.io/job-completions-equal-parallelism";
 const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
 /// The kind that stands for the pods of `cluster.running`.
 const RUNNING_PODS: &str = "RunningPods";
@@ -27,6 +28,8 @@ pub struct Member {
     pub most_admitted: Time,
     /// The fewest pods that a Job may be admitted with.
     pub min_parallelism: Option<u32>,
+    /// With fewer pods, the Job still runs all its completions.
+    pub keeps_completions: bool,
     pub pods_ready: PodsReady,
     /// It gives back its quota only when its pods are gone.
     pub holds_until_gone: bool,
@@ -230,6 +233,7 @@ impl<'a> Reader<'_, 'a> {
             priority: priority.unwrap_or(0),
             most_admitted: most_admitted.map_or(NEVER, |seconds| seconds as Time * SECOND),
             min_parallelism: self.min_parallelism(),
+            keeps_completions: self.keeps_completions(),
             pods_ready: match kind {
                 "AppWrapper" => PodsReady::AllRunning,
                 "PyTorchJob" => PodsReady::FirstSetRunning,
@@ -289,6 +293,11 @@ impl<'a> Reader<'_, 'a> {
             field.invalid(format!("is not below the Job's {} pods; write fewer", set.count));
         }
         self.config.gates.partial_admission.then_some(least)
+    }
+
+    fn keeps_completions(&self) -> bool {
+        let follow = self.annotation(COMPLETIONS_FOLLOW).is_some_and(|own| own.text().eq_ignore_ascii_case("true"));
+        !follow && self.source.object(&["Job"]).is_some_and(|job| job.at("spec.completions").exists())
     }
 
     /// Each pod of a Deployment is a Workload, and so is each group of a LeaderWorkerSet.

@@ -79,15 +79,10 @@ pub fn read(field: &Field, config: &Config, model: &Model) -> Queues {
     queues.locals = of_kind(field, "LocalQueue").iter().map(local_queue).collect();
     let classes = of_kind(field, "WorkloadPriorityClass");
     queues.priorities = classes.iter().map(|class| (name_of(class), class.get("value").need(INT32))).collect();
-    queues.add_namespaces(field);
+    let namespaces = field.unlisted().objects(|kind| kind == Some("Namespace"));
+    let labelled = namespaces.iter().map(|object| (name_of(object), object.at("metadata.labels").text_map()));
+    queues.namespaces = model.policies.namespaces.clone().into_iter().chain(labelled).collect();
     queues
-}
-
-impl Queues {
-    pub fn add_namespaces(&mut self, field: &Field) {
-        let objects = field.unlisted().objects(|kind| kind == Some("Namespace"));
-        self.namespaces.extend(objects.iter().map(|object| (name_of(object), object.at("metadata.labels").text_map())));
-    }
 }
 
 fn local_queue(object: &Field) -> LocalQueue {

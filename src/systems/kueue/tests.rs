@@ -213,6 +213,20 @@ fn the_unscheduled_timeout_runs_only_while_a_pod_has_no_node() {
 }
 
 #[test]
+fn a_job_that_is_admitted_in_part_runs_its_completions_in_waves() {
+    // Two of its five pods fit. The last wave has one pod, and leaves quota for the other job.
+    for (completions, follow, expected) in
+        [(json!(5), "false", "w 0, next 200"), (json!(5), "true", "w 0, next 100"), (json!(null), "false", "w 0, next 100")]
+    {
+        let annotations =
+            json!({"kueue.x-k8s.io/job-min-parallelism": "1", "kueue.x-k8s.io/job-completions-equal-parallelism": follow});
+        let mut wide = manifest(json!({"labels": {QUEUE_LABEL: "q"}, "annotations": annotations}), 5, json!({}));
+        wide["manifest"]["spec"]["completions"] = completions;
+        assert_eq!(told(json!([queue("q", 4, json!({}))]), json!({"w": wide, "next": job("q", 1, 2)})), expected);
+    }
+}
+
+#[test]
 fn the_three_hundredth_flavor_is_tried() {
     let names: Vec<String> = (1..=300).map(|number| format!("f{number}")).collect();
     let flavors: Vec<(&str, u32)> = names.iter().map(|name| (&**name, u32::from(name == "f300"))).collect();
