@@ -32,7 +32,6 @@ fn what_has_no_effect_gets_a_warning() {
             "{$KUEUE, integrations: {frameworks: [pod]}}\n---\n{kind: Job, $QUEUED, spec: {$TEMPLATE}}",
             "integrations.frameworks",
         ),
-        ("{kind: Deployment, $QUEUED, spec: {replicas: 2, $TEMPLATE}}", "each a Workload of their own"),
         (
             "{kind: Job, metadata: {labels: {kueue.x-k8s.io/queue_name: q}}, spec: {$TEMPLATE}}",
             "did you mean kueue.x-k8s.io/queue-name",

@@ -108,7 +108,8 @@ impl<'t> Usage<'t> {
         let Some(parent) = tree.parent(node) else { return };
         for columns in tree.columns(node).chunk_by(|&one, &other| tree.resources[one] == tree.resources[other]) {
             let above = |&column: &usize| (self.used(node, column) - tree.quota(node, column)).max(0);
-            let (borrowed, resource) = (columns.iter().map(above).fold(0, i64::saturating_add), tree.resources[columns[0]]);
+            let (borrowed, resource) =
+                (columns.iter().map(above).fold(0, i64::saturating_add), tree.resources[columns[0]]);
             let lendable = tree.nodes[parent].lendable[resource];
             borrows |= borrowed > 0;
             if borrowed > 0 && lendable > 0 {

@@ -3,7 +3,7 @@
 use super::config::Config;
 use super::policies::Policies;
 use super::queues::{ClusterQueue, Column, Flavor, LocalQueue, Offer, Queues, ResourceGroup, WrittenAmount};
-use super::topology::Layout;
+use super::topology::{Layout, implied_layout};
 use crate::base::text::{quoted, suggest};
 use crate::doc::Field;
 use crate::doc::format::{Choice, INT32, Quantity, Text};
@@ -267,7 +267,8 @@ impl Reader<'_, '_> {
         let sets = model.classes.iter().flat_map(|class| &class.sets);
         let resources: BTreeSet<&str> = sets.flat_map(|set| set.spec.resource_names()).collect();
         let traits = |node: u32| Some(&model.nodes[node as usize].traits).filter(|traits| !traits.cordoned);
-        self.queues.flavors.push(Flavor::default());
+        let layout = if self.config.gates.topology { implied_layout(model) } else { None };
+        self.queues.flavors.push(Flavor { layout, ..Flavor::default() });
         let mut columns = Vec::new();
         for &resource in &resources {
             let sizes = model.node_ids().filter_map(|node| traits(node)?.allocatable.get(resource).copied());

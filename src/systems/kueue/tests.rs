@@ -249,7 +249,9 @@ fn in_one_zone(pods: u32) -> Value {
 #[test]
 fn a_job_with_quota_and_no_room_in_a_domain_waits_unadmitted() {
     let jobs = json!({"a": in_one_zone(5), "b": in_one_zone(5), "c": in_one_zone(5), "wide": in_one_zone(9)});
-    assert_eq!(story(&scenario(with_topology(99), jobs)), "a 0, b 0, c 100");
+    for kueue in [with_topology(99), json!({})] {
+        assert_eq!(story(&scenario(kueue, jobs.clone())), "a 0, b 0, c 100");
+    }
 }
 
 #[test]

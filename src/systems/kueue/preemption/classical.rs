@@ -2,9 +2,9 @@
 
 use super::{Ask, Victim};
 use crate::policy::quota::Charge;
-use crate::systems::kueue::ledger::{Holder, Search};
-use crate::systems::kueue::policies::Preempts;
-use crate::systems::kueue::workload::{IN_QUEUE, RECLAIM_WHILE_BORROWING, RECLAMATION, Reason};
+use super::super::ledger::{Holder, Search};
+use super::super::policies::Preempts;
+use super::super::workload::{IN_QUEUE, RECLAIM_WHILE_BORROWING, RECLAMATION, Reason};
 
 /// How a queue stands to the preemptor's, in the order in which their jobs go.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -2,10 +2,10 @@
 
 use super::{Ask, Victim};
 use crate::policy::quota::Share;
-use crate::systems::kueue::config::FairSharing;
-use crate::systems::kueue::ledger::{Holder, Search};
-use crate::systems::kueue::policies::Preempts;
-use crate::systems::kueue::workload::{FAIR_SHARING, IN_QUEUE, RECLAMATION, Reason};
+use super::super::config::FairSharing;
+use super::super::ledger::{Holder, Search};
+use super::super::policies::Preempts;
+use super::super::workload::{FAIR_SHARING, IN_QUEUE, RECLAMATION, Reason};
 use std::cmp::Reverse;
 
 /// A queue that has candidates.

@@ -7,7 +7,8 @@ pub use layout::{Compactness, Layout};
 pub use room::{Request, Room, Seat};
 
 use crate::doc::Field;
-use crate::model::PodSet;
+use crate::model::{HOSTNAME, Model, PodSet};
+use std::collections::BTreeSet;
 
 const REQUIRED: &str = "kueue.x-k8s.io/podset-required-topology";
 const PREFERRED: &str = "kueue.x-k8s.io/podset-preferred-topology";
@@ -23,6 +24,19 @@ pub enum Wish {
     Required(String),
     Preferred(String),
     Unconstrained,
+}
+
+/// For the queue that stands for the cluster: the levels that pods ask for and nodes have, widest first, and then hosts.
+pub fn implied_layout(model: &Model) -> Option<Layout> {
+    let sets = model.classes.iter().flat_map(|class| &class.sets);
+    let annotations = sets.flat_map(|set| &set.annotations);
+    let wishes: BTreeSet<_> = annotations.filter(|own| [REQUIRED, PREFERRED, UNCONSTRAINED].contains(&&**own.0)).collect();
+    wishes.first()?;
+    let domains = |key: &str| model.nodes.iter().filter_map(|node| node.label(key)).collect::<BTreeSet<_>>().len();
+    let asked = wishes.iter().filter(|own| own.0 != UNCONSTRAINED && own.1 != HOSTNAME);
+    let levels: BTreeSet<(usize, &str)> = asked.map(|own| (domains(own.1), own.1.as_str())).collect();
+    let keys = levels.iter().filter(|level| level.0 > 0).map(|level| level.1).chain([HOSTNAME]);
+    Some(Layout::new(keys.map(String::from).collect(), model.node_ids().zip(&model.nodes), model.nodes.len()))
 }
 
 impl Wish {

@@ -5,7 +5,7 @@ use crate::api::PodEvent;
 use crate::base::slab::SideTable;
 use crate::cluster::{PodId, World};
 use crate::model::{CPU, GPU, MEMORY, NodeId, Resources, ShapeId};
-use crate::systems::kueue::queues::Flavor;
+use super::super::queues::Flavor;
 
 /// The pods of one set, which need domains.
 #[derive(Clone, Copy)]
