@@ -320,6 +320,7 @@ impl Model {
             class.has_order_of_start = class.sets.iter().any(|set| !set.starts_after.is_empty());
             class.has_order_of_making = class.sets.iter().any(|set| set.management.made_at_once(2) < 2);
             class.has_waves = class.sets.iter().any(|set| set.management.completions.is_some());
+            class.has_lingering_pods = class.sets.iter().any(|set| set.management.lingers.completed > 0);
             let own_labels = OwnLabels::of(class);
             class.names = own_labels.names(class, life);
             for set in &mut class.sets {

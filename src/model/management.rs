@@ -40,6 +40,7 @@ pub struct Management {
     pub on_failure: Vec<FailureRule>,
     /// How many counted restarts the object may have.
     pub most_restarts: u32,
+    pub lingers: Lingering,
     /// The keys of the labels whose values tell one job of the workload from the next.
     pub own_labels: Vec<&'static str>,
 }
@@ -67,6 +68,14 @@ impl Management {
     pub fn unit_of(&self, index: u32) -> u32 {
         index.checked_div(self.unit).unwrap_or(0)
     }
+}
+
+/// How long a set's pods keep their nodes after their job has ended, before their teardown begins.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Lingering {
+    pub completed: Time,
+    /// By its own rules. A controller that gives up on the job deletes the pods at once.
+    pub failed: Time,
 }
 
 /// What the pods of another set must have come to.

@@ -313,6 +313,8 @@ pub struct Class {
     pub has_order_of_making: bool,
     /// Some of its pods succeed and give way to others.
     pub has_waves: bool,
+    /// Some of its pods stay after it has completed.
+    pub has_lingering_pods: bool,
     /// How many jobs in a row have labels of their own, each with its own shapes. It is 1 unless placement looks at those.
     pub names: u32,
 }

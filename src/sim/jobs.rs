@@ -5,8 +5,9 @@ use super::kernel::Kernel;
 use super::kubelet::Kubelet;
 use super::run::Run;
 use crate::api::{Adoption, Cause, Event, JobEvent, News, Submission};
-use crate::base::time::NEVER;
+use crate::base::time::{NEVER, Time};
 use crate::cluster::{Job, JobId, NONE, Origin, Past, Phase, PodId, SetChoice};
+use crate::model::Lingering;
 
 impl Run<'_, '_> {
     #[inline(always)]
@@ -185,8 +186,23 @@ impl Run<'_, '_> {
         }
         self.kernel.stop_running(job, true);
         self.kernel.end(job, JobEvent::Completed);
+        if self.kernel.world.class(job).has_lingering_pods {
+            self.leave_lingering_pods(job, |lingers| lingers.completed);
+        }
         self.each_pod(job, Kubelet::finish);
         self.kernel.await_gone(job);
+    }
+
+    /// The job has ended, and the pods that have a `delay` keep their nodes for that long.
+    #[cold]
+    fn leave_lingering_pods(&mut self, job: JobId, delay: fn(Lingering) -> Time) {
+        let sets = &self.kernel.world.class(job).sets;
+        self.each_pod(job, |kubelet, kernel, pod| {
+            let delay = delay(sets[kernel.world.pods[pod].set as usize].management.lingers);
+            if delay > 0 {
+                kubelet.delete_after(kernel, pod, Some(delay));
+            }
+        });
     }
 
     /// Ends it as completed, whatever it was doing.
@@ -212,6 +228,7 @@ impl Run<'_, '_> {
             self.kernel.tell(job, News::Broken);
         } else {
             self.fail(job, by, reason);
+            self.leave_lingering_pods(job, |lingers| lingers.failed);
             self.delete_pods(job);
         }
     }

@@ -54,7 +54,7 @@ fn what_has_no_effect_gets_a_warning() {
             "{warmup: 0s, workloads: {w: {pods: {}, arrivals: {perHour: 1}, runtime: 3d}}}",
             "holds only 17% of their steady load",
         ),
-        ("$NODE{kind: CronJob, metadata: {name: nightly}, spec: {jobTemplate: {spec: {$TEMPLATE}}}}", "CronJob"),
+        ("$NODE{kind: Rollout, metadata: {name: shop}, spec: {$TEMPLATE}}", "Rollout"),
         (
             "{kind: KubeSchedulerConfiguration, profiles: [{plugins: {score: {disabled: [{name: ImageLocalty}]}}}]}",
             "did you mean ImageLocality",

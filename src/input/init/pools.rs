@@ -4,7 +4,7 @@ use super::draft::{Draft, number_text};
 use crate::base::quantity::{MIB, Quantity};
 use crate::doc::scalar_text;
 use crate::history::History;
-use crate::model::{Amounts, Class, GPU_NAME, Labels, Operator, PodSpec, in_thousandths};
+use crate::model::{Amounts, Class, GPU_NAME, HOSTNAME, Labels, Operator, PodSpec, PodTerm, in_thousandths};
 
 pub const NO_NODES: &str =
     "No nodes were given, so the cluster is a guess. Add the output of `kubectl get nodes -o yaml`.";
@@ -82,12 +82,23 @@ impl Pool {
     }
 }
 
-/// Pools with room for three jobs of every class.
+/// Pools with room for three jobs of every class, and a domain for each Job or group that needs one to itself.
 pub fn assume_for_classes(classes: &[Class], draft: &mut Draft) {
-    let mut pools: Vec<Pool> = Vec::new();
-    for set in classes.iter().flat_map(|class| &class.sets) {
+    let (mut pools, mut claimants) = (Vec::<Pool>::new(), Vec::new());
+    let sets = classes.iter().flat_map(|class| &class.sets);
+    let shared = sets.clone().flat_map(|set| shared_topology(&set.spec));
+    let shared: Labels = shared.map(|key| (key.clone(), "shared".into())).collect();
+    for set in sets {
         let requests = set.spec.resource_names().map(|name| (name.into(), set.spec.request(name)));
-        let (labels, requests) = (wanted_labels(&set.spec), requests.filter(|pair| pair.1 > 0).collect::<Amounts>());
+        let (mut labels, requests) = (shared.clone(), requests.filter(|pair| pair.1 > 0).collect::<Amounts>());
+        for term in exclusive_terms(&set.spec) {
+            if !claimants.contains(&term) {
+                claimants.push(term);
+            }
+            let number = claimants.iter().take_while(|&&other| other != term).count() + 1;
+            labels.insert(term.key.clone(), format!("domain-{number}"));
+        }
+        labels.extend(wanted_labels(&set.spec));
         let suits =
             |pool: &Pool| pool.labels == labels && pool.size.contains_key(GPU_NAME) == requests.contains_key(GPU_NAME);
         let place = pools.iter().position(suits).unwrap_or_else(|| {
@@ -109,6 +120,23 @@ pub fn assume_for_classes(classes: &[Class], draft: &mut Draft) {
     draft.admit(NO_NODES);
 }
 
+/// The pod's required terms about a label that a node does not have by itself.
+fn required_terms(spec: &PodSpec, anti: bool) -> impl Iterator<Item = &PodTerm> {
+    spec.terms.iter().filter(move |term| term.anti == anti && term.weight.is_none() && term.key != HOSTNAME)
+}
+
+/// The terms by which a pod and its like take a domain that they keep others out of.
+fn exclusive_terms(spec: &PodSpec) -> impl Iterator<Item = &PodTerm> {
+    required_terms(spec, false).filter(move |term| required_terms(spec, true).any(|other| other.key == term.key))
+}
+
+/// The topology keys without which a pod cannot be placed.
+fn shared_topology(spec: &PodSpec) -> impl Iterator<Item = &String> {
+    let spreads = spec.spreads.iter().filter(|spread| spread.required && spread.key != HOSTNAME);
+    let keys = required_terms(spec, false).map(|term| &term.key).chain(spreads.map(|spread| &spread.key));
+    keys.filter(move |&key| exclusive_terms(spec).all(|term| term.key != *key))
+}
+
 /// Labels that satisfy a pod's selector and the first term of its node affinity.
 fn wanted_labels(spec: &PodSpec) -> Labels {
     let terms = std::iter::once(&spec.rules.selector).chain(spec.rules.required.first());
@@ -121,4 +149,23 @@ fn map_text(entries: impl Iterator<Item = (String, String)>) -> String {
         "{{{}}}",
         entries.map(|(key, value)| format!("{}: {value}", scalar_text(&key))).collect::<Vec<_>>().join(", ")
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_job_that_needs_a_domain_to_itself_gets_one() {
+        let annotations = "{alpha.jobset.sigs.k8s.io/exclusive-topology: rack}";
+        let jobs = "[{name: a, replicas: 2, template: {spec: {template: {spec: {containers: [{name: a}]}}}}}]";
+        let manifest = format!("{{kind: JobSet, metadata: {{annotations: {annotations}}}, spec: {{replicatedJobs: {jobs}}}}}");
+        let mut draft = Draft::default();
+        draft.set(&["workloads", "w", "manifest"], manifest);
+        let model = |draft: &Draft| draft.scenario().unwrap().build().unwrap().simulation.model;
+        assume_for_classes(&model(&draft).classes, &mut draft);
+        let mut racks: Vec<String> = model(&draft).nodes.iter().map(|node| node.traits.labels["rack"].clone()).collect();
+        racks.dedup();
+        assert_eq!(racks, ["domain-1", "domain-2"]);
+    }
 }

@@ -3,7 +3,7 @@
 use super::Kubelet;
 use super::exits::KILLED;
 use crate::api::{Event, Loss, PodEvent};
-use crate::base::time::NEVER;
+use crate::base::time::{NEVER, Time};
 use crate::cluster::{Phase, Pod, PodId, Step};
 use crate::model::{NodeId, Restart};
 use crate::sim::kernel::Kernel;
@@ -34,6 +34,12 @@ impl Kubelet {
     /// was, but gets no successor.
     #[inline]
     pub fn delete(&mut self, kernel: &mut Kernel, id: PodId, gracefully: bool) {
+        self.delete_after(kernel, id, gracefully.then_some(0));
+    }
+
+    /// It stops its work now, and keeps its node for `delay` and then for its teardown. With none it is gone at once.
+    #[inline]
+    pub fn delete_after(&mut self, kernel: &mut Kernel, id: PodId, delay: Option<Time>) {
         let &Pod { job, step, node, key, shape, .. } = &kernel.world.pods[id];
         if !step.is_live() {
             return kernel.world.pods[id].blocks_successor = false;
@@ -46,7 +52,8 @@ impl Kubelet {
             if kernel.world.jobs[job].phase == Phase::Starting {
                 kernel.set_phase(job, Phase::Scheduling);
             }
-            let teardown = if gracefully { kernel.world.life(job).teardown.draw(key.named("teardown")) } else { 0 };
+            let drawn = || kernel.world.life(job).teardown.draw(key.named("teardown"));
+            let teardown = delay.map_or(0, |delay| delay.saturating_add(drawn()));
             if kernel.world.nodes.is_down(node) {
                 return orphan(kernel, id);
             } else if teardown > 0 {

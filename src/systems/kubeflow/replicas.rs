@@ -67,6 +67,7 @@ pub fn mpi_job(object: &Field, sets: &mut Sets) {
     }
     // It makes a deleted worker anew, and leaves a failed one.
     for workers in &mut sets.sets[first + 1..] {
+        workers.management.most_container_restarts = None;
         workers.management.on_loss = vec![LossRule { when: Trigger::Failure, then: POD_FAILED }];
     }
 }
@@ -98,9 +99,22 @@ fn add_roles(object: &Field, framework: &Framework, sets: &mut Sets) {
             follow_policy(set, policy, most_restarts);
         }
     }
+    warn_of_leftovers(object, framework, &sets.sets[first..]);
     if let Some(set) = sets.sets.get_mut(first) {
         let limit = active_deadline(&object.at("spec.runPolicy.activeDeadlineSeconds"));
         set.management.time_limits.extend(limit.map(|limit| TimeLimit { spans_restarts: true, ..limit }));
+    }
+}
+
+/// Parameter servers and MPI's workers never exit by themselves.
+fn warn_of_leftovers(object: &Field, framework: &Framework, sets: &[PodSet]) {
+    let server = if framework.kind == MPI.kind { "Worker" } else { "PS" };
+    let policy = object.at("spec.runPolicy.cleanPodPolicy");
+    if sets.iter().any(|set| set.name == server) && matches!(&*policy.text(), "" | "None") {
+        let message = format!(
+            "is not Running or All, so the operator keeps the finished job's {server} pods until the job is deleted; here they go at once"
+        );
+        policy.warn("trap", message);
     }
 }
 

@@ -32,6 +32,7 @@ pub fn add(name: &str, spec: &Field, sets: &mut Sets) {
             head.management.on_loss.extend(rules);
         }
     }
+    super::deletion::follow_policy(spec, &mut sets.sets[first..]);
     if mode == "K8sJobMode" {
         add_submitter(name, spec, container, first, sets);
     }

@@ -1,6 +1,7 @@
 //! KubeRay (ray-project/kuberay): a head and groups of workers, alone or under a job or a service.
 
 mod cluster;
+mod deletion;
 mod job;
 #[cfg(test)]
 mod tests;

@@ -57,3 +57,21 @@ fn the_autoscaler_is_refused_only_where_it_has_room() {
     assert!(refusal("minReplicas: 1, maxReplicas: 2").contains("ignore: [enableInTreeAutoscaling]"));
     assert_eq!(refusal("minReplicas: 2, maxReplicas: 2"), "");
 }
+
+#[test]
+fn a_finished_jobs_cluster_stays_as_long_as_its_policy_says() {
+    let shutdown = "shutdownAfterJobFinishes: true";
+    let rule = |policy, ttl| format!("{{policy: {policy}, condition: {{jobStatus: SUCCEEDED, ttlSeconds: {ttl}}}}}");
+    let rules = format!("deletionStrategy: {{deletionRules: [{}, {}]}}", rule("DeleteWorkers", 30), rule("DeleteSelf", 90));
+    // The head is Ready after 10 to 15 s, and the worker as long after that.
+    for (spec, gone) in [
+        (shutdown.into(), [120, 120]),
+        (format!("{shutdown}, ttlSecondsAfterFinished: 600"), [720, 720]),
+        (format!("{shutdown}, ttlSecondsAfterFinished: 600, activeDeadlineSeconds: 50"), [650, 650]),
+        (rules, [150, 210]),
+    ] {
+        let story = Story::new(&ray_job(&format!("submissionMode: HTTPMode, {spec}")), "runtime: 100s", "[]");
+        let times = story.times("pod_gone");
+        assert_eq!(times, gone, "{spec}");
+    }
+}

@@ -47,7 +47,7 @@ fn object(draws: &mut Stream) -> Value {
         {"kind": "JobSet", "spec": {"replicatedJobs": jobs, "failurePolicy": failure}}, {"kind": "LeaderWorkerSet", "spec": groups},
         {"kind": "PyTorchJob", "spec": {"pytorchReplicaSpecs": {"Master": role(1), "Worker": role(pods)}}},
         {"kind": "MPIJob", "spec": mpi}, {"kind": "RayCluster", "spec": ray},
-        {"kind": "RayJob", "spec": {"rayClusterSpec": ray, "backoffLimit": limit, "submissionMode": mode}},
+        {"kind": "RayJob", "spec": {"rayClusterSpec": ray, "backoffLimit": limit, "submissionMode": mode, "shutdownAfterJobFinishes": true, "ttlSecondsAfterFinished": 60 * limit}},
         {"apiVersion": "batch.volcano.sh/v1alpha1", "kind": "Job", "spec": volcano},
     ]);
     one_of(draws, kinds)
