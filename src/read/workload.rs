@@ -40,7 +40,14 @@ pub fn pod_sets(
 ) -> Vec<PodSet> {
     let mut sets =
         Sets { kinds, surroundings, referents, objects: objects.len(), sets: Vec::new(), gangs: FxHashMap::default() };
-    objects.iter().for_each(|object| _ = sets.add_object(object));
+    for object in objects {
+        let first = sets.sets.len();
+        sets.add_object(object);
+        if let Some(set) = sets.sets[first..].iter().find(|set| set.spec.containers.is_empty()) {
+            let message = format!("has no containers in its pod {}, so that asks for nothing; check the template's keys and indentation", quoted(&set.name));
+            object.warn("missing-section", message);
+        }
+    }
     let mut uses = FxHashMap::<String, u32>::default();
     for set in &mut sets.sets {
         let earlier = uses.entry(set.name.clone()).or_default();

@@ -48,11 +48,11 @@ fn folders(parent: &Path) -> Vec<(String, PathBuf)> {
     paths.map(|path| (path.file_name().unwrap().to_str().unwrap().into(), path)).collect()
 }
 
-/// Each Rust file's path and its code, without comments and tests.
+/// Each Rust file's path and its code, without comments, tests and their helpers.
 fn sources(folder: &Path) -> Vec<(PathBuf, String)> {
     let paths = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
     let read = |path: PathBuf| {
-        if path.file_stem().is_some_and(|name| name == "tests") {
+        if path.file_stem().is_some_and(|name| name == "tests" || name == "story") {
             return Vec::new();
         } else if path.is_dir() {
             return sources(&path);

@@ -8,6 +8,8 @@ mod tests;
 
 use crate::api::System;
 use crate::doc::Field;
+use crate::doc::format::Text;
+use crate::model::Gang;
 use crate::read::{Sets, WorkloadKind, name_of};
 
 pub const SYSTEM: System = System {
@@ -20,22 +22,36 @@ pub const SYSTEM: System = System {
     ..System::named("kuberay")
 };
 
+const GANG_LABEL: &str = "ray.io/gang-scheduling-enabled";
+
 fn ray_cluster(object: &Field, sets: &mut Sets) {
-    let first = sets.sets.len();
-    cluster::add(&name_of(object), &object.get("spec"), sets);
+    let first = add(object, sets, |name, sets| _ = cluster::add(name, &object.get("spec"), sets));
     // Pods are counted by their cluster's name, so the old ones count for a RayCluster that is made anew. The cluster
     // of a job or a service has a new name each time.
     sets.sets[first..].iter_mut().for_each(|set| set.fixed_names = true);
 }
 
 fn ray_service(object: &Field, sets: &mut Sets) {
-    cluster::add(&name_of(object), &object.at("spec.rayClusterConfig"), sets);
+    add(object, sets, |name, sets| _ = cluster::add(name, &object.at("spec.rayClusterConfig"), sets));
 }
 
 fn ray_job(object: &Field, sets: &mut Sets) {
-    job::add(&name_of(object), &object.get("spec"), sets);
+    add(object, sets, |name, sets| job::add(name, &object.get("spec"), sets));
 }
 
 fn ray_cron_job(object: &Field, sets: &mut Sets) {
-    job::add(&name_of(object), &object.at("spec.jobTemplate"), sets);
+    add(object, sets, |name, sets| job::add(name, &object.at("spec.jobTemplate"), sets));
+}
+
+/// Adds an object's pods with `read`, and makes a gang of its cluster if it asks for that. Gives the index of its first set.
+fn add(object: &Field, sets: &mut Sets, read: impl FnOnce(&str, &mut Sets)) -> usize {
+    let (name, first) = (name_of(object), sets.sets.len());
+    read(&name, sets);
+    if object.unlisted().at("metadata.labels").get(GANG_LABEL).opt(Text).is_some() {
+        let id = sets.gang_named(format!("ray {first}"));
+        for set in sets.sets[first..].iter_mut().filter(|set| !set.management.assists) {
+            set.gang = Some(Gang { id, min: set.count });
+        }
+    }
+    first
 }

@@ -75,3 +75,11 @@ fn a_finished_jobs_cluster_stays_as_long_as_its_policy_says() {
         assert_eq!(times, gone, "{spec}");
     }
 }
+
+#[test]
+fn a_cluster_that_asks_for_a_gang_takes_no_node_unless_all_its_pods_fit() {
+    for (labels, bound) in [("{}", 64), ("{ray.io/gang-scheduling-enabled: 'true'}", 0)] {
+        let manifest = format!("{{kind: RayCluster, metadata: {{labels: {labels}}}, spec: {}}}", cluster("replicas: 64", ""));
+        assert_eq!(Story::new(&manifest, "", "[]").times("pod_scheduled").len(), bound, "{labels}");
+    }
+}

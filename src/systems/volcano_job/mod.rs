@@ -9,6 +9,7 @@ use crate::doc::Field;
 use crate::doc::format::{COUNT, INT32, Text};
 use crate::model::{Awaited, ExitCodes, Extent, Failure, Gang, Handover, LossRule, Milestone, Owner, Reaction, Rerun, Trigger};
 use crate::read::{REPLICAS, Sets, WorkloadKind, name_of, pod};
+use std::collections::BTreeSet;
 
 pub const SYSTEM: System = System { workloads: &[WorkloadKind::new("Job.batch.volcano.sh", job)], ..System::named("volcano_job") };
 
@@ -60,6 +61,7 @@ fn job(object: &Field, sets: &mut Sets) {
 /// The `tasks` are those of the sets from `first` on.
 fn add_dependencies(tasks: &[Field], first: usize, sets: &mut Sets) {
     let names: Vec<String> = sets.sets[first..].iter().map(|set| set.name.clone()).collect();
+    refuse_cycles(tasks, &names);
     for (set, task) in sets.sets[first..].iter_mut().zip(tasks) {
         let (wanted, iteration) = (task.at("dependsOn.name").items(), task.at("dependsOn.iteration"));
         if wanted.len() > 1 && iteration.text() == "any" {
@@ -73,6 +75,20 @@ fn add_dependencies(tasks: &[Field], first: usize, sets: &mut Sets) {
                 }
                 None => name.invalid(format!("is no task with pods; {}", suggest(&name.text(), names.iter().map(String::as_str)))),
             }
+        }
+    }
+}
+
+/// Strikes out the tasks that wait for none of the others, until none is left or all wait.
+fn refuse_cycles(tasks: &[Field], names: &[String]) {
+    let wanted: Vec<Vec<String>> = tasks.iter().map(|task| task.at("dependsOn.name").texts()).collect();
+    let mut left: Vec<usize> = (0..tasks.len()).filter(|&task| !wanted[task].is_empty()).collect();
+    while let Some(&first) = left.first() {
+        let waiting: BTreeSet<&String> = left.iter().map(|&task| &names[task]).collect();
+        let before = left.len();
+        left.retain(|&task| wanted[task].iter().any(|name| waiting.contains(name)));
+        if left.len() == before {
+            return tasks[first].get("dependsOn").invalid("leads to tasks that wait for each other; remove one name");
         }
     }
 }

@@ -17,3 +17,15 @@ fn a_loss_leads_to_what_the_policies_say() {
         assert_eq!(story.fate(), fate, "{spec}");
     }
 }
+
+#[test]
+fn a_task_waits_for_those_it_depends_on_unless_they_wait_for_it() {
+    let story = |of_a: &str| {
+        let task = |name: &str, after: &str| format!("{{name: {name}, replicas: 1, dependsOn: {{name: [{after}]}}, template: PROBED}}");
+        let tasks = format!("[{}, {}]", task("a", of_a), task("b", "a"));
+        let manifest = format!("{{apiVersion: batch.volcano.sh/v1alpha1, kind: Job, spec: {{tasks: {tasks}}}}}");
+        Story::new(&manifest, "startup: {boot: {time: 20s}}", "[]")
+    };
+    assert_eq!(story("").times("pod_scheduled"), [0, 20]);
+    assert!(story("b").refusal().contains("wait for each other"));
+}

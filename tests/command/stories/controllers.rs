@@ -201,9 +201,8 @@ fn nvca_kills_restart_loops_and_pull_errors_and_may_be_asked_again() {
 fn nvcas_model_cache_is_filled_once_and_dropped_when_idle() {
     let workload =
         "pods: {}, arrivals: {at: [0s, 30m, 4h]}, runtime: 1m, startup: {boot: {time: 500s}, warmBoot: {time: 10s}}";
-    let trace = on_two_nodes(&format!(
-        "controllers: {{nvca: {{workloads: {{w: {{modelCache: {{fill: 200s}}}}}}}}}}, workloads: {{w: {{{workload}}}}}"
-    ));
+    let nvca = "{config: {agent: {featureFlags: [CachingSupport]}}, workloads: {w: {modelCache: {fill: 200s}}}}";
+    let trace = on_two_nodes(&format!("controllers: {{nvca: {nvca}}}, workloads: {{w: {{{workload}}}}}"));
     for (job, ready) in [("w-0", 210.0), ("w-1", 1810.0), ("w-2", 14_610.0)] {
         trace.once_within(job, "ready", ready, ready + 3.0);
     }
@@ -265,11 +264,11 @@ fn kueue_takes_a_pytorch_job_for_ready_once_its_master_runs() {
 fn a_graph_is_restored_from_its_snapshot_only_if_its_workers_opt_in() {
     let config =
         "{checkpoint: {enabled: true}, namespace: {restricted: a}, mpi: {sshSecretName: a, sshSecretNamespace: a}}";
-    for (enabled, boot) in [(true, 10.0), (false, 600.0)] {
+    for (enabled, boot) in [(true, 1.0), (false, 30.0)] {
         let services = format!(
             "{{a: {{componentType: worker, checkpoint: {{enabled: {enabled}}}}}, b: {{componentType: frontend}}}}"
         );
-        let rest = "arrivals: {at: [0s, 1h]}, startup: {boot: {time: 10m}, warmBoot: {time: 10s}}";
+        let rest = "arrivals: {at: [0s, 1h]}, startup: {boot: {time: 30s}, warmBoot: {time: 1s}}";
         let workload = format!("{{manifest: {{kind: DynamoGraphDeployment, spec: {{services: {services}}}}}, {rest}}}");
         let trace =
             on_two_nodes(&format!("controllers: {{dynamo: {{config: {config}}}}}, workloads: {{w: {workload}}}"));
