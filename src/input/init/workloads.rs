@@ -20,13 +20,21 @@ fn objects(files: &[File]) -> impl Iterator<Item = (&File, &Node)> {
 /// A file with more workloads than this is too long to read again for each of its waiting jobs, so those are copied.
 const MOST_TO_SELECT_FROM: usize = 200;
 
-/// The objects that are workloads, each with a name of its own.
+/// The namespace and the name of the group that a bare Pod is queued with. Its pods are one job.
+fn pod_group(object: &Node) -> Option<(Option<&str>, &str)> {
+    let metadata = (kind(object) == "Pod").then(|| object.peek("metadata"))??;
+    Some((metadata.peek_text("namespace"), metadata.peek("labels")?.peek_text("kueue.x-k8s.io/pod-group-name")?))
+}
+
+/// The objects that are workloads, each with a name of its own. The first Pod of a group stands for the group.
 fn manifests(files: &[File]) -> Vec<(String, Cast<'_>)> {
-    let mut taken = HashSet::new();
+    let (mut taken, mut groups) = (HashSet::new(), HashSet::new());
     let workloads = cast(files).into_iter().filter(|one| matches!(one.role, Role::Manifest | Role::Once));
+    let workloads = workloads.filter(|one| pod_group(one.object).is_none_or(|group| groups.insert(group)));
     let named = workloads.map(|one| {
         let generated = || Some(one.object.peek("metadata")?.peek_text("generateName")?.trim_end_matches('-'));
-        let name = one.object.name().or_else(generated).filter(|name| !name.is_empty());
+        let group = pod_group(one.object).map(|(_, name)| name);
+        let name = group.or(one.object.name()).or_else(generated).filter(|name| !name.is_empty());
         let name = name.map_or_else(|| kind(one.object).to_lowercase(), String::from);
         (unused(&name, |name| taken.insert(name.to_string())), one)
     });
@@ -61,7 +69,23 @@ pub fn write_manifests(files: &[File], draft: &mut Draft) {
         *in_file.entry(&file.name).or_insert(0) += 1;
         *namesakes.entry((&file.name, kind(object), object.name())).or_insert(0) += 1;
     }
+    let mut groups = HashMap::<_, Vec<Cast>>::new();
+    for one in cast(files) {
+        if let Some(group) = pod_group(one.object) {
+            groups.entry(group).or_default().push(one);
+        }
+    }
     for (name, Cast { file, object, role }) in manifests(files) {
+        if let Some(pods) = pod_group(object).and_then(|group| groups.get(&group)) {
+            // A file that has other workloads too cannot be named, as `select` picks only one object.
+            let given = |pods: &[Cast]| Given {
+                path: pods[0].file.path.clone().filter(|_| in_file[&pods[0].file.name] == pods.len()),
+                objects: pods.iter().map(|pod| pod.object.clone()).collect(),
+            };
+            let by_file = pods.chunk_by(|a, b| a.file.name == b.file.name);
+            draft.include(&["workloads", &name, "manifest"], by_file.map(given).collect());
+            continue;
+        }
         let alone = in_file[&file.name] == 1;
         let selector = object.name().filter(|_| namesakes[&(&file.name, kind(object), object.name())] == 1);
         let is_copied = role == Role::Once && in_file[&file.name] > MOST_TO_SELECT_FROM;
@@ -122,5 +146,29 @@ pub fn assume_lives(files: &[File], stated: &Simulation, draft: &mut Draft) {
     if draft.has(&["cluster", "running"]) && cast.iter().any(|one| one.role == Role::Once) {
         draft.set(&["warmup"], "0s");
         draft.explain(&["warmup"], "Time 0 is when the cluster was saved.");
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::input::init::Loose;
+
+    #[test]
+    fn the_pods_of_a_group_are_one_workload() {
+        let pod = |name: &str, group: &str| {
+            let labels = format!("{{kueue.x-k8s.io/pod-group-name: {group}}}");
+            format!("{{kind: Pod, metadata: {{name: {name}, labels: {labels}}}, spec: {{containers: [{{name: a}}]}}}}")
+        };
+        for (pods, expected) in [
+            (vec![pod("a", "g"), pod("b", "g")], vec![("g", 2)]),
+            (vec![pod("a", "g"), pod("b", "h"), pod("c", "g")], vec![("g", 2), ("h", 1)]),
+        ] {
+            let file = tempfile::NamedTempFile::new().unwrap();
+            std::fs::write(file.path(), pods.join("\n---\n")).unwrap();
+            let scenario = Loose::open(&[file.path().into()]).unwrap().scenario().unwrap();
+            let model = scenario.build().unwrap().simulation.model;
+            let found: Vec<_> = model.classes.iter().map(|class| (&*model.workloads[class.workload], class.pods)).collect();
+            assert_eq!(found, expected);
+        }
     }
 }
