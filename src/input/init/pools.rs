@@ -4,7 +4,7 @@ use super::draft::{Draft, number_text};
 use crate::base::quantity::{MIB, Quantity};
 use crate::doc::scalar_text;
 use crate::history::History;
-use crate::model::{Amounts, Class, GPU_NAME, HOSTNAME, Labels, Operator, PodSpec, PodTerm, in_thousandths};
+use crate::model::{Amounts, Class, GPU_NAME, HOSTNAME, Labels, Operator, PodSet, PodSpec, PodTerm, in_thousandths};
 
 pub const NO_NODES: &str =
     "No nodes were given, so the cluster is a guess. Add the output of `kubectl get nodes -o yaml`.";
@@ -86,7 +86,7 @@ impl Pool {
 pub fn assume_for_classes(classes: &[Class], draft: &mut Draft) {
     let (mut pools, mut claimants) = (Vec::<Pool>::new(), Vec::new());
     let sets = classes.iter().flat_map(|class| &class.sets);
-    let shared = sets.clone().flat_map(|set| shared_topology(&set.spec));
+    let shared = sets.clone().flat_map(|set| shared_topology(&set.spec).chain(annotated_topology(set)));
     let shared: Labels = shared.map(|key| (key.clone(), "shared".into())).collect();
     for set in sets {
         let requests = set.spec.resource_names().map(|name| (name.into(), set.spec.request(name)));
@@ -98,6 +98,7 @@ pub fn assume_for_classes(classes: &[Class], draft: &mut Draft) {
             let number = claimants.iter().take_while(|&&other| other != term).count() + 1;
             labels.insert(term.key.clone(), format!("domain-{number}"));
         }
+        labels.extend(set.routes.first().map(|route| route.labels.clone()).unwrap_or_default());
         labels.extend(wanted_labels(&set.spec));
         let suits =
             |pool: &Pool| pool.labels == labels && pool.size.contains_key(GPU_NAME) == requests.contains_key(GPU_NAME);
@@ -135,6 +136,12 @@ fn shared_topology(spec: &PodSpec) -> impl Iterator<Item = &String> {
     let spreads = spec.spreads.iter().filter(|spread| spread.required && spread.key != HOSTNAME);
     let keys = required_terms(spec, false).map(|term| &term.key).chain(spreads.map(|spread| &spread.key));
     keys.filter(move |&key| exclusive_terms(spec).all(|term| term.key != *key))
+}
+
+/// The topology keys that a queue is asked to keep the pods within.
+fn annotated_topology(set: &PodSet) -> impl Iterator<Item = &String> {
+    let is_level = |name: &str| name.ends_with("required-topology") || name.ends_with("preferred-topology");
+    set.annotations.iter().filter(move |(name, key)| is_level(name) && *key != HOSTNAME).map(|(_, key)| key)
 }
 
 /// Labels that satisfy a pod's selector and the first term of its node affinity.

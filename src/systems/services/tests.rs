@@ -12,7 +12,7 @@ const CROWDING: &str = "{kind: StartupCPUBoost, spec: {durationPolicy: {fixedDur
 fn any_service_stays_within_its_bounds_rolls_out_and_settles_at_its_target() {
     for seed in 0..40 {
         let mut random = Key::default().with(seed).stream();
-        let mut pick = |choices: &[&'static str]| choices[random.below(choices.len() as u64) as usize];
+        let mut pick = |choices: &[&'static str]| choices[random.below(choices.len())];
         let (kind, spec) = match pick(&["Deployment", "Deployment", "StatefulSet"]) {
             "Deployment" => {
                 let one_by_one = "strategy: {rollingUpdate: {maxSurge: 0, maxUnavailable: 1}}";
@@ -41,7 +41,7 @@ fn any_service_stays_within_its_bounds_rolls_out_and_settles_at_its_target() {
         let (mut count, mut pods, mut rollouts) = (replicas, 0, 0);
         let mut hear = |event: TraceEvent| match event.event.name() {
             "scaled" => {
-                count = event.details["replicas"].as_u64().unwrap();
+                count = event.details["replicas"].as_u64().unwrap() as usize;
                 assert!((min..=max).contains(&count), "{text}");
             }
             "submitted" => pods += 1,
@@ -53,7 +53,7 @@ fn any_service_stays_within_its_bounds_rolls_out_and_settles_at_its_target() {
         let outcome = simulation.run(Key::default().with(seed), watch).unwrap();
         assert_eq!((pods, rollouts), (count, 1), "{text}");
         // It is within the tolerance of its target, or at a bound, or one pod fewer would be over the target.
-        let ratio = |pods: u64| (100.0 * last as f64 / pods as f64).min(100.0) / target as f64;
+        let ratio = |pods: usize| (100.0 * last as f64 / pods as f64).min(100.0) / target as f64;
         assert!(count == max || ratio(count) <= 1.13, "{count}: {text}");
         assert!(count == min || ratio(count) >= 0.9 || ratio(count - 1) > 0.99, "{count}: {text}");
         // No more is served than the limits of the most replicas allow, once the rollout is long over.
