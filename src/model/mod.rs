@@ -17,8 +17,8 @@ pub use labels::{
     GPU_PRODUCT, HOSTNAME, Labels, NodeRules, NodeTerm, Operator, Requirement, Selector, Taint, Toleration, ZONE,
 };
 pub use management::{
-    Awaited, Extent, Failure, FailureRule, Handover, Lingering, LossRule, Management, Milestone, Reaction, Rerun, TimeLimit,
-    Trigger,
+    Awaited, Extent, Failure, FailureRule, Handover, Lingering, LossRule, Management, Milestone, Reaction, Rerun,
+    TimeLimit, Trigger,
 };
 pub use node::{Autoscale, Bottleneck, Daemon, Failures, NodeId, NodeSpec, NodeTraits, Outage, Pool, Resident};
 pub use pod::{Container, ExitCodes, PodSpec, PodTerm, Probe, Probes, Restart, Spread};

@@ -44,7 +44,10 @@ pub fn pod_sets(
         let first = sets.sets.len();
         sets.add_object(object);
         if let Some(set) = sets.sets[first..].iter().find(|set| set.spec.containers.is_empty()) {
-            let message = format!("has no containers in its pod {}, so that asks for nothing; check the template's keys and indentation", quoted(&set.name));
+            let message = format!(
+                "has no containers in its pod {}, so that asks for nothing; check the template's keys and indentation",
+                quoted(&set.name)
+            );
             object.warn("missing-section", message);
         }
     }

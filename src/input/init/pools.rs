@@ -166,12 +166,14 @@ mod tests {
     fn each_job_that_needs_a_domain_to_itself_gets_one() {
         let annotations = "{alpha.jobset.sigs.k8s.io/exclusive-topology: rack}";
         let jobs = "[{name: a, replicas: 2, template: {spec: {template: {spec: {containers: [{name: a}]}}}}}]";
-        let manifest = format!("{{kind: JobSet, metadata: {{annotations: {annotations}}}, spec: {{replicatedJobs: {jobs}}}}}");
+        let manifest =
+            format!("{{kind: JobSet, metadata: {{annotations: {annotations}}}, spec: {{replicatedJobs: {jobs}}}}}");
         let mut draft = Draft::default();
         draft.set(&["workloads", "w", "manifest"], manifest);
         let model = |draft: &Draft| draft.scenario().unwrap().build().unwrap().simulation.model;
         assume_for_classes(&model(&draft).classes, &mut draft);
-        let mut racks: Vec<String> = model(&draft).nodes.iter().map(|node| node.traits.labels["rack"].clone()).collect();
+        let mut racks: Vec<String> =
+            model(&draft).nodes.iter().map(|node| node.traits.labels["rack"].clone()).collect();
         racks.dedup();
         assert_eq!(racks, ["domain-1", "domain-2"]);
     }

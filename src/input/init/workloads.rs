@@ -167,7 +167,8 @@ mod tests {
             std::fs::write(file.path(), pods.join("\n---\n")).unwrap();
             let scenario = Loose::open(&[file.path().into()]).unwrap().scenario().unwrap();
             let model = scenario.build().unwrap().simulation.model;
-            let found: Vec<_> = model.classes.iter().map(|class| (&*model.workloads[class.workload], class.pods)).collect();
+            let found: Vec<_> =
+                model.classes.iter().map(|class| (&*model.workloads[class.workload], class.pods)).collect();
             assert_eq!(found, expected);
         }
     }

@@ -93,6 +93,7 @@ proptest! {
                 _ => {}
             }
         }
-        prop_assert_eq!(jobs.into_values().collect::<Vec<_>>(), [(0, true); 2], "{}", text);
+        // Under Kueue, each group of a LeaderWorkerSet is a job.
+        prop_assert!(jobs.len() >= 2 && jobs.values().all(|&job| job == (0, true)), "{jobs:?} in {text}");
     }
 }
