@@ -79,6 +79,25 @@ fn a_namespace_counts_in_whichever_file_it_is() {
 }
 
 #[test]
+fn the_pods_of_a_group_become_one_workload() {
+    let pod = |name: &str| {
+        let labels = "{kueue.x-k8s.io/queue-name: q, kueue.x-k8s.io/pod-group-name: pair}";
+        let metadata =
+            format!("{{name: {name}, labels: {labels}, annotations: {{kueue.x-k8s.io/pod-group-total-count: '2'}}}}");
+        format!("---\n{{kind: Pod, metadata: {metadata}, spec: {{restartPolicy: Never, containers: [{{name: a}}]}}}}\n")
+    };
+    let sandbox = Sandbox::new();
+    sandbox.write("a.yaml", pod("a")).write("b.yaml", pod("b")).write("both.yaml", pod("a") + &pod("b"));
+    for files in ["a.yaml b.yaml", "both.yaml"] {
+        let told = sandbox.write("s.yaml", sandbox.ok(&format!("init {files}"))).json("explain s.yaml");
+        assert!(
+            told["workloads"]["pair"]["pods"] == 2 && !told["warnings"].to_string().contains("never admitted"),
+            "{told}"
+        );
+    }
+}
+
+#[test]
 fn plan_grows_the_quota_with_the_nodes() {
     // The teams always have 12 and 4 jobs of one CPU, so they need twice today's quota.
     let job = |queue, gap| {
