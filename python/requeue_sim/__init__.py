@@ -7,6 +7,6 @@
 """
 
 from ._command import Error, StudyWarning
-from ._studies import diff, load, plan, run, tune
+from ._studies import diff, load, plan, quota, run, tune, when
 
-__all__ = ["Error", "StudyWarning", "diff", "load", "plan", "run", "tune"]
+__all__ = ["Error", "StudyWarning", "diff", "load", "plan", "quota", "run", "tune", "when"]

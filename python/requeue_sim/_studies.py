@@ -1,6 +1,8 @@
 """A function for each question."""
 
+import datetime
 import json
+import os
 import re
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
@@ -116,6 +118,50 @@ def plan(
     return answer(call("plan", options, [scenario]))
 
 
+def quota(
+    scenario: PathLike,
+    *,
+    require: str | Sequence[str],
+    set: Mapping[str, object] | None = None,
+    replications: int | None = None,
+    seed: int | None = None,
+    threads: int | None = None,
+    out: PathLike | None = None,
+    force: bool = False,
+) -> pd.DataFrame:
+    """Split today's quota between the queues so that it meets the targets, as `requeue-sim quota` does.
+
+    The frame is as for `tune`. `attrs["quotas"][QUEUE][RESOURCE]` holds the split, in cores, GPUs or bytes.
+    """
+    options = [*repeated("require", require), *settings(set)]
+    options += flags(replications=replications, seed=seed, threads=threads, out=out, force=force)
+    return answer(call("quota", options, [scenario]))
+
+
+def when(
+    files: PathLike | Sequence[PathLike],
+    *,
+    now: datetime.datetime | str | None = None,
+    durations: PathLike | None = None,
+    arrivals: float | None = None,
+    set: Mapping[str, object] | None = None,
+    replications: int | None = None,
+    seed: int | None = None,
+    threads: int | None = None,
+    out: PathLike | None = None,
+    force: bool = False,
+) -> pd.DataFrame:
+    """Forecast when each waiting job is admitted, from the output of `kubectl get`, as `requeue-sim when` does.
+
+    The frame has a row for each job, with the columns of `--format csv`. A time beyond the forecast's reach is `inf`.
+    A `now` with no zone is in this machine's.
+    """
+    instant = now.astimezone().isoformat() if isinstance(now, datetime.datetime) else now
+    options = [*settings(set), *flags(now=instant, durations=durations, arrivals=arrivals)]
+    options += flags(replications=replications, seed=seed, threads=threads, out=out, force=force)
+    return answer(call("when", options, [files] if isinstance(files, str | os.PathLike) else files))
+
+
 def load(folder: PathLike, table: Literal["summary", "runs"] = "summary") -> pd.DataFrame:
     """The frame of a folder that `--out` wrote; with `table="runs"`, the value of each replication instead."""
     path = Path(folder)
@@ -126,7 +172,7 @@ def load(folder: PathLike, table: Literal["summary", "runs"] = "summary") -> pd.
         if table == "runs":
             return read_csv(path / "runs.csv")
         frame = frame_of(result)
-        if frame.empty:
+        if frame.empty and "unplaced" not in result:
             # `calibrate` has no variants, and a table of its own.
             frame, frame.attrs = read_csv(path / "summary.csv"), frame.attrs
         return frame

@@ -75,3 +75,20 @@ def test_tune_compares_the_best_with_the_baseline(queue: Path) -> None:
     frame = requeue_sim.tune(queue, {"perHour": [10, 20, 30]}, minimize="wait_mean_s")
     waits = cluster_figure(frame, "wait_mean_s")
     assert waits["best"] < waits["baseline"]
+
+
+def test_quota_moves_gpus_to_the_team_that_waits() -> None:
+    frame = requeue_sim.quota("team-quotas", require="each.wait_p95_s<=1h")
+    gpus = {queue: quotas["nvidia.com/gpu"] for queue, quotas in frame.attrs["quotas"].items()}
+    assert sum(gpus.values()) == 128 and gpus["vision"] > 48
+    assert cluster_figure(frame, "wait_p95_s")["best"] <= 3600
+
+
+def test_when_gives_a_row_for_each_waiting_job(tmp_path: Path) -> None:
+    (tmp_path / "known.csv").write_text("job,runtime\neval-5,12m\ntune-3,2h\ntrain-3,3h\n")
+    cluster = Path(__file__).parents[2] / "examples" / "saved-cluster.yaml"
+    now = datetime.datetime(2026, 3, 2, 12, tzinfo=datetime.timezone.utc)
+    frame = requeue_sim.when(cluster, now=now, durations=tmp_path / "known.csv", arrivals=0, out=tmp_path / "out")
+    admitted = frame.set_index("job")["admitted_p50_s"]
+    assert (admitted["eval-4"], admitted["pretrain"]) == (602, math.inf)
+    pd.testing.assert_frame_equal(requeue_sim.load(tmp_path / "out"), frame)

@@ -23,6 +23,19 @@ pub struct QuotaKey {
     pub value: i64,
     /// It bounds borrowing or lending, and so is no part of the total.
     pub is_limit: bool,
+    /// It is a limit that may not be above its owner's quota.
+    pub is_part: bool,
+    /// For a queue's own quota, what the queue's jobs take of it.
+    pub asks: Vec<Ask>,
+}
+
+/// What a job of one class takes of a quota.
+#[derive(Clone, Copy, Debug)]
+pub struct Ask {
+    pub class: usize,
+    pub amount: i64,
+    /// How many flavors the job can choose from, this one among them.
+    pub flavors: usize,
 }
 
 impl SharedQuota {

@@ -1,6 +1,6 @@
 //! All that a system declares. The registry in `systems` lists these, and nothing else knows them by name.
 
-use super::{Context, ControllerSetup, Knob, SchedulerContext, SchedulerSetup, TimeChart, Working};
+use super::{Context, ControllerSetup, Knob, ReadSaved, SchedulerContext, SchedulerSetup, TimeChart, Working};
 use crate::doc::{Error, Node, Warning};
 use crate::model::PodSpec;
 use crate::read::WorkloadKind;
@@ -20,6 +20,8 @@ pub struct System {
     pub charts: &'static [TimeChart],
     /// The settings that `tune` may search.
     pub knobs: &'static [Knob],
+    /// How `when` finds its jobs in a dump of a cluster.
+    pub saved: Option<ReadSaved>,
 }
 
 impl System {
@@ -34,6 +36,7 @@ impl System {
             metrics: &[],
             knobs: &[],
             charts: &[],
+            saved: None,
         }
     }
 

@@ -11,6 +11,7 @@ mod merge;
 mod pack;
 mod place;
 mod plan;
+mod quota;
 mod reading;
 mod report;
 mod run;
@@ -19,6 +20,7 @@ mod shared;
 mod trace;
 mod tune;
 mod validate;
+mod when;
 
 use clap::{Parser, Subcommand};
 use std::io::Write;
@@ -51,12 +53,16 @@ commands! {
     Tune tune,
     /// What is the cheapest cluster that meets my targets?
     Plan plan,
+    /// How should I split the quota that I have between teams?
+    Quota quota,
     /// How much fits under each scoring?
     Pack pack,
     /// Where do these pods go, and why?
     Place place,
     /// What happened in one replication, and why did this job wait?
     Trace trace,
+    /// When will each waiting job start, and what holds it up?
+    When when,
     /// What will these files really do?
     Explain explain,
     /// Is anything wrong with these files?

@@ -6,6 +6,7 @@
 mod build;
 mod cluster;
 mod doubts;
+mod dump;
 mod ignore;
 mod include;
 pub mod init;
@@ -25,6 +26,7 @@ mod workload;
 
 pub use crate::systems::WORKLOAD_KINDS;
 pub use build::Built;
+pub use dump::Dump;
 pub use include::path_of;
 pub use metrics::{metric_named, metrics};
 pub use opening::open_objects;
@@ -48,6 +50,7 @@ built_ins![
     "kueue-timeout",
     "outage-backoff",
     "queue-order",
+    "team-quotas",
     "checkpoint-interval",
     "inference-startup",
     "retry-storm",

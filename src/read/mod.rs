@@ -10,6 +10,7 @@ mod namespaces;
 mod node;
 mod pod;
 mod policies;
+mod status;
 mod workload;
 
 pub use dist::{dist, gap, optional_dist};
@@ -22,4 +23,5 @@ pub use pod::{
     Surroundings, amount, amounts, bare_pod, belongs_to_node, has_ended, pod, probe, requests_and_limits, spread,
 };
 pub use policies::{namespace_of, policies};
+pub use status::{Conditions, instant};
 pub use workload::{REPLICAS, Sets, WorkloadKind, claim_domain, looks_at, name_of, pod_sets, replicas, seconds};

@@ -12,3 +12,4 @@ pub mod search;
 pub mod story;
 pub mod validate;
 pub mod verdict;
+pub mod when;

@@ -1,4 +1,4 @@
-//! Searches for settings (`tune`) and for node counts (`plan`).
+//! Searches for settings (`tune`), for node counts (`plan`) and for a split of the quota (`quota`).
 //!
 //! The methods see only numbered values and a [`trials::Subject`] that runs them, so that they can be tested on
 //! formulas. [`subject`] makes a scenario into one.
@@ -10,12 +10,14 @@ mod ladder;
 mod limit;
 mod patch;
 mod plan;
+mod quota;
 mod span;
 mod subject;
 mod trials;
 mod tune;
 
 pub use plan::{Plan, PlanRequest};
+pub use quota::{QuotaRequest, QuotaStudy};
 pub use span::Span;
 pub use tune::{LEAST_BUDGET, Tune, TuneRequest, Tuning};
 

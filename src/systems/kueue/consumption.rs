@@ -11,6 +11,8 @@ struct Account {
     admitted: f64,
     jobs: u32,
     updated: Time,
+    /// It began with what a cluster had on record, which counts the jobs that were admitted then.
+    is_resumed: bool,
 }
 
 pub struct Consumption<'a> {
@@ -44,10 +46,15 @@ impl Account {
 
 impl<'a> Consumption<'a> {
     pub fn new(kueue: &'a Kueue) -> Self {
-        let weight = |name| kueue.config.usage_sharing.as_ref()?.weights.get(name).copied();
+        let weight = |name: &String| kueue.config.usage_sharing.as_ref()?.weights.get(name).copied();
         let weights =
             kueue.queues.columns.iter().map(|column| column.real(1) * weight(&column.resource).unwrap_or(1.0));
-        Self { kueue, accounts: vec![Account::default(); kueue.lines.weights.len()], weights: weights.collect() }
+        let account = |local: &Option<usize>| {
+            let recorded = local.map_or(&[][..], |local| &kueue.queues.locals[local].consumed);
+            let consumed = recorded.iter().map(|(name, amount)| amount * weight(name).unwrap_or(1.0)).sum();
+            Account { consumed, is_resumed: !recorded.is_empty(), ..Account::default() }
+        };
+        Self { kueue, accounts: kueue.lines.locals.iter().map(account).collect(), weights: weights.collect() }
     }
 
     /// None where usage has no bearing on a queue's order.
@@ -100,7 +107,9 @@ impl<'a> Consumption<'a> {
             account.jobs += 1;
             account.admitted += amount;
             account.update(now, settings);
-            account.consumed += settings.pull(settings.interval) * amount;
+            if now > 0 || !account.is_resumed {
+                account.consumed += settings.pull(settings.interval) * amount;
+            }
         } else {
             account.jobs -= 1;
             account.admitted = if account.jobs == 0 { 0.0 } else { account.admitted - amount };

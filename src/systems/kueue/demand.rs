@@ -4,6 +4,7 @@ use super::config::Config;
 use super::members::Member;
 use super::queues::{ClusterQueue, Flavor, Queues, ResourceGroup};
 use super::topology::{Compactness, Wish};
+use crate::api::Ask;
 use crate::doc::Field;
 use crate::model::{Class, PodSet, Route, Selector};
 use crate::policy::quota::Charge;
@@ -111,6 +112,20 @@ impl Demand {
             demand.sets.push(own);
         }
         (demand, fault)
+    }
+
+    /// What a job of its `class` takes of a column, if it can be admitted with that flavor.
+    pub fn ask(&self, class: usize, column: usize, queues: &Queues) -> Option<Ask> {
+        let mut ask = Ask { class, amount: 0, flavors: 1 };
+        for (set, need) in self.sets.iter().flat_map(|set| set.needs.iter().map(move |need| (set, need))) {
+            let offers = &queues.all[self.queue].groups[need.group].offers;
+            let mut costs = need.choices.iter().flat_map(|choice| need.costs(&offers[choice.offer].columns, set.count));
+            if let Some((_, amount)) = costs.find(|cost| cost.0 == column) {
+                ask.amount = ask.amount.saturating_add(amount);
+                ask.flavors = ask.flavors.max(need.choices.len());
+            }
+        }
+        (ask.amount > 0).then_some(ask)
     }
 }
 

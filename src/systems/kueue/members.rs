@@ -112,7 +112,7 @@ impl Member {
             return None;
         }
         let name = named.clone().or_else(|| reader.local("default").map(|_| "default".into()));
-        let queue = match reader.why_unmanaged(named.is_some()).filter(|_| !is_dumped) {
+        let queue = match reader.why_unmanaged(named.is_some()).filter(|_| !is_dumped && reader.saved().is_none()) {
             Some(why) if reader.is_suspended() => Err(format!("it is suspended, and nothing resumes it, as {why}")),
             Some(why) => {
                 named.inspect(|_| source.field.warn("trap", format!("runs outside Kueue and its quota, as {why}")));
@@ -134,7 +134,15 @@ impl Member {
 
 impl<'a> Reader<'_, 'a> {
     fn kind(&self) -> &str {
-        self.source.objects.first().map_or("", Field::kind)
+        match self.saved() {
+            Some(spec) => spec.get("owner").node().and_then(|kind| kind.text()).unwrap_or_default(),
+            None => self.source.objects.first().map_or("", Field::kind),
+        }
+    }
+
+    /// The `spec` of a Workload from a dump, which Kueue has taken on already.
+    fn saved(&self) -> Option<Field<'a>> {
+        Some(self.source.object(&[super::saved::KIND])?.get("spec"))
     }
 
     fn label(&self, key: &'a str) -> Option<Field<'a>> {
@@ -188,6 +196,10 @@ impl<'a> Reader<'_, 'a> {
         let Queues { all, locals, implied, .. } = self.queues;
         if *implied {
             return Ok(0);
+        }
+        let admitted_by = self.saved().and_then(|spec| spec.get("admittedBy").opt(Text));
+        if let Some(index) = admitted_by.and_then(|name| all.iter().position(|queue| queue.name == name)) {
+            return Ok(index);
         }
         let name = name.ok_or("it names no queue, and manageJobsWithoutQueueName is on")?;
         // The scenario's own key may name a ClusterQueue, and so may a label where no LocalQueue is given at all.
@@ -254,7 +266,7 @@ impl<'a> Reader<'_, 'a> {
         let (classes, of_pods) = (&self.queues.priorities, self.sets[0].spec.priority);
         let label = self.label(PRIORITY_LABEL);
         let name = label.as_ref().and_then(|label| label.opt(Text));
-        if let Some(priority) = self.source.field.get("priority").opt(INT32) {
+        if let Some(priority) = self.saved().as_ref().unwrap_or(&self.source.field).get("priority").opt(INT32) {
             return Ok(priority);
         }
         let Some((label, name)) = label.zip(name) else {

@@ -24,6 +24,7 @@ mod preemption;
 mod queues;
 mod rota;
 mod rules;
+mod saved;
 mod seating;
 #[cfg(test)]
 mod tests;
@@ -41,6 +42,7 @@ use crate::base::random::Key;
 use crate::base::time::{self, NEVER};
 use crate::doc::Field;
 use crate::model::Model;
+use crate::read::WorkloadKind;
 use config::{Config, Wait};
 use demand::Demand;
 use members::{Member, PodsReady};
@@ -60,6 +62,8 @@ pub const SYSTEM: System = System {
     metrics: figures::METRICS,
     charts: &[figures::CHART],
     knobs: knobs::KNOBS,
+    workloads: &[WorkloadKind::new(saved::KIND, saved::pod_sets)],
+    saved: Some(saved::read),
     ..System::named("kueue")
 };
 
@@ -184,7 +188,10 @@ impl ControllerSetup for Kueue {
     }
 
     fn quotas(&self) -> Vec<SharedQuota> {
-        self.queues.shared()
+        self.queues.shared(|queue, column| {
+            let own = |class: &usize| self.demands[*class].queue == queue && self.faults[*class].is_none();
+            (0..self.demands.len()).filter(own).filter_map(|class| self.demands[class].ask(class, column, &self.queues)).collect()
+        })
     }
 
     fn interests(&self) -> Interests {

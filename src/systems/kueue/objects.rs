@@ -88,7 +88,10 @@ pub fn read(field: &Field, config: &Config, model: &Model) -> Queues {
 fn local_queue(object: &Field) -> LocalQueue {
     let spec = object.get("spec");
     spec.warn_of_misspelt(&["clusterQueue", "stopPolicy", "fairSharing"]);
+    let consumed = object.unlisted().at("status.fairSharing.admissionFairSharingStatus.consumedResources").entries();
+    let real = |(resource, amount): (&str, Field)| Some((resource.into(), amount.opt(Quantity)?.milli() as f64 / 1000.0));
     LocalQueue {
+        consumed: consumed.into_iter().filter_map(real).collect(),
         namespace: object.at("metadata.namespace").opt(Text),
         name: name_of(object),
         cluster_queue: spec.get("clusterQueue").need(Text),

@@ -2,7 +2,7 @@
 
 use super::policies::Policies;
 use super::topology::Layout;
-use crate::api::{QuotaKey, SharedQuota};
+use crate::api::{Ask, QuotaKey, SharedQuota};
 use crate::base::quantity::Quantity;
 use crate::doc::KeyPath;
 use crate::model::{Labels, NodeSpec, Selector, Taint, Toleration, in_thousandths, quantity_of};
@@ -81,6 +81,8 @@ pub struct LocalQueue {
     pub cluster_queue: String,
     pub weight: f64,
     pub stopped: bool,
+    /// What its status says that it has lately used, in cores, GPUs, bytes or units.
+    pub consumed: Vec<(String, f64)>,
 }
 
 impl Flavor {
@@ -115,8 +117,9 @@ impl Queues {
         format!("{} {}{flavor}", column.quantity(amount), column.resource)
     }
 
-    /// What is written for each column. It is empty for the queue that stands for the cluster.
-    pub fn shared(&self) -> Vec<SharedQuota> {
+    /// What is written for each column. It is empty for the queue that stands for the cluster. `asks` is given a node
+    /// and a column.
+    pub fn shared(&self, asks: impl Fn(usize, usize) -> Vec<Ask>) -> Vec<SharedQuota> {
         let empty = |column: &Column| {
             let Flavor { name, labels, .. } = &self.flavors[column.flavor];
             SharedQuota { resource: column.resource.clone(), flavor: name.clone(), labels: labels.clone(), keys: Vec::new() }
@@ -124,7 +127,8 @@ impl Queues {
         let mut quotas: Vec<_> = self.columns.iter().filter(|_| !self.implied).map(empty).collect();
         for &WrittenAmount { node, column, key, ref path, value } in self.amounts.iter().filter(|_| !self.implied) {
             let (owner, is_limit) = (self.name(node).into(), key != "nominalQuota");
-            quotas[column].keys.push(QuotaKey { owner, name: key, path: path.clone(), value, is_limit });
+            let (is_part, asks) = (key == "lendingLimit", if is_limit { Vec::new() } else { asks(node, column) });
+            quotas[column].keys.push(QuotaKey { owner, name: key, path: path.clone(), value, is_limit, is_part, asks });
         }
         quotas
     }

@@ -81,7 +81,7 @@ impl Kueue {
 
     fn warn_of_unbacked_quota(&self, field: &Field, clients: &[Clientele], model: &Model) {
         let queues = &self.queues;
-        let quotas = queues.shared();
+        let quotas = queues.shared(|_, _| Vec::new());
         let asked: BTreeSet<usize> = clients.iter().flat_map(|own| &own.columns).copied().collect();
         for index in asked.into_iter().filter(|_| !model.nodes.is_empty()) {
             let (column, quota) = (&queues.columns[index], &quotas[index]);

@@ -30,6 +30,8 @@ pub struct Lines {
     pub lanes: Vec<Vec<usize>>,
     /// By lane, the weight of its LocalQueue.
     pub weights: Vec<f64>,
+    /// By lane, its LocalQueue, if it is one.
+    pub locals: Vec<Option<usize>>,
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -58,6 +60,7 @@ impl Lines {
             let lane = *lanes.entry((queue, local)).or_insert_with(|| {
                 lines.lanes[queue].push(lines.weights.len());
                 lines.weights.push(local.map_or(1.0, |local| queues.locals[local].weight));
+                lines.locals.push(local);
                 lines.weights.len() - 1
             });
             demand.line = *ids.entry((kind, lane)).or_insert_with(|| {

@@ -30,6 +30,7 @@ use planner::{Grade, Planner};
 use pools::{Planned, Survey};
 use quota::{Growth, Raise};
 use targets::Targets;
+pub(super) use targets::{is_delay, patience};
 
 /// Today's load, as a point holds it.
 const TODAY: usize = 1000;

@@ -118,12 +118,12 @@ impl Targets {
     }
 }
 
-fn is_delay(requirement: &Requirement) -> bool {
+pub fn is_delay(requirement: &Requirement) -> bool {
     requirement.at_most && DELAYS.contains(&requirement.metric)
 }
 
 /// A workload starves once it waits twice as long as it should, and at least ten minutes longer. In whole minutes.
-fn patience(seconds: f64) -> f64 {
+pub fn patience(seconds: f64) -> f64 {
     ((2.0 * seconds).max(seconds + 600.0) / 60.0).round() * 60.0
 }
 
