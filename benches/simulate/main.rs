@@ -5,7 +5,7 @@ mod models;
 mod simcore_queue;
 
 use criterion::{Criterion, SamplingMode, Throughput};
-use models::{fair_queues, full_cohort, gangs, month, placement, pools, queue, queues, services, spread};
+use models::{fair_queues, full_cohort, gangs, month, placement, pools, queue, queues, services, spread, under};
 use requeue_sim::{Packing, Scenario};
 use serde_json::Value;
 use std::fmt::Write;
@@ -63,6 +63,9 @@ fn simulations(criterion: &mut Criterion) {
     bench("100 Kueue queues, sampled", queues, 1, 1);
     bench("96 Kueue queues, fair sharing", fair_queues, 1, 1);
     bench("100 Kueue queues, reclaim in a full cohort", full_cohort, 1, 1);
+    bench("Coscheduling", || under("coscheduling"), 1, 1);
+    bench("Volcano", || under("volcano"), 1, 1);
+    bench("KAI", || under("kai"), 1, 1);
     bench("50,000 nodes", || placement(50_000, 100, 8), 1, 1);
     bench("50,000 nodes, sampled", || placement(50_000, 0, 8), 1, 1);
     bench("10,000 shapes", || placement(5000, 100, 10_000), 1, 1);

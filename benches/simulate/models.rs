@@ -75,6 +75,17 @@ pub fn spread(percent: u32) -> Value {
     scenario
 }
 
+/// Gangs of four pods on 2,000 nodes at 75% load, under the scheduler of this name.
+pub fn under(scheduler: &str) -> Value {
+    let mut scenario = placement(2000, 0, 8);
+    scenario["scheduler"] = scheduler.into();
+    for workload in workloads(&mut scenario) {
+        workload["pods"]["count"] = 4.into();
+        workload["arrivals"]["perHour"] = workload["arrivals"]["perHour"].as_f64().map(|pods| pods / 4.0).into();
+    }
+    scenario
+}
+
 /// 100 ClusterQueues in one cohort, with little more quota than their jobs need.
 pub fn queues() -> Value {
     let mut scenario = placement(5000, 0, 100);

@@ -11,6 +11,8 @@ pub struct Context<'c, 'a> {
     pub controllers: &'c Field<'a>,
     /// The scenario's `cluster.objects`.
     pub cluster_objects: &'c Field<'a>,
+    /// The scenario's `scheduler`.
+    pub scheduler: &'c Field<'a>,
     pub workloads: &'c [WorkloadSource<'a>],
     pub model: &'c mut Model,
 }
@@ -71,11 +73,41 @@ pub struct SchedulerContext<'c, 'a> {
     pub model: &'c Model,
     /// By shape, whether it places those pods.
     pub serves: &'c [bool],
+    /// The name under `scheduler.use`, if that has given it every pod.
+    pub chosen_as: Option<&'static str>,
+    /// Empty where the pods come from no scenario.
+    pub workloads: &'c [WorkloadSource<'a>],
     /// The mix of pods to expect.
     pub typical: &'c dyn Fn() -> Typical,
 }
 
-impl SchedulerContext<'_, '_> {
+impl<'a> SchedulerContext<'_, 'a> {
+    pub fn serves_set(&self, set: &PodSet) -> bool {
+        set.shapes.first().is_some_and(|shapes| self.serves[shapes.created as usize])
+    }
+
+    /// Where a workload is written.
+    pub fn workload(&self, workload: usize) -> Option<&Field<'a>> {
+        self.workloads.get(workload).map(|source| &source.field)
+    }
+
+    /// Each pod set that it places, with where its workload is written.
+    pub fn served_sets(&self) -> impl Iterator<Item = (&PodSet, &Field<'a>)> {
+        let sets = self.model.classes.iter().flat_map(|class| class.sets.iter().map(|set| (set, class.workload)));
+        sets.filter(|(set, _)| self.serves_set(set)).filter_map(|(set, workload)| Some((set, self.workload(workload)?)))
+    }
+
+    /// Warns if it places pods that have not asked for it by `name`, because no pod has.
+    pub fn warn_if_unasked(&self, name: &str) {
+        let mut unasked = self.served_sets().filter(|(set, _)| !set.spec.bare && set.spec.scheduler != name);
+        if let Some((_, field)) = unasked.next().filter(|_| self.chosen_as.is_none()) {
+            let message = format!(
+                "lacks `schedulerName: {name}`, and is simulated as if it had it; add it, or another scheduler places its pods"
+            );
+            field.warn("trap", message);
+        }
+    }
+
     /// How long each decision takes, from the section's `podsPerSecond`.
     pub fn decision_time(&self) -> Time {
         self.section.get("podsPerSecond").opt(Real(1e-3, 1e9)).map_or(0, |rate| time::from_seconds(1.0 / rate))

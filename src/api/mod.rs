@@ -27,6 +27,6 @@ pub use knob::{Ceiling, Counts, Knob, Searched};
 pub use order::{Adoption, Command, NodeOrder, Note, Order, Orders, PodOrder, PodRange, Submission};
 pub use quota::{Ask, QuotaKey, SharedQuota};
 pub use saved::{ReadSaved, SavedCluster, SavedJob, SavedPod, SavedState};
-pub use scheduler::{Backlog, Cycle, Decision, Placer, Scheduler, SchedulerSetup, Unschedulable, Working};
+pub use scheduler::{Backlog, Cycle, Decision, Placer, Scheduler, SchedulerSetup, Stay, Unschedulable, Working};
 pub use system::{Choices, ControllerEntry, FileKey, Kindless, Listing, OwnRequests, SchedulerEntry, System};
 pub use transaction::{Placers, Transaction, Trial};

@@ -3,7 +3,7 @@
 //! One has two parts. Its [`Placer`] filters and scores nodes for one pod, and anybody can ask it through a
 //! [`Transaction`]. Its [`Scheduler`] owns the queue of waiting pods, and makes the decisions.
 
-use super::Transaction;
+use super::{Transaction, WorkloadGroup};
 use crate::base::random::Key;
 use crate::base::time::Time;
 use crate::cluster::{Nodes, PodId, Spot, Step, World};
@@ -32,6 +32,11 @@ pub trait SchedulerSetup: Send + Sync {
         true
     }
 
+    /// What it reports on beside the cluster and the workloads, such as its queues.
+    fn workload_groups(&self) -> Vec<WorkloadGroup> {
+        Vec::new()
+    }
+
     /// What it will do, in sentences.
     fn describe(&self) -> Vec<String>;
 }
@@ -42,6 +47,16 @@ pub trait Placer {
 
     /// Decides as [`Self::pick`] does, but by a plain scan that keeps its working.
     fn scan(&mut self, nodes: &Nodes, shape: ShapeId) -> Working;
+
+    /// How much it likes one node, by what that node alone holds. The pod need not fit.
+    fn score(&mut self, _nodes: &Nodes, _shape: ShapeId, _node: NodeId) -> i32 {
+        0
+    }
+
+    /// Which GPUs a pod takes on a node that has room for it.
+    fn spot(&self, nodes: &Nodes, shape: ShapeId, node: NodeId) -> Spot {
+        nodes.spot(node, nodes.model.shape(shape))
+    }
 
     /// Whether it must hear of every pod that comes or goes, in trials too.
     fn counts_pods(&mut self) -> bool {
@@ -100,6 +115,16 @@ pub trait Scheduler {
     /// Any scheduler's pod has really come to a node, or with -1 left it. A cycle follows at this instant.
     fn follow(&mut self, _now: Time, _shape: ShapeId, _node: NodeId, _change: i32) {}
 
+    /// Whether [`Self::track`] is called, and a cycle follows [`Self::forget`].
+    fn tracks_pods(&self) -> bool {
+        false
+    }
+
+    /// Any scheduler's pod has come to a point of its stay on a node. With true, a cycle follows at this instant.
+    fn track(&mut self, _pod: PodId, _stay: Stay, _world: &World) -> bool {
+        false
+    }
+
     /// The pods that it has found no node for, and that more nodes might help.
     fn unschedulable(&self) -> Vec<Unschedulable> {
         Vec::new()
@@ -107,6 +132,17 @@ pub trait Scheduler {
 
     /// Adds its own metrics, at the end of the run.
     fn report(&mut self, _cluster: &mut Values) {}
+}
+
+/// The points of a pod's stay on its node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stay {
+    Begins,
+    /// Its requests have changed, from those of this shape.
+    Resized(ShapeId),
+    /// It is being deleted, and keeps its room for now.
+    IsEnding,
+    Ends,
 }
 
 /// What a scheduler has left after a cycle.

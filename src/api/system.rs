@@ -70,7 +70,7 @@ pub struct SchedulerEntry {
     pub read: fn(&SchedulerContext) -> Box<dyn SchedulerSetup>,
     /// Whether it places a pod. Of those that say so, the first in the registry does.
     pub claims: fn(&PodSpec, Listing) -> bool,
-    /// The values of its section's `policy`, which `pack` compares.
+    /// The names by which `scheduler.use` and `pack` choose it, beside its own. Each stands for some settings.
     pub policies: &'static [&'static str],
     pub own_requests: Option<OwnRequests>,
 }
@@ -88,6 +88,11 @@ impl Listing {
     /// The usual claim: every pod if the scheduler is alone, and beside another the pods that ask for it by `name`.
     pub fn claims(self, pod: &PodSpec, name: &str) -> bool {
         self == Self::Alone || (self == Self::Beside && pod.scheduler == name)
+    }
+
+    /// The claim of a scheduler that pods ask for by `name`. If it is alone, pods with no manifest need not.
+    pub fn claims_by_name(self, pod: &PodSpec, name: &str) -> bool {
+        pod.scheduler == name || (self == Self::Alone && pod.bare && pod.scheduler.is_empty())
     }
 }
 

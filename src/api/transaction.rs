@@ -96,6 +96,25 @@ impl<'t, 's> Transaction<'t, 's> {
         self.placers.of(shape).pick(&self.world.nodes, shape)
     }
 
+    /// The best of some nodes for a pod, by [`Self::score`]. Of equals, the first.
+    pub fn pick_among(&mut self, shape: ShapeId, nodes: &[NodeId]) -> Option<Spot> {
+        let fits = |&node: &NodeId| self.world.nodes.fits(node, self.world.model.shape(shape));
+        let mut feasible: Vec<NodeId> = nodes.iter().copied().filter(fits).collect();
+        self.keep_admitted(shape, &mut feasible);
+        let node = feasible.into_iter().rev().max_by_key(|&node| self.score(node, shape))?;
+        Some(self.spot(node, shape))
+    }
+
+    /// How much the shape's scheduler likes a node, by what that node alone holds.
+    pub fn score(&mut self, node: NodeId, shape: ShapeId) -> i32 {
+        self.placers.of(shape).score(&self.world.nodes, shape, node)
+    }
+
+    /// Where the shape's scheduler would put a pod on a node that has room for it.
+    pub fn spot(&mut self, node: NodeId, shape: ShapeId) -> Spot {
+        self.placers.of(shape).spot(&self.world.nodes, shape, node)
+    }
+
     /// Whether pods on other nodes can keep this shape off a node.
     pub fn is_relational(&mut self, shape: ShapeId) -> bool {
         self.placers.of(shape).is_relational(shape)

@@ -3,7 +3,7 @@
 /// How much of a whole GPU one unit of a resource is. `None` if the resource is no accelerator.
 pub fn share_of_gpu(resource: &str) -> Option<f64> {
     let (_, name) = resource.rsplit_once('/')?;
-    let is_whole = matches!(name, "gpu" | "tpu" | "gaudi" | "neuron" | "i915" | "xe");
+    let is_whole = matches!(name, "gpu" | "pgpu" | "tpu" | "gaudi" | "neuron" | "i915" | "xe");
     if is_whole { Some(1.0) } else { share_of_slice(name.strip_prefix("mig-")?) }
 }
 

@@ -17,7 +17,7 @@ pub struct Args {
     nodes: PathBuf,
     /// `kubectl get pods -A` as YAML or JSON, or a pod list of that trace
     pods: PathBuf,
-    /// Built-in policies, or configuration files of kube-scheduler or CubeMaster; the first is the baseline
+    /// Schedulers and policies, such as kube, volcano, kai or fgd, or their configuration files; the first is the baseline
     #[arg(long, value_name = "P,Q", value_delimiter = ',', default_values_t = policies().map(String::from))]
     policy: Vec<String>,
     /// What the pods ask for in all, as a multiple of the GPUs (of the CPU, with no GPUs)

@@ -85,6 +85,7 @@ pub fn read(reader: &Reader, root: &Field) -> Option<Built> {
     let controllers = systems::read_controllers(&mut Context {
         controllers: &root.get("controllers"),
         cluster_objects: &root.at("cluster.objects"),
+        scheduler: &root.get("scheduler"),
         workloads: &workloads,
         model: &mut model,
     });
@@ -101,7 +102,9 @@ pub fn read(reader: &Reader, root: &Field) -> Option<Built> {
         model.run_in = model.needed_run_in(controllers.iter().any(|setup| setup.fixed_capacity().is_some()));
     }
     model.run_in = model.lives.iter().map(|life| life.inherited_since()).fold(model.run_in, u64::max);
-    let schedulers = systems::read_schedulers(&root.get("scheduler"), &model, &|| Typical::of_workloads(&model));
+    model.reports_sizes = root.at("scheduler.use").exists();
+    let schedulers =
+        systems::read_schedulers(&root.get("scheduler"), &model, &workloads, &|| Typical::of_workloads(&model));
     let simulation =
         Simulation { model, schedulers: schedulers.setups, scheduler_of: schedulers.of_shape, controllers };
     if simulation.tells_devices_apart()

@@ -39,6 +39,7 @@ impl Includer {
     fn resolve(&mut self, node: &Node, path: &[&str]) -> Node {
         let result = match path {
             ["sweep" | "variants"] => return node.clone(),
+            ["scheduler"] if node.text().is_some() && !node.is_null() => return node.map([("use", node.clone())]),
             _ if holds_objects(path) && !node.is_null() => self.objects(node, path).map(|objects| node.list(objects)),
             [_, _, .., "samples"] if node.text().is_some() && !path.contains(&"labels") => super::samples::read(node),
             ["workloads", _, "traffic", "cores"] if super::samples::names_file(node) => super::samples::demand(node),

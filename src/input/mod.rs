@@ -45,6 +45,7 @@ built_ins![
     "cpu-boost",
     "morning-peak",
     "scheduler-scoring",
+    "gang-schedulers",
     "gpu-packing",
     "sandbox-burst",
     "kueue-timeout",

@@ -19,6 +19,9 @@ pub const KINDS: &[&str] = &[
     "ResourceSlice",
     "ClusterTrainingRuntime",
     "TrainingRuntime",
+    "PodGroup",
+    "ClusterTopology",
+    "ClusterTopologyBinding",
     PARTIAL_LIST,
 ];
 

@@ -98,6 +98,12 @@ impl Scenario {
         if matches!(spelling, "replications" | "seed" | "ignore") {
             return self.holding(&self.tree.with(&[Step::Key(spelling.into())], value.clone()));
         }
+        // A name chooses among the schedulers, and leaves each its section.
+        let spelling = if spelling == "scheduler" && value.text().is_some() && !value.is_null() {
+            "scheduler.use"
+        } else {
+            spelling
+        };
         let keys = self.settable.get(spelling, self);
         let found = match find_keys(&keys, spelling) {
             Lookup::Found(found) => found,

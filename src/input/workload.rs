@@ -46,7 +46,10 @@ pub fn read<'a>(
     let (objects, kinds) = (objects(&field), systems::workload_kinds().collect::<Vec<_>>());
     let mut sets = match objects.is_empty() {
         true => vec![bare_set(name, &field, surroundings)],
-        false => read::pod_sets(&objects, cluster_objects, &kinds, surroundings),
+        false => {
+            let pod_groups = field.get("manifest").objects(|kind| kind == Some("PodGroup"));
+            read::pod_sets(&[&objects[..], &pod_groups].concat(), cluster_objects, &kinds, surroundings)
+        }
     };
     if sets.is_empty() {
         field.get("manifest").invalid("makes no pods: its replicas are 0, or it wraps a kind that needs `podSets`");

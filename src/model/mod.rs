@@ -1,6 +1,7 @@
 //! A scenario as numbers and ids: what is simulated, with no YAML and nothing that changes during a run.
 
 mod catalog;
+mod grouping;
 mod labels;
 mod management;
 mod namesakes;
@@ -13,6 +14,7 @@ mod snapshot;
 mod workload;
 
 pub use catalog::{Catalog, NodeSet, Shape, ShapeId};
+pub use grouping::{GroupSpec, Pack};
 pub use labels::{
     GPU_PRODUCT, HOSTNAME, Labels, NodeRules, NodeTerm, Operator, Requirement, Selector, Taint, Toleration, ZONE,
 };
@@ -55,6 +57,8 @@ pub struct Model {
     pub bottlenecks: Vec<Bottleneck>,
     /// How long a pod that does not say tolerates a node that is known to be lost.
     pub eviction_delay: Time,
+    /// Whether jobs of each size are reported on.
+    pub reports_sizes: bool,
     /// The cluster has a node beyond those listed, which is always Ready.
     pub has_control_plane_node: bool,
     /// How many images a node pulls at once. None is the kubelet's default: one.

@@ -1,6 +1,7 @@
 //! Workloads: when their jobs come, what pods they have, and how those start and run.
 
 use super::catalog::ShapeId;
+use super::grouping::Grouping;
 use super::labels::{Labels, Toleration};
 use super::management::Management;
 use super::pod::{Container, PodSpec};
@@ -272,7 +273,9 @@ pub struct PodSet {
     /// A new pod has the name of the one before it, so it cannot be made until that one's object is gone.
     pub fixed_names: bool,
     pub management: Management,
+    /// A gang under every scheduler.
     pub gang: Option<Gang>,
+    pub grouping: Grouping,
     pub starts_after: Vec<Prerequisite>,
     pub clique: Option<Clique>,
     /// A controller may pick one of these for each attempt.

@@ -45,7 +45,9 @@ impl Copies<'_, '_> {
                 Some(group) => format!("{name}/{replica}/{}/{copy}", group.id),
                 None => format!("{name}/{replica}"),
             });
-            sets.sets.push(PodSet { clique: Some(clique), gang: Some(Gang { id, min: min_available }), ..set.clone() });
+            let mut set = PodSet { clique: Some(clique), ..set.clone() };
+            set.grouping.gang = Some(Gang { id, min: min_available });
+            sets.sets.push(set);
         }
     }
 }

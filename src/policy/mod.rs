@@ -4,6 +4,7 @@
 pub mod attached;
 pub mod cliques;
 pub mod framework;
+pub mod gangs;
 pub mod line;
 pub mod queue;
 pub mod quota;

@@ -52,6 +52,7 @@ fn scenario(draws: &mut Stream) -> Scenario {
         one_of(draws, json!(["fixed", "random"])),
     );
     let gpu = json!({"gpu": {"policy": one_of(draws, crate::study::pack::policies().collect()), "ties": ties}});
+    let gang = one_of(draws, json!(["volcano", "volcano-binpack", "kai", "kai-spread"]));
     let kube = json!({"kube": {"config": config, "ties": ties}});
     let taints = one_of(
         draws,
@@ -62,7 +63,7 @@ fn scenario(draws: &mut Stream) -> Scenario {
         "small": {"count": draws.below(100), "allocatable": {"cpu": "7910m", "memory": "29985240Ki", "pods": 3}, "labels": {"size": "small"}, "taints": taints},
     });
     let workloads: Value = (0..1 + draws.below(16)).map(|app| (format!("app{app}"), pod(draws, app))).collect();
-    let scheduler = one_of(draws, json!([kube, kube, gpu]));
+    let scheduler = one_of(draws, json!([kube, kube, gpu, gang, gang]));
     Scenario::parse(&json!({"cluster": {"pools": pools}, "scheduler": scheduler, "workloads": workloads}).to_string())
         .unwrap()
 }

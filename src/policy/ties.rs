@@ -3,7 +3,7 @@
 use crate::base::random::{Key, Stream};
 use crate::doc::Field;
 use crate::doc::format::Choice;
-use crate::model::{NodeId, NodeSet};
+use crate::model::{NodeId, NodeSet, NodeSpec};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TieRule {
@@ -36,6 +36,14 @@ impl Ties {
         let mut ranks: Vec<u32> = if rule == TieRule::Fixed { (0..nodes as u32).collect() } else { Vec::new() };
         stream.shuffle(&mut ranks);
         Self { stream, rule, ranks }
+    }
+
+    /// Ties go to the first name.
+    pub fn by_name(nodes: &[NodeSpec]) -> Self {
+        let (mut order, mut ranks): (Vec<usize>, _) = ((0..nodes.len()).collect(), vec![0; nodes.len()]);
+        order.sort_by_key(|&node| &nodes[node].name);
+        (0..).zip(order).for_each(|(rank, node)| ranks[node] = rank);
+        Self { stream: Key::default().stream(), rule: TieRule::Fixed, ranks }
     }
 
     /// A node that is added to the list comes last in a fixed order.

@@ -3,6 +3,7 @@
 mod devices;
 mod dist;
 mod foreign;
+pub mod groups;
 mod job;
 mod job_set;
 mod labels;

@@ -1,6 +1,7 @@
 //! A pod or a pod template.
 
 use super::devices::Devices;
+use super::groups::{KAI_CLASSES, KAI_SCHEDULER, claim_gpu_fraction};
 use super::labels::{node_terms, selector, tolerations};
 use super::namespaces::Namespaces;
 use crate::base::time::{NEVER, SECOND, Time};
@@ -56,6 +57,10 @@ impl Surroundings {
             }
         }
         found
+    }
+
+    pub fn priority_of(&self, class: &str) -> Option<i64> {
+        self.priorities.get(class).map(|class| class.0)
     }
 
     /// Adds the selectors of the Services in front of a pod to what it is spread by.
@@ -143,7 +148,8 @@ pub fn labelled_pod(metadata: &Field, field: &Field, surroundings: &Surroundings
     let (class, written) = (field.get("priorityClassName"), field.get("priority").opt(INT32));
     spec.priority_class =
         class.opt(Text).filter(|name| !name.is_empty()).unwrap_or_else(|| surroundings.default_priority_class.clone());
-    let known = surroundings.priorities.get(&spec.priority_class).copied();
+    let installed = KAI_CLASSES.iter().find(|class| spec.scheduler == KAI_SCHEDULER && class.0 == spec.priority_class);
+    let known = surroundings.priorities.get(&spec.priority_class).copied().or(installed.map(|class| (class.1, false)));
     if known.is_none() && written.is_none() && !class.text().is_empty() {
         class.warn("missing-section", "names a PriorityClass that is not under cluster.objects, so the priority is 0");
     }
@@ -157,6 +163,7 @@ pub fn labelled_pod(metadata: &Field, field: &Field, surroundings: &Surroundings
         }
     }
     spec.claimed = surroundings.devices.claimed(field, spec.namespace.as_deref());
+    claim_gpu_fraction(metadata, &mut spec);
     placement(field, &surroundings.namespaces, &mut spec);
     if let Some(RuntimeClass { rules, .. }) = runtime_class {
         spec.rules.selector.0.extend_from_slice(&rules.selector.0);

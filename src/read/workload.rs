@@ -1,11 +1,12 @@
 //! From workload objects to pod sets. Each system has a reader for its own kinds, which builds on [`Sets`].
 
+use super::groups;
 use super::pod::{Surroundings, labelled_pod};
 use crate::base::text::quoted;
 use crate::base::time::{SECOND, Time};
 use crate::doc::format::{Int, Text};
 use crate::doc::{Field, Node};
-use crate::model::{Labels, Operator, Owner, PodSet, PodSpec, PodTerm, Requirement, Selector};
+use crate::model::{GroupSpec, Labels, Operator, Owner, PodSet, PodSpec, PodTerm, Requirement, Selector};
 use rustc_hash::FxHashMap;
 
 /// How many of something a manifest may ask for.
@@ -38,8 +39,15 @@ pub fn pod_sets(
     kinds: &[&WorkloadKind],
     surroundings: &Surroundings,
 ) -> Vec<PodSet> {
-    let mut sets =
-        Sets { kinds, surroundings, referents, objects: objects.len(), sets: Vec::new(), gangs: FxHashMap::default() };
+    let mut sets = Sets {
+        kinds,
+        surroundings,
+        referents,
+        objects: objects.len(),
+        sets: Vec::new(),
+        gangs: FxHashMap::default(),
+        pod_groups: Vec::new(),
+    };
     for object in objects {
         let first = sets.sets.len();
         sets.add_object(object);
@@ -51,6 +59,7 @@ pub fn pod_sets(
             object.warn("missing-section", message);
         }
     }
+    groups::find_named(&mut sets.sets, &sets.pod_groups, referents, surroundings);
     let mut uses = FxHashMap::<String, u32>::default();
     for set in &mut sets.sets {
         let earlier = uses.entry(set.name.clone()).or_default();
@@ -72,18 +81,26 @@ pub struct Sets<'s> {
     pub objects: usize,
     pub sets: Vec<PodSet>,
     gangs: FxHashMap<String, u32>,
+    /// Those among the job's objects.
+    pod_groups: Vec<GroupSpec>,
 }
 
 impl Sets<'_> {
     /// Adds an object's pods. Gives false if it is of no kind that is known to have any.
     pub fn add_object(&mut self, object: &Field) -> bool {
+        self.pod_groups.extend(groups::pod_group(object, self.surroundings));
         let Some(kind) = self.kinds.iter().find(|kind| kind.name == object.kind() && (kind.applies)(object)) else {
             return false;
         };
         let first = self.sets.len();
         (kind.read)(object, self);
         let namespace = object.at("metadata.namespace").opt(Text);
+        let specs = groups::of_owner(object, self.surroundings);
         for set in &mut self.sets[first..] {
+            if set.grouping.kind.is_empty() {
+                set.grouping.kind = kind.name;
+                set.grouping.specs.splice(..0, specs.iter().cloned());
+            }
             set.spec.namespace = namespace.clone().or(set.spec.namespace.take());
             set.management.object.get_or_insert(first as u32);
         }
@@ -164,6 +181,7 @@ impl Sets<'_> {
             fixed_names,
             ..PodSet::default()
         };
+        set.grouping.specs = groups::marks(metadata, true, self.surroundings);
         set.management.pod_deadline = seconds(&spec.get("activeDeadlineSeconds"));
         (count > 0).then(|| self.sets.push(set)).and(self.sets.last_mut())
     }

@@ -31,7 +31,7 @@ pub enum Sum {
     Phases,
 }
 
-/// One workload's figures.
+/// The figures of some jobs.
 #[derive(Clone, Default)]
 pub struct Ledger {
     pub sums: [f64; Sum::Phases as usize + Phase::Ended as usize + 1],
@@ -63,7 +63,12 @@ impl Ledger {
 }
 
 pub struct Books {
+    /// One for each workload and size of job.
     pub ledgers: Vec<Ledger>,
+    /// The workload and the size of each, in rising order.
+    pub cohorts: Vec<(usize, usize)>,
+    /// By class.
+    ledger_of: Vec<u32>,
     /// The measured jobs that keep the run going: not ended, or for a service not yet ready.
     pub awaited: u64,
     /// The live jobs that have never been ready, and the most that there have been.
@@ -93,8 +98,15 @@ pub struct Books {
 impl Books {
     pub fn new(model: &Model, key: Key) -> Self {
         let has_gpus = model.catalog.sizes.iter().any(|size| size[GPU] > 0);
+        let sizes = if model.reports_sizes { super::sizes::of_classes(model) } else { vec![0; model.classes.len()] };
+        let of_classes: Vec<_> = model.classes.iter().map(|class| class.workload).zip(sizes).collect();
+        let mut cohorts = of_classes.clone();
+        cohorts.sort_unstable();
+        cohorts.dedup();
         let mut books = Self {
-            ledgers: vec![Ledger::default(); model.workloads.len()],
+            ledgers: vec![Ledger::default(); cohorts.len()],
+            ledger_of: of_classes.iter().map(|own| cohorts.partition_point(|other| other < own) as u32).collect(),
+            cohorts,
             awaited: 0,
             never_ready: 0,
             peak_never_ready: 0,
@@ -141,7 +153,8 @@ impl Books {
 
     #[cold]
     fn sample(&mut self, before: Time, world: &World) {
-        let (nodes, own) = (&world.nodes, &self.ledgers[..world.model.own_workloads().len()]);
+        let own = self.cohorts.partition_point(|cohort| cohort.0 < world.model.own_workloads().len());
+        let (nodes, own) = (&world.nodes, &self.ledgers[..own]);
         let backlog = own.iter().map(|ledger| ledger.waiting).sum::<i64>() as f64;
         let capacity = |kind: usize| nodes.offered[kind] as f64 + self.withheld[1][kind];
         let [cpu, memory, gpu] =
@@ -163,7 +176,7 @@ impl Books {
 
     #[inline]
     fn of(&mut self, job: &Job) -> &mut Ledger {
-        &mut self.ledgers[job.workload as usize]
+        &mut self.ledgers[self.ledger_of[job.class as usize] as usize]
     }
 
     /// Counts something of a job, if the job is measured.

@@ -21,6 +21,7 @@ mod pins;
 mod records;
 mod run;
 mod scheduling;
+mod sizes;
 #[cfg(test)]
 mod tests;
 mod trace;
@@ -29,6 +30,7 @@ mod waves;
 pub use crate::api::SAMPLES;
 pub use outcome::Outcome;
 pub use records::JobRecord;
+pub use sizes::SIZES;
 pub use trace::{Happening, TraceEvent};
 
 use crate::api::{ControllerSetup, SchedulerSetup};

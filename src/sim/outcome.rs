@@ -3,6 +3,7 @@
 use super::Simulation;
 use super::books::{Books, Ledger, Sum};
 use super::kernel::Kernel;
+use super::sizes;
 use crate::api::{Event, JobEvent, Report, SAMPLES, WorkloadGroup};
 use crate::base::time::{HOUR, NEVER, SECOND};
 use crate::cluster::Phase;
@@ -41,7 +42,10 @@ pub struct Sample {
 impl Simulation {
     /// The names that a requirement may give: of the workloads, and of an [`Outcome`]'s further scopes.
     pub fn scope_names(&self) -> Vec<String> {
-        let further = self.controllers.iter().flat_map(|setup| setup.workload_groups()).map(|group| group.name);
+        let further = self.controllers.iter().flat_map(|setup| setup.workload_groups());
+        let further =
+            further.chain(self.schedulers.iter().flat_map(|setup| setup.workload_groups())).map(|group| group.name);
+        let further = further.chain(sizes::named(&self.model).into_iter().map(|size| size.1));
         self.model.own_workloads().iter().cloned().chain(further).collect()
     }
 }
@@ -50,8 +54,20 @@ impl Simulation {
 pub fn of(mut kernel: Kernel, events: u64) -> Outcome {
     close_books(&mut kernel);
     let Kernel { mut books, world, mut controllers, mut scheduling, .. } = kernel;
-    let mut ledgers = std::mem::take(&mut books.ledgers);
     let own = world.model.own_workloads().len();
+    let by_cohort = books.cohorts.iter().copied().zip(std::mem::take(&mut books.ledgers));
+    let by_cohort: Vec<((usize, usize), Ledger)> = by_cohort.collect();
+    let of_size = |(size, name): (usize, String)| {
+        let mut ledger =
+            Ledger::sum(by_cohort.iter().filter(|entry| entry.0.1 == size && entry.0.0 < own).map(|entry| &entry.1));
+        Scope { group: sizes::SIZES.into(), name, values: books.values(&mut ledger) }
+    };
+    let by_size: Vec<Scope> = sizes::named(world.model).into_iter().map(of_size).collect();
+    let (mut ledgers, mut last) = (vec![Ledger::default(); world.model.workloads.len()], None);
+    for ((workload, _), ledger) in by_cohort {
+        let is_first = last.replace(workload) != Some(workload);
+        ledgers[workload] = if is_first { ledger } else { Ledger::sum([&ledgers[workload], &ledger]) };
+    }
     // The jobs of a snapshot count as residents do: only by the room that they take.
     for (kind, sum) in [(CPU, Sum::CpuHeld), (MEMORY, Sum::MemoryHeld), (GPU, Sum::GpuHeld)] {
         books.resident[kind] += ledgers[own..].iter().map(|ledger| ledger.sums[sum as usize]).sum::<f64>();
@@ -61,7 +77,7 @@ pub fn of(mut kernel: Kernel, events: u64) -> Outcome {
         let mut ledger = Ledger::sum(group.workloads.iter().map(|&workload| &ledgers[workload]));
         Scope { group: group.group.into(), name: group.name, values: books.values(&mut ledger) }
     };
-    let scopes = controllers.workload_groups().map(scope).collect();
+    let scopes = controllers.workload_groups().chain(scheduling.workload_groups()).map(scope).chain(by_size).collect();
     let mut report = Report {
         cluster: books.values(&mut total),
         workloads: ledgers.iter_mut().map(|ledger| books.values(ledger)).collect(),

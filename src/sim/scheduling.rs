@@ -2,7 +2,9 @@
 
 use super::Simulation;
 use super::pins::Pins;
-use crate::api::{Backlog, Cycle, Decision, Placers, Scheduler, Transaction, Trial};
+use crate::api::{
+    Backlog, Cycle, Decision, Placers, Scheduler, SchedulerSetup, Stay, Transaction, Trial, WorkloadGroup,
+};
 use crate::base::random::Key;
 use crate::base::time::{NEVER, Time};
 use crate::cluster::{JobId, PodId, World};
@@ -12,6 +14,7 @@ use smallvec::SmallVec;
 use std::sync::Arc;
 
 pub struct Scheduling<'s> {
+    setups: &'s [Box<dyn SchedulerSetup>],
     schedulers: Vec<Box<dyn Scheduler + 's>>,
     /// One for each scheduler.
     backlogs: SmallVec<[Backlog; 2]>,
@@ -21,6 +24,8 @@ pub struct Scheduling<'s> {
     of_shape: &'s [u8],
     /// The schedulers that follow every pod.
     followers: SmallVec<[u8; 2]>,
+    /// Those that track every pod's stay.
+    trackers: SmallVec<[u8; 2]>,
     pub placers: Placers<'s>,
     pins: Pins,
     /// The nodes that have gained room since the last round.
@@ -44,8 +49,10 @@ impl<'s> Scheduling<'s> {
         Self {
             backlogs: schedulers.iter().map(|_| backlog).collect(),
             backlog,
+            setups: &simulation.schedulers,
             of_shape: &simulation.scheduler_of,
             followers: (0..schedulers.len() as u8).filter(|&index| schedulers[index as usize].follows_pods()).collect(),
+            trackers: (0..schedulers.len() as u8).filter(|&index| schedulers[index as usize].tracks_pods()).collect(),
             schedulers,
             placers: Placers::new(placers, &simulation.scheduler_of),
             pins: Pins::default(),
@@ -93,7 +100,21 @@ impl<'s> Scheduling<'s> {
         if self.pins.forget(pod) {
             return;
         }
-        self.schedulers[self.of_shape[world.pods[pod].shape as usize] as usize].forget(pod, world);
+        let scheduler = self.of_shape[world.pods[pod].shape as usize];
+        self.schedulers[scheduler as usize].forget(pod, world);
+        if self.trackers.contains(&scheduler) {
+            self.call(scheduler.into(), world.now);
+        }
+    }
+
+    #[inline(always)]
+    pub fn track(&mut self, pod: PodId, stay: Stay, world: &World) {
+        for index in 0..self.trackers.len() {
+            let tracker = self.trackers[index] as usize;
+            if self.schedulers[tracker].track(pod, stay, world) {
+                self.call(tracker, world.now);
+            }
+        }
     }
 
     /// A node has gained room, or come back.
@@ -152,6 +173,10 @@ impl<'s> Scheduling<'s> {
 
     pub fn trial<'t>(&'t mut self, world: &'t mut World<'s>) -> Trial<'t, 's> {
         Trial::new(Transaction::new(world, &mut self.placers), &self.schedulers)
+    }
+
+    pub fn workload_groups(&self) -> impl Iterator<Item = WorkloadGroup> {
+        self.setups.iter().flat_map(|setup| setup.workload_groups())
     }
 
     pub fn report(&mut self, cluster: &mut Values) {

@@ -8,8 +8,10 @@ mod tests;
 
 use crate::api::{
     Context, ControllerSetup, FileKey, Listing, SchedulerContext, SchedulerEntry, SchedulerSetup, System,
+    WorkloadSource,
 };
 use crate::cluster::Typical;
+use crate::doc::format::Choice;
 use crate::doc::{Field, Node};
 use crate::model::Model;
 use crate::read::WorkloadKind;
@@ -41,12 +43,15 @@ registry! {
     kuberay,
     lws,
     volcano_job,
+    coscheduling,
     cpu_boost,
     autoscaler,
     #[cfg(test)]
     example,
     cubemaster,
     gpu,
+    volcano,
+    kai,
     kube,
 }
 
@@ -94,43 +99,72 @@ pub struct Schedulers {
     pub of_shape: Vec<u8>,
 }
 
-/// Reads a scenario's `scheduler`. `typical` gives the mix of pods to expect.
-pub fn read_schedulers(field: &Field, model: &Model, typical: &dyn Fn() -> Typical) -> Schedulers {
+/// The names that `scheduler.use` and `pack` take: those of the schedulers, and of their policies.
+pub static SCHEDULER_NAMES: LazyLock<Vec<&'static str>> = LazyLock::new(|| {
     let all: Vec<_> = schedulers().collect();
-    field.only(&all.iter().map(|(name, _)| *name).collect::<Vec<_>>());
-    let written: Vec<&str> = all.iter().map(|(name, _)| *name).filter(|name| field.get(name).is_written()).collect();
+    all.into_iter().rev().flat_map(|(name, entry)| [name].into_iter().chain(entry.policies.iter().copied())).collect()
+});
+
+/// The key under `scheduler` of the one that has this name or policy.
+pub fn scheduler_named(name: &str) -> Option<&'static str> {
+    schedulers().find(|(key, entry)| *key == name || entry.policies.contains(&name)).map(|(key, _)| key)
+}
+
+/// By shape, the place in the registry of the scheduler that places it. `written` are those that have a section.
+fn claimants(written: &[&str], model: &Model) -> Vec<usize> {
+    let all: Vec<_> = schedulers().collect();
     let listing = |name: &str| match written.contains(&name) {
         false => Listing::Absent,
         true if written.len() == 1 => Listing::Alone,
         true => Listing::Beside,
     };
-    let default = all.len() - 1;
-    let claimants = model.catalog.shapes.iter().map(|shape| {
-        all.iter().position(|(name, entry)| (entry.claims)(&shape.spec, listing(name))).unwrap_or(default)
-    });
-    let claimants: Vec<usize> = claimants.collect();
+    let claimant =
+        |pod| all.iter().position(|(name, entry)| (entry.claims)(pod, listing(name))).unwrap_or(all.len() - 1);
+    let mut claimants: Vec<usize> = model.catalog.shapes.iter().map(|shape| claimant(&shape.spec)).collect();
+    // A scheduler that is listed alone, and that no pod asks for, stands in for the default one.
+    if let Some(alone) = all.iter().position(|(name, _)| written == [*name]).filter(|alone| !claimants.contains(alone))
+    {
+        claimants.iter_mut().filter(|claimant| **claimant == all.len() - 1).for_each(|claimant| *claimant = alone);
+    }
+    claimants
+}
+
+/// Reads a scenario's `scheduler`. `typical` gives the mix of pods to expect.
+pub fn read_schedulers<'a>(
+    field: &Field<'a>,
+    model: &Model,
+    workloads: &[WorkloadSource<'a>],
+    typical: &dyn Fn() -> Typical,
+) -> Schedulers {
+    let all: Vec<_> = schedulers().collect();
+    field.only(&all.iter().map(|(name, _)| *name).chain(["use"]).collect::<Vec<_>>());
+    let written: Vec<&str> = all.iter().map(|(name, _)| *name).filter(|name| field.get(name).is_written()).collect();
+    let chosen_as = field.get("use").opt(Choice(&SCHEDULER_NAMES));
+    let chosen = chosen_as.and_then(scheduler_named).and_then(|key| all.iter().position(|(name, _)| *name == key));
+    let claimants = chosen.map_or_else(|| claimants(&written, model), |index| vec![index; model.catalog.shapes.len()]);
     let mut found = Schedulers { setups: Vec::new(), of_shape: vec![0; claimants.len()] };
-    for (index, &(name, entry)) in all.iter().enumerate() {
+    for (index, &(name, entry)) in all.iter().enumerate().filter(|(index, _)| chosen.is_none_or(|only| only == *index))
+    {
         let serves: Vec<bool> = claimants.iter().map(|&claimant| claimant == index).collect();
+        let is_default = chosen.is_some() || index == all.len() - 1;
         let is_idle = !serves.contains(&true);
-        if is_idle && listing(name) == Listing::Absent && !(index == default && found.setups.is_empty()) {
+        if is_idle && !written.contains(&name) && !(is_default && found.setups.is_empty()) {
             continue;
         }
-        if let Some(other) = written.iter().rfind(|other| **other != name).filter(|_| is_idle && index != default) {
+        if let Some(other) =
+            written.iter().rfind(|other| **other != name).filter(|_| is_idle && !is_default && !serves.is_empty())
+        {
             field.get(name).invalid(format!(
-                "is a second scheduler beside {other}, and no pod has it as its schedulerName; keep one, and compare \
-                 others as variants"
+                "is a second scheduler beside {other}, and no pod has it as its schedulerName; choose one with `use`, or \
+                 compare them with --vary scheduler={other},{name}"
             ));
         }
         for (scheduler, _) in found.of_shape.iter_mut().zip(&serves).filter(|pair| *pair.1) {
             *scheduler = found.setups.len() as u8;
         }
-        found.setups.push((entry.read)(&SchedulerContext {
-            section: field.get(name),
-            model,
-            serves: &serves,
-            typical,
-        }));
+        let context =
+            SchedulerContext { section: field.get(name), model, serves: &serves, chosen_as, workloads, typical };
+        found.setups.push((entry.read)(&context));
     }
     found
 }

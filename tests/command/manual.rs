@@ -27,7 +27,7 @@ pub fn replay(name: &str) {
 #[test]
 fn the_published_packing_figures_are_those_of_the_paper() {
     let vectors: serde_json::Value = serde_json::from_str(include_str!("../vectors/gpu-packing.json")).unwrap();
-    let page = include_str!("../../docs/schedulers.md").replace('-', "");
+    let page = include_str!("../../docs/systems/gpu-policies.md").replace('-', "");
     let cases: Vec<_> = vectors["cases"].as_array().unwrap().iter().filter(|case| case["demand"] == 1.3).collect();
     assert_eq!(cases.len(), 6);
     for case in cases {
@@ -35,6 +35,11 @@ fn the_published_packing_figures_are_those_of_the_paper() {
         let row = format!("| `{policy}` | {:.2} |", 100.0 * case["gpu_allocation_mean"].as_f64().unwrap());
         assert!(page.contains(&row), "{row}");
     }
+}
+
+#[test]
+fn the_comparison_of_schedulers_shows_what_is_printed() {
+    replay("schedulers");
 }
 
 fn kept(path: &str) -> String {

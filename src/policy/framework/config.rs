@@ -8,6 +8,10 @@ use crate::doc::format::{COUNT, Int, Text};
 use crate::model::Model;
 
 pub const DEFAULT_NAME: &str = "default-scheduler";
+/// The second kube-scheduler that the chart of scheduler-plugins installs. It has Coscheduling on.
+pub const PLUGINS_SCHEDULER: &str = "scheduler-plugins-scheduler";
+/// The plugin that places gangs. It scores no node.
+pub const COSCHEDULING: &str = "Coscheduling";
 const PERCENT: Int = Int(0, 100);
 
 /// Filters that are always on here.
@@ -130,7 +134,8 @@ fn profile(field: &Field, percentage: i64, model: &Model) -> Profile {
     switches.0.ignoring_others(POINTS);
     POINTS.iter().for_each(|point| switches.0.get(point).unlisted().ignoring_others(&["enabled", "disabled"]));
     configs.iter().for_each(|config| config.ignoring_others(&["name", "args"]));
-    let known = PLUGINS.iter().map(|plugin| plugin.0).chain(Local::NAMES).chain(OTHERS.iter().copied());
+    let known =
+        PLUGINS.iter().map(|plugin| plugin.0).chain(Local::NAMES).chain(OTHERS.iter().copied()).chain([COSCHEDULING]);
     for name in POINTS.iter().flat_map(|point| switches.listed(point, "disabled")).map(|entry| entry.get("name")) {
         if let Some(meant) = near_miss(&name.text(), known.clone()) {
             name.warn("ignored", format!("is no plugin, so nothing is turned off; did you mean {meant}?"));
@@ -146,11 +151,11 @@ fn profile(field: &Field, percentage: i64, model: &Model) -> Profile {
                 "the plugin `{text}`{} is not simulated, so the scores are incomplete",
                 hint.unwrap_or_default()
             );
-            name.warn("not-simulated", message);
+            name.unsimulated(&text, message);
         }
     }
     for name in BUILT_IN_FILTERS.iter().filter(|name| !switches.is_on("filter", name)) {
-        switches.0.warn("not-simulated", format!("turns off the filter {name}, which is always on here"));
+        switches.0.unsimulated(name, format!("turns off the filter {name}, which is always on here"));
     }
     let args = |name: &str| {
         let config = configs.iter().find(|config| config.get("name").text() == name);

@@ -1,6 +1,7 @@
 //! The settings of the three scores that need nothing but the node: NodeResourcesFit,
 //! NodeResourcesBalancedAllocation and ImageLocality.
 
+use super::blend::Blend;
 use crate::base::text::near_miss;
 use crate::doc::Field;
 use crate::doc::format::{Choice, Int, Text};
@@ -26,6 +27,8 @@ pub struct Local {
     /// From Kubernetes 1.36 on, the change in a node's balance is scored, and not the balance itself. No kubelet is
     /// newer than its control plane, so one such node shows it.
     pub scores_change: bool,
+    /// What a scheduler other than kube-scheduler adds to these scores.
+    pub blend: Option<Blend>,
 }
 
 impl Local {
@@ -48,7 +51,8 @@ impl Local {
         let (fit, balanced) =
             (resources(&scoring.get("resources"), model), resources(&balanced.get("resources"), model));
         let scores_change = model.nodes.iter().any(|node| node.traits.minor_version >= 36);
-        let local = Self { weights: from_fn(|plugin| plugins[plugin].0), strategy, fit, balanced, scores_change };
+        let local =
+            Self { weights: from_fn(|plugin| plugins[plugin].0), strategy, fit, balanced, scores_change, blend: None };
         if local.packs() && has_gpu_work(model) && local.fit.iter().all(|&(kind, _)| kind != GPU) {
             let message = format!(
                 "does not list {GPU_NAME}, so GPUs are not scored, and pods are packed by the other resources alone; \
@@ -57,6 +61,12 @@ impl Local {
             scoring.get("resources").warn("trap", message);
         }
         local
+    }
+
+    /// What a point of a whole-number score counts for in a total.
+    #[inline(always)]
+    pub fn scale(&self) -> i32 {
+        self.blend.as_ref().map_or(1, |blend| blend.scale)
     }
 
     /// Whether it prefers fuller nodes.
@@ -83,7 +93,7 @@ impl Local {
 }
 
 /// Whether a pod asks for GPUs; with no pods to go by, whether a node has any.
-fn has_gpu_work(model: &Model) -> bool {
+pub fn has_gpu_work(model: &Model) -> bool {
     match &model.catalog.shapes[..] {
         [] => model.catalog.sizes.iter().any(|size| size[GPU] > 0),
         shapes => shapes.iter().any(|shape| shape.request[GPU] > 0),

@@ -4,6 +4,7 @@
 //! nodes were found or on other pods. Each of those is a [`Plugin`], and runs only for the pods that use it.
 
 mod affinity;
+mod blend;
 mod ceilings;
 mod census;
 mod config;
@@ -16,6 +17,11 @@ mod scoring;
 mod spread;
 mod taints;
 mod tiers;
+
+pub use blend::{Binpack, NodeOrder};
+pub use config::{COSCHEDULING, DEFAULT_NAME, PLUGINS_SCHEDULER};
+pub use local::has_gpu_work;
+pub use picker::Picker;
 
 use super::queue::PodQueue;
 use super::ties::TieRule;
@@ -97,18 +103,12 @@ pub struct Framework {
 }
 
 impl Framework {
-    /// From a KubeSchedulerConfiguration. `serves` says, by shape, whether this scheduler places those pods.
-    pub fn read(config: &Field, model: &Model, serves: &[bool]) -> Self {
+    /// From a KubeSchedulerConfiguration. The first profile places the pods that name none of them.
+    pub fn read(config: &Field, model: &Model) -> Self {
         let profiles = config::profiles(config, model);
-        let profile_of = model.catalog.shapes.iter().enumerate().map(|(id, shape)| {
+        let profile_of = model.catalog.shapes.iter().map(|shape| {
             let name = if shape.spec.scheduler.is_empty() { config::DEFAULT_NAME } else { &shape.spec.scheduler };
-            let found = profiles.iter().position(|profile| profile.name == name);
-            if found.is_none() && serves.get(id) == Some(&true) {
-                let message =
-                    format!("has no profile `{name}`, which pods ask for; `{}` places them", profiles[0].name);
-                config.get("profiles").warn("not-simulated", message);
-            }
-            found.unwrap_or(0)
+            profiles.iter().position(|profile| profile.name == name).unwrap_or(0)
         });
         // Each binding is a request to the API server. A negative rate turns the client's limit off.
         let (qps, burst) =
@@ -126,7 +126,7 @@ impl Framework {
     /// From the text of a configuration that is known to be valid.
     fn built_in(config: &str, model: &Model) -> Self {
         let config = parse_value(config, "").expect("a built-in configuration parses");
-        Self::read(&Reader::default().read(&config), model, &[])
+        Self::read(&Reader::default().read(&config), model)
     }
 
     pub fn by_default(model: &Model) -> Self {
@@ -144,6 +144,10 @@ impl Framework {
     /// With this rule for ties, and this time for each decision, which unless it is 0 replaces the client's limit.
     pub fn paced(self, ties: TieRule, decision_time: Time) -> Self {
         if decision_time > 0 { Self { ties, decision_time, burst: 1, ..self } } else { Self { ties, ..self } }
+    }
+
+    pub fn profile_names(&self) -> impl Iterator<Item = &str> {
+        self.profiles.iter().map(|profile| &*profile.name)
     }
 
     fn profile(&self, shape: ShapeId) -> &Profile {

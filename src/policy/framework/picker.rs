@@ -85,6 +85,23 @@ impl<'a> Picker<'a> {
         }
     }
 
+    /// Whether any plugin that looks beyond one node scores this shape.
+    pub fn ranks(&self, shape: ShapeId) -> bool {
+        !self.plans[shape as usize].rankers.is_empty()
+    }
+
+    /// For each feasible node, the weighted sum of those plugins' scores.
+    pub fn ranking(&mut self, shape: ShapeId, feasible: &[NodeId]) -> Vec<i32> {
+        let (mut sums, scores) = (vec![0; feasible.len()], &mut self.scores[..feasible.len()]);
+        for &index in &self.plans[shape as usize].rankers {
+            if self.plugins[self.framework.profile_of[shape as usize]][index].score(shape, feasible, scores) {
+                let weight = self.framework.profile(shape).plugins[index].weight;
+                sums.iter_mut().zip(scores.iter()).for_each(|(sum, score)| *sum += weight * score);
+            }
+        }
+        sums
+    }
+
     /// The first plugin that refuses a node. The plugins are prepared.
     fn objector(&self, shape: ShapeId, node: NodeId) -> Option<usize> {
         let plugins = &self.plugins[self.framework.profile_of[shape as usize]];
@@ -126,7 +143,8 @@ fn pick_cached(picker: &mut Picker, nodes: &Nodes, shape: ShapeId) -> Option<Nod
     // A change costs several times as much as a node of a block that is scored whole.
     let most_changes = (want as usize / 4).clamp(16, Gauges::MOST_CHANGES);
     let is_rare = nodes.changes() - std::mem::replace(&mut plan.last_picked, nodes.changes()) > most_changes as u64;
-    if is_plain && is_rare && ceilings.best_of_all(nodes, &plan.scoring, gauges, found) {
+    if is_plain && is_rare && profile.local.blend.is_none() && ceilings.best_of_all(nodes, &plan.scoring, gauges, found)
+    {
         return ties.choose(found);
     }
     let row = rows.of(nodes, shape);
@@ -146,14 +164,14 @@ fn pick_cached(picker: &mut Picker, nodes: &Nodes, shape: ShapeId) -> Option<Nod
     if let [ranker] = plan.rankers[..]
         && plugins[ranker].score_tiers(shape, found, tiers)
     {
-        tiers.keep_best(row, profile.plugins[ranker].weight, found);
+        tiers.keep_best(row, profile.plugins[ranker].weight * profile.local.scale(), found);
         return ties.choose(found);
     }
     let count = row.list(found, feasible, totals);
     let (feasible, totals, scores) = (&feasible[..count], &mut totals[..count], &mut scores[..count]);
     for &index in &plan.rankers {
         if plugins[index].score(shape, feasible, scores) {
-            let weight = profile.plugins[index].weight;
+            let weight = profile.plugins[index].weight * profile.local.scale();
             totals.iter_mut().zip(scores.iter()).for_each(|(total, score)| *total += weight * score);
         }
     }
@@ -207,8 +225,21 @@ impl Placer for Picker<'_> {
             }
         }
         working.totals = (0..feasible.len()).map(|index| working.scores.iter().map(|of| of.1[index]).sum()).collect();
-        working.spot = self.ties.choose_best(feasible, &working.totals).map(|node| nodes.spot(node, shape));
+        let totals =
+            feasible.iter().zip(&working.totals).map(|(&node, &sum)| scoring.total(sum, &self.gauges, nodes, node));
+        working.spot = self.ties.choose_best(feasible, &totals.collect::<Vec<_>>()).map(|node| nodes.spot(node, shape));
+        if let Some(blend) = &profile.local.blend {
+            let added: Vec<_> = feasible.iter().map(|&node| scoring.added(&self.gauges, nodes, node)).collect();
+            blend.restate(&mut working, &added);
+        }
         working
+    }
+
+    fn score(&mut self, nodes: &Nodes, shape: ShapeId, node: NodeId) -> i32 {
+        let scoring = &mut self.plans[shape as usize].scoring;
+        scoring.survey_images(nodes);
+        let sum: i32 = scoring.each(&self.gauges, nodes, node).into_iter().flatten().sum();
+        scoring.total(sum.into(), &self.gauges, nodes, node)
     }
 
     fn counts_pods(&mut self) -> bool {

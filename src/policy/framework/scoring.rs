@@ -3,6 +3,7 @@
 //! Upstream works in integers. Floats give the same here: amounts below 2^46 (70 TB) stay exact when multiplied by
 //! 100, and their quotients are never rounded across a whole number.
 
+use super::blend::Blend;
 use super::gauges::{Gauge, Gauges, Lanes};
 use super::local::{Local, Strategy};
 use crate::base::quantity::MIB;
@@ -28,6 +29,8 @@ pub struct Scoring<'a> {
     pub balanced: Box<[Term]>,
     /// The same with nothing requested, where the change in balance is scored.
     pub unchanged: Box<[Term]>,
+    /// The resources that it asks for and that a blend packs by, with weights that add up to the most that it gives.
+    packed: Box<[Term]>,
     /// The images that some node has, each with what it is worth.
     images: SmallVec<[(u32, i64); 2]>,
 }
@@ -58,7 +61,9 @@ impl<'a> Scoring<'a> {
         let unchanged =
             balanced.iter().filter(|_| local.scores_change).map(|&term| Term { request: 0.0, ..term }).collect();
         let asked = shape.asked.iter().map(|&kind| term(kind, shape.request[kind], 1.0)).collect();
-        Self { local, shape, asked, fit, balanced, unchanged, images: SmallVec::new() }
+        let packed = local.blend.iter().flat_map(|blend| blend.packed(shape));
+        let packed = packed.map(|(kind, weight)| term(kind, shape.request[kind], weight)).collect();
+        Self { local, shape, asked, fit, balanced, unchanged, packed, images: SmallVec::new() }
     }
 
     /// Notes how widespread the shape's images are. What it gives changes whenever an image score may have.
@@ -101,26 +106,22 @@ impl<'a> Scoring<'a> {
     }
 
     #[inline(always)]
-    fn fit(&self, gauges: &[Gauge]) -> Lanes {
+    fn fit(&self, gauges: &[Gauge], strategy: &Strategy) -> Lanes {
         let (mut sum, mut weights) = ([0.0; LANES], [0.0; LANES]);
         for term in &self.fit {
             let Gauge { used, size } = &gauges[term.slot];
             let taken = lanes(|lane| lesser(used[lane] + term.request, size[lane]));
-            let part = if matches!(self.local.strategy, Strategy::Least) {
-                lanes(|lane| size[lane] - taken[lane])
-            } else {
-                taken
-            };
+            let part = if matches!(strategy, Strategy::Least) { lanes(|lane| size[lane] - taken[lane]) } else { taken };
             let mut scores = lanes(|lane| (part[lane] * 100.0 / greater(size[lane], 1.0)).floor());
             let mut weight = lanes(|lane| lesser(size[lane], 1.0) * term.weight);
-            if let Strategy::Ratio(curve) = &self.local.strategy {
+            if let Strategy::Ratio(curve) = strategy {
                 scores = lanes(|lane| curve[(whole(scores[lane]) as usize).min(100)]);
                 weight = lanes(|lane| if scores[lane] > 0.0 { weight[lane] } else { 0.0 });
             }
             sum = lanes(|lane| sum[lane] + scores[lane] * weight[lane]);
             weights = lanes(|lane| weights[lane] + weight[lane]);
         }
-        let half = if matches!(self.local.strategy, Strategy::Ratio(_)) { 0.5 } else { 0.0 };
+        let half = if matches!(strategy, Strategy::Ratio(_)) { 0.5 } else { 0.0 };
         lanes(|lane| (sum[lane] / greater(weights[lane], 1.0) + half).floor())
     }
 
@@ -158,11 +159,36 @@ impl<'a> Scoring<'a> {
         ((1.0 - deviation) * 100.0).floor()
     }
 
+    /// A blend's weighted score for fuller nodes, and its binpack score. That is 0 for a node that the pod overfills.
+    #[inline(always)]
+    fn additions(&self, gauges: &[Gauge], blend: &Blend) -> [Lanes; 2] {
+        let most = if blend.most == 0 { [0.0; LANES] } else { self.fit(gauges, &Strategy::Most) };
+        let mut packed = [0.0; LANES];
+        for term in &self.packed {
+            let Gauge { used, size } = &gauges[term.slot];
+            let share = lanes(|lane| (used[lane] + term.request) / greater(size[lane], 1.0));
+            packed = lanes(|lane| if share[lane] > 1.0 { f64::MIN } else { packed[lane] + share[lane] * term.weight });
+        }
+        [lanes(|lane| most[lane] * f64::from(blend.most)), lanes(|lane| greater(packed[lane], 0.0))]
+    }
+
+    /// Those two for one node.
+    pub fn added(&self, gauges: &Gauges, nodes: &Nodes, node: NodeId) -> [f64; 2] {
+        let added = |blend| self.additions(&gauges.of_one(nodes, node), blend).map(|lanes| lanes[0]);
+        self.local.blend.as_ref().map_or([0.0; 2], added)
+    }
+
+    /// A node's total as the cache has it, from the sum of its whole-number scores.
+    pub fn total(&self, sum: f64, gauges: &Gauges, nodes: &Nodes, node: NodeId) -> i32 {
+        let ([most, packed], scale) = (self.added(gauges, nodes, node), f64::from(self.local.scale()));
+        whole((sum + most) * scale + (packed * scale).floor())
+    }
+
     /// Each plugin's weighted score of a node that fits; none for one that is skipped.
     pub fn each(&self, gauges: &Gauges, nodes: &Nodes, node: NodeId) -> [Option<i32>; 3] {
         let (gauges, weights) = (gauges.of_one(nodes, node), self.local.weights);
         let balanced = (!self.balanced.is_empty()).then(|| whole(self.balanced(&gauges)[0]));
-        let scores = [Some(whole(self.fit(&gauges)[0])), balanced, Some(self.image(nodes, node))];
+        let scores = [Some(whole(self.fit(&gauges, &self.local.strategy)[0])), balanced, Some(self.image(nodes, node))];
         std::array::from_fn(|plugin| Some(scores[plugin]? * weights[plugin]).filter(|_| weights[plugin] > 0))
     }
 }
@@ -180,8 +206,16 @@ impl Rater for (&Scoring<'_>, &mut Gauges) {
             let Gauge { used, size } = &gauges[term.slot];
             excess = lanes(|lane| greater(used[lane] + term.request - size[lane], excess[lane]));
         }
-        let (fit, balanced, weights) = (scoring.fit(gauges), scoring.balanced(gauges), scoring.local.weights);
+        let (fit, balanced, weights) =
+            (scoring.fit(gauges, &scoring.local.strategy), scoring.balanced(gauges), scoring.local.weights);
         let totals = lanes(|lane| fit[lane] * f64::from(weights[0]) + balanced[lane] * f64::from(weights[1]));
+        let totals = match &scoring.local.blend {
+            None => totals,
+            Some(blend) => {
+                let ([most, packed], scale) = (scoring.additions(gauges, blend), f64::from(blend.scale));
+                lanes(|lane| (totals[lane] + most[lane]) * scale + (packed[lane] * scale).floor())
+            }
+        };
         // Any excess outweighs every score. Arithmetic keeps the lanes together where a branch would part them.
         let totals = lanes(|lane| greater(totals[lane] - excess[lane] * 1e12, UNFIT.into()));
         let mut scores = [UNFIT; LANES];
@@ -192,7 +226,11 @@ impl Rater for (&Scoring<'_>, &mut Gauges) {
             for lane in NodeSet::members(0, wanted.into()).map(|lane| lane as usize) {
                 let node = batch.node(nodes, lane);
                 let fits = scores[lane] != UNFIT && nodes.has_devices(node, scoring.shape);
-                scores[lane] = if fits { scores[lane] + scoring.image(nodes, node) * weights[2] } else { UNFIT };
+                scores[lane] = if fits {
+                    scores[lane] + scoring.image(nodes, node) * weights[2] * scoring.local.scale()
+                } else {
+                    UNFIT
+                };
             }
         }
         scores

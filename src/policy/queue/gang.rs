@@ -58,6 +58,9 @@ impl Gangs {
     /// Binds all of a pod's gang and gives its members, or binds none.
     pub fn place(&mut self, cycle: &mut Cycle, first: PodId) -> Option<Vec<PodId>> {
         let (world, pod) = (cycle.world(), &cycle.world().pods[first]);
+        if world.set_of(first).grouping.is_short {
+            return None;
+        }
         let shape = world.model.shape(pod.shape);
         let room = *self.room.entry(pod.shape).or_insert_with(|| {
             let usable = world.nodes.reach(shape).both(world.nodes.open());
@@ -68,10 +71,7 @@ impl Gangs {
         if room < least.into() && !world.jobs[pod.job].has_lost_pods {
             return None;
         }
-        let belongs =
-            |&other: &PodId| world.pods[other].step == Step::Unbound && gang_of(other, world) == gang_of(first, world);
-        let mut members: Vec<PodId> = world.pod_ids(pod.job).filter(belongs).collect();
-        members.reverse();
+        let members = members_of(first, world);
         let start = cycle.savepoint();
         for &member in &members {
             let shape = cycle.world().pods[member].shape;
@@ -85,6 +85,15 @@ impl Gangs {
         self.forget_room();
         Some(members)
     }
+}
+
+/// The waiting pods of a pod's gang, the oldest first.
+pub fn members_of(pod: PodId, world: &World) -> Vec<PodId> {
+    let belongs =
+        |&other: &PodId| world.pods[other].step == Step::Unbound && gang_of(other, world) == gang_of(pod, world);
+    let mut members: Vec<PodId> = world.pod_ids(world.pods[pod].job).filter(belongs).collect();
+    members.reverse();
+    members
 }
 
 /// The gang that a pod is placed with. Those beyond their set's minimum, and replacements, go one by one.

@@ -167,7 +167,7 @@ impl<'m> PodQueue<'m> {
     #[inline(always)]
     fn place(&mut self, cycle: &mut Cycle, pod: PodId, lane: LaneId) -> Attempt {
         if self.gangs.is_needed(pod, lane, cycle.world()) {
-            let Some(members) = self.gangs.place(cycle, pod) else { return Attempt::Failed };
+            let Some(members) = self.gangs.place(cycle, pod) else { return self.preempt_for_gang(cycle, pod) };
             members.into_iter().for_each(|member| self.lanes.note_left(self.gangs.lane_of(member, cycle.world())));
             return Attempt::Bound;
         }
@@ -181,6 +181,28 @@ impl<'m> PodQueue<'m> {
         self.lanes.note_left(lane);
         self.send_back(&displaced, cycle.world());
         Attempt::Nominated
+    }
+
+    /// Each member that finds no node preempts by itself, provided that all of them would then fit.
+    #[cold]
+    fn preempt_for_gang(&mut self, cycle: &mut Cycle, first: PodId) -> Attempt {
+        let world = cycle.world();
+        if !self.preemption.is_on(world.pods[first].shape) || world.set_of(first).grouping.is_short {
+            return Attempt::Failed;
+        }
+        let mut members = gang::members_of(first, world);
+        members.sort_by_key(|&member| member != first);
+        if !self.preemption.could_seat(cycle, &members) {
+            return Attempt::Failed;
+        }
+        let mut attempt = Attempt::Failed;
+        for member in members {
+            let Some(displaced) = self.preemption.nominate_member(cycle, member) else { break };
+            self.lanes.note_left(self.gangs.lane_of(member, cycle.world()));
+            self.send_back(&displaced, cycle.world());
+            attempt = Attempt::Nominated;
+        }
+        attempt
     }
 
     /// Puts pods that have lost their nomination at the front of their lanes.

@@ -2,7 +2,7 @@
 //! victims go.
 
 use super::victims::{Surveys, lower_nominees, victims};
-use crate::api::Cycle;
+use crate::api::{Cycle, Transaction};
 use crate::cluster::{PodId, Spot, Step};
 use crate::model::{Model, ShapeId};
 
@@ -67,6 +67,32 @@ impl Preemption {
         self.nominees.push(pod);
         victims.into_iter().for_each(|victim| cycle.preempt(victim));
         Some(displaced)
+    }
+
+    /// Whether all these pods would fit if every pod of a lower priority than theirs were gone.
+    pub fn could_seat(&self, trial: &mut Transaction, pods: &[PodId]) -> bool {
+        let (world, start) = (trial.world(), trial.savepoint());
+        let never_preempts = pods.iter().any(|&pod| world.model.shape(world.pods[pod].shape).spec.never_preempts);
+        let priority = pods.iter().map(|&pod| world.priority(pod)).min().filter(|_| !never_preempts);
+        let is_lower = |&pod: &PodId| world.pods[pod].step.is_bound() && Some(world.priority(pod)) < priority;
+        let lower: Vec<PodId> = world.pods.ids().filter(is_lower).collect();
+        lower.iter().for_each(|&pod| trial.evict(pod));
+        let fits = !lower.is_empty()
+            && pods.iter().all(|&pod| {
+                let shape = trial.world().pods[pod].shape;
+                trial.pick(shape).map(|spot| trial.place(pod, spot)).is_some()
+            });
+        trial.roll_back(start);
+        fits
+    }
+
+    /// As [`Self::preempt_for`], for a gang's member, which takes a node that is free if there is one.
+    pub fn nominate_member(&mut self, cycle: &mut Cycle, pod: PodId) -> Option<Vec<PodId>> {
+        let shape = cycle.world().pods[pod].shape;
+        let Some(spot) = cycle.pick(shape) else { return self.preempt_for(cycle, pod) };
+        cycle.nominate(pod, spot);
+        self.nominees.push(pod);
+        Some(Vec::new())
     }
 
     /// Binds the nominees whose room is now free. Gives those that can no longer hope for it, which wait again.

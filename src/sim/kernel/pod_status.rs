@@ -1,7 +1,7 @@
 //! A pod's object: made, bound, with its conditions, and gone.
 
 use super::Kernel;
-use crate::api::{Event, News, NodeEvent, PodEvent};
+use crate::api::{Event, News, NodeEvent, PodEvent, Stay};
 use crate::base::time::{NEVER, Time};
 use crate::cluster::{JobId, NONE, Phase, Pod, PodId, Spot, Step};
 use crate::model::ShapeId;
@@ -92,6 +92,7 @@ impl Kernel<'_, '_> {
         let Pod { job, node, shape, .. } = *pod;
         self.world.add_tenant(node, id);
         self.scheduling.note_tenancy(shape, node, 1, self.world.now);
+        self.scheduling.track(id, Stay::Begins, &self.world);
         self.emit(Event::Pod(id, PodEvent::Scheduled));
         self.world.jobs[job].bound += 1;
         self.check_bound(job);
@@ -180,6 +181,7 @@ impl Kernel<'_, '_> {
         self.recheck_quotas();
         self.hold(spot, shape);
         self.scheduling.note_tenancy(shape, spot.node, 1, self.world.now);
+        self.scheduling.track(id, Stay::Resized(former), &self.world);
         self.emit(Event::Pod(id, PodEvent::Resized(former)));
     }
 
@@ -187,6 +189,7 @@ impl Kernel<'_, '_> {
     #[inline(always)]
     pub fn vacate(&mut self, id: PodId) {
         self.emit(Event::Pod(id, PodEvent::Vacated));
+        self.scheduling.track(id, Stay::Ends, &self.world);
         self.release(id);
         self.scheduling.note_tenancy(self.world.pods[id].shape, self.world.pods[id].node, -1, self.world.now);
     }

@@ -42,6 +42,7 @@ pub fn starts_at_once(model: &Model, workload: usize) -> bool {
             fixed_names: _,
             management: _,
             gang: _,
+            grouping: _,
             clique: _,
             routes: _,
             created_with: _,

@@ -2,7 +2,7 @@
 
 use super::Kubelet;
 use super::exits::KILLED;
-use crate::api::{Event, Loss, PodEvent};
+use crate::api::{Event, Loss, PodEvent, Stay};
 use crate::base::time::{NEVER, Time};
 use crate::cluster::{Phase, Pod, PodId, Step};
 use crate::model::{NodeId, Restart};
@@ -58,6 +58,7 @@ impl Kubelet {
                 return orphan(kernel, id);
             } else if teardown > 0 {
                 kernel.scheduling.note_terminating(shape, node, kernel.world.now);
+                kernel.scheduling.track(id, Stay::IsEnding, &kernel.world);
                 return kernel.set_step(id, Step::Terminating, kernel.world.after(teardown));
             }
         }

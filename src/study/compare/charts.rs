@@ -28,7 +28,7 @@ impl Results {
         blocks.splice(at..at, swept.map(Block::Chart));
         let is_used = |metric: &Metric| self.measured.iter().any(|variant| variant.estimate(*metric).mean > 0.0);
         let allocations = [Metric::GpuAllocation, Metric::CpuAllocation, Metric::MemoryAllocation];
-        let mut curves = Vec::new();
+        let mut curves = Vec::from_iter(comparison.waits_by_size());
         for chart in systems::ALL.iter().flat_map(|system| system.charts) {
             curves.extend(
                 comparison.featured(MOST_VARIANTS).into_iter().flat_map(|variant| self.of_system(chart, variant)),

@@ -2,12 +2,16 @@
 
 use super::comparison::Comparison;
 use crate::base::text::grouped;
-use crate::report::{Block, Cell, Measured, Section, Table, common_key};
-use crate::stats::{Metric, Prominence, Sample};
+use crate::report::{Axis, Block, Cell, Chart, Measured, Plot, Section, Table, common_key};
+use crate::sim::SIZES;
+use crate::stats::{Metric, Prominence, Sample, Unit};
 
 /// The rows that the terminal and Markdown show, and those that the page does.
 const MOST_BRIEF_ROWS: usize = 60;
 const MOST_ROWS: usize = 2000;
+
+/// The rows of the chart by size.
+const MOST_CHART_ROWS: usize = 28;
 
 /// One part in one variant.
 struct Row<'a> {
@@ -25,6 +29,36 @@ impl Comparison<'_> {
         groups.dedup();
         let both = |group| [self.group_table(group, MOST_BRIEF_ROWS).brief_only(), self.group_table(group, MOST_ROWS)];
         groups.into_iter().flat_map(both).collect()
+    }
+
+    /// The mean wait of the jobs of each size under each variant, where sizes are reported on.
+    pub(super) fn waits_by_size(&self) -> Option<Chart> {
+        let sizes: Vec<&str> = self
+            .variants
+            .iter()
+            .map(|variant| parts(variant, SIZES).map(|row| row.name).collect::<Vec<_>>())
+            .max_by_key(Vec::len)?;
+        let (featured, key) = (self.featured((MOST_CHART_ROWS / sizes.len().max(1)).max(2)), common_key(self.variants));
+        let of_size = |&size: &&str| -> Vec<Row> {
+            featured
+                .iter()
+                .flat_map(|&index| parts(&self.variants[index], SIZES))
+                .filter(|row| row.name == size)
+                .collect()
+        };
+        let rows: Vec<Row> = sizes.iter().flat_map(of_size).collect();
+        let figure = |row: &Row| {
+            let (lost, variant) = (row.sample.lost().mean, &row.variant.name[key.len()..]);
+            let lost = if lost >= 0.001 { format!(" ({} lost)", Unit::Share.show(lost)) } else { String::new() };
+            (format!("{}: {variant}{lost}", row.name), row.sample.estimate(Metric::WaitMean).into())
+        };
+        let plot = Plot::Intervals {
+            axis: Axis::of(Metric::WaitMean),
+            rows: rows.iter().map(figure).collect(),
+            marks: Vec::new(),
+        };
+        let title = format!("Mean wait by size of job, with 95% intervals{}", self.selection(featured.len()));
+        (!rows.is_empty()).then(|| Chart::new("wait-by-size", title, plot))
     }
 
     /// Of many variants it shows the baseline and the best, and of many parts those whose jobs wait longest.
@@ -50,7 +84,12 @@ impl Comparison<'_> {
         let own = crate::input::metrics().filter(|metric| metric.prominence() != Prominence::Detail);
         let mut metrics = Vec::from_iter(Some(Metric::LostShare).filter(happens));
         metrics.extend([Metric::WaitMean, Metric::WaitP95].into_iter().chain(own.filter(happens)));
-        let (noun, key) = (group.trim_end_matches('s'), common_key(self.variants));
+        metrics.extend(
+            [Metric::PreemptionsPerJob, Metric::WastedGpuHours]
+                .into_iter()
+                .filter(|metric| group == SIZES && happens(metric)),
+        );
+        let (noun, key) = (&*group.trim_end_matches('s').replace('_', " "), common_key(self.variants));
         let names = if self.variants.len() > 1 { 2 } else { 1 };
         let headings = [noun, key.strip_suffix('=').unwrap_or(self.noun)].into_iter().take(names);
         let cells = rows.iter().map(|row| {

@@ -24,9 +24,14 @@ pub struct Entrant {
     pub config: String,
 }
 
-/// The names of the built-in policies.
+/// The policies that are compared unless others are named: those of the first scheduler that has any.
 pub fn policies() -> impl Iterator<Item = &'static str> {
-    systems::schedulers().flat_map(|(_, entry)| entry.policies).copied()
+    systems::schedulers()
+        .map(|(_, entry)| entry.policies)
+        .find(|names| !names.is_empty())
+        .into_iter()
+        .flatten()
+        .copied()
 }
 
 impl Policy {
@@ -42,17 +47,19 @@ impl Policy {
                 ByScorer::new(name, scorer.clone(), &inputs.model, inputs.typical(), ties.unwrap_or(TieRule::Fixed));
             return Ok(Entrant { scheduler: Box::new(setup), config: String::new() });
         }
-        let (key, setting, value) = match systems::schedulers().find(|(_, entry)| entry.policies.contains(&name)) {
-            Some((key, _)) => (key, "policy", parse_value(name, "--policy")?),
-            None => configuration(name).map(|(key, config)| (key, "config", config.list([config.clone()])))?,
+        let (key, value) = match systems::scheduler_named(name) {
+            Some(key) => (key, parse_value(name, "--policy")?),
+            None => configuration(name).map(|(key, config)| (key, config.list([config.clone()])))?,
         };
         let ties = ties
             .map(|ties| parse_value(if ties == TieRule::Fixed { "fixed" } else { "random" }, "--ties"))
             .transpose()?;
-        let section = value.map([(setting, value.clone())].into_iter().chain(ties.map(|ties| ("ties", ties))));
-        let (tree, reader) = (value.map([(key, section)]), Reader::default());
+        let config = value.is_list().then(|| ("config", value.clone()));
+        let chosen = if value.is_list() { parse_value(key, "--policy")? } else { value.clone() };
+        let section = value.map(config.into_iter().chain(ties.map(|ties| ("ties", ties))));
+        let (tree, reader) = (value.map([("use", chosen), (key, section)]), Reader::default());
         let scheduler =
-            systems::read_schedulers(&reader.read(&tree), &inputs.model, &|| inputs.typical()).setups.remove(0);
+            systems::read_schedulers(&reader.read(&tree), &inputs.model, &[], &|| inputs.typical()).setups.remove(0);
         if inputs.resource == GPU && !scheduler.knows_gpus() {
             return Err(Error::at(
                 name,
@@ -74,7 +81,11 @@ impl Policy {
 /// A scheduler's configuration in a file, with that scheduler's key.
 fn configuration(path: &str) -> Result<(&'static str, Node), Error> {
     if !Path::new(path).exists() {
-        return Err(Error::at(path, 0, format!("is neither a policy nor a file; {}", suggest(path, policies()))));
+        return Err(Error::at(
+            path,
+            0,
+            format!("is neither a policy nor a file; {}", suggest(path, systems::SCHEDULER_NAMES.iter().copied())),
+        ));
     }
     let mut objects = Vec::new();
     doc::read(Path::new(path))?.iter().try_for_each(|document| open_objects(document, &mut objects))?;

@@ -118,10 +118,15 @@ impl Controller for Autoscaler {
 
     fn alarm(&mut self, trial: &mut Trial, orders: &mut Orders) {
         let now = trial.world().now;
+        let mut awaited = None;
         while let Some(&(_, node)) = self.idle_order.first().filter(|(due, _)| *due <= now) {
             self.idle_order.pop_first();
             self.idle_at.remove(&node);
-            self.retire(node, trial.world(), orders);
+            // A node that a waiting gang will need is not idle.
+            match awaited.get_or_insert_with(|| packing::nodes_for_waiting_pods(trial)).contains(&node) {
+                true => self.plan_retirement(node, trial.world(), orders),
+                false => self.retire(node, trial.world(), orders),
+            }
         }
         // A scan waits until the nodes that were just retired are gone, which is still at this instant.
         if self.next_scan == Some(now) && !orders.is_empty() {

@@ -6,8 +6,11 @@ use crate::model::{NodeId, Pool, ShapeId};
 use std::collections::VecDeque;
 
 /// Packs the pods that fit nowhere onto the nodes that there are, which may hold part of a gang, then onto those that
-/// are on their way, and then onto new ones of the cheapest pool. Gives the absent nodes that got any.
+/// are on their way, and then onto new ones of the cheapest pool. Gives the nodes that got any.
 pub fn nodes_for_waiting_pods(trial: &mut Trial) -> Vec<NodeId> {
+    if trial.unschedulable().is_empty() {
+        return Vec::new();
+    }
     let (nodes, start) = (candidates(trial.world()), trial.savepoint());
     let presence = |trial: &Trial, node: NodeId| trial.world().nodes.state(node).presence;
     for &node in &nodes {
@@ -21,7 +24,7 @@ pub fn nodes_for_waiting_pods(trial: &mut Trial) -> Vec<NodeId> {
         let mut open: VecDeque<NodeId> = nodes.iter().copied().filter(|&node| reach.has(node)).collect();
         for _ in 0..waiting.pods {
             let Some(node) = first_with_room(trial, waiting.shape, &mut open) else { break };
-            if presence(trial, node) == Presence::Absent && !std::mem::replace(&mut is_needed[node as usize], true) {
+            if !std::mem::replace(&mut is_needed[node as usize], true) && presence(trial, node) == Presence::Absent {
                 trial.add_node(node);
             }
             trial.place_any(waiting.shape, node);

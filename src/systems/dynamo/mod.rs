@@ -13,6 +13,7 @@ use crate::cluster::{JobId, World};
 use crate::doc::Field;
 use crate::doc::format::{Flag, GoDuration};
 use crate::model::{Clique, Model};
+use crate::read::groups::KAI_SCHEDULER;
 use crate::read::{WorkloadKind, optional_dist};
 use failover::{Gaps, Operator};
 
@@ -62,6 +63,8 @@ fn read(context: &mut Context) -> Option<Box<dyn ControllerSetup>> {
     let (snapshots, capture) = (config.at("checkpoint.enabled").or(Flag, false), optional_dist(&field.get("capture")));
     let mut objects = context.workloads.iter().filter_map(|source| source.object(&["DynamoGraphDeployment"]));
     let termination_delay = termination_delay(&config, objects.any(graph::is_multinode));
+    // Unless it is told, the operator looks whether the cluster has KAI.
+    let has_kai = config.at("orchestrators.kaiScheduler.enabled").opt(Flag).unwrap_or(context.scheduler.get("kai").is_written());
     let mut restores = vec![false; graphs.len()];
     for workload in (0..graphs.len()).filter(|&workload| graphs[workload]) {
         let warm_boot = context.workloads[workload].field.at("startup.warmBoot");
@@ -84,7 +87,10 @@ fn read(context: &mut Context) -> Option<Box<dyn ControllerSetup>> {
         let delay = termination_delay.filter(|_| !opts_out).map(|delay| delay.max(1) as Time);
         for set in context.all_sets_mut(workload) {
             set.clique = set.clique.zip(delay).map(|(clique, termination_delay)| Clique { termination_delay, ..clique });
-            set.gang = set.gang.filter(|_| delay.is_some());
+            set.grouping.gang = set.grouping.gang.filter(|_| delay.is_some());
+            if has_kai && delay.is_some() && set.spec.scheduler.is_empty() {
+                set.spec.scheduler = KAI_SCHEDULER.into();
+            }
         }
     }
     let operator = Operator::read(&field.get("operator"), &config);

@@ -47,7 +47,8 @@ const POLICIES: [&str; STRATEGIES.len() + SCORERS.len()] = {
 fn read(context: &SchedulerContext) -> Box<dyn SchedulerSetup> {
     let SchedulerContext { section, model, typical, .. } = context;
     section.only(&["policy", "ties", "podsPerSecond"]);
-    let name = section.get("policy").or(Choice(&POLICIES), SCORERS[0].0);
+    let written = section.get("policy").or(Choice(&POLICIES), SCORERS[0].0);
+    let name = context.chosen_as.filter(|name| POLICIES.contains(name)).unwrap_or(written);
     if let Some((_, strategy)) = STRATEGIES.iter().find(|entry| entry.0 == name) {
         return Box::new(Framework::scoring_gpus(strategy, model).paced(TieRule::read(section, "random"), context.decision_time()));
     }

@@ -1,17 +1,22 @@
 //! A Grove PodCliqueSet: a pod set for each clique of each replica of each scaling group.
 
+use super::topology::{self, Levels};
 use crate::base::time::{HOUR, Time};
 use crate::doc::Field;
 use crate::doc::format::{Choice, GoDuration, Int, Text};
-use crate::model::{Clique, Owner, Prerequisite};
+use crate::model::{Clique, GroupSpec, Owner, Prerequisite};
 use crate::policy::cliques::{Copies, Group};
+use crate::read::groups::priority_named;
 use crate::read::{REPLICAS, Sets, replicas};
 
 const STARTUP: Choice = Choice(&["CliqueStartupTypeAnyOrder", "CliqueStartupTypeInOrder", "CliqueStartupTypeExplicit"]);
 
 pub fn pod_sets(object: &Field, sets: &mut Sets) {
     let template = object.at("spec.template");
-    template.not_simulated("topologyConstraint", "the pods go to any nodes");
+    let levels = Levels::read(sets.referents);
+    let of_set = levels.packs(&template);
+    let priority = priority_named(&template.get("priorityClassName"), sets.surroundings);
+    let ranked = priority.map(|_| GroupSpec { priority, ..GroupSpec::default() });
     let (cliques, groups) = (template.get("cliques").items(), template.get("podCliqueScalingGroups").items());
     let names: Vec<String> = cliques.iter().map(|clique| clique.get("name").need(Text)).collect();
     for name in
@@ -31,14 +36,13 @@ pub fn pod_sets(object: &Field, sets: &mut Sets) {
     let (first, mut awaited) = (sets.sets.len(), Vec::new());
     for (index, clique) in cliques.iter().enumerate() {
         let spec = clique.get("spec");
-        clique.not_simulated("topologyConstraint", "the pods go to any nodes");
         spec.not_simulated("autoScalingConfig", "the clique keeps its `replicas`");
         let (count, name) = (replicas(&spec).max(1), &names[index]);
         let min_available = spec.get("minAvailable").or(Int(1, count), count) as u32;
         let group = groups.iter().enumerate().find(|(_, group)| group.get("cliqueNames").texts().contains(name));
+        let (of_group, of_clique) = (group.map(|(_, group)| levels.packs(group)).unwrap_or_default(), levels.packs(clique));
         let group = group.map(|(id, group)| {
             group.not_simulated("scaleConfig", "the group keeps its `replicas`");
-            group.not_simulated("topologyConstraint", "the pods go to any nodes");
             let copies = replicas(group);
             let min_available = group.get("minAvailable").or(Int(1, copies.max(1)), 1) as u32;
 Group { id: id as u32, replicas: copies, min_available }
@@ -50,8 +54,12 @@ Group { id: id as u32, replicas: copies, min_available }
         };
         sets.add(name, count, clique, &spec.get("podSpec"), Owner::Replicas);
         if let Some(set) = sets.sets.pop() {
-            let termination_delay = delay.max(1) as Time;
+            let (before, termination_delay) = (sets.sets.len(), delay.max(1) as Time);
 Copies { object, replicas: set_replicas, group, termination_delay }.add(sets, set, min_available);
+            for (index, set) in sets.sets.iter_mut().enumerate().skip(before) {
+                set.grouping.specs.extend(ranked.clone());
+                set.grouping.packs = topology::scoped([&of_set, &of_group, &of_clique], index, set.clique.and_then(|clique| clique.group));
+            }
             awaited.resize(sets.sets.len() - first, after);
         }
     }

@@ -3,6 +3,7 @@
 
 mod knobs;
 mod clique_set;
+mod topology;
 
 use crate::api::{ControllerEntry, System, Cause, Context, Controller, News, Order, Orders, ControllerSetup, Deadline, Watches};
 use crate::base::random::Key;

@@ -45,6 +45,7 @@ pub fn add(name: &str, spec: &Field, sets: &mut Sets) -> Option<usize> {
         if let Some(workers) = add_group(name, ["worker", &group_name], count, &group.get("template"), sets) {
             let waiter = added_container("wait-gcs-ready", workers, amounts(200, 256), amounts(200, 256));
             workers.spec.init_containers.push(waiter);
+            workers.grouping.least = (least > 0).then(|| (count / replicas * least) as u32);
             workers.starts_after.extend(head.map(|head| Prerequisite { set: head as u32, ready: 1 }));
         }
     }

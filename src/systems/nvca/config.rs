@@ -80,6 +80,13 @@ pub enum Isolation {
     Account,
 }
 
+/// The cluster attributes under which GPUs go by another name. The first wins.
+pub const GPU_ATTRIBUTES: [(&str, &str); 3] = [
+    ("KataRuntimeIsolation", "nvidia.com/pgpu"),
+    ("TimeSlicingGPUEnabled", "nvidia.com/gpu.shared"),
+    ("PassthroughGPUEnabled", "nvidia.com/pgpu"),
+];
+
 #[derive(Default)]
 pub struct Config {
     pub spans: Vec<Time>,
@@ -89,6 +96,8 @@ pub struct Config {
     pub isolation: Option<Isolation>,
     /// It gives its pods to the KAI scheduler.
     pub uses_kai: bool,
+    /// What its pods ask for in the place of `nvidia.com/gpu`.
+    pub gpu_resource: Option<&'static str>,
     pub takes_multinode: bool,
     pub static_gpus: Option<i64>,
     /// Thousandths of a CPU and bytes, for each instance.
@@ -140,15 +149,15 @@ impl<'a> Merged<'a> {
         pairs.rev().find(|(key, _)| *key == name).is_some_and(|(_, value)| value.eq_ignore_ascii_case("true"))
     }
 
+    /// The resource that the agent puts in the place of a pod's GPUs, if it is another.
+    fn gpu_resource(&self) -> Option<&'static str> {
+        let (name, resource) = GPU_ATTRIBUTES.into_iter().find(|(name, _)| self.attribute(name))?;
+        let overhead = if name.starts_with("Kata") { ", and have the runtime's overhead only if their manifest has" } else { "" };
+        self.at("cluster", "attributes").warn("assumed", format!("has {name}, so pods ask for {resource} as their GPUs{overhead}"));
+        Some(resource)
+    }
+
     fn isolation(&self) -> Option<Isolation> {
-        for (name, consequence) in [
-            ("KataRuntimeIsolation", "give the pods the runtimeClassName and its overhead"),
-            ("TimeSlicingGPUEnabled", "give the nodes as many GPUs as they have slices"),
-        ] {
-            if self.attribute(name) {
-                self.at("cluster", "attributes").unsimulated(name, format!("has {name}, which is not simulated; {consequence}"));
-            }
-        }
         let kinds = [("AccountIsolation", Isolation::Account), ("HostIsolation", Isolation::Host)];
         kinds.into_iter().find(|kind| self.attribute(kind.0)).map(|kind| kind.1)
     }
@@ -239,6 +248,7 @@ impl Config {
 caches_models: merged.flag("CachingSupport", false),
 isolation: merged.isolation(),
 uses_kai: merged.flag("KAIScheduler", false),
+gpu_resource: merged.gpu_resource(),
 takes_multinode: merged.flag("MultiNodeWorkloads", true),
             static_gpus: Some(merged.at("agent", "staticGPUCapacity").or(COUNT, 0)).filter(|&gpus| gpus > 0),
             overhead: [0, 1].map(|kind| parts.iter().filter(|part| counted && part.0).map(|part| part.1[kind]).sum()),

@@ -1,6 +1,6 @@
 //! The GPUs that the agent counts, and the instance sizes that it offers.
 
-use super::config::Config;
+use super::config::{Config, GPU_ATTRIBUTES};
 use crate::base::quantity::{MIB, Quantity};
 use crate::api::Context;
 use crate::model::{GPU_NAME, NodeSpec, PodSpec, WHOLE_GPU};
@@ -15,7 +15,8 @@ pub struct Capacity {
 }
 
 fn gpus_of(node: &NodeSpec) -> i64 {
-    node.traits.allocatable.get(GPU_NAME).unwrap_or(&0) / WHOLE_GPU
+    let of = |name: &str| node.traits.allocatable.get(name).copied().unwrap_or(0);
+    GPU_ATTRIBUTES.iter().map(|attribute| of(attribute.1)).fold(of(GPU_NAME) / WHOLE_GPU, i64::max)
 }
 
 /// The CPU and memory that an instance with some of a node's GPUs gets, if any is left for it.
@@ -49,7 +50,7 @@ impl Capacity {
         let overhead = if config.static_gpus.is_some() { [0; 2] } else { config.overhead };
         let mut needs = Vec::new();
         for class in &mut model.classes {
-            let each = |spec: &PodSpec| ((spec.request(GPU_NAME) + WHOLE_GPU - 1) / WHOLE_GPU).clamp(1, 1 << 20);
+            let each = |spec: &PodSpec| config.gpu_resource.map_or((spec.request(GPU_NAME) + WHOLE_GPU - 1) / WHOLE_GPU, |name| spec.request(name)).clamp(1, 1 << 20);
             let reached: Vec<_> =
                 nodes.iter().filter(|node| class.sets.iter().any(|set| set.spec.rules.allows(node))).collect();
             let kind = types

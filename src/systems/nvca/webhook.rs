@@ -3,7 +3,8 @@
 use super::Function;
 use super::config::{Config, Isolation};
 use crate::api::Context;
-use crate::model::{HOSTNAME, Operator, PodSpec, PodTerm, Requirement, Selector};
+use crate::model::{GPU_NAME, HOSTNAME, Operator, PodSpec, PodTerm, Requirement, Selector, WHOLE_GPU};
+use crate::read::groups::KAI_SCHEDULER;
 
 const FUNCTION_LABEL: &str = "function-version-id";
 const ACCOUNT_LABEL: &str = "nca-id";
@@ -16,10 +17,19 @@ pub fn mutate(context: &mut Context, config: &Config, functions: &[Function]) {
             let message = format!("has no account, so AccountIsolation keeps it apart from all others; write controllers.nvca.workloads.{name}.account");
             field.warn("assumed", message);
         }
+        if config.uses_kai && workload == 0 && !context.scheduler.get("kai").is_written() && !context.scheduler.get("use").exists() {
+            context.scheduler.get("kai").warn("assumed", "is missing, so the pods that NVCA's flag KAIScheduler gives to KAI meet its default configuration");
+        }
         for spec in context.all_sets_mut(workload).map(|set| &mut set.spec) {
             spec.rules.tolerations.extend_from_slice(&config.tolerations);
             if config.uses_kai {
-                spec.scheduler = "kai-scheduler".into();
+                spec.scheduler = KAI_SCHEDULER.into();
+            }
+            let containers = spec.containers.iter_mut().chain(&mut spec.init_containers);
+            for amounts in containers.flat_map(|container| [&mut container.requests, &mut container.limits]) {
+                if let Some((resource, gpus)) = config.gpu_resource.and_then(|resource| Some((resource, amounts.remove(GPU_NAME)?))) {
+                    amounts.insert(resource.into(), (gpus + WHOLE_GPU - 1) / WHOLE_GPU);
+                }
             }
             match config.isolation {
                 Some(Isolation::Host) => keep_apart(spec, FUNCTION_LABEL, &name, Some(100)),

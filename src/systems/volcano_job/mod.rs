@@ -7,7 +7,8 @@ use crate::api::System;
 use crate::base::text::suggest;
 use crate::doc::Field;
 use crate::doc::format::{COUNT, INT32, Text};
-use crate::model::{Awaited, ExitCodes, Extent, Failure, Gang, Handover, LossRule, Milestone, Owner, Reaction, Rerun, Trigger};
+use crate::model::{Awaited, ExitCodes, Extent, Failure, Gang, GroupSpec, Handover, LossRule, Milestone, Owner, Reaction, Rerun, Trigger};
+use crate::read::groups::VOLCANO;
 use crate::read::{REPLICAS, Sets, WorkloadKind, name_of, pod};
 use std::collections::BTreeSet;
 
@@ -25,6 +26,10 @@ fn job(object: &Field, sets: &mut Sets) {
     // The retry that brings the count to maxRetry fails the job.
     let most_restarts = (Some(spec.get("maxRetry").or(COUNT, 3)).filter(|&most| most > 0).unwrap_or(3) - 1) as u32;
     let (of_job, gang) = (loss_rules(&spec.get("policies")), sets.gang_named(format!("job {name}")));
+    spec.not_simulated("networkTopology", "the pods go to any nodes");
+    let queue = spec.get("queue").opt(Text).filter(|queue| !queue.is_empty());
+    let priority = (!inherited.priority_class.is_empty()).then_some(inherited.priority);
+    let group = GroupSpec { api: VOLCANO, queue, priority, ..GroupSpec::default() };
     let mut tasks = Vec::new();
     for (place, task) in spec.get("tasks").items().into_iter().enumerate() {
         let (task_name, template) = (task.get("name").or(Text, format!("default{place}")), task.get("template"));
@@ -38,7 +43,8 @@ fn job(object: &Field, sets: &mut Sets) {
             set.spec.priority = inherited.priority;
             set.spec.priority_class.clone_from(&inherited.priority_class);
         }
-        set.gang = Some(Gang { id: gang, min: task.get("minAvailable").or(REPLICAS, count).min(count) as u32 });
+        set.grouping.specs.insert(0, group.clone());
+        set.grouping.gang = Some(Gang { id: gang, min: task.get("minAvailable").or(REPLICAS, count).min(count) as u32 });
         let last = LossRule { when: Trigger::Failure, then: Reaction::Fail(POD_FAILED) };
         set.management.on_loss = [loss_rules(&task.get("policies")), of_job.clone(), vec![last]].concat();
         set.management.most_restarts = most_restarts;
@@ -49,12 +55,15 @@ fn job(object: &Field, sets: &mut Sets) {
     // The job's minAvailable is made up from the tasks in their order.
     let mut left = spec.get("minAvailable").opt(REPLICAS).filter(|&least| least > 0).map(|least| least as u32);
     for set in &mut sets.sets[first..] {
-        if let (Some(left), Some(gang)) = (&mut left, &mut set.gang) {
+        if let (Some(left), Some(gang)) = (&mut left, &mut set.grouping.gang) {
             gang.min = set.count.min(*left);
             *left -= gang.min;
         }
         // Pods that are made later cannot be waited for.
-        set.gang = set.gang.filter(|_| set.management.made_after.is_empty());
+        set.grouping.gang = set.grouping.gang.filter(|_| set.management.made_after.is_empty());
+    }
+    if left.is_some_and(|left| left > 0) {
+        spec.get("minAvailable").invalid("is above the replicas of all tasks, which Volcano refuses; write at most their sum");
     }
 }
 

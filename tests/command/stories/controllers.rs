@@ -209,10 +209,10 @@ fn nvcas_model_cache_is_filled_once_and_dropped_when_idle() {
 }
 
 #[test]
-fn grove_places_a_gang_whole_and_starts_cliques_in_order() {
+fn under_kai_grove_places_a_gang_whole_and_starts_cliques_in_order() {
     let clique = |name, cpu| {
         format!(
-            "{{name: {name}, spec: {{replicas: 2, podSpec: {{containers: [{{name: a, resources: {{requests: {{cpu: {cpu}}}}}, startupProbe: {{periodSeconds: 1, failureThreshold: 99}}}}]}}}}}}"
+            "{{name: {name}, spec: {{replicas: 2, podSpec: {{schedulerName: kai-scheduler, containers: [{{name: a, resources: {{requests: {{cpu: {cpu}}}}}, startupProbe: {{periodSeconds: 1, failureThreshold: 99}}}}]}}}}}}"
         )
     };
     let template = format!(

@@ -26,8 +26,7 @@ fn an_idle_node_is_removed_and_paid_for_only_while_it_is_there() {
 
 #[test]
 fn the_autoscaler_buys_only_what_a_gang_lacks() {
-    let cliques =
-        "[{name: a, spec: {replicas: 3, podSpec: {containers: [{name: a, resources: {requests: {cpu: 4}}}]}}}]";
+    let cliques = "[{name: a, spec: {replicas: 3, podSpec: {schedulerName: kai-scheduler, containers: [{name: a, resources: {requests: {cpu: 4}}}]}}}]";
     let cluster = "pools: {all: {count: 2, allocatable: {cpu: 4}, autoscale: {max: 9, provision: 1m}}}";
     let trace = trace(
         cluster,
