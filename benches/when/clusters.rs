@@ -24,13 +24,14 @@ pub struct Cluster {
 /// Each team's kinds of job: the name, the pods, the GPUs of each, and the share of the team's load.
 const KINDS: [(&str, u32, u32, f64); 3] = [("small", 1, 1, 0.25), ("medium", 1, 4, 0.35), ("large", 2, 4, 0.4)];
 
+#[derive(Clone, Default)]
 pub struct Workload {
     pub name: String,
     pub team: String,
     pub pods: u32,
     pub gpus: u32,
     pub priority: i64,
-    per_hour: f64,
+    pub per_hour: f64,
 }
 
 fn merged(mut own: Value, more: &Value) -> Value {
@@ -38,8 +39,20 @@ fn merged(mut own: Value, more: &Value) -> Value {
     own
 }
 
-fn object(kind: &str, name: &str, spec: Value) -> Value {
+pub fn object(kind: &str, name: &str, spec: Value) -> Value {
     json!({"apiVersion": "kueue.x-k8s.io/v1beta2", "kind": kind, "metadata": {"name": name, "namespace": "ml"}, "spec": spec})
+}
+
+pub fn node(index: usize, gpus: usize) -> Value {
+    let allocatable = json!({"cpu": "96", "pods": "1000", "nvidia.com/gpu": gpus});
+    json!({"kind": "Node", "metadata": {"name": format!("gpu-{index}")}, "status": {"allocatable": allocatable}})
+}
+
+/// A ClusterQueue with `more` in its spec.
+pub fn queue(name: &str, gpus: usize, more: &Value) -> Value {
+    let flavor = json!({"name": "gpu", "resources": [{"name": "nvidia.com/gpu", "nominalQuota": gpus}]});
+    let groups = json!([{"coveredResources": ["nvidia.com/gpu"], "flavors": [flavor]}]);
+    object("ClusterQueue", name, merged(json!({"namespaceSelector": {}, "resourceGroups": groups}), more))
 }
 
 impl Cluster {
@@ -55,22 +68,11 @@ impl Cluster {
 
     /// The nodes, the queues and Kueue's Configuration. The nodes have a little more than the quota.
     pub fn objects(&self) -> Vec<Value> {
-        let node = |index| {
-            let allocatable = json!({"cpu": "96", "nvidia.com/gpu": "8"});
-            json!({"kind": "Node", "metadata": {"name": format!("gpu-{index}")}, "status": {"allocatable": allocatable}})
-        };
-        let mut objects: Vec<Value> = (0..self.teams * self.nodes_each * 9 / 8).map(node).collect();
+        let mut objects: Vec<Value> = (0..self.teams * self.nodes_each * 9 / 8).map(|index| node(index, 8)).collect();
         objects.push(json!({"apiVersion": "config.kueue.x-k8s.io/v1beta2", "kind": "Configuration", "waitForPodsReady": {"timeout": "30m"}}));
         objects.push(object("ResourceFlavor", "gpu", json!({})));
         for team in (0..self.teams).map(|team| format!("team{team}")) {
-            let flavor =
-                json!({"name": "gpu", "resources": [{"name": "nvidia.com/gpu", "nominalQuota": 8 * self.nodes_each}]});
-            let groups = json!([{"coveredResources": ["nvidia.com/gpu"], "flavors": [flavor]}]);
-            objects.push(object(
-                "ClusterQueue",
-                &team,
-                merged(json!({"namespaceSelector": {}, "resourceGroups": groups}), &self.queue),
-            ));
+            objects.push(queue(&team, 8 * self.nodes_each, &self.queue));
             objects.push(object("LocalQueue", &team, json!({"clusterQueue": team})));
         }
         objects

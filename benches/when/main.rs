@@ -1,23 +1,25 @@
 //! How often the ranges of `when` hold on simulated clusters, and how long it takes on a large dump.
 //!
 //! Each cluster is traced, and saved at many instants as `kubectl get` would. The trace then tells when the waiting
-//! jobs really were admitted. `REQUEUE_SIM_BINARY` names another binary to measure, and the argument `speed` or
-//! `coverage` picks one of the two measurements.
+//! jobs really were admitted. The argument `speed` or `coverage` picks one of the two measurements, and files that end
+//! in `.swf` are measured in place of the clusters. `REQUEUE_SIM_BINARY` names another binary to measure.
 
 mod clusters;
+mod logs;
 mod saved;
 
 use clusters::Cluster;
-use saved::Job;
+use saved::Past;
 use serde_json::Value;
 use std::path::Path;
 use std::process::Command;
 use std::time::Instant;
 
-const DAY: f64 = 86_400.0;
-const INSTANTS: usize = 100;
-/// The instants are this far apart, so that few jobs wait at two of them.
-const GAP: f64 = 0.7 * DAY;
+/// The instants are over half a day apart, so that few jobs wait at two of them.
+const INSTANTS: usize = 80;
+const DAYS: f64 = 63.0;
+/// No instant is nearer than this to the first job or the last, in seconds.
+const MARGIN: f64 = 7.0 * 86_400.0;
 /// The most jobs that count at one instant, so that one long queue does not outweigh the rest.
 const JOBS_EACH: usize = 5;
 /// A dump has whole seconds, and `when` allows for the lag of a real Kueue.
@@ -30,14 +32,14 @@ fn run(folder: &Path, line: &str) -> String {
     String::from_utf8(output.stdout).unwrap()
 }
 
-fn traced(cluster: &Cluster, days: f64, folder: &Path) -> Vec<Job> {
+fn traced(cluster: &Cluster, days: f64, folder: &Path) -> Past {
     std::fs::write(folder.join("scenario.yaml"), cluster.scenario(days).to_string()).unwrap();
-    saved::jobs(&run(folder, "trace scenario.yaml --format json"))
+    saved::traced(cluster, &run(folder, "trace scenario.yaml --format json"))
 }
 
 /// Gives the forecasts, and the seconds that they took.
-fn forecasts(cluster: &Cluster, jobs: &[Job], now: f64, folder: &Path) -> (Vec<Value>, f64) {
-    std::fs::write(folder.join("cluster.json"), saved::dump(cluster, jobs, now).to_string()).unwrap();
+fn forecasts(past: &Past, now: f64, folder: &Path) -> (Vec<Value>, f64) {
+    std::fs::write(folder.join("cluster.json"), past.dump(now).to_string()).unwrap();
     let began = Instant::now();
     let printed = run(folder, &format!("when cluster.json --now {} --threads 2 --format json", saved::stamp(now)));
     let seconds = began.elapsed().as_secs_f64();
@@ -47,11 +49,11 @@ fn forecasts(cluster: &Cluster, jobs: &[Job], now: f64, folder: &Path) -> (Vec<V
 /// A forecast's p10, p50 and p90, and the truth.
 type Outcome = [f64; 4];
 
-fn outcomes(cluster: &Cluster, folder: &Path) -> Vec<Outcome> {
-    let jobs = traced(cluster, 10.0 + INSTANTS as f64 * GAP / DAY, folder);
-    let mut outcomes = Vec::new();
-    for now in (0..INSTANTS).map(|instant| (3.0 * DAY + instant as f64 * GAP).round()) {
-        let all = forecasts(cluster, &jobs, now, folder).0;
+fn outcomes(past: &Past, folder: &Path) -> Vec<Outcome> {
+    let (mut outcomes, jobs) = (Vec::new(), &past.jobs);
+    let (first, last) = (jobs[0].submitted + MARGIN, jobs[jobs.len() - 1].submitted - MARGIN);
+    for now in (0..INSTANTS).map(|instant| (first + (last - first) * instant as f64 / INSTANTS as f64).round()) {
+        let all = forecasts(past, now, folder).0;
         let count = all.len().min(JOBS_EACH);
         for forecast in (0..count).map(|index| &all[(2 * index + 1) * all.len() / (2 * count)]) {
             let job = jobs.iter().find(|job| forecast["job"] == job.name).unwrap();
@@ -78,23 +80,26 @@ fn print_row(name: &str, outcomes: &[Outcome]) {
 }
 
 fn main() {
-    let folder = tempfile::tempdir().unwrap();
-    let is_wanted = |other: &str| !std::env::args().any(|word| word == other);
-    if is_wanted("coverage") {
-        let cluster = clusters::large();
-        let jobs = traced(&cluster, 1.0, folder.path());
-        let (waiting, seconds) = forecasts(&cluster, &jobs, jobs[4999].submitted.ceil(), folder.path());
+    let (folder, words) = (tempfile::tempdir().unwrap(), Vec::from_iter(std::env::args()));
+    let logs: Vec<&String> = words.iter().filter(|word| word.ends_with(".swf")).collect();
+    if logs.is_empty() && !words.contains(&"coverage".into()) {
+        let past = traced(&clusters::large(), 0.25, folder.path());
+        let (waiting, seconds) = forecasts(&past, past.jobs[4999].submitted.ceil(), folder.path());
         println!("5,000 Workloads, of which {} wait: {seconds:.1} s\n", waiting.len());
     }
-    if is_wanted("speed") {
-        println!("| Cluster | Jobs | Within the range | Sooner | Later | p90 / p10 | Median off by a factor of |");
-        println!("| --- | ---: | ---: | ---: | ---: | ---: | ---: |");
-        let mut all = Vec::new();
-        for cluster in clusters::small() {
-            let own = outcomes(&cluster, folder.path());
-            print_row(cluster.name, &own);
-            all.extend(own);
-        }
-        print_row("All", &all);
+    if words.contains(&"speed".into()) {
+        return;
     }
+    println!("| Cluster | Jobs | Within the range | Sooner | Later | p90 / p10 | Median off by a factor of |");
+    println!("| --- | ---: | ---: | ---: | ---: | ---: | ---: |");
+    let simulated = clusters::small().into_iter().filter(|_| logs.is_empty());
+    let simulated = simulated.map(|cluster| (cluster.name, traced(&cluster, DAYS, folder.path())));
+    let recorded = logs.iter().map(|&path| (&**path, logs::read(&std::fs::read_to_string(path).unwrap())));
+    let mut all = Vec::new();
+    for (name, past) in simulated.chain(recorded) {
+        let own = outcomes(&past, folder.path());
+        print_row(name, &own);
+        all.extend(own);
+    }
+    print_row("All", &all);
 }

@@ -7,26 +7,38 @@ use std::collections::HashMap;
 /// The date of a trace's time 0, in seconds since 1970.
 const EPOCH: i64 = 1_767_225_600;
 
+/// All that happened on a cluster.
+pub struct Past {
+    /// Those that never change.
+    pub objects: Vec<Value>,
+    /// In the order of their submission.
+    pub jobs: Vec<Job>,
+    /// How long an ended job stays, in seconds.
+    pub memory: f64,
+}
+
 pub struct Job {
     pub name: String,
     pub submitted: f64,
+    pub workload: Workload,
     /// Its lines of the trace, each with its time.
-    lines: Vec<(f64, Value)>,
+    pub lines: Vec<(f64, Value)>,
 }
 
-/// In the order of their submission.
-pub fn jobs(trace: &str) -> Vec<Job> {
+pub fn traced(cluster: &Cluster, trace: &str) -> Past {
+    let workloads = cluster.workloads();
     let (mut jobs, mut places) = (Vec::<Job>::new(), HashMap::new());
     for line in trace.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()) {
         let (name, time) = (line["job"].as_str().unwrap_or_default().to_string(), line["t_s"].as_f64().unwrap());
         if line["event"] == "submitted" {
             places.insert(name.clone(), jobs.len());
-            jobs.push(Job { name, submitted: time, lines: Vec::new() });
+            let workload = workloads.iter().find(|own| name.rsplit_once('-').unwrap().0 == own.name).unwrap().clone();
+            jobs.push(Job { name, submitted: time, workload, lines: Vec::new() });
         } else if let Some(&place) = places.get(&name) {
             jobs[place].lines.push((time, line));
         }
     }
-    jobs
+    Past { objects: cluster.objects(), jobs, memory: cluster.memory }
 }
 
 pub fn stamp(time: f64) -> String {
@@ -44,7 +56,8 @@ impl Job {
     }
 
     /// Its Workload and its pods, unless it has been deleted.
-    fn objects(&self, workload: &Workload, now: f64, memory: f64) -> Vec<Value> {
+    fn objects(&self, now: f64, memory: f64) -> Vec<Value> {
+        let workload = &self.workload;
         let (mut conditions, mut status) =
             (vec![condition("PodsReady", false, "WaitForStart", self.submitted)], json!({}));
         let (mut nodes, mut timeouts, mut admitted, mut admitted_before) = (Vec::new(), 0, 0.0, 0.0);
@@ -107,11 +120,13 @@ impl Job {
     }
 }
 
-pub fn dump(cluster: &Cluster, jobs: &[Job], now: f64) -> Value {
-    let (mut items, workloads) = (cluster.objects(), cluster.workloads());
-    for job in jobs.iter().take_while(|job| job.submitted <= now) {
-        let workload = workloads.iter().find(|own| job.name.rsplit_once('-').is_some_and(|name| name.0 == own.name));
-        items.extend(job.objects(workload.unwrap(), now, cluster.memory));
+impl Past {
+    pub fn dump(&self, now: f64) -> Value {
+        let is_there = |job: &&Job| {
+            job.lines.last().is_none_or(|last| last.1["event"] != "pod_gone" || last.0 >= now - self.memory - 3600.0)
+        };
+        let jobs = self.jobs.iter().take_while(|job| job.submitted <= now).filter(is_there);
+        let items = self.objects.iter().cloned().chain(jobs.flat_map(|job| job.objects(now, self.memory)));
+        json!({"kind": "List", "items": items.collect::<Value>()})
     }
-    json!({"kind": "List", "items": items})
 }

@@ -176,7 +176,7 @@ impl<'a> Forecasts<'a> {
 
     pub fn report(&self) -> Report {
         let json = json!({
-            "now": instant_text(self.when.now),
+            "now": (self.when.now > 0).then(|| instant_text(self.when.now)),
             "replications": self.replications,
             "reach_s": self.reach,
             "jobs": self.waiting.iter().map(Forecast::json).collect::<Json>(),

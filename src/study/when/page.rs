@@ -57,7 +57,7 @@ impl Forecasts<'_> {
         let admitted = self.jobs().iter().filter(|job| matches!(job.state, SavedState::Admitted { .. })).count();
         let state = format!("As of {}, with {} admitted.", instant_text(when.now), counted(admitted, "job"));
         if self.replications == 0 {
-            return state;
+            return if self.jobs().is_empty() { "The files have no job.".into() } else { state };
         }
         let lengths = match when.roster.has_unknown_lengths() {
             true => format!("run times fitted to {ended} and the running ones"),

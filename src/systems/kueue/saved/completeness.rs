@@ -1,7 +1,7 @@
 //! Whether a dump has all that decides when a job is admitted.
 
 use crate::api::{SavedCluster, SavedState};
-use crate::base::text::{counted, some_of};
+use crate::base::text::counted;
 use crate::doc::format::COUNT;
 use crate::doc::{Error, Field, Warning};
 
@@ -38,21 +38,23 @@ pub fn check(all: &Field, tells_ready: bool, saved: &mut SavedCluster) -> Result
     ];
     let missing: Vec<&str> = needed.iter().filter(|own| own.1 && of_kind(own.0).is_empty()).map(|own| own.0).collect();
     if !missing.is_empty() {
-        return Err(refusal(&format!("have no {}", some_of(&missing, needed.len()).replace(", ", " and no "))));
+        return Err(refusal(&format!("have no {}", missing.join(" and no "))));
     } else if counted_by_queues > active + active / 10 + SLIP {
         let (seen, all) = (counted(active, "active Workload"), counted_by_queues);
         return Err(refusal(&format!("have {seen}, and the ClusterQueues count {all}, so some namespaces are missing")));
     }
-    if !of_kind("Configuration").is_empty() {
-        return Ok(());
-    } else if !tells_ready {
-        // That release has no timeout unless one is configured, and these Workloads show that none is.
-        saved.settings.push(("controllers.kueue.version", "v0.18"));
+    let configurations = of_kind("Configuration");
+    let is_old = queues.iter().all(|queue| queue.get("apiVersion").text().ends_with("v1beta1"));
+    if !configurations.iter().any(|config| config.get("waitForPodsReady").exists()) && (tells_ready || !is_old) {
+        // Of these two releases only the later has a timeout that nobody wrote, and the Workloads show whether one runs.
+        saved.settings.push(("controllers.kueue.version", if tells_ready { "v0.19" } else { "v0.18" }));
     }
-    let message = format!(
-        "Kueue's Configuration is not among the files, so it is taken to have no fair sharing and the default \
-         timeouts; add it with `{CONFIG_COMMAND}`"
-    );
-    saved.warnings.push(Warning::new("assumed", message));
+    if configurations.is_empty() {
+        let message = format!(
+            "Kueue's Configuration is not among the files, so it is taken to have no fair sharing and the default \
+             timeouts; add it with `{CONFIG_COMMAND}`"
+        );
+        saved.warnings.push(Warning::new("assumed", message));
+    }
     Ok(())
 }
