@@ -60,7 +60,7 @@ def gather(client: Client, study: Json, folders: list[Path], threads: int) -> No
         if not folder.exists()
     }
     try:
-        for future in as_completed(pending):
+        for future in as_completed(pending, loop=client.loop):
             keep(future.result(), study, pending.pop(future))
     finally:
         client.cancel([inputs, *pending])

@@ -74,6 +74,7 @@ pub fn read(reader: &Reader, root: &Field) -> Option<Built> {
     let mut workloads: Vec<WorkloadSource> = root.get("workloads").entries().into_iter().map(read).collect();
     left_out::refuse(&root.get("cluster"), &workloads);
     let setting = snapshot::Setting {
+        reader,
         cluster: root.get("cluster"),
         objects: &objects,
         surroundings: &surroundings,

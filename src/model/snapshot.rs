@@ -22,6 +22,8 @@ pub struct SnapshotJob {
     pub class: u32,
     /// Since its first pod was made.
     pub age: Time,
+    /// Since its first pod started.
+    pub time_run: Time,
     /// With none, it stays.
     pub remaining: Option<Dist>,
     /// The time that its `activeDeadlineSeconds` leaves it.

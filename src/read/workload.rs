@@ -17,13 +17,25 @@ const MOST_APART: i64 = 256;
 /// A kind of object that makes pods.
 pub struct WorkloadKind {
     pub name: &'static str,
+    /// Its pods run until it is deleted.
+    pub is_service: bool,
+    /// The label in which its pods have its name.
+    pub name_label: Option<&'static str>,
     read: fn(&Field, &mut Sets),
     applies: fn(&Field) -> bool,
 }
 
 impl WorkloadKind {
     pub const fn new(name: &'static str, read: fn(&Field, &mut Sets)) -> Self {
-        Self { name, read, applies: |_| true }
+        Self { name, is_service: false, name_label: None, read, applies: |_| true }
+    }
+
+    pub const fn service(self) -> Self {
+        Self { is_service: true, ..self }
+    }
+
+    pub const fn named_in(self, label: &'static str) -> Self {
+        Self { name_label: Some(label), ..self }
     }
 
     /// For only some objects of its name, where two systems share that.

@@ -7,6 +7,7 @@ use crate::base::time;
 use crate::model::{Class, Model, Restart};
 use crate::report::{Block, Cell, Section, Table};
 use crate::sim::Simulation;
+use std::collections::BTreeMap;
 use serde_json::{Map, Value, json};
 
 const BAR_WIDTH: usize = 24;
@@ -95,8 +96,9 @@ pub fn sections(simulation: &Simulation, with_scheduler: bool) -> Vec<Section> {
     if !model.pools.is_empty() {
         sections.push(Section::new("Cluster", [Block::Table(pools(model))]));
     }
+    let mut shown = BTreeMap::new();
     for (workload, name) in model.own_workloads().iter().enumerate() {
-        sections.push(Section::new(format!("Workload {name}"), workload_blocks(simulation, workload)));
+        sections.push(Section::new(format!("Workload {name}"), workload_blocks(simulation, workload, &mut shown)));
     }
     let of_controllers = simulation.controllers.iter().map(|setup| (setup.name(), setup.describe(model, None)));
     let of_scheduler = with_scheduler
@@ -126,7 +128,8 @@ fn pools(model: &Model) -> Table {
     Table::new(["pool", "nodes", "CPU", "memory", "GPUs"], model.pools.iter().map(row))
 }
 
-fn workload_blocks(simulation: &Simulation, workload: usize) -> Vec<Block> {
+/// `shown` has each set of timers that has been drawn, in words, with the workload that it was drawn for.
+fn workload_blocks(simulation: &Simulation, workload: usize, shown: &mut BTreeMap<Vec<String>, usize>) -> Vec<Block> {
     let model = &simulation.model;
     let size = one_class(model, workload).map_or(
         format!("Jobs of {}.", counted(model.classes_of(workload).len(), "size")),
@@ -150,7 +153,11 @@ fn workload_blocks(simulation: &Simulation, workload: usize) -> Vec<Block> {
         let probed =
             one_class(model, workload).is_none_or(|class| class.sets.iter().any(|set| set.spec.probes().gate_ready()));
         let verdicts = first_to_fire(&timers, probed, pods_can_fail(model, workload));
-        blocks.extend([Block::Table(timeline(&timers)), bullets(verdicts)]);
+        let words = timers.iter().map(|(by, timer)| format!("{by} {} {} {}", timer.key, timer.after, timer.late));
+        match *shown.entry(words.chain(verdicts.iter().cloned()).collect()).or_insert(workload) {
+            first if first == workload => blocks.extend([Block::Table(timeline(&timers)), bullets(verdicts)]),
+            first => blocks.push(bullets(vec![format!("Its timers are those of {}.", model.workloads[first])])),
+        }
     }
     blocks
 }

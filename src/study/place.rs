@@ -91,7 +91,9 @@ impl Placements {
                 ));
             }
         }
-        let warnings = built.warnings.into_iter().filter(|warning| warning.code != "unschedulable").collect();
+        // The placements show what does not fit, and no controller acts here.
+        let applies = |warning: &Warning| warning.code != "unschedulable" && !warning.message.contains("controllers.");
+        let warnings = built.warnings.into_iter().filter(applies).collect();
         Ok(Self { nodes: model.nodes.iter().map(|node| node.name.clone()).collect(), pods, warnings })
     }
 

@@ -67,6 +67,11 @@ pub fn workload_kinds() -> impl Iterator<Item = &'static WorkloadKind> {
     ALL.iter().flat_map(|system| system.workloads)
 }
 
+/// Whether the pods of this kind of object run until it is deleted.
+pub fn is_service(kind: &str) -> bool {
+    workload_kinds().any(|known| known.is_service && known.name == kind)
+}
+
 /// Each key that takes files, with its whole path in a scenario.
 pub fn file_keys() -> impl Iterator<Item = ([&'static str; 3], &'static FileKey)> {
     ALL.iter().flat_map(|system| system.files.iter().map(|file| ([system.section()[0], system.name, file.key], file)))

@@ -1,8 +1,9 @@
 //! What the objects that were saved from a cluster are doing there, and so what they become in a scenario.
 
-use super::lives::SERVICES;
+use crate::systems::{self, is_service};
+use crate::read::{self, Surroundings};
 use super::sections::{is_bound, kind};
-use crate::doc::Node;
+use crate::doc::{Node, Reader};
 use crate::input::WORKLOAD_KINDS;
 use crate::input::snapshot::OWNER_LABELS;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -33,7 +34,7 @@ pub fn was_run(object: &Node) -> bool {
 
 /// Whether it makes one job that ends, and not a service or a row of jobs.
 pub fn is_one_job(object: &Node) -> bool {
-    !SERVICES.contains(&kind(object)) && !kind(object).ends_with("CronJob")
+    !is_service(kind(object)) && !kind(object).ends_with("CronJob")
 }
 
 pub fn has_finished(object: &Node) -> bool {
@@ -51,6 +52,14 @@ pub fn is_idle(object: &Node) -> bool {
         .is_some_and(|labels| labels.entries().iter().any(|label| label.key.ends_with("/queue-name")));
     ["spec.replicas", "spec.parallelism"].iter().any(|path| at(object, path).and_then(Node::number) == Some(0.0))
         || (was_run(object) && text(object, "spec.suspend") == Some("true") && !is_queued)
+}
+
+/// Whether it is a sound service whose parts all have no replicas.
+pub fn is_empty_service(object: &Node) -> bool {
+    let (reader, kinds) = (Reader::default(), systems::workload_kinds().collect::<Vec<_>>());
+    let has_none = is_service(kind(object))
+        && read::pod_sets(&[reader.read(object).unlisted()], &[], &kinds, &Surroundings::default()).is_empty();
+    has_none && !reader.has_problems()
 }
 
 /// The events of a Helm release at which it is made, if it is a hook.

@@ -8,22 +8,10 @@ use crate::base::text::some_of;
 use crate::doc::Node;
 use crate::model::Life;
 use crate::sim::Simulation;
+use crate::systems::is_service;
 use regex_lite::Regex;
 use std::collections::BTreeSet;
 
-/// The kinds that run until they are deleted.
-pub const SERVICES: &[&str] = &[
-    "Deployment",
-    "StatefulSet",
-    "ReplicaSet",
-    "LeaderWorkerSet",
-    "DisaggregatedSet",
-    "ReplicationController",
-    "RayCluster",
-    "RayService",
-    "PodCliqueSet",
-    "DynamoGraphDeployment",
-];
 const SERVICE: &str = "A service: deployed once, and with no runtime it stays to the end.";
 const AUTOSCALED: &str = "An autoscaled service. To put it under load, add `traffic: {cores: cpu.csv}` (or a number, or \
     a Prometheus reply) and `rollouts: {every: 1d}` here, and `warmup: 30m` at the top. Then `tune` needs no flag.";
@@ -90,7 +78,7 @@ pub fn assume(workloads: &[(String, Option<&Node>)], stated: &Simulation, draft:
         let mut guesses = vec![Guess::StartTimes, Guess::ImageChanges, Guess::SlowAgain];
         let is_autoscaled = autoscaled.contains(name);
         let is_cpu_work = is_autoscaled || draft.has(&["controllers", "cpuBoost"]);
-        if manifest.is_some_and(|object| SERVICES.contains(&kind(object))) {
+        if manifest.is_some_and(|object| is_service(kind(object))) {
             draft.set(&["workloads", name, "arrivals"], "{at: [0s]}");
             draft.explain(&["workloads", name], if is_autoscaled { AUTOSCALED } else { SERVICE });
         } else {

@@ -86,6 +86,7 @@ fn role(object: &Node, alone: bool, live: &Live) -> Role {
     let is_job = dump::is_one_job(object);
     match dump::hook(object) {
         _ if dump::is_idle(object) && !(alone && is_job) => Role::Spent,
+        _ if !alone && dump::is_empty_service(object) => Role::Spent,
         _ if alone || !is_job => Role::Manifest,
         _ if dump::has_finished(object) => Role::Spent,
         _ if live.has(object) => Role::Running,

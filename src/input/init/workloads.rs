@@ -2,7 +2,7 @@
 
 use super::draft::{Draft, Given};
 use super::files::File;
-use super::lives::SERVICES;
+use crate::systems::is_service;
 use super::replays::replayable;
 use super::roles::{Cast, Role, cast};
 use super::sections::kind;
@@ -119,7 +119,7 @@ pub fn write_own_manifests(files: &[File], draft: &mut Draft) -> Vec<String> {
     };
     let own: Vec<File> = files.iter().filter(is_own).map(copy).collect();
     write_manifests(&own, draft);
-    manifests(&own).into_iter().filter(|(_, one)| SERVICES.contains(&kind(one.object))).map(|(name, _)| name).collect()
+    manifests(&own).into_iter().filter(|(_, one)| is_service(kind(one.object))).map(|(name, _)| name).collect()
 }
 
 pub fn assume_lives(files: &[File], stated: &Simulation, draft: &mut Draft) {

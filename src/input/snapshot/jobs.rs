@@ -65,6 +65,7 @@ pub fn add(pods: Vec<RunningPod>, remaining: Option<Dist>, place: &Node, model: 
                 name: format!("{}/{name}", first.spec.namespace.as_deref().unwrap_or("default")),
                 class,
                 age: clock.since(pods.iter().map(|pod| pod.created)).unwrap_or(0),
+                time_run: time_run.unwrap_or(0),
                 remaining: first.ends.then(|| remaining.clone().unwrap_or_else(|| guess(time_run, first.progress))),
                 time_left: first.deadline.saturating_sub(time_run.unwrap_or(0)).min(model.end()),
                 is_gated: running.is_empty() && first.is_gated,

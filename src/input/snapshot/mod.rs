@@ -15,7 +15,7 @@ pub use owners::OWNER_LABELS;
 
 use crate::api::WorkloadSource;
 use crate::base::text::{counted, quoted};
-use crate::doc::{Field, Node};
+use crate::doc::{Field, Node, Reader};
 use crate::model::{Model, Resident};
 use crate::read::{Surroundings, optional_dist};
 use pods::RunningPod;
@@ -23,6 +23,7 @@ use rustc_hash::FxHashMap;
 
 /// What has been read before the snapshot is.
 pub struct Setting<'s, 'a> {
+    pub reader: &'s Reader,
     /// The scenario's `cluster`.
     pub cluster: Field<'a>,
     pub objects: &'s [Field<'a>],
@@ -51,10 +52,11 @@ pub fn read(setting: &Setting, model: &mut Model) -> Vec<Node> {
     let (written, ending) = (optional_dist(&remaining), pods.iter().filter(|pod| pod.ends).count());
     if ending > 0 && written.is_none() {
         let message = format!(
-            "is not given, so the jobs under cluster.running ({}) are taken to go on for about as long as they have run",
+            "The jobs under cluster.running ({}) are taken to go on for about as long as they have run, as \
+             cluster.remaining is not given. Only `workloads` bring new ones.",
             counted(ending, "pod")
         );
-        remaining.warn("assumed", message);
+        setting.reader.warn("assumed", message);
     }
     field.node().map_or(Vec::new(), |place| jobs::add(pods, written, place, model))
 }

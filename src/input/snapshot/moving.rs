@@ -5,7 +5,9 @@ use super::pods::RunningPod;
 use crate::base::text::{counted, quoted};
 use crate::doc::Field;
 use crate::model::{Amounts, GPU_NAME, Model, NodeId, PodSpec};
+use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
+use std::sync::Arc;
 
 pub fn move_displaced(field: &Field, pods: &mut [RunningPod], model: &Model) {
     let count = counted(pods.iter().filter(|pod| pod.is_displaced).count(), "pod");
@@ -61,7 +63,8 @@ fn rehouse<'p>(
     model: &Model,
     dealt: bool,
 ) -> Result<Vec<NodeId>, String> {
-    let (mut next, mut nodes) = (0, Vec::new());
+    // Room only shrinks, so a pod fits no node before the one that the last of its like took.
+    let (mut next, mut nodes, mut firsts) = (0, Vec::new(), FxHashMap::default());
     for pod in pods {
         let mut spec = (*pod.spec).clone();
         if model.policies.tolerates_extended_resources {
@@ -72,10 +75,12 @@ fn rehouse<'p>(
             let has_room = asked.iter().all(|(name, amount)| free[node].get(name) >= Some(amount));
             has_room && !model.nodes[node].spare && spec.rules.allows(&model.nodes[node])
         };
-        let node = (next..free.len()).chain(0..next).find(suits).ok_or_else(|| pod.name.clone())?;
+        let first = firsts.entry(Arc::as_ptr(&pod.spec)).or_insert(0);
+        let start = if dealt { next } else { *first };
+        let node = (start..free.len()).chain(0..start).find(suits).ok_or_else(|| pod.name.clone())?;
         take(&mut free[node], &spec);
         nodes.push(node as NodeId);
-        next = if dealt { node + 1 } else { 0 };
+        (next, *first) = (node + 1, node);
     }
     Ok(nodes)
 }

@@ -5,24 +5,22 @@ use crate::doc::Field;
 use crate::doc::format::{COUNT, Text};
 use crate::model::{Labels, Owner};
 use crate::read::{name_of, namespace_of};
-use crate::systems::WORKLOAD_KINDS;
+use crate::systems::{WORKLOAD_KINDS, is_service, workload_kinds};
 use rustc_hash::FxHashMap;
+use std::sync::LazyLock;
 
 pub const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
 pub const PRIORITY_LABEL: &str = "kueue.x-k8s.io/priority-class";
+const GROUP_LABEL: &str = "kueue.x-k8s.io/pod-group-name";
 
 /// The labels by which operators mark their pods, each with the kind of the object whose name it holds. Outer kinds
-/// come later.
-pub const OWNER_LABELS: [(&str, &str); 8] = [
-    ("ray.io/cluster", "RayCluster"),
-    ("leaderworkerset.sigs.k8s.io/name", "LeaderWorkerSet"),
-    ("jobset.sigs.k8s.io/jobset-name", "JobSet"),
-    ("training.kubeflow.org/job-name", "TrainingJob"),
-    ("kueue.x-k8s.io/pod-group-name", "PodGroup"),
-    ("nvidia.com/dynamo-graph-deployment-name", "DynamoGraphDeployment"),
-    ("workload.codeflare.dev/appwrapper", "AppWrapper"),
-    ("appwrapper.mcad.ibm.com", "AppWrapper"),
-];
+/// come later, as their systems come earlier in the registry.
+pub static OWNER_LABELS: LazyLock<Vec<(&str, &str)>> = LazyLock::new(|| {
+    let mut labels: Vec<_> = workload_kinds().filter_map(|kind| Some((kind.name_label?, kind.name))).collect();
+    labels.push((GROUP_LABEL, "PodGroup"));
+    labels.reverse();
+    labels
+});
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Reference {
@@ -133,7 +131,7 @@ impl Owners {
             }
             Some(_) => Owner::Replicas,
         };
-        for (key, kind) in OWNER_LABELS {
+        for &(key, kind) in OWNER_LABELS.iter() {
             if let Some(name) = labels.get(key).filter(|name| owners.iter().all(|owner| owner.name != **name)) {
                 owners.push(Reference { kind: kind.into(), name: name.clone() });
             }
@@ -160,7 +158,7 @@ impl Lineage {
             || labels.get("ray.io/originated-from-crd").is_some_and(|kind| kind == "RayJob")
             || (matches!(restart_policy, "Never" | "OnFailure")
                 && !self.owners.is_empty()
-                && !is_any(|kind| matches!(kind, "RayCluster" | "PodClique")))
+                && !is_any(|kind| is_service(kind) || kind == "PodClique"))
     }
 
     /// The owner whose pods make one job, if the pod is not a job by itself as a replica or a pod of a plain Job is.

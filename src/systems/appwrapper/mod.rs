@@ -16,7 +16,7 @@ use settings::Settings;
 
 pub const SYSTEM: System = System {
     controller: ControllerEntry::with_section(read),
-    workloads: &[WorkloadKind::new("AppWrapper", components::pod_sets).when(components::is_v1beta2)],
+    workloads: &[WorkloadKind::new("AppWrapper", components::pod_sets).named_in("workload.codeflare.dev/appwrapper").when(components::is_v1beta2)],
     files: &[FileKey::new("config", &["AppWrapperConfig"]).known_by(&FILE)],
     knobs: knobs::KNOBS, ..System::named("appwrapper")
 };

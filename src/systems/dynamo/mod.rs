@@ -19,7 +19,7 @@ use failover::{Gaps, Operator};
 
 pub const SYSTEM: System = System {
     controller: ControllerEntry::with_section(read),
-    workloads: &[WorkloadKind::new("DynamoGraphDeployment", graph::pod_sets)],
+    workloads: &[WorkloadKind::new("DynamoGraphDeployment", graph::pod_sets).service().named_in("nvidia.com/dynamo-graph-deployment-name")],
     files: &[FileKey::new("config", &["OperatorConfiguration"]).of_group("dynamo")],
     metrics: failover::METRICS,
     ..System::named("dynamo")

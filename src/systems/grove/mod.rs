@@ -15,7 +15,7 @@ use crate::model::{Class, Clique, Model};
 
 pub const SYSTEM: System = System {
     controller: ControllerEntry::implied(read),
-    workloads: &[WorkloadKind::new("PodCliqueSet", clique_set::pod_sets)],
+    workloads: &[WorkloadKind::new("PodCliqueSet", clique_set::pod_sets).service()],
     knobs: knobs::KNOBS, ..System::named("grove")
 };
 

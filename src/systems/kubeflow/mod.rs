@@ -10,7 +10,7 @@ use crate::read::WorkloadKind;
 
 pub const SYSTEM: System = System {
     workloads: &[
-        WorkloadKind::new("PyTorchJob", replicas::training_job),
+        WorkloadKind::new("PyTorchJob", replicas::training_job).named_in("training.kubeflow.org/job-name"),
         WorkloadKind::new("TFJob", replicas::training_job),
         WorkloadKind::new("XGBoostJob", replicas::training_job),
         WorkloadKind::new("PaddleJob", replicas::training_job),

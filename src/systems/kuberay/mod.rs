@@ -14,8 +14,8 @@ use crate::read::{Sets, WorkloadKind, name_of};
 
 pub const SYSTEM: System = System {
     workloads: &[
-        WorkloadKind::new("RayCluster", ray_cluster),
-        WorkloadKind::new("RayService", ray_service),
+        WorkloadKind::new("RayCluster", ray_cluster).service().named_in("ray.io/cluster"),
+        WorkloadKind::new("RayService", ray_service).service(),
         WorkloadKind::new("RayJob", ray_job),
         WorkloadKind::new("RayCronJob", ray_cron_job),
     ],

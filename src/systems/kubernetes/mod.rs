@@ -14,10 +14,10 @@ pub const SYSTEM: System = System {
     workloads: &[
         WorkloadKind::new("Pod", kinds::pod),
         WorkloadKind::new("Job", kinds::job),
-        WorkloadKind::new("Deployment", kinds::replica_set),
-        WorkloadKind::new("ReplicaSet", kinds::replica_set),
-        WorkloadKind::new("ReplicationController", kinds::replication_controller),
-        WorkloadKind::new("StatefulSet", kinds::stateful_set),
+        WorkloadKind::new("Deployment", kinds::replica_set).service(),
+        WorkloadKind::new("ReplicaSet", kinds::replica_set).service(),
+        WorkloadKind::new("ReplicationController", kinds::replication_controller).service(),
+        WorkloadKind::new("StatefulSet", kinds::stateful_set).service(),
     ],
     ..System::named("kubernetes")
 };

@@ -10,7 +10,7 @@ use crate::model::{Awaited, Extent, Handover, LossRule, Milestone, Owner, Reacti
 use crate::read::{REPLICAS, Sets, WorkloadKind, claim_domain, looks_at, name_of, replicas};
 
 pub const SYSTEM: System = System {
-    workloads: &[WorkloadKind::new("LeaderWorkerSet", leader_worker_set), WorkloadKind::new("DisaggregatedSet", disaggregated_set)],
+    workloads: &[WorkloadKind::new("LeaderWorkerSet", leader_worker_set).service().named_in("leaderworkerset.sigs.k8s.io/name"), WorkloadKind::new("DisaggregatedSet", disaggregated_set).service()],
     ..System::named("lws")
 };
 

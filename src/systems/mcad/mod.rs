@@ -21,7 +21,7 @@ use wrapper::Wrapper;
 
 pub const SYSTEM: System = System {
     controller: ControllerEntry::with_section(read),
-    workloads: &[WorkloadKind::new("AppWrapper", items::pod_sets).when(items::is_v1beta1)],
+    workloads: &[WorkloadKind::new("AppWrapper", items::pod_sets).named_in("appwrapper.mcad.ibm.com").when(items::is_v1beta1)],
     knobs: knobs::KNOBS, ..System::named("mcad")
 };
 

@@ -7,7 +7,7 @@ use crate::api::{
 };
 use crate::base::random::Key;
 use crate::base::text::{counted, some_of};
-use crate::cluster::{PodRef, Step, World};
+use crate::cluster::{Past, PodRef, Step, World};
 use crate::model::{Model, NodeId, ShapeId, SnapshotJob};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -95,14 +95,15 @@ impl Controller for Starter<'_> {
         let model = world.model;
         for job in &model.snapshot.jobs {
             let drawn = job.remaining.as_ref().map(|remaining| remaining.draw(self.key.named(&job.name)));
-            orders.submit(Submission {
+            let submission = Submission {
                 name: job.name.clone(),
                 class: job.class,
                 work: drawn.map(|work| work.min(job.time_left)),
                 age: job.age,
                 measured: false,
                 adoption: (!job.is_gated).then(|| Adoption { running: job.running.clone() }),
-            });
+            };
+            orders.resume(submission, Past { admitted_for: job.time_run, ..Past::default() });
         }
         if model.run_in > 0 && !self.places.is_empty() {
             reservations(model).for_each(|(node, shape)| orders.give_node(node, NodeOrder::Reserve(shape)));

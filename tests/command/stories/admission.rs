@@ -105,7 +105,6 @@ fn a_term_looks_in_the_namespaces_that_it_selects() {
 
 #[test]
 fn what_is_not_simulated_is_refused_by_name_until_it_is_ignored() {
-    let scaler = |kind, spec: &str| object(kind, "ml", spec);
     for (objects, spec, name) in [
         (String::new(), CLAIMING.into(), Some("resourceClaims")),
         (claim("allocationMode: All"), CLAIMING.into(), Some("resourceClaims")),
@@ -117,13 +116,8 @@ fn what_is_not_simulated_is_refused_by_name_until_it_is_ignored() {
             Some("Database"),
         ),
         (object("ServingRuntime", "ml", "containers: [{name: a}]"), asking(""), None),
-        (scaler("VerticalPodAutoscaler", "targetRef: {name: own}"), asking(""), Some("VerticalPodAutoscaler")),
-        (scaler("VerticalPodAutoscaler", "targetRef: {name: other}"), asking(""), None),
-        (
-            scaler("VerticalPodAutoscaler", "targetRef: {name: own}, updatePolicy: {updateMode: 'Off'}"),
-            asking(""),
-            None,
-        ),
+        (object("ScaledObject", "ml", "scaleTargetRef: {name: own}"), asking(""), Some("ScaledObject")),
+        (object("ScaledObject", "ml", "scaleTargetRef: {name: other}"), asking(""), None),
     ] {
         let (sandbox, job) = (Sandbox::new(), manifest(&spec).replace("namespace: ml", "name: own"));
         sandbox.write("all.yaml", format!("{job}\n---\n{objects}"));
