@@ -1,7 +1,8 @@
 //! The names of accelerators.
 
 /// What follows the vendor in the name of a whole device.
-const WHOLE_DEVICES: [&str; 11] = ["gpu", "pgpu", "tpu", "npu", "gaudi", "neuron", "neurondevice", "i915", "xe", "mlu", "dcu"];
+const WHOLE_DEVICES: [&str; 11] =
+    ["gpu", "pgpu", "tpu", "npu", "gaudi", "neuron", "neurondevice", "i915", "xe", "mlu", "dcu"];
 
 /// How much of a whole GPU one unit of a resource is. `None` if the resource is no accelerator.
 pub fn share_of_gpu(resource: &str) -> Option<f64> {

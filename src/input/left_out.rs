@@ -25,7 +25,8 @@ pub fn loss(object: &Node) -> Option<&'static str> {
     match kind_of(object)? {
         _ if is_owned(object) || has_finished(object) => None,
         SCALER => Some("the workload keeps the `replicas` of its manifest"),
-        _ => makes_pods(object).then_some("its pods are left out, unless they are under cluster.running; give them as `pods`"),
+        _ => makes_pods(object)
+            .then_some("its pods are left out, unless they are under cluster.running; give them as `pods`"),
     }
 }
 

@@ -26,8 +26,8 @@ pub use node::{Autoscale, Bottleneck, Daemon, Failures, NodeId, NodeSpec, NodeTr
 pub use pod::{Container, ExitCodes, PodSpec, PodTerm, Probe, Probes, Restart, Spread};
 pub use policies::{Bound, Counted, DisruptionBudget, LimitRange, Policies, Portion, Quota};
 pub use resources::{
-    Amounts, CPU, GPU, GPU_NAME, KINDS, MEMORY, PADDED_CPU, PADDED_MEMORY, PODS, Resources, STORAGE, WHOLE_GPU,
-    in_thousandths, quantity_of,
+    Amounts, CPU, GPU, GPU_NAME, KINDS, MEMORY, MOST_EXTENDED, PADDED_CPU, PADDED_MEMORY, PODS, Resources, STORAGE,
+    WHOLE_GPU, in_thousandths, is_extended, quantity_of,
 };
 pub use snapshot::{Place, PlacedPod, Snapshot, SnapshotJob};
 pub use workload::{

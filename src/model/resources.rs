@@ -22,6 +22,13 @@ pub const STORAGE: usize = 6;
 pub const KINDS: usize = 14;
 
 pub(super) const FIXED_NAMES: [&str; 7] = ["cpu", "memory", GPU_NAME, "pods", "", "", "ephemeral-storage"];
+/// How many other resources pods can ask for.
+pub const MOST_EXTENDED: usize = KINDS - FIXED_NAMES.len();
+
+/// Whether a resource takes one of those places.
+pub fn is_extended(name: &str) -> bool {
+    !FIXED_NAMES.contains(&name)
+}
 
 pub fn in_thousandths(resource: &str) -> bool {
     resource == "cpu" || resource == GPU_NAME

@@ -7,8 +7,8 @@ use crate::base::time;
 use crate::model::{Class, Model, Restart};
 use crate::report::{Block, Cell, Section, Table};
 use crate::sim::Simulation;
-use std::collections::BTreeMap;
 use serde_json::{Map, Value, json};
+use std::collections::BTreeMap;
 
 const BAR_WIDTH: usize = 24;
 

@@ -1,11 +1,11 @@
 //! What the objects that were saved from a cluster are doing there, and so what they become in a scenario.
 
-use crate::systems::{self, is_service};
-use crate::read::{self, Surroundings};
 use super::sections::{is_bound, kind};
 use crate::doc::{Node, Reader};
 use crate::input::WORKLOAD_KINDS;
 use crate::input::snapshot::OWNER_LABELS;
+use crate::read::{self, Surroundings};
+use crate::systems::{self, is_service};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// The words with which the controllers of jobs say that one is over.

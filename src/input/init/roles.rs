@@ -22,6 +22,7 @@ pub enum Role {
     Spent,
 }
 
+#[derive(Clone, Copy)]
 pub struct Cast<'f> {
     pub file: &'f File,
     pub object: &'f Node,
@@ -41,7 +42,8 @@ pub fn cast(files: &[File]) -> Vec<Cast<'_>> {
     let is_owner = |object: &&Node| kind(object) != "Pod" && WORKLOAD_KINDS.contains(&kind(object));
     let present: HashSet<_> = objects().filter(is_owner).map(|object| (object_kind(object), object.name())).collect();
     let has_nodes = objects().any(|object| kind(object) == "Node");
-    let (is_lone, live) = (has_lone_pod(files), if has_nodes { Live::among(objects()) } else { Live::default() });
+    let (is_lone, live) =
+        (has_lone_pod(files), if has_nodes && !present.is_empty() { Live::among(objects()) } else { Live::default() });
     let mut found = Vec::new();
     for file in files {
         let makers: Vec<&Node> = file.objects.iter().filter(|object| WORKLOAD_KINDS.contains(&kind(object))).collect();

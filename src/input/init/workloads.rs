@@ -2,7 +2,6 @@
 
 use super::draft::{Draft, Given};
 use super::files::File;
-use crate::systems::is_service;
 use super::replays::replayable;
 use super::roles::{Cast, Role, cast};
 use super::sections::kind;
@@ -11,6 +10,7 @@ use crate::doc::{Node, Warning, kind_of, scalar_text};
 use crate::input::WORKLOAD_KINDS;
 use crate::input::left_out;
 use crate::sim::Simulation;
+use crate::systems::is_service;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 fn objects(files: &[File]) -> impl Iterator<Item = (&File, &Node)> {
@@ -28,8 +28,12 @@ fn pod_group(object: &Node) -> Option<(Option<&str>, &str)> {
 
 /// The objects that are workloads, each with a name of its own. The first Pod of a group stands for the group.
 fn manifests(files: &[File]) -> Vec<(String, Cast<'_>)> {
+    named_workloads(&cast(files))
+}
+
+fn named_workloads<'f>(cast: &[Cast<'f>]) -> Vec<(String, Cast<'f>)> {
     let (mut taken, mut groups) = (HashSet::new(), HashSet::new());
-    let workloads = cast(files).into_iter().filter(|one| matches!(one.role, Role::Manifest | Role::Once));
+    let workloads = cast.iter().copied().filter(|one| matches!(one.role, Role::Manifest | Role::Once));
     let workloads = workloads.filter(|one| pod_group(one.object).is_none_or(|group| groups.insert(group)));
     let named = workloads.map(|one| {
         let generated = || Some(one.object.peek("metadata")?.peek_text("generateName")?.trim_end_matches('-'));
@@ -123,7 +127,8 @@ pub fn write_own_manifests(files: &[File], draft: &mut Draft) -> Vec<String> {
 }
 
 pub fn assume_lives(files: &[File], stated: &Simulation, draft: &mut Draft) {
-    let manifests = manifests(files);
+    let cast = cast(files);
+    let manifests = named_workloads(&cast);
     let mut lives: Vec<_> = manifests.iter().map(|(name, one)| (name.clone(), Some(one.object))).collect();
     if lives.is_empty() && !files.iter().any(|file| replayable(file).is_some()) {
         draft.assume(&["workloads", "example", "pods"], "{count: 1, requests: {cpu: 1, memory: 1Gi}}");
@@ -134,7 +139,6 @@ pub fn assume_lives(files: &[File], stated: &Simulation, draft: &mut Draft) {
         draft.set(&["workloads", name, "arrivals"], "{at: [0s]}");
         draft.explain(&["workloads", name], "One job that has yet to run.");
     }
-    let cast = cast(files);
     for (role, about) in
         [(Role::Running, "Under cluster.running"), (Role::Spent, "Left out, as finished or without pods")]
     {

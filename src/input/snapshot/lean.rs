@@ -1,8 +1,10 @@
-//! Drops the labels and preferences of running pods that nothing looks at, so that few shapes of pod are left.
+//! Drops the labels, preferences and resources of running pods that nothing looks at, so that few shapes of pod are left.
 
 use super::pods::{Distinct, RunningPod};
-use crate::model::{Model, Operator, PodSpec, PodTerm, Selector};
+use crate::base::gpus::share_of_gpu;
+use crate::model::{MOST_EXTENDED, Model, Operator, PodSpec, PodTerm, Selector, is_extended};
 use rustc_hash::{FxHashMap, FxHashSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 /// The labels that some selector asks about.
@@ -37,6 +39,16 @@ impl Asked {
     }
 }
 
+/// The extended resources of running pods for which a run has no place. Those that the workloads ask for keep theirs,
+/// and then accelerators.
+fn surplus_resources<'s>(own: &[&'s PodSpec], running: impl Iterator<Item = &'s PodSpec>) -> Vec<String> {
+    let asked: BTreeSet<&str> =
+        own.iter().flat_map(|spec| spec.resource_names()).filter(|name| is_extended(name)).collect();
+    let others = running.flat_map(PodSpec::resource_names).filter(|name| is_extended(name) && !asked.contains(name));
+    let ranked: BTreeSet<(bool, &str)> = others.map(|name| (share_of_gpu(name).is_none(), name)).collect();
+    ranked.into_iter().skip(MOST_EXTENDED.saturating_sub(asked.len())).map(|(_, name)| name.into()).collect()
+}
+
 /// Gives each pod a spec with the labels that matter. Pods that are then alike share one.
 pub fn drop_what_has_no_bearing(pods: &mut [RunningPod], model: &Model) {
     if pods.is_empty() {
@@ -48,12 +60,16 @@ pub fn drop_what_has_no_bearing(pods: &mut [RunningPod], model: &Model) {
     model.daemons.iter().flat_map(|daemon| daemon.specs.iter().flatten()).for_each(|spec| asked.add_pod(spec));
     model.policies.budgets.iter().for_each(|budget| asked.add(&budget.selector));
     let matters = |term: &PodTerm| term.weight.is_none() || own.iter().any(|spec| term.selector.matches(&spec.labels));
+    let surplus = surplus_resources(&own, pods.iter().map(|pod| &*pod.spec));
     // The old specs are kept until the end, so that no address is used again.
     let mut trimmed = FxHashMap::<*const PodSpec, (Arc<PodSpec>, PodSpec)>::default();
     for pod in pods.iter() {
         trimmed.entry(Arc::as_ptr(&pod.spec)).or_insert_with(|| {
             let mut spec = (*pod.spec).clone();
             spec.terms.retain(matters);
+            for container in spec.containers.iter_mut().chain(&mut spec.init_containers) {
+                container.requests.retain(|name, _| !surplus.contains(name));
+            }
             asked.add_pod(&spec);
             (pod.spec.clone(), spec)
         });

@@ -69,7 +69,9 @@ impl ControllerSetup for Setup {
             ("Pending, ahead of new pods of their priority", jobs(&is_pending)),
         ];
         let lists = lists.into_iter().filter(|(_, names)| !names.is_empty());
-        lists.map(|(about, names)| format!("{about}: {}.", some_of(&names, 8))).collect()
+        let fixed = model.residents.iter().filter(|pod| !model.nodes[pod.node as usize].spare).count();
+        let fixed = (fixed > 0).then(|| format!("A fixed load, which nothing here disturbs: {}.", counted(fixed, "pod")));
+        lists.map(|(about, names)| format!("{about}: {}.", some_of(&names, 8))).chain(fixed).collect()
     }
 }
 

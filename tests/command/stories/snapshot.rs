@@ -140,6 +140,19 @@ fn a_new_node_has_the_pools_daemons_and_none_of_its_passing_taints() {
     assert_eq!(["w-0", "w-1", "w-2"].map(|job| trace.times(job, "ready")), [[0.0], [0.0], [3600.0]]);
 }
 
+#[test]
+fn running_pods_may_have_any_number_of_extended_resources() {
+    let with_device =
+        |n| pod(&format!("p{n}"), "Job/old", "a", 1, 0).replace("cpu:", &format!("cpu: 1, example.com/device{n}:"));
+    let running: Vec<String> = (0..8).map(with_device).collect();
+    assert_eq!(trace(&cluster(&["a"], &running, "remaining: 30m"), &newcomer(8, 0)).times("w-0", "ready"), [1800.0]);
+}
+
+#[test]
+fn the_walk_through_of_init_is_what_it_prints() {
+    crate::manual::replay("init");
+}
+
 /// Whatever the mix of owners and priorities, the room that a dump holds is the sum of its pods' requests.
 #[test]
 fn every_running_pod_is_counted_once() {
