@@ -5,9 +5,12 @@ mod models;
 mod simcore_queue;
 
 use criterion::{Criterion, SamplingMode, Throughput};
-use models::{fair_queues, full_cohort, gangs, month, placement, pools, queue, queues, services, spread, under};
+use models::{
+    autoscaled, fair_queues, full_cohort, gangs, instance_types, karpenter, month, placement, pools, queue, queues,
+    services, spot, spread, under,
+};
 use requeue_sim::{Packing, Scenario};
-use serde_json::Value;
+use serde_json::{Value, json};
 use std::fmt::Write;
 use std::time::Duration;
 
@@ -66,6 +69,10 @@ fn simulations(criterion: &mut Criterion) {
     bench("Coscheduling", || under("coscheduling"), 1, 1);
     bench("Volcano", || under("volcano"), 1, 1);
     bench("KAI", || under("kai"), 1, 1);
+    bench("Cluster Autoscaler", || autoscaled(json!({"clusterAutoscaler": {}})), 1, 1);
+    bench("Karpenter", || autoscaled(karpenter()), 1, 1);
+    bench("Karpenter, 500 instance types", instance_types, 1, 1);
+    bench("spot nodes", spot, 1, 1);
     bench("50,000 nodes", || placement(50_000, 100, 8), 1, 1);
     bench("50,000 nodes, sampled", || placement(50_000, 0, 8), 1, 1);
     bench("10,000 shapes", || placement(5000, 100, 10_000), 1, 1);

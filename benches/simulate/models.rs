@@ -210,3 +210,39 @@ pub fn services(busy: bool) -> Value {
     json!({"horizon": "7d", "warmup": "1h", "cluster": {"pools": {"all": {"count": 100, "allocatable": {"cpu": 32, "memory": "128Gi"}}}},
         "workloads": (0..200).map(service).collect::<serde_json::Map<_, _>>()})
 }
+
+/// Two days of a load that swings threefold, on up to 1,000 nodes that all come from an autoscaler.
+pub fn autoscaled(autoscaler: Value) -> Value {
+    let mut scenario = placement(500, 100, 8);
+    let daily: Vec<u32> = (0..24).map(|hour| if (8..18).contains(&hour) { 3 } else { 1 }).collect();
+    workloads(&mut scenario).for_each(|workload| workload["arrivals"]["daily"] = json!(daily));
+    let growing =
+        json!({"count": 0, "allocatable": pool(0)["allocatable"], "autoscale": {"max": 1000, "provision": "3m"}});
+    scenario["cluster"] = json!({"pools": {"all": growing}, "autoscaler": autoscaler});
+    scenario["horizon"] = json!("48h");
+    scenario
+}
+
+pub fn karpenter() -> Value {
+    json!({"karpenter": {"nodePools": {"kind": "NodePool", "metadata": {"name": "all"}}}})
+}
+
+/// The same load, with a choice of ten sizes in each of fifty families.
+pub fn instance_types() -> Value {
+    let row = |index: u32| {
+        let (cpus, family) = ([2, 4, 8, 16, 24, 32, 48, 64, 96, 128][index as usize % 10], index / 10);
+        let gib = cpus * (2 << (family % 3));
+        let price = (0.03 * f64::from(cpus) + 0.004 * f64::from(gib)) * (1.0 + 0.01 * f64::from(family));
+        json!({"name": format!("type{index}"), "capacity": {"cpu": cpus, "memory": format!("{gib}Gi")}, "costPerHour": price})
+    };
+    let (mut scenario, table) = (autoscaled(Value::Null), (0..500).map(row).collect::<Vec<_>>());
+    scenario["cluster"] = json!({"instanceTypes": {"table": table, "provision": "3m"}, "autoscaler": karpenter()});
+    scenario
+}
+
+/// The same load under the simple autoscaler, on nodes that last six hours.
+pub fn spot() -> Value {
+    let mut scenario = autoscaled(Value::Null);
+    scenario["cluster"]["pools"]["all"]["spot"] = json!({"every": {"exponential": {"mean": "6h"}}});
+    scenario
+}

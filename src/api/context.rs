@@ -9,8 +9,8 @@ use crate::model::{Model, PodSet};
 /// What a controller reads, and the model that it may amend. Controllers read in the order of the registry.
 pub struct Context<'c, 'a> {
     pub controllers: &'c Field<'a>,
-    /// The scenario's `cluster.objects`.
-    pub cluster_objects: &'c Field<'a>,
+    /// The scenario's `cluster`.
+    pub cluster: &'c Field<'a>,
     /// The scenario's `scheduler`.
     pub scheduler: &'c Field<'a>,
     pub workloads: &'c [WorkloadSource<'a>],
@@ -45,6 +45,11 @@ impl<'a> Context<'_, 'a> {
         let field = self.controllers.get(name);
         field.only(keys);
         (needed || field.is_written()).then_some(field)
+    }
+
+    /// Whether `cluster.autoscaler` names the autoscaler of the pools.
+    pub fn names_autoscaler(&self) -> bool {
+        self.cluster.get("autoscaler").node().is_some_and(|node| !node.entries().is_empty())
     }
 
     /// The pod sets of a workload's first class.

@@ -29,4 +29,4 @@ pub use quota::{Ask, QuotaKey, SharedQuota};
 pub use saved::{ReadSaved, SavedCluster, SavedJob, SavedPod, SavedState};
 pub use scheduler::{Backlog, Cycle, Decision, Placer, Scheduler, SchedulerSetup, Stay, Unschedulable, Working};
 pub use system::{Choices, ControllerEntry, FileKey, Kindless, Listing, OwnRequests, SchedulerEntry, System};
-pub use transaction::{Placers, Transaction, Trial};
+pub use transaction::{Placers, Savepoint, Transaction, Trial};

@@ -41,8 +41,13 @@ impl System {
     }
 
     /// The path of its section in a scenario.
-    pub fn section(&self) -> [&'static str; 2] {
-        [if self.scheduler.is_some() { "scheduler" } else { "controllers" }, self.name]
+    pub fn section(&self) -> impl Iterator<Item = &'static str> {
+        let parent = match &self.controller {
+            _ if self.scheduler.is_some() => &["scheduler"],
+            Some(entry) if !entry.parent.is_empty() => entry.parent,
+            _ => &["controllers"],
+        };
+        parent.iter().copied().chain([self.name])
     }
 }
 
@@ -51,18 +56,24 @@ pub type ReadController = fn(&mut Context) -> Option<Box<dyn ControllerSetup>>;
 
 pub struct ControllerEntry {
     pub read: ReadController,
-    pub has_section: bool,
+    /// The path of the map that holds its section. It is empty if it has none.
+    pub parent: &'static [&'static str],
 }
 
 impl ControllerEntry {
     /// A controller with settings under `controllers`.
     pub const fn with_section(read: ReadController) -> Option<Self> {
-        Some(Self { read, has_section: true })
+        Some(Self { read, parent: &["controllers"] })
+    }
+
+    /// A controller with settings under `cluster.autoscaler`.
+    pub const fn node_autoscaler(read: ReadController) -> Option<Self> {
+        Some(Self { read, parent: &["cluster", "autoscaler"] })
     }
 
     /// A controller that follows from the workloads or the cluster alone.
     pub const fn implied(read: ReadController) -> Option<Self> {
-        Some(Self { read, has_section: false })
+        Some(Self { read, parent: &[] })
     }
 }
 

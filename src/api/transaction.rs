@@ -157,8 +157,12 @@ impl<'t, 's> Transaction<'t, 's> {
         self.apply(Change::Node { node, sign: 1 });
     }
 
+    /// Imagines that a node which has joined is gone, so that it is no domain for spreading.
+    pub fn remove_node(&mut self, node: NodeId) {
+        self.apply(Change::Node { node, sign: -1 });
+    }
+
     /// Lengthens the list of nodes by one that is absent, for good. It can then be tried out and provisioned.
-    #[cfg_attr(not(test), allow(dead_code, reason = "part of the protocol, which the example system uses"))]
     pub fn declare_node(&mut self, spec: NodeSpec) -> NodeId {
         let node = self.world.declare_node(spec);
         self.placers.all.iter_mut().for_each(|placer| placer.extend(&self.world.nodes, node));

@@ -1,6 +1,7 @@
 //! Small value types that everything else is written in.
 
 pub mod cell;
+pub mod cron;
 pub mod dist;
 pub mod gpus;
 pub mod limits;

@@ -12,8 +12,19 @@ pub fn kind_of(object: &Node) -> Option<&str> {
         Some("Job") if object.peek_text("apiVersion").is_some_and(|version| version.contains("volcano")) => {
             Some("Job.batch.volcano.sh")
         }
+        Some("Deployment") if runs_cluster_autoscaler(object) => Some("ClusterAutoscaler"),
         kind => kind,
     }
+}
+
+/// Whether a Deployment is that of Cluster Autoscaler itself, and so no workload.
+fn runs_cluster_autoscaler(deployment: &Node) -> bool {
+    let containers =
+        || ["spec", "template", "spec", "containers"].iter().try_fold(deployment, |node, key| node.peek(key));
+    let is_it =
+        |container: &Node| container.peek_text("image").is_some_and(|image| image.contains("cluster-autoscaler"));
+    deployment.name().is_some_and(|name| name.contains("autoscaler"))
+        && containers().is_some_and(|containers| containers.items().iter().any(is_it))
 }
 
 pub fn with_kind(object: &Node, kind: &str) -> Node {

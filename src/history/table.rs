@@ -226,7 +226,7 @@ impl Table {
             if let Some(text) = &self.free_text {
                 text.trim(&mut record);
             }
-            let row = Row { record: &record, table: &self };
+            let row = Row { line, record: &record, table: &self };
             let is_half = width > 5
                 && next.is_some()
                 && record.len().max(following.len()) < width
@@ -253,6 +253,7 @@ impl Table {
 }
 
 pub struct Row<'a> {
+    pub line: u32,
     record: &'a ByteRecord,
     table: &'a Table,
 }

@@ -85,7 +85,7 @@ pub fn read(reader: &Reader, root: &Field) -> Option<Built> {
     workloads.extend(running.iter().map(|entry| snapshot::source(reader.read(entry))));
     let controllers = systems::read_controllers(&mut Context {
         controllers: &root.get("controllers"),
-        cluster_objects: &root.at("cluster.objects"),
+        cluster: &root.get("cluster"),
         scheduler: &root.get("scheduler"),
         workloads: &workloads,
         model: &mut model,

@@ -1,5 +1,6 @@
 //! A scenario's `cluster`.
 
+use crate::base::dist::Dist;
 use crate::base::gpus::share_of_gpu;
 use crate::base::limits::NODES;
 use crate::base::quantity::Quantity;
@@ -8,9 +9,10 @@ use crate::base::time::MINUTE;
 use crate::doc::Field;
 use crate::doc::format::{Duration, Flag, Int, Real, SHARE, Text, WEIGHT};
 use crate::model::{
-    Autoscale, Bottleneck, Failures, HOSTNAME, Model, NodeId, NodeSpec, NodeTraits, Outage, Pool, Taint, ZONE,
+    Autoscale, Bottleneck, Failures, HOSTNAME, INSTANCE_TYPE, Interruptions, Model, NodeId, NodeSpec, NodeTraits,
+    Outage, Pool, Taint, ZONE,
 };
-use crate::read::{self, Surroundings, amounts, dist, gap, taints};
+use crate::read::{self, Surroundings, amounts, dist, gap, optional_dist, taints};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::Arc;
 
@@ -54,6 +56,8 @@ pub fn read(field: &Field, surroundings: &Surroundings, model: &mut Model) -> Na
         "remaining",
         "objects",
         "pools",
+        "instanceTypes",
+        "autoscaler",
         "outages",
         "evictionDelay",
         "controlPlaneNode",
@@ -72,9 +76,11 @@ pub fn read(field: &Field, surroundings: &Surroundings, model: &mut Model) -> Na
     let of_pools =
         groups.iter().enumerate().flat_map(|(pool, group)| group.1.iter().map(move |node| (node.0.clone(), pool)));
     let exported: FxHashMap<String, usize> = of_pools.collect();
+    let declares_nodes = field.get("autoscaler").node().is_some_and(|node| !node.entries().is_empty());
     for (name, exported) in groups {
-        add_pool(&name, &written.get(&name), exported, model);
+        add_pool(&name, &written.get(&name), exported, declares_nodes, model);
     }
+    field.get("instanceTypes").section(|types| super::instance_types::add(types, declares_nodes, model));
     order_by_zone(model);
     keep_usable(field.get("usable").or(Real(0.001, 1.0), 1.0), model);
     for item in field.get("outages").items() {
@@ -122,7 +128,7 @@ fn exported_pools(field: &Field, surroundings: &Surroundings) -> Vec<(String, Ve
             object.at("metadata.name").invalid(format!("{} is the name of an earlier node", quoted(&name)));
         }
         let label = |key: &str| traits.labels.get(key).cloned();
-        let pool = POOL_LABELS.into_iter().find_map(label).or_else(|| label("node.kubernetes.io/instance-type"));
+        let pool = POOL_LABELS.into_iter().find_map(label).or_else(|| label(INSTANCE_TYPE));
         // Machines of one type differ by a few megabytes.
         let size = |name, unit: i64| (traits.allocatable.get(name).unwrap_or(&0).saturating_add(unit / 2)) / unit;
         let mut gpus = traits.allocatable.clone();
@@ -143,8 +149,15 @@ fn exported_pools(field: &Field, surroundings: &Surroundings) -> Vec<(String, Ve
 }
 
 /// Adds a pool that is written in `field`, or `exported`, or both. Added nodes are like the exported ones.
-fn add_pool(name: &str, field: &Field, mut exported: Vec<(String, NodeTraits)>, model: &mut Model) {
-    field.only(&["count", "allocatable", "labels", "taints", "zones", "costPerHour", "failures", "autoscale"]);
+/// An autoscaler that `declares_nodes` needs a spare node of each zone to copy.
+fn add_pool(
+    name: &str,
+    field: &Field,
+    mut exported: Vec<(String, NodeTraits)>,
+    declares_nodes: bool,
+    model: &mut Model,
+) {
+    field.only(&["count", "allocatable", "labels", "taints", "zones", "costPerHour", "failures", "autoscale", "spot"]);
     if exported.is_empty() && !field.get("allocatable").exists() {
         let known = suggest(name, model.pools.iter().map(|pool| &*pool.name));
         let other = if model.pools.is_empty() { String::new() } else { format!("; or to amend another pool, {known}") };
@@ -158,15 +171,22 @@ fn add_pool(name: &str, field: &Field, mut exported: Vec<(String, NodeTraits)>, 
         field.get("count").or(ANY_COUNT, exported.len() as i64)
     };
     let autoscale = field.get("autoscale").section(|field| {
-        field.only(&["max", "provision", "idle"]);
+        field.only(&["min", "max", "provision", "idle"]);
         let max = field.get("max").need(ANY_COUNT).min(u32::MAX.into());
         if max < count && field.get("max").exists() {
             field.get("max").invalid(format!("is below the pool's count; write {count} or more"));
         }
+        // A `plan` may lower the count, and the least size with it.
+        let min = field.get("min").opt(ANY_COUNT).map_or(count, |min| min.min(count));
         Autoscale {
+            min: min as u32,
             max: max as u32,
             provision: dist(&field.get("provision")),
-            idle: field.get("idle").or(Duration, 10 * MINUTE),
+            idle: if declares_nodes {
+                field.get("idle").opt(Duration).unwrap_or(0)
+            } else {
+                field.get("idle").or(Duration, 10 * MINUTE)
+            },
         }
     });
     let mut most = count.max(autoscale.as_ref().map_or(0, |autoscale| autoscale.max.into())) as usize;
@@ -191,6 +211,9 @@ fn add_pool(name: &str, field: &Field, mut exported: Vec<(String, NodeTraits)>, 
         Arc::new(traits)
     };
     let patterns: Vec<_> = patterns(&exported, field.get("zones").texts()).into_iter().map(amended).collect();
+    if declares_nodes && autoscale.is_some() && most >= count as usize {
+        most = most.max(count as usize + patterns.len());
+    }
     if (count as usize) < exported.len() {
         // The nodes that take no pods are the first to go.
         exported.sort_by_key(|(_, traits)| traits.cordoned || traits.taints.iter().any(is_passing));
@@ -208,8 +231,14 @@ fn add_pool(name: &str, field: &Field, mut exported: Vec<(String, NodeTraits)>, 
         name: name.into(),
         count: count as u32,
         cost_per_hour: field.get("costPerHour").or(WEIGHT, 0.0),
+        has_price: field.get("costPerHour").exists(),
+        is_instance_type: false,
         nodes: Vec::new(),
         failures: field.get("failures").section(failures),
+        spot: field.get("spot").section(|spot| {
+            spot.only(&["every", "notice", "replace"]);
+            interruptions(spot, autoscale.as_ref())
+        }),
         autoscale,
     });
 }
@@ -245,7 +274,19 @@ fn patterns(exported: &[(String, NodeTraits)], mut zones: Vec<String>) -> Vec<No
     if zones.is_empty() { vec![pattern] } else { zones.into_iter().map(in_zone).collect() }
 }
 
-fn failures(field: &Field) -> Failures {
+pub fn interruptions(field: &Field, autoscale: Option<&Autoscale>) -> Interruptions {
+    let replace = optional_dist(&field.get("replace")).or(autoscale.map(|autoscale| autoscale.provision.clone()));
+    if replace.is_none() {
+        field.get("replace").warn("assumed", "is not given, so a node that is taken back is replaced in 5m");
+    }
+    Interruptions {
+        every: gap(&field.get("every")),
+        notice: field.get("notice").or(Duration, 2 * MINUTE),
+        replace: replace.unwrap_or(Dist::Fixed(5 * MINUTE)),
+    }
+}
+
+pub fn failures(field: &Field) -> Failures {
     field.only(&["every", "repair", "bad"]);
     let bad = field.get("bad").section(|bad| {
         bad.only(&["share", "factor"]);

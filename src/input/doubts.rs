@@ -65,10 +65,17 @@ pub fn warn_of_misfits(model: &Model, workload: usize, field: &Field) {
     let misfit = |class: &Class| {
         class.sets.iter().find_map(|set| {
             let room = |shape| {
-                let (shape, mut room) = (model.shape(shape), 0);
+                let (shape, mut room, mut grown) = (model.shape(shape), 0_i64, rustc_hash::FxHashSet::default());
                 let mut nodes = model.reach(shape).iter();
                 while let Some(node) = nodes.next().filter(|_| room < i64::from(set.count)) {
-                    room += model.idle_room(node, shape);
+                    let spec = &model.nodes[node as usize];
+                    let pool = &model.pools[spec.pool];
+                    // A spare node stands for all that its pool can grow by.
+                    let copies = match spec.spare {
+                        true if grown.insert(spec.pool) => pool.most() - pool.count,
+                        spare => u32::from(!spare),
+                    };
+                    room = room.saturating_add(model.idle_room(node, shape).saturating_mul(copies.into()));
                 }
                 room
             };

@@ -14,7 +14,10 @@ pub fn holds_objects(path: &[&str]) -> bool {
     let matches = |keys: &&[&str]| {
         keys.len() == path.len() && keys.iter().zip(path).all(|(key, step)| key == step || *key == "*")
     };
-    OBJECT_KEYS.iter().any(matches) || (path.len() == 3 && systems::file_keys().any(|(keys, _)| keys == path))
+    OBJECT_KEYS.iter().any(matches)
+        || (matches!(path.len(), 3 | 4)
+            && path[0] != "workloads"
+            && systems::file_keys().any(|(keys, _)| *keys == *path))
 }
 
 pub fn resolve(tree: &Node) -> Result<Node, Error> {
@@ -41,6 +44,7 @@ impl Includer {
             ["sweep" | "variants"] => return node.clone(),
             ["scheduler"] if node.text().is_some() && !node.is_null() => return node.map([("use", node.clone())]),
             _ if holds_objects(path) && !node.is_null() => self.objects(node, path).map(|objects| node.list(objects)),
+            ["cluster", "instanceTypes", "table"] if node.text().is_some() => super::instance_types::rows(node),
             [_, _, .., "samples"] if node.text().is_some() && !path.contains(&"labels") => super::samples::read(node),
             ["workloads", _, "traffic", "cores"] if super::samples::names_file(node) => super::samples::demand(node),
             _ if node.is_list() => {

@@ -10,6 +10,7 @@ mod dump;
 mod ignore;
 mod include;
 pub mod init;
+mod instance_types;
 mod left_out;
 mod metrics;
 mod objects;
@@ -55,5 +56,6 @@ built_ins![
     "checkpoint-interval",
     "inference-startup",
     "retry-storm",
-    "operator-failover"
+    "operator-failover",
+    "cloud-bill"
 ];

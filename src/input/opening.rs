@@ -27,6 +27,9 @@ pub fn open_objects(document: &Node, objects: &mut Vec<Node>) -> Result<(), Erro
     doc::open_lists(document, &mut listed);
     for object in listed {
         let parts = match object.peek_text("kind") {
+            Some("ConfigMap") if object.name() == Some("cluster-autoscaler-priority-expander") => {
+                Some(priorities(&object)?)
+            }
             Some("ConfigMap") => {
                 let values = object.peek("data").map_or(&[][..], Node::entries).iter().map(|entry| &entry.node);
                 Some(values.filter(|value| value.text().is_some()).cloned().collect())
@@ -71,10 +74,20 @@ fn check_spelling(object: &Node, kind: &str) -> Result<(), Error> {
     }])
 }
 
+/// The priority expander's ConfigMap has a fixed name, and a text with nothing in it that would tell what it is.
+fn priorities(config_map: &Node) -> Result<Vec<Node>, Error> {
+    let Some(string) = config_map.peek("data").and_then(|data| data.peek("priorities")) else { return Ok(Vec::new()) };
+    let documents = doc::parse(string.text().unwrap_or_default(), &source_within(string))?;
+    Ok(documents.into_iter().map(|map| with_kind(&config_map.map([("priorities", map)]), "PriorityExpander")).collect())
+}
+
+fn source_within(string: &Node) -> Arc<Source> {
+    Arc::new(Source { name: string.place.source.name.clone(), path: None, host: Some(string.clone()) })
+}
+
 /// The configurations in a string. Any other text, such as a script or an application's own settings, has none.
 fn configurations(string: &Node) -> Result<Vec<Node>, Error> {
     let Some(text) = string.text() else { return Ok(Vec::new()) };
-    let source = Source { name: string.place.source.name.clone(), path: None, host: Some(string.clone()) };
     let has_any = |words: &[&str]| words.iter().any(|word| text.contains(word));
     let is_ours = |document: &Node| match (kindless(document), kind_of(document)) {
         (Some((_, file)), _) => has_any(file.sure_words) || has_any(file.likely_words),
@@ -84,7 +97,7 @@ fn configurations(string: &Node) -> Result<Vec<Node>, Error> {
         true => text.contains("apiVersion"),
         false => KINDLESS.iter().any(|(_, file)| has_any(file.sure_words)),
     };
-    match doc::parse(text, &Arc::new(source)) {
+    match doc::parse(text, &source_within(string)) {
         Ok(documents) => Ok(documents.into_iter().filter(is_ours).map(recognised).collect()),
         Err(error) if is_meant_for_us() => Err(error),
         Err(_) => Ok(Vec::new()),

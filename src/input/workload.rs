@@ -122,6 +122,7 @@ fn bare_set(name: &str, workload: &Field, surroundings: &Surroundings) -> PodSet
         "requests",
         "limits",
         "labels",
+        "annotations",
         "nodeSelector",
         "tolerations",
         "affinity",

@@ -38,6 +38,21 @@ impl NodeSet {
         *word = *word & !(1 << (node % 64)) | u64::from(member) << (node % 64);
     }
 
+    /// Like [`Self::has`], for a set that may end before the node.
+    #[inline]
+    pub fn contains(&self, node: NodeId) -> bool {
+        node as usize / 64 < self.0.len() && self.has(node)
+    }
+
+    /// Like [`Self::set`], for a set that may end before the node.
+    #[inline]
+    pub fn put(&mut self, node: NodeId, member: bool) {
+        if node as usize / 64 >= self.0.len() {
+            self.0.resize(node as usize / 64 + 1, 0);
+        }
+        self.set(node, member);
+    }
+
     /// Lengthens the set by the next node.
     pub fn push(&mut self, node: NodeId, member: bool) {
         self.0.resize(node as usize / 64 + 1, 0);

@@ -7,6 +7,7 @@ pub type Labels = BTreeMap<String, String>;
 
 pub const HOSTNAME: &str = "kubernetes.io/hostname";
 pub const GPU_PRODUCT: &str = "nvidia.com/gpu.product";
+pub const INSTANCE_TYPE: &str = "node.kubernetes.io/instance-type";
 pub const ZONE: &str = "topology.kubernetes.io/zone";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -16,14 +16,17 @@ mod workload;
 pub use catalog::{Catalog, NodeSet, Shape, ShapeId};
 pub use grouping::{GroupSpec, Pack};
 pub use labels::{
-    GPU_PRODUCT, HOSTNAME, Labels, NodeRules, NodeTerm, Operator, Requirement, Selector, Taint, Toleration, ZONE,
+    GPU_PRODUCT, HOSTNAME, INSTANCE_TYPE, Labels, NodeRules, NodeTerm, Operator, Requirement, Selector, Taint,
+    Toleration, ZONE,
 };
 pub use management::{
     Awaited, Extent, Failure, FailureRule, Handover, Lingering, LossRule, Management, Milestone, Reaction, Rerun,
     TimeLimit, Trigger,
 };
-pub use node::{Autoscale, Bottleneck, Daemon, Failures, NodeId, NodeSpec, NodeTraits, Outage, Pool, Resident};
-pub use pod::{Container, ExitCodes, PodSpec, PodTerm, Probe, Probes, Restart, Spread};
+pub use node::{
+    Autoscale, Bottleneck, Daemon, Failures, Interruptions, NodeId, NodeSpec, NodeTraits, Outage, Pool, Resident,
+};
+pub use pod::{Container, Evictability, ExitCodes, Ownership, PodSpec, PodTerm, Probe, Probes, Restart, Spread};
 pub use policies::{Bound, Counted, DisruptionBudget, LimitRange, Policies, Portion, Quota};
 pub use resources::{
     Amounts, CPU, GPU, GPU_NAME, KINDS, MEMORY, MOST_EXTENDED, PADDED_CPU, PADDED_MEMORY, PODS, Resources, STORAGE,
@@ -113,7 +116,14 @@ impl Model {
 
     /// Whether nodes ever fail or are drained.
     pub fn has_faults(&self) -> bool {
-        !self.outages.is_empty() || self.pools.iter().any(|pool| pool.failures.is_some())
+        !self.outages.is_empty() || self.pools.iter().any(|pool| pool.failures.is_some() || pool.spot.is_some())
+    }
+
+    /// How many nodes a listed one stands for: a pool's last one also for those that are declared on demand.
+    pub fn stands_for(&self, node: NodeId) -> i64 {
+        let pool = &self.pools[self.nodes[node as usize].pool];
+        let unlisted = (i64::from(pool.most()) - pool.nodes.len() as i64).max(0);
+        1 + if pool.nodes.last() == Some(&node) { unlisted } else { 0 }
     }
 
     pub fn node_ids(&self) -> std::ops::Range<NodeId> {

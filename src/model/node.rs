@@ -47,13 +47,49 @@ impl NodeSpec {
 #[derive(Clone, Debug, Default)]
 pub struct Pool {
     pub name: String,
-    /// The nodes at the start, which is also the least that the autoscaler keeps.
+    /// The nodes at the start.
     pub count: u32,
     pub cost_per_hour: f64,
-    /// Spare ones too.
+    /// Whether the scenario states that cost, which may be 0.
+    pub has_price: bool,
+    /// It is a row of `cluster.instanceTypes`, and no entry of `cluster.pools`.
+    pub is_instance_type: bool,
+    /// Spare ones too. An instance type lists only one spare node for each zone, and the rest are declared on demand.
     pub nodes: Vec<NodeId>,
     pub failures: Option<Failures>,
     pub autoscale: Option<Autoscale>,
+    pub spot: Option<Interruptions>,
+}
+
+impl Pool {
+    /// The fewest nodes that it is left with.
+    pub fn least(&self) -> u32 {
+        self.autoscale.as_ref().map_or(self.count, |autoscale| autoscale.min)
+    }
+
+    /// How its nodes are bought, in a word.
+    pub fn purchase(&self) -> &'static str {
+        match (&self.spot, &self.autoscale) {
+            (Some(_), _) => "spot",
+            (None, Some(_)) => "on-demand",
+            (None, None) => "reserved",
+        }
+    }
+
+    /// The most nodes that it can have.
+    pub fn most(&self) -> u32 {
+        self.autoscale.as_ref().map_or(self.count, |autoscale| autoscale.max)
+    }
+}
+
+/// How a cloud takes spot nodes back.
+#[derive(Clone, Debug)]
+pub struct Interruptions {
+    /// From when a node joins until it is given notice.
+    pub every: Dist,
+    pub notice: Time,
+    /// How long a new node takes, where one is needed to keep the pool's least size.
+    pub replace: Dist,
 }
 
 #[derive(Clone, Debug)]
@@ -67,6 +103,7 @@ pub struct Failures {
 
 #[derive(Clone, Debug)]
 pub struct Autoscale {
+    pub min: u32,
     pub max: u32,
     pub provision: Dist,
     pub idle: Time,

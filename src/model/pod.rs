@@ -77,6 +77,28 @@ impl ExitCodes {
     }
 }
 
+/// What kind of controller owns a pod.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Ownership {
+    #[default]
+    None,
+    /// A ReplicaSet, a ReplicationController, a StatefulSet or a Job.
+    BuiltIn,
+    Custom,
+}
+
+/// What a node autoscaler looks at before it evicts a pod.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Evictability {
+    pub ownership: Ownership,
+    /// Its annotation `safe-to-evict`.
+    pub is_safe: Option<bool>,
+    /// It has a volume on its node's disk that is not marked as safe to lose.
+    pub has_local_storage: bool,
+    /// For how long from its start its annotation `do-not-disrupt` protects it.
+    pub protected_for: Time,
+}
+
 /// A topology spread constraint.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Spread {
@@ -134,6 +156,7 @@ pub struct PodSpec {
     pub eviction_delay: Option<Time>,
     /// Its `terminationGracePeriodSeconds`, if it says.
     pub grace_period: Option<Time>,
+    pub evictability: Evictability,
     /// Given by its requests alone, so that its image has no score.
     pub bare: bool,
 }

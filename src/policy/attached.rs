@@ -56,7 +56,7 @@ pub fn attached<'a>(
         field.objects(|other| other == Some(kind)).into_iter().map(|object| Attached::read(object, reference)).collect()
     };
     let mut shared = BTreeMap::<String, Vec<Attached>>::new();
-    for one in found(given).into_iter().chain(found(context.cluster_objects)) {
+    for one in found(given).into_iter().chain(found(&context.cluster.get("objects"))) {
         shared.entry(one.target.clone()).or_default().push(one);
     }
     let mut targets = std::collections::BTreeSet::new();

@@ -3,6 +3,7 @@
 
 pub mod attached;
 pub mod cliques;
+pub mod fleet;
 pub mod framework;
 pub mod gangs;
 pub mod line;

@@ -2,6 +2,7 @@
 
 mod devices;
 mod dist;
+mod evictability;
 mod foreign;
 pub mod groups;
 mod job;
@@ -18,7 +19,7 @@ pub use dist::{dist, gap, optional_dist};
 pub use foreign::{makes_pods, note_signs_of_pods};
 pub use job::{JOB_NAME_LABELS, Jobs, active_deadline};
 pub use job_set::ReplicatedJob;
-pub use labels::{selector, taints, tolerations};
+pub use labels::{operator, selector, taints, tolerations};
 pub use node::node;
 pub use pod::{
     Surroundings, amount, amounts, bare_pod, belongs_to_node, has_ended, pod, probe, requests_and_limits, spread,

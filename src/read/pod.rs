@@ -1,6 +1,7 @@
 //! A pod or a pod template.
 
 use super::devices::Devices;
+use super::evictability;
 use super::groups::{KAI_CLASSES, KAI_SCHEDULER, claim_gpu_fraction};
 use super::labels::{node_terms, selector, tolerations};
 use super::namespaces::Namespaces;
@@ -111,6 +112,7 @@ pub fn bare_pod(field: &Field, workload: &str, surroundings: &Surroundings) -> P
         labels: field.get("labels").text_map(),
         containers: vec![Container { name, image, requests, limits, probes: Probes::IDEAL, ..Container::default() }],
         scheduler: field.get("schedulerName").text(),
+        evictability: evictability::of_bare_pod(field),
         bare: true,
         ..PodSpec::default()
     };
@@ -139,6 +141,7 @@ pub fn labelled_pod(metadata: &Field, field: &Field, surroundings: &Surroundings
         is_terminating: field.get("activeDeadlineSeconds").exists(),
         own_requests,
         own_limits,
+        evictability: evictability::of_pod(metadata, field),
         grace_period: field.get("terminationGracePeriodSeconds").opt(COUNT).map(|seconds| seconds as u64 * SECOND),
         scheduler: field.get("schedulerName").text(),
         restart: if field.get("restartPolicy").text() == "Never" { Restart::Never } else { Restart::InPlace },

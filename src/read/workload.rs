@@ -114,6 +114,7 @@ impl Sets<'_> {
                 set.grouping.specs.splice(..0, specs.iter().cloned());
             }
             set.spec.namespace = namespace.clone().or(set.spec.namespace.take());
+            super::evictability::note_owner(kind.name, set);
             set.management.object.get_or_insert(first as u32);
         }
         true

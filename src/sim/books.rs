@@ -84,6 +84,8 @@ pub struct Books {
     pub fragmentation: Vec<f64>,
     /// By pool and resource, what was held and what there was, each times the measured time.
     pub pool_loads: Vec<[(f64, f64); 4]>,
+    /// By pool, the measured time for which nodes were paid.
+    pub pool_times: Vec<f64>,
     /// By node; empty if there is only one pool.
     pool_of: Vec<u32>,
     next_sample: Time,
@@ -117,6 +119,7 @@ impl Books {
             series: Vec::new(),
             fragmentation: Vec::new(),
             pool_loads: vec![Default::default(); model.pools.len()],
+            pool_times: vec![0.0; model.pools.len()],
             pool_of: model.nodes.iter().filter(|_| model.pools.len() > 1).map(|node| node.pool as u32).collect(),
             next_sample: 0,
             typical: has_gpus.then(|| Typical::of_workloads(model)),
@@ -373,6 +376,7 @@ impl Books {
         let (model, pool) = (world.model, world.nodes.spec(node).pool);
         let span = model.measured(time.start, time.end) as f64;
         self.node_time += span;
+        self.pool_times[pool] += span;
         self.cost += span * model.pools[pool].cost_per_hour;
         if !present {
             return;

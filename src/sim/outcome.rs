@@ -90,6 +90,10 @@ pub fn of(mut kernel: Kernel, events: u64) -> Outcome {
     scheduling.report(&mut report.cluster);
     report.workloads.truncate(own);
     ledgers.truncate(own);
+    if world.model.pools.iter().any(|pool| pool.autoscale.is_some() || pool.spot.is_some()) {
+        let measured = world.model.measured(0, NEVER) as f64;
+        report.curves.push(Curve::new(Curve::POOL_NODES, books.pool_times.iter().map(|time| time / measured)));
+    }
     // Among many workloads, one is likelier to rise by chance.
     let margin = (1.0 + libm::log(ledgers.len() as f64)).sqrt();
     Outcome {

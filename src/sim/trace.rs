@@ -125,13 +125,13 @@ impl<'w> Tracer<'w> {
                 self.write(line(happening, Subject::Pod(pod), reason, world));
             }
             Event::Node(node, event) => {
-                let is_present = world.nodes.state(node).is_present();
+                let (is_present, cordons) = (world.nodes.state(node).is_present(), world.nodes.state(node).cordons);
                 let (happening, reason) = match event {
                     NodeEvent::Joined { .. } => (H::NodeUp, "added by the autoscaler"),
                     NodeEvent::Failed if is_present => (H::NodeDown, "failed"),
                     NodeEvent::Repaired if is_present => (H::NodeUp, "repaired"),
-                    NodeEvent::Cordoned(reason) if is_present => (H::NodeDown, reason),
-                    NodeEvent::Uncordoned if is_present => (H::NodeUp, "uncordoned"),
+                    NodeEvent::Cordoned(reason) if is_present && cordons == 1 => (H::NodeDown, reason),
+                    NodeEvent::Uncordoned if is_present && cordons == 0 => (H::NodeUp, "uncordoned"),
                     NodeEvent::Removed { joined: true, reason, .. } => (H::NodeDown, reason),
                     _ => return,
                 };

@@ -49,6 +49,9 @@ pub struct Curve {
 }
 
 impl Curve {
+    /// Where pools change their size, this one has a point for each: the mean number of nodes that were paid for.
+    pub const POOL_NODES: &str = "pool_nodes";
+
     pub fn new(name: &str, points: impl IntoIterator<Item = f64>) -> Self {
         Self { name: name.into(), points: points.into_iter().map(|point| point as f32).collect() }
     }

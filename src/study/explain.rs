@@ -120,12 +120,16 @@ fn pools(model: &Model) -> Table {
         let count = pool
             .autoscale
             .as_ref()
-            .map_or(pool.count.to_string(), |autoscale| format!("{} to {}", pool.count, autoscale.max));
+            .map_or(pool.count.to_string(), |autoscale| format!("{} to {}", autoscale.min, autoscale.max));
         let gpus = pool.nodes.first().map_or(0, |&node| model.catalog.gpus_in(model.allocatable(node)));
         let amounts = [Quantity::from_milli(of("cpu")), Quantity::from_units(of("memory")), Quantity::from_milli(gpus)];
         [pool.name.clone(), count].into_iter().chain(amounts.map(|amount| amount.to_string())).map(Cell::text).collect()
     };
-    Table::new(["pool", "nodes", "CPU", "memory", "GPUs"], model.pools.iter().map(row))
+    let (types, written): (Vec<_>, Vec<_>) = model.pools.iter().partition(|pool| pool.is_instance_type);
+    let (shown, others) = types.split_at(types.len().min(12));
+    let more = [format!("and {} more", others.len()), String::new(), String::new(), String::new(), String::new()];
+    let more = (!others.is_empty()).then(|| more.into_iter().map(Cell::text).collect::<Vec<Cell>>());
+    Table::new(["pool", "nodes", "CPU", "memory", "GPUs"], written.iter().chain(shown).copied().map(row).chain(more))
 }
 
 /// `shown` has each set of timers that has been drawn, in words, with the workload that it was drawn for.

@@ -2,6 +2,8 @@
 //! None imports another: what they share is in `policy`, and what they tell each other goes through the model.
 
 #[cfg(test)]
+mod cloud_story;
+#[cfg(test)]
 mod story;
 #[cfg(test)]
 mod tests;
@@ -15,6 +17,7 @@ use crate::doc::format::Choice;
 use crate::doc::{Field, Node};
 use crate::model::Model;
 use crate::read::WorkloadKind;
+use smallvec::SmallVec;
 use std::sync::LazyLock;
 
 macro_rules! registry {
@@ -46,6 +49,10 @@ registry! {
     coscheduling,
     cpu_boost,
     autoscaler,
+    cluster_autoscaler,
+    karpenter,
+    spot,
+    spend,
     #[cfg(test)]
     example,
     cubemaster,
@@ -73,8 +80,8 @@ pub fn is_service(kind: &str) -> bool {
 }
 
 /// Each key that takes files, with its whole path in a scenario.
-pub fn file_keys() -> impl Iterator<Item = ([&'static str; 3], &'static FileKey)> {
-    ALL.iter().flat_map(|system| system.files.iter().map(|file| ([system.section()[0], system.name, file.key], file)))
+pub fn file_keys() -> impl Iterator<Item = (SmallVec<[&'static str; 4]>, &'static FileKey)> {
+    ALL.iter().flat_map(|system| system.files.iter().map(|file| (system.section().chain([file.key]).collect(), file)))
 }
 
 pub fn schedulers() -> impl Iterator<Item = (&'static str, &'static SchedulerEntry)> {
@@ -83,16 +90,24 @@ pub fn schedulers() -> impl Iterator<Item = (&'static str, &'static SchedulerEnt
 
 /// The key under `scheduler` that this object is the configuration of.
 pub fn scheduler_configured_by(object: &Node) -> Option<&'static str> {
-    let is_its =
-        |(path, file): &([&str; 3], &FileKey)| path[0] == "scheduler" && file.key == "config" && file.takes(object);
+    let is_its = |(path, file): &(SmallVec<[&str; 4]>, &FileKey)| {
+        path[0] == "scheduler" && file.key == "config" && file.takes(object)
+    };
     file_keys().find(is_its).map(|(path, _)| path[1])
 }
 
 /// The controllers that a scenario has a use for, outermost first.
 pub fn read_controllers(context: &mut Context) -> Vec<Box<dyn ControllerSetup>> {
     let entries = ALL.iter().filter_map(|system| Some((system.name, system.controller.as_ref()?)));
-    let keys: Vec<&str> = entries.clone().filter(|(_, entry)| entry.has_section).map(|(name, _)| name).collect();
-    context.controllers.only(&keys);
+    let keys_under = |key: &str| -> Vec<&str> {
+        entries.clone().filter(|(_, entry)| entry.parent.last() == Some(&key)).map(|(name, _)| name).collect()
+    };
+    context.controllers.only(&keys_under("controllers"));
+    let autoscaler = context.cluster.get("autoscaler");
+    autoscaler.only(&keys_under("autoscaler"));
+    for (_, second) in autoscaler.other_keys(|_| false).into_iter().skip(1) {
+        second.invalid("is a second autoscaler; keep one, and compare the two with `diff`");
+    }
     entries.filter_map(|(_, entry)| (entry.read)(context)).collect()
 }
 

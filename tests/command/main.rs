@@ -2,6 +2,7 @@
 
 mod adviser;
 mod architecture;
+mod cloud;
 mod common;
 mod diff;
 mod files;

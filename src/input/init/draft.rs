@@ -51,6 +51,11 @@ impl Draft {
         path.iter().try_fold(&self.top, |branch, key| branch.children.iter().find(|child| child.key == *key)).is_some()
     }
 
+    /// The keys that are written under a path.
+    pub(super) fn keys(&mut self, path: &[&str]) -> Vec<String> {
+        if self.has(path) { self.at(path).children.iter().map(|child| child.key.clone()).collect() } else { Vec::new() }
+    }
+
     /// A paragraph of the comment at the top. One that starts with a space is kept as it is.
     pub fn heading(&mut self, text: &str) {
         self.heading.push(text.into());

@@ -60,6 +60,10 @@ fn read(path: &Path, columns: &Columns) -> Result<File, Error> {
     let (name, lasts) = (bytes::name_of(path), path.is_file() && !path.starts_with("/dev") && path != Path::new("-"));
     let mut file =
         File { path: path.to_str().filter(|_| lasts).map(String::from), name, objects: Vec::new(), history: None };
+    if lasts && history::lists_instance_types(path) {
+        let marker = crate::doc::parse_value("{kind: InstanceTypes}", &file.name)?;
+        return Ok(File { objects: vec![marker], ..file });
+    }
     let unparsed = match history::open(path, columns)? {
         Opened::History(history) => return Ok(File { history: Some(*history), ..file }),
         Opened::Other(unparsed) => unparsed,

@@ -1,5 +1,6 @@
 //! Loose files, and the scenario that they stand for.
 
+mod autoscaling;
 mod draft;
 mod dump;
 mod files;
@@ -95,6 +96,7 @@ impl Loose {
     fn stated(&self) -> Draft {
         let mut draft = Draft::default();
         sections::write(&self.files, &mut draft);
+        autoscaling::write_instance_types(&self.files, &mut draft);
         sections::write_running(&self.files, &mut draft);
         workloads::write_manifests(&self.files, &mut draft);
         draft
@@ -115,12 +117,13 @@ impl Loose {
         workloads::passed_over(&self.files).into_iter().for_each(|warning| draft.admit(warning.message));
         workloads::assume_lives(&self.files, &stated, &mut draft);
         let replayed = replays::write(&self.files, &mut draft)?;
-        if stated.model.nodes.is_empty() {
+        if stated.model.nodes.is_empty() && !draft.has(&["cluster", "instanceTypes"]) {
             replayed.iter().for_each(|history| assume_pools(history, &mut draft));
             if replayed.is_none() || !stated.model.classes.is_empty() {
                 pools::assume_for_classes(&stated.model.classes, &mut draft);
             }
         }
+        autoscaling::assume(&stated.model, &mut draft);
         Ok(draft)
     }
 

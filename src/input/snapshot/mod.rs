@@ -40,7 +40,7 @@ pub fn read(setting: &Setting, model: &mut Model) -> Vec<Node> {
     field.objects(|_| false);
     let (mut pods, seen) = pods::read(&field.unlisted(), setting, model);
     heirs::hand_over(&mut pods, setting.workloads, model);
-    let threat = Threat::of(&setting.cluster, &pods, model);
+    let threat = Threat::of(&pods, model);
     let yielding = daemons::add(setting.objects, seen, setting.exported, setting.surroundings, threat.priority, model);
     warn_of_preemption(&setting.cluster, &yielding, model);
     pods.extend(yielding);
@@ -89,17 +89,13 @@ struct Threat {
 }
 
 impl Threat {
-    fn of(cluster: &Field, pods: &[RunningPod], model: &Model) -> Self {
-        let is_written = |node: &Node, key| node.peek(key).is_some_and(|value| !value.is_null());
-        let pools = cluster.node().and_then(|cluster| cluster.peek("pools")).map_or(&[][..], Node::entries);
+    fn of(pods: &[RunningPod], model: &Model) -> Self {
         let own = model.classes.iter().flat_map(|class| &class.sets).map(|set| &set.spec);
         let pending =
             pods.iter().filter(|pod| pod.node.is_none() && (pod.ends || !pod.is_displaced)).map(|pod| &*pod.spec);
         let preempting = own.chain(pending).filter(|spec| !spec.never_preempts);
         Self {
-            to_nodes: model.has_faults()
-                || model.pools.iter().any(|pool| pool.autoscale.is_some())
-                || pools.iter().any(|pool| is_written(&pool.node, "spot")),
+            to_nodes: model.has_faults() || model.pools.iter().any(|pool| pool.autoscale.is_some()),
             priority: preempting.map(|spec| spec.priority).max().unwrap_or(i64::MIN),
         }
     }

@@ -185,6 +185,7 @@ fn kept(outcome: Outcome, workloads: &[String], with_curves: bool) -> Replicatio
             Curve::new("backlog", series().map(|sample| sample.backlog)),
         ]
     });
+    let is_kept = |curve: &Curve| with_curves || curve.name == Curve::POOL_NODES;
     let workloads = workloads.iter().zip(outcome.workloads).map(|(name, values)| Scope::workload(name, values));
     let run = Replication {
         cluster: outcome.cluster,
@@ -193,7 +194,7 @@ fn kept(outcome: Outcome, workloads: &[String], with_curves: bool) -> Replicatio
         pools: outcome.pools,
         events: outcome.events,
         peak_backlog: outcome.peak_backlog,
-        curves: curves.map_or(Vec::new(), |own: Vec<Curve>| own.into_iter().chain(outcome.curves).collect()),
+        curves: curves.into_iter().flatten().chain(outcome.curves.into_iter().filter(is_kept)).collect(),
     };
     run.compacted()
 }

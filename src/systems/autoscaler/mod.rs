@@ -15,11 +15,12 @@ pub const SYSTEM: System = System { controller: ControllerEntry::implied(read), 
 
 /// How often it looks for pods that fit nowhere.
 const SCAN: Time = 10 * SECOND;
+const IDLE: &str = "removed by the autoscaler";
 
 struct Autoscaling;
 
 fn read(context: &mut Context) -> Option<Box<dyn ControllerSetup>> {
-    context.model.pools.iter().any(|pool| pool.autoscale.is_some()).then(|| Box::new(Autoscaling) as _)
+    (context.model.pools.iter().any(|pool| pool.autoscale.is_some()) && !context.names_autoscaler()).then(|| Box::new(Autoscaling) as _)
 }
 
 impl ControllerSetup for Autoscaling {
@@ -84,18 +85,30 @@ impl Autoscaler {
     fn retire(&mut self, node: NodeId, world: &World, orders: &mut Orders) {
         let spec = world.nodes.spec(node);
         let is_idle = world.nodes.state(node).is_present() && world.is_empty(node);
-        if is_idle && self.sizes[spec.pool] > world.model.pools[spec.pool].count {
+        if is_idle && self.sizes[spec.pool] > world.model.pools[spec.pool].least() {
             self.sizes[spec.pool] -= 1;
-            orders.give_node(node, NodeOrder::Remove("removed by the autoscaler"));
+            orders.give_node(node, NodeOrder::Remove(IDLE));
         }
     }
 }
 
 impl Controller for Autoscaler {
+    fn begin(&mut self, world: &World, orders: &mut Orders) {
+        for pool in world.model.pools.iter().filter(|pool| pool.least() < pool.count) {
+            pool.nodes[..pool.count as usize].iter().for_each(|&node| self.plan_retirement(node, world, orders));
+        }
+    }
+
     fn see(&mut self, event: Event, world: &World, orders: &mut Orders) {
         match event {
             Event::Node(node, NodeEvent::Emptied) => self.plan_retirement(node, world, orders),
             Event::Node(node, NodeEvent::Requested) if world.model.pools[world.nodes.spec(node).pool].autoscale.is_some() => self.scanned += 1,
+            Event::Node(node, NodeEvent::Removed { joined: true, reason, .. }) if reason != IDLE => {
+                self.sizes[world.nodes.spec(node).pool] -= 1;
+                if let Some(due) = self.idle_at.remove(&node) {
+                    self.idle_order.remove(&(due, node));
+                }
+            }
             // The pool may now be above its least size, so that a node which was empty all along can go.
             Event::Node(node, NodeEvent::Joined { .. }) => {
                 let pool = world.nodes.spec(node).pool;
@@ -153,7 +166,7 @@ mod tests {
             let mut rig = Rig::with_pods(pods);
             rig.0.nodes[1].spare = true;
             rig.0.pools[0].count = 1;
-            rig.0.pools[0].autoscale = Some(Autoscale { max: 2, provision: Dist::Fixed(120 * SECOND), idle: 600 * SECOND });
+            rig.0.pools[0].autoscale = Some(Autoscale { min: 1, max: 2, provision: Dist::Fixed(120 * SECOND), idle: 600 * SECOND });
             assert_eq!(rig.story(Autoscaling), story);
         }
     }

@@ -49,8 +49,7 @@ fn candidates(world: &World) -> Vec<NodeId> {
 /// The first of the `open` nodes that takes a pod. Those that never will are dropped on the way.
 fn first_with_room(trial: &mut Trial, id: ShapeId, open: &mut VecDeque<NodeId>) -> Option<NodeId> {
     let (shape, mut index) = (trial.world().model.shape(id), 0);
-    // More pods can lift a refusal by spread or affinity, and no other.
-    let may_relent = !shape.spec.spreads.is_empty() || shape.spec.terms.iter().any(|term| !term.anti);
+    let may_relent = crate::policy::fleet::may_relent(shape);
     while index < open.len() {
         // Each question to the scheduler has a cost of its own, so the stretches double.
         let stretch: Vec<NodeId> = open.range(index..).take(index + 1).copied().collect();

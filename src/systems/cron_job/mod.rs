@@ -1,6 +1,5 @@
 //! CronJob: a Job on a schedule, and what becomes of a run that is due while the last is still going.
 
-mod schedule;
 #[cfg(test)]
 mod tests;
 
@@ -14,7 +13,7 @@ use crate::doc::Field;
 use crate::doc::format::{Choice, Flag, Text};
 use crate::model::{Arrivals, Model};
 use crate::read::{Jobs, Sets, WorkloadKind, name_of, seconds};
-use schedule::Schedule;
+use crate::base::cron::Schedule;
 
 pub const SYSTEM: System = System {
     controller: ControllerEntry::implied(read),

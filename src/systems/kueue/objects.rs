@@ -274,7 +274,7 @@ impl Reader<'_, '_> {
         self.queues.flavors.push(Flavor { layout, ..Flavor::default() });
         let mut columns = Vec::new();
         for &resource in &resources {
-            let sizes = model.node_ids().filter_map(|node| traits(node)?.allocatable.get(resource).copied());
+            let sizes = model.node_ids().filter_map(|node| Some(traits(node)?.allocatable.get(resource)?.saturating_mul(model.stands_for(node))));
             let residents = model.residents.iter().filter(|pod| traits(pod.node).is_some());
             let held = residents.map(|pod| -pod.spec.request(resource));
             let nominal = sizes.chain(held).fold(0, i64::saturating_add).clamp(0, LARGEST);

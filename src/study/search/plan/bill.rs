@@ -5,11 +5,10 @@ use super::pools::{Planned, Survey};
 use crate::base::text::some_of;
 use crate::base::time::hours;
 use crate::doc::Error;
-use crate::input::Scenario;
 use crate::model::Model;
 use crate::stats::{Measure, Metric, Replication};
 
-const HOURS_A_MONTH: f64 = 730.0;
+pub const HOURS_A_MONTH: f64 = 730.0;
 
 pub struct Bill {
     /// For each planned pool, what a node costs an hour, or without prices what it weighs.
@@ -37,19 +36,15 @@ struct Elastic {
 
 impl Bill {
     /// Refuses prices that cover only some of the pools whose size may change: those cannot be compared.
-    pub fn new(scenario: &Scenario, model: &Model, surveys: &[Survey], planned: &[Planned]) -> Result<Self, Error> {
+    pub fn new(model: &Model, surveys: &[Survey], planned: &[Planned]) -> Result<Self, Error> {
         let pools = &model.pools;
-        let has_price = |pool: usize| {
-            let path = ["cluster", "pools", &pools[pool].name, "costPerHour"];
-            path.iter().try_fold(scenario.tree(), |node, key| node.peek(key)).is_some_and(|price| !price.is_null())
-        };
-        let axis_of = |pool: usize| planned.iter().position(|planned| planned.pool == pool);
+        let axis_of = |pool: usize| planned.iter().position(|planned| planned.pool == pool && !planned.caps_spot);
         let grows = |pool: usize| pools[pool].autoscale.is_some() && surveys[pool].is_usable;
         let (varying, steady): (Vec<usize>, Vec<usize>) =
             (0..pools.len()).partition(|&pool| axis_of(pool).is_some() || grows(pool));
         let growing: Vec<usize> = varying.iter().copied().filter(|&pool| grows(pool)).collect();
         let names_without_price = |among: &[usize]| -> Vec<String> {
-            among.iter().filter(|&&pool| !has_price(pool)).map(|&pool| pools[pool].name.clone()).collect()
+            among.iter().filter(|&&pool| !pools[pool].has_price).map(|&pool| pools[pool].name.clone()).collect()
         };
         let missing = names_without_price(&varying);
         if !planned.is_empty() && !missing.is_empty() && (missing.len() < varying.len() || growing.len() > 1) {
@@ -65,7 +60,7 @@ impl Bill {
         let price = |pool: usize| if is_money { pools[pool].cost_per_hour } else { surveys[pool].weight };
         let count = |pool: usize| f64::from(pools[pool].count);
         Ok(Self {
-            prices: planned.iter().map(|planned| price(planned.pool)).collect(),
+            prices: planned.iter().map(|planned| if planned.caps_spot { 0.0 } else { price(planned.pool) }).collect(),
             rest: steady.iter().map(|&pool| count(pool) * price(pool)).sum(),
             elastic: growing.first().map(|&pool| Elastic {
                 measured_hours: hours(model.horizon - model.warmup),
@@ -88,8 +83,11 @@ impl Bill {
     pub fn costs(&self, counts: &[Vec<usize>]) -> Costs {
         let dearest = self.prices.iter().copied().fold(0.0, f64::max);
         let least = if dearest > 0.0 { dearest * 1e-6 } else { 1.0 };
-        let costs =
-            |(counts, price): (&Vec<usize>, &f64)| counts.iter().map(|&n| n as f64 * price.max(least)).collect();
+        let costs = |(counts, price): (&Vec<usize>, &f64)| match counts.is_sorted() {
+            true => counts.iter().map(|&n| n as f64 * price.max(least)).collect(),
+            // Each spot node less is taken to cost what the dearest planned node does, until the bill is measured.
+            false => counts.iter().map(|&n| (counts[0] - n) as f64 * dearest.max(least)).collect(),
+        };
         Costs(counts.iter().zip(&self.prices).map(costs).collect())
     }
 

@@ -69,6 +69,7 @@ impl Sizing<'_> {
         }
         let mut sentences = vec![opening(self.action(level))];
         sentences.extend(self.price(best));
+        sentences.extend(self.about_the_mix(best));
         if !self.plan.request.most_load && best[..best.len() - 1] != self.today.point[..best.len() - 1] {
             sentences.push(format!("Set {}.", self.settings(best)));
         }
@@ -98,7 +99,16 @@ impl Sizing<'_> {
         for (planned, &count) in self.plan.planned.iter().zip(best) {
             let pool = &pools[planned.pool];
             let node = if pools.len() > 1 { format!("{} node", pool.name) } else { "node".into() };
-            if pool.autoscale.is_some() && count != planned.today {
+            if planned.caps_spot {
+                let (kind, each) = if pool.is_instance_type { ("spot node", " of each type") } else { (&*node, "") };
+                let cap = if count == 0 {
+                    format!("use no {kind}s")
+                } else {
+                    format!("use at most {}{each}", counted(count, kind))
+                };
+                (if count < planned.today { &mut purchases } else { &mut removals })
+                    .extend((count != planned.today).then_some(cap));
+            } else if pool.autoscale.is_some() && count != planned.today {
                 let changes = if count > planned.today { &mut purchases } else { &mut removals };
                 changes.push(format!("let the autoscaler keep at least {}", counted(count, &node)));
             } else if count > planned.today {

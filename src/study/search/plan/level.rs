@@ -115,7 +115,9 @@ impl Plan<'_> {
                 started => started?,
             };
             if planner.quick_look(&top) == Room::Enough {
-                let is_busy = |planned: &Planned| fullest_share(planner.search.runs(&top), planned.pool) > WORTH_OWNING;
+                let is_busy = |planned: &Planned| {
+                    !planned.caps_spot && fullest_share(planner.search.runs(&top), planned.pool) > WORTH_OWNING
+                };
                 if self.bill.is_elastic() && self.planned.iter().any(is_busy) && widening < WIDENINGS {
                     continue;
                 } else if !someone_waits {
@@ -136,7 +138,13 @@ impl Plan<'_> {
         let tried = on_line(planner, best, axis).into_iter().map(|point| point[axis]).filter(|at| near.contains(at));
         let below = tried.max().filter(|_| is_large(best)).or(best[axis].checked_sub(step));
         let below = below.filter(|&value| value > 0 || (self.model().pools.len() > 1 && !self.request.most_load));
-        below.into_iter().chain([best[axis] + step]).map(|value| moved(best, axis, value)).collect()
+        // Beyond today's cap on spot nodes there is nothing to choose.
+        let is_at_cap = self.planned.get(axis).is_some_and(|planned| planned.caps_spot && best[axis] >= planned.today);
+        below
+            .into_iter()
+            .chain((!is_at_cap).then_some(best[axis] + step))
+            .map(|value| moved(best, axis, value))
+            .collect()
     }
 
     fn step(&self, best: &Point, axis: usize) -> usize {

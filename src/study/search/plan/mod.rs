@@ -6,6 +6,7 @@ mod bill;
 mod cautions;
 mod cheapest;
 mod headline;
+mod itemised;
 mod level;
 mod page;
 mod planner;
@@ -76,8 +77,12 @@ impl<'a> Plan<'a> {
         let surveys = Survey::of_pools(scenario, model);
         let planned =
             if request.most_load { Vec::new() } else { pools::planned(scenario, model, &surveys, request.params)? };
-        let bill = Bill::new(scenario, model, &surveys, &planned)?;
-        let is_left = |&pool: &usize| !surveys[pool].is_usable && planned.iter().all(|planned| planned.pool != pool);
+        let bill = Bill::new(model, &surveys, &planned)?;
+        let is_left = |&pool: &usize| {
+            !surveys[pool].is_usable
+                && !model.pools[pool].is_instance_type
+                && planned.iter().all(|planned| planned.pool != pool)
+        };
         let left_alone = (0..surveys.len()).filter(is_left).map(|pool| model.pools[pool].name.clone()).collect();
         let growths = Growth::all(scenario, &built.simulation, &planned);
         Ok(Self { request, built, planned, left_alone, bill, growths, targets, loads })

@@ -25,7 +25,7 @@ impl Sizing<'_> {
         let mut sections = vec![Section::new("", self.charts())];
         sections.extend(self.levels.iter().map(|level| {
             let title = if self.levels.len() > 1 { format!("At {}", demand(&level.best.point)) } else { String::new() };
-            Section::new(title, [self.table(level)]).everywhere()
+            Section::new(title, [self.table(level)].into_iter().chain(self.bill_table(&level.best.point))).everywhere()
         }));
         Page { question: self.question(), answer: self.headline(), basis, sections, warnings, command: String::new() }
     }
@@ -130,6 +130,7 @@ impl Sizing<'_> {
     ) -> Block {
         let planned = self.plan.planned.get(axis);
         let x = match planned {
+            Some(planned) if planned.caps_spot => Axis::new(format!("most spot nodes, {}", planned.key), Unit::Number),
             Some(planned) => {
                 Axis::new(format!("nodes in {}", self.plan.model().pools[planned.pool].name), Unit::Number)
             }

@@ -73,19 +73,22 @@ pub struct Planned {
     /// Among the model's pools.
     pub pool: usize,
     pub today: usize,
+    /// What is planned is not its count, but the most spot nodes that an autoscaler may add to it. Fewer are safer and
+    /// dearer, so its values fall.
+    pub caps_spot: bool,
     job_nodes: f64,
     range: Range,
 }
 
 enum Range {
-    /// Rising.
+    /// From the cheapest to the safest.
     Given(Vec<usize>),
     /// From this count up to as many as the load may need.
     Open { least: usize },
 }
 
 impl Planned {
-    /// Rising. An open range reaches four times as far with each `widening`. `load` is a multiple of today's.
+    /// From the cheapest to the safest. An open range reaches four times as far with each `widening`. `load` is a multiple of today's.
     pub fn counts(&self, load: f64, widening: u32) -> Vec<usize> {
         match self.range {
             Range::Given(ref counts) => counts.clone(),
@@ -105,7 +108,7 @@ impl Planned {
 }
 
 /// With no spans, every pool that a workload can use and that is not autoscaled; if there is none, the least counts
-/// of the autoscaled ones.
+/// of the autoscaled ones. And where an autoscaler can buy nodes both on demand and as spot, the most spot nodes.
 pub fn planned(scenario: &Scenario, model: &Model, surveys: &[Survey], spans: &[Span]) -> Result<Vec<Planned>, Error> {
     let pools = &model.pools;
     if pools.is_empty() {
@@ -121,21 +124,38 @@ pub fn planned(scenario: &Scenario, model: &Model, surveys: &[Survey], spans: &[
         path: path_of(&pools[pool]),
         pool,
         today: pools[pool].count as usize,
+        caps_spot: false,
         job_nodes: surveys[pool].job_nodes,
         range,
     };
     if spans.is_empty() {
         let fixed: Vec<usize> = usable.iter().copied().filter(|&pool| pools[pool].autoscale.is_none()).collect();
-        let chosen = if fixed.is_empty() { &usable } else { &fixed };
-        return Ok(chosen.iter().map(|&pool| plan_for(pool, open_range(pool))).collect());
+        let caps = spot_caps(pools, &usable);
+        let written = usable.iter().copied().filter(|&pool| !pools[pool].is_instance_type && caps.is_empty());
+        let chosen = if fixed.is_empty() { written.collect() } else { fixed };
+        let planned: Vec<Planned> =
+            chosen.into_iter().map(|pool| plan_for(pool, open_range(pool))).chain(caps).collect();
+        return Some(planned).filter(|planned| !planned.is_empty()).ok_or_else(|| {
+            Error::new(
+                "the autoscaler chooses every node, so there is nothing to plan; to weigh reserved nodes against its \
+                 own, add a pool with `count: 0` and their price, or see the bill with `run`",
+            )
+        });
     }
     let mut planned: Vec<Planned> = Vec::new();
     for span in spans {
         for key in scenario.find(&span.key)? {
+            if let Some(pool) = (0..pools.len()).find(|&pool| is_capped_by(&pools[pool], &steps(&key).join("."))) {
+                let cap = spot_cap(pool, &pools[pool]);
+                let given = given_counts(span)?.map(|counts| Range::Given(counts.into_iter().rev().collect()));
+                planned.retain(|other| other.path != cap.path);
+                planned.push(Planned { range: given.unwrap_or(cap.range), ..cap });
+                continue;
+            }
             let advice =
                 format!("is not the count of a pool; write one such as {}.count, or use `tune`", pools[0].name);
             let pool = pool_of(&key, pools).ok_or_else(|| span.refusal(advice))?;
-            if planned.iter().any(|other| other.pool == pool) {
+            if planned.iter().any(|other| other.pool == pool && !other.caps_spot) {
                 return Err(span.refusal("names a pool that an earlier --param names too; keep one"));
             }
             let own = plan_for(pool, given_counts(span)?.map_or_else(|| open_range(pool), Range::Given));
@@ -147,6 +167,34 @@ pub fn planned(scenario: &Scenario, model: &Model, surveys: &[Survey], spans: &[
         }
     }
     Ok(planned)
+}
+
+/// One for each spot pool, and one for all spot instance types, unless no pool grows on demand in their place.
+fn spot_caps(pools: &[Pool], usable: &[usize]) -> Vec<Planned> {
+    let growing = usable.iter().copied().filter(|&pool| pools[pool].autoscale.is_some());
+    let (spot, on_demand): (Vec<usize>, Vec<usize>) = growing.partition(|&pool| pools[pool].spot.is_some());
+    let mut caps: Vec<Planned> =
+        spot.into_iter().filter(|_| !on_demand.is_empty()).map(|pool| spot_cap(pool, &pools[pool])).collect();
+    caps.dedup_by(|a, b| a.path == b.path);
+    caps
+}
+
+fn spot_cap(index: usize, pool: &Pool) -> Planned {
+    let (key, path) = cap_key(pool);
+    let (today, range) =
+        (pool.most() as usize, Range::Given((pool.count as usize..=pool.most() as usize).rev().collect()));
+    Planned { key, path, pool: index, today, caps_spot: true, job_nodes: 1.0, range }
+}
+
+/// In short and in full.
+fn cap_key(pool: &Pool) -> (String, String) {
+    let key =
+        if pool.is_instance_type { "instanceTypes.spot.max".into() } else { format!("{}.autoscale.max", pool.name) };
+    (key.clone(), format!("cluster.{}{key}", if pool.is_instance_type { "" } else { "pools." }))
+}
+
+fn is_capped_by(pool: &Pool, path: &str) -> bool {
+    pool.spot.is_some() && pool.autoscale.is_some() && cap_key(pool).1 == path
 }
 
 fn path_of(pool: &Pool) -> String {

@@ -42,7 +42,8 @@ impl Growth {
         let quotas: Vec<SharedQuota> = simulation.controllers.iter().flat_map(|setup| setup.quotas()).collect();
         scenario.expect_quantities(quotas.iter().flat_map(|quota| &quota.keys).map(|key| &key.path));
         // A pool that is empty today is given a node, to see what such a node has.
-        let empty: Vec<_> = planned.iter().filter(|own| own.today == 0 && !quotas.is_empty()).collect();
+        let empty: Vec<_> =
+            planned.iter().filter(|own| own.today == 0 && !own.caps_spot && !quotas.is_empty()).collect();
         let fill = || empty.iter().try_fold(scenario.clone(), |all, own| all.with(&own.path, &plain("1")))?.build();
         let filled = if empty.is_empty() { None } else { fill().ok() };
         let model = filled.as_ref().map_or(today, |built| &built.simulation.model);

@@ -67,7 +67,7 @@ impl Sizing<'_> {
         };
         let pools = self.plan.model().pools.iter().map(|pool| pool.name.as_str()).enumerate();
         pools
-            .filter(|(pool, _)| planned.is_empty() || planned.iter().any(|own| own.pool == *pool))
+            .filter(|(pool, _)| planned.is_empty() || planned.iter().any(|own| own.pool == *pool && !own.caps_spot))
             .filter_map(fullest)
             .collect()
     }
@@ -120,6 +120,8 @@ impl Sizing<'_> {
         entry["verdict"] = json!(grade);
         entry["replications"] = self.runs(point).len().into();
         entry["cost_per_month"] = self.cost_per_month(point).into();
+        entry["bill"] = self.bill_json(point);
+        entry["cost_per_useful_gpu_hour"] = self.cost_per_useful_gpu_hour(point).into();
         entry["limiting"] = self.fullest(point).into_iter().map(limiting).collect();
         entry["requirements"] = self.planner.checks(point).into_iter().map(requirement).collect();
         entry["raised_quotas"] = self.plan.raises(point).iter().map(|raise| raise.json()).collect();

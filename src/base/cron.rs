@@ -75,7 +75,8 @@ impl Calendar {
             month += 1;
         }
         let (by_date, by_weekday) = (has(self.days, date + 1), has(self.weekdays, (day + 1) % 7));
-        has(self.months, month as u64 + 1) && if self.either_day { by_date || by_weekday } else { by_date && by_weekday }
+        has(self.months, month as u64 + 1)
+            && if self.either_day { by_date || by_weekday } else { by_date && by_weekday }
     }
 
     fn times_of_day(&self) -> Vec<Time> {
@@ -92,9 +93,15 @@ impl Calendar {
     }
 
     pub fn times_before(&self, end: Time) -> impl Iterator<Item = Time> {
+        self.times_between(0, end)
+    }
+
+    /// From the day of `start` on.
+    pub fn times_between(&self, start: Time, end: Time) -> impl Iterator<Item = Time> {
         let times = self.times_of_day();
-        let days = (0..end.div_ceil(DAY)).filter(|&day| self.runs_on(day));
-        days.flat_map(move |day| times.clone().into_iter().map(move |time| day * DAY + time)).filter(move |&time| time < end)
+        let days = (start / DAY..end.div_ceil(DAY)).filter(|&day| self.runs_on(day));
+        days.flat_map(move |day| times.clone().into_iter().map(move |time| day * DAY + time))
+            .filter(move |&time| time < end)
     }
 }
 
@@ -124,7 +131,8 @@ mod tests {
 
     #[test]
     fn only_an_even_schedule_has_a_gap() {
-        let gaps = ["*/15 * * * *", "@daily", "*/7 * * * *", "5 * * * *", "0 0 * * 1"].map(|text| calendar(text).even_gap());
+        let gaps =
+            ["*/15 * * * *", "@daily", "*/7 * * * *", "5 * * * *", "0 0 * * 1"].map(|text| calendar(text).even_gap());
         assert_eq!(gaps, [Some(15 * MINUTE), Some(DAY), None, None, None]);
     }
 
