@@ -220,9 +220,9 @@ fn a_copied_example_is_the_built_in() {
 fn every_command_has_an_example_a_completion_and_a_part_of_the_man_page() {
     let sandbox = Sandbox::new();
     let [help, man, completions] = ["--help", "man", "completions bash"].map(|line| sandbox.ok(line));
-    let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1);
-    let commands: Vec<&str> =
-        listed.map_while(|line| line.split_whitespace().next()).filter(|&c| c != "help").collect();
+    let listed = help.lines().take_while(|line| *line != "Options:").filter(|line| line.starts_with("  "));
+    let commands: Vec<&str> = listed.filter_map(|line| line.split_whitespace().next()).collect();
+    assert_eq!(commands.len(), man.matches("\n.SS ").count(), "{help}");
     assert!(commands.len() >= 16);
     for command in commands {
         let help = sandbox.ok(&format!("{command} --help"));
