@@ -76,8 +76,13 @@ fn reader<R: Read>(stream: R, separator: u8, quoting: bool) -> csv::Reader<R> {
     builder.from_reader(stream)
 }
 
+/// That of the first line. A cell further down may hold the other.
 fn line_end(head: &[u8]) -> u8 {
-    if head.contains(&b'\n') { b'\n' } else { b'\r' }
+    match head.iter().position(|byte| matches!(byte, b'\r' | b'\n')).map(|place| &head[place..]) {
+        Some([b'\r', b'\r' | b'\n', ..]) if head.contains(&b'\n') => b'\n',
+        Some([first, ..]) => *first,
+        _ => b'\n',
+    }
 }
 
 /// The lines at the top that could be a header, those with most cells first. JSON has none.
@@ -141,6 +146,7 @@ pub struct Table {
     /// By column: what its own cells show, and that with what the other columns add.
     learnt: Vec<Style>,
     styles: Vec<Style>,
+    separator: u8,
     above: u64,
     /// The reader passes a line feed with the row that it ends, unless a carriage return stands before it.
     passes_line_feeds: bool,
@@ -179,7 +185,8 @@ impl Table {
         let reader = reader(input.stream(), found.separator, found.quoting);
         let above = above as u64;
         let free_text = FreeText::of(&header).filter(|_| !found.quoting);
-        let mut table = Self { header, reader, learnt, styles: Vec::new(), above, passes_line_feeds, free_text };
+        let separator = found.separator;
+        let mut table = Self { header, reader, learnt, styles: Vec::new(), separator, above, passes_line_feeds, free_text };
         table.go_by(&(0..table.learnt.len()).collect::<Vec<_>>());
         Ok(table)
     }
@@ -201,10 +208,22 @@ impl Table {
             if after > before + 50 && record.as_slice().iter().filter(|&&byte| byte == b'\n').count() > 50 {
                 return Err(Error::at(file, (self.above + before) as u32, "a quotation mark here is never closed"));
             }
+            let line = self.above + (after - u64::from(self.passes_line_feeds)).max(before);
+            if after > before + u64::from(self.passes_line_feeds) && record.iter().any(|cell| self.holds_a_row(cell)) {
+                let breaks = record.as_slice().iter().filter(|&&byte| byte == b'\n').count() as u64;
+                let why = "a quotation mark here takes in the next row; remove it, or export with `|` between cells";
+                return Err(Error::at(file, line.saturating_sub(breaks) as u32, why));
+            }
             if !record.as_slice().trim_ascii().is_empty() {
-                return Ok(Some((self.above + (after - u64::from(self.passes_line_feeds)).max(before)) as u32));
+                return Ok(Some(line as u32));
             }
         }
+    }
+
+    /// Whether a quoted cell has a line break and a whole row's separators, as when a job's name starts with a quote.
+    fn holds_a_row(&self, cell: &[u8]) -> bool {
+        let (width, separators) = (self.learnt.len(), cell.iter().filter(|&&byte| byte == self.separator).count());
+        width > 4 && separators + 1 >= width && cell.contains(&b'\n')
     }
 
     /// Hands each row to `keep`, and counts it.

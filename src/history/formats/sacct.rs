@@ -111,7 +111,7 @@ impl Places {
         let instant = |column| row.instant(column, dates::from_serial);
         let (submit, eligible, ended) = (instant(self.submit)?, instant(self.eligible)?, instant(self.end)?);
         let state = State::named(&row.text(self.state));
-        let (mut started, run) = (instant(self.start)?, row.span(self.elapsed, Some(1.0))?);
+        let (mut started, run) = (instant(self.start)?, row.value(self.elapsed, "a duration", elapsed)?);
         // A waiting job shows its expected start, and older versions start a cancelled one when it ends.
         if state == Some(State::Waiting) || (state == Some(State::Cancelled) && started == ended) {
             started = None;
@@ -147,6 +147,17 @@ impl Places {
             gpus => gpus,
         };
         Ok((Size::new(nodes, cpus, memory, gpus)?, tres.slice.map(|profile| format!("nvidia.com/mig-{profile}"))))
+    }
+}
+
+/// sacct writes whole seconds, so `3.600` has been through a spreadsheet and is not 3.6.
+fn elapsed(style: &Style, text: &str) -> Result<f64, Unclear> {
+    let seconds = style.span(text, Some(1.0))?;
+    match text.split_once('.') {
+        Some((_, decimals)) if decimals.len() == 3 && (0.001..1000.0).contains(&seconds) && !text.contains(':') => {
+            Err(Unclear::Ambiguous("is not whole seconds, as sacct writes them; save it with no mark for thousands"))
+        }
+        _ => Ok(seconds),
     }
 }
 

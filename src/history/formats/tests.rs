@@ -16,6 +16,18 @@ fn warnings(text: &str) -> String {
 const TIMES: &str = "2026-03-02T00:00:00|2026-03-02T00:00:00|2026-03-02T01:00:00";
 
 #[test]
+fn sacct_that_was_saved_anew_is_not_misread() {
+    let table = |name: &str, elapsed: &str| {
+        let row = |id: u32| format!("{id}|{name}|COMPLETED|{TIMES}|{elapsed}|cpu=2\n");
+        format!("JobID|JobName|State|Submit|Start|End|ElapsedRaw|AllocTRES\n{}{}", row(1), row(2))
+    };
+    assert!(refusal(&table("\"a", "3600").replace('|', ";")).starts_with("f:2: a quotation mark here takes in"));
+    assert!(refusal(&table("a", "3.600")).contains("is not whole seconds"));
+    assert_eq!(hours(&table("a", "3600.0")), (2, 4.0, 0.0));
+    assert_eq!(hours(&table("a~b", "3600").replace('\n', "\r").replace('~', "\n")), (2, 4.0, 0.0));
+}
+
+#[test]
 fn sacct_names_and_commands_may_hold_bars_and_line_breaks() {
     let header = "JobID|JobName|State|Submit|Start|End|SubmitLine|AllocTRES|Comment\n";
     let rows = [
