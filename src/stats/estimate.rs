@@ -108,7 +108,8 @@ impl Estimate {
     }
 }
 
-pub(super) fn t975(freedom: usize) -> f64 {
+/// The 97.5th percentile of Student's t.
+pub fn t975(freedom: usize) -> f64 {
     static KNOWN: [std::sync::OnceLock<f64>; 256] = [const { std::sync::OnceLock::new() }; 256];
     KNOWN.get(freedom).map_or_else(|| student_t(0.975, freedom), |t| *t.get_or_init(|| student_t(0.975, freedom)))
 }

@@ -16,7 +16,7 @@ mod replication;
 mod tally;
 mod values;
 
-pub use estimate::Estimate;
+pub use estimate::{Estimate, t975};
 pub use histogram::Histogram;
 pub use measure::{Measure, Sample, is_overloaded, lost_share};
 pub use metric::{Better, Metric, Milestone, Pooling, Prominence, Spec, Unit};

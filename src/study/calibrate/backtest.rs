@@ -1,6 +1,6 @@
 //! Fits the earlier part of a history, forecasts the later from that alone, and sets the two side by side.
 
-use super::arrivals::Window;
+use super::arrivals::{WEEK, Window};
 use super::fit::{self, is_demand};
 use super::setting::Setting;
 use super::sizing::Untested;
@@ -10,7 +10,7 @@ use crate::input::init::Named;
 use crate::input::replay::{Loan, has_weeks_to_draw};
 use crate::model::{Amounts, Model};
 use crate::sim::{SAMPLES, Stop};
-use crate::stats::{Estimate, Metric, Milestone, Replication, Sample};
+use crate::stats::{Estimate, Metric, Milestone, Replication, Sample, t975};
 use crate::study::runner::{Caps, Runner};
 use std::ops::Range;
 use std::sync::Arc;
@@ -148,6 +148,16 @@ pub struct Backtest {
     /// Of all replications together, and of each.
     pub pooled: Course,
     pub predicted: Vec<Course>,
+    /// How many times further than the runs the later part may lie from the forecast by chance alone.
+    pub widening: f64,
+}
+
+/// The runs differ by the chance of the later part only, but the earlier part that they rest on was a matter of chance
+/// too. This is the factor of a prediction interval, with Student's t where whole weeks are the sample.
+fn widening(earlier: Window, later: Window, draws_weeks: bool) -> f64 {
+    let of_the_fit = (1.0 + later.length() / earlier.length()).sqrt();
+    let weeks = (earlier.length() / WEEK).round().max(2.0);
+    if draws_weeks { of_the_fit * (weeks / (weeks - 1.0)).sqrt() * t975(weeks as usize - 1) / 1.96 } else { of_the_fit }
 }
 
 impl Backtest {
@@ -189,7 +199,8 @@ impl Backtest {
         let (pooled, predicted) = (Course::of_runs(&runs), runs.chunks(1).map(Course::of_runs).collect());
         let instants: Vec<f64> = sampled(&simulation.model).collect();
         let observed = observe(history, split.instant, later, &instants, &simulation.model);
-        Ok(Self { earlier, later, fitted_jobs, seed: sampling.seed, instants, observed, pooled, predicted })
+        let widening = widening(earlier, later, draws_weeks);
+        Ok(Self { earlier, later, fitted_jobs, seed: sampling.seed, instants, observed, pooled, predicted, widening })
     }
 }
 
@@ -262,6 +273,15 @@ fn capacity(model: &Model) -> ([f64; 2], [f64; 2]) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    /// The mean of 2 more of 4 normal values lies within t(3) s sqrt(1/2 + 1/4) of their mean, and that of 2 which are
+    /// drawn from the 4 within 1.96 s sqrt(3/4 / 2).
+    #[test]
+    fn few_weeks_widen_the_forecast_as_a_prediction_interval_does() {
+        let (earlier, later) = (Window { from: -4.0 * WEEK, to: 0.0 }, Window { from: 0.0, to: 2.0 * WEEK });
+        let expected = 3.182 * 0.75_f64.sqrt() / (1.96 * 0.375_f64.sqrt());
+        assert!((widening(earlier, later, true) - expected).abs() < 0.01);
+    }
 
     #[test]
     fn the_fit_does_not_see_past_the_split() {

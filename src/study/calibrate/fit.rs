@@ -49,10 +49,11 @@ pub fn draws_weeks(history: &History, window: Window, setting: &Setting) -> bool
         && (open as f64) < MOST_RUNNING * ran.count() as f64
 }
 
-/// Whether the jobs came within minutes, or within less time than they then ran, which shows a burst and no steady rate.
+/// Whether the jobs show no steady rate: they are very few, or came within minutes, or within less time than they ran.
 pub fn is_brief(history: &History, window: Window) -> bool {
     let ran = history.jobs.iter().filter(|job| is_demand(job) && job.state.got_nodes());
-    window.length() < BRIEF || ran.clone().map(Job::held).sum::<f64>() > window.length() * ran.count() as f64
+    let is_few = history.jobs.iter().filter(|job| is_demand(job)).nth(FEWEST_OWN_JOBS - 1).is_none();
+    is_few || window.length() < BRIEF || ran.clone().map(Job::held).sum::<f64>() > window.length() * ran.count() as f64
 }
 
 /// With `weeks`, which names the history's files, the scenario draws its weeks from them.
@@ -101,8 +102,8 @@ pub fn assume_life(name: &str, is_service: bool, draft: &mut Draft) {
 }
 
 /// Writes the start-up of a manifest, from the starts of its own jobs if there are any.
-pub fn measure_starts(manifest: &Manifest, starts: Option<(&Starts, bool)>, setting: &Setting, draft: &mut Draft) {
-    let subject = Subject { name: &manifest.name, manifest: Some(manifest), starts, is_alone: false };
+pub fn measure_starts(manifest: &Manifest, starts: Option<(&Starts, bool)>, owns_starts: bool, setting: &Setting, draft: &mut Draft) {
+    let subject = Subject { name: &manifest.name, manifest: Some(manifest), starts, owns_starts, is_alone: false };
     if !setting.evidence.write(&subject, draft) {
         draft.admit(format!("Nothing on record times the starts of {}, so they take no time.", manifest.name));
     }
@@ -140,7 +141,7 @@ impl Writer<'_> {
         }
         let own = Starts::fit(self.history, members).filter(|starts| starts.count >= FEWEST_ATTEMPTS);
         let starts = own.as_ref().or(shared_starts).map(|starts| (starts, self.has_cuts()));
-        measure_starts(manifest, starts, self.setting, &mut self.draft);
+        measure_starts(manifest, starts, own.is_some(), self.setting, &mut self.draft);
     }
 
     fn class(&mut self, class: &Class, weeks: Option<&Named>, shared_swing: &Swing, shared_starts: Option<&Starts>) {
@@ -168,7 +169,7 @@ impl Writer<'_> {
         // The pods on record cannot be told apart by class, so their stages serve only where events add to them.
         let is_alone = self.setting.manifests.is_empty() && self.setting.evidence.pods.iter().any(|pod| pod.has_events);
         let subject =
-            Subject { name, manifest: None, starts: starts.map(|starts| (starts, self.has_cuts())), is_alone };
+            Subject { name, manifest: None, starts: starts.map(|starts| (starts, self.has_cuts())), owns_starts: false, is_alone };
         self.setting.evidence.write(&subject, &mut self.draft);
         match starts.and_then(|starts| Some((starts.timeout?, starts.most_attempts))) {
             Some((timeout, attempts)) if !self.setting.platform.has_queue() => {

@@ -225,13 +225,13 @@ fn without_jobs(setting: &Setting) -> Draft {
     let mut draft = setting.with_manifests.clone();
     for manifest in &setting.manifests {
         fit::assume_life(&manifest.name, manifest.is_service, &mut draft);
-        fit::measure_starts(manifest, None, setting, &mut draft);
+        fit::measure_starts(manifest, None, false, setting, &mut draft);
     }
     if setting.manifests.is_empty() {
         write_example(&setting.queues, &mut draft);
         fit::assume_life(EXAMPLE, false, &mut draft);
         draft.admit("No manifest and no history of jobs were given, so the size of a job is a guess.");
-        setting.evidence.write(&Subject { name: EXAMPLE, manifest: None, starts: None, is_alone: true }, &mut draft);
+        setting.evidence.write(&Subject { name: EXAMPLE, manifest: None, starts: None, owns_starts: false, is_alone: true }, &mut draft);
         if setting.evidence.timeout.is_none() && draft.has(&["workloads", EXAMPLE, "startup", "init", "hang"]) {
             draft.admit("No timeout is set, so a stuck job holds its nodes for ever. Add your controller or `retry`.");
         }

@@ -15,6 +15,10 @@ const CLOSE_SHARE: f64 = 0.1;
 const CLOSE_WAIT: f64 = 30.0;
 const CLOSE_ALLOCATION: f64 = 0.02;
 
+/// With six figures, one often leaves its own 95% range by chance. All stay within ranges that are this much wider 95
+/// times in 100 (Bonferroni's correction: 2.64 standard deviations for 1.96).
+const FOR_ALL_FIGURES: f64 = 1.35;
+
 /// Allocation at an instant is mostly noise, so a point of its chart is the mean of this many.
 const AVERAGED: usize = 4;
 
@@ -33,26 +37,43 @@ struct Comparison {
     metric: Metric,
     observed: f64,
     predicted: f64,
-    /// The lowest and the highest of the replications. What happened is one run, and varies as much as one does.
+    /// Where the later part may lie by chance: the lowest and the highest of the replications, widened.
     range: [f64; 2],
     /// The runs are too few for their range to mean much, and by their spread one more could be what was observed.
+    lacks_runs: bool,
+    /// It lies within the range that allows for there being several figures.
     may_be_chance: bool,
+}
+
+/// An end of a range, `factor` times as far from the forecast. Waits vary by ratios, and not by differences.
+fn widened(end: f64, forecast: f64, factor: f64, unit: Unit) -> f64 {
+    let moved = match unit {
+        _ if !forecast.is_finite() || !end.is_finite() => return end,
+        Unit::Seconds => {
+            (forecast + CLOSE_WAIT) * libm::pow((end + CLOSE_WAIT) / (forecast + CLOSE_WAIT), factor) - CLOSE_WAIT
+        }
+        _ => forecast + factor * (end - forecast),
+    };
+    moved.clamp(0.0, if unit == Unit::Share { end.max(1.0) } else { f64::MAX })
 }
 
 impl Comparison {
     fn all(backtest: &Backtest) -> Vec<Self> {
         let of = |&(metric, figure): &Figure| {
             let values = || backtest.predicted.iter().map(figure);
-            let range = [values().fold(f64::NAN, f64::min), values().fold(f64::NAN, f64::max)];
-            let (observed, Estimate { mean, above: half_width, count, .. }) =
-                (figure(&backtest.observed), Estimate::of(values()));
-            let is_far = (observed - mean).abs() > half_width * (count as f64 + 1.0).sqrt();
+            let (observed, predicted) = (figure(&backtest.observed), figure(&backtest.pooled));
+            let ends = [values().fold(f64::NAN, f64::min), values().fold(f64::NAN, f64::max)];
+            let [range, [lowest, highest]] = [1.0, FOR_ALL_FIGURES]
+                .map(|more| ends.map(|end| widened(end, predicted, more * backtest.widening, metric.unit())));
+            let Estimate { mean, above: half_width, count, .. } = Estimate::of(values());
+            let is_far = (observed - mean).abs() > half_width * (count as f64 + 1.0).sqrt() * backtest.widening;
             Self {
                 metric,
                 observed,
-                predicted: figure(&backtest.pooled),
+                predicted,
                 range,
-                may_be_chance: count < REPLICATIONS as usize && !is_far,
+                lacks_runs: count < REPLICATIONS as usize && !is_far,
+                may_be_chance: (lowest..=highest).contains(&observed),
             }
         };
         FIGURES.iter().map(of).filter(|row| !row.observed.is_nan()).collect()
@@ -73,7 +94,7 @@ impl Comparison {
     }
 
     fn misses(&self) -> bool {
-        !self.agrees() && !self.may_be_chance
+        !self.agrees() && !self.lacks_runs && !self.may_be_chance
     }
 
     /// Whether almost anything would have agreed.
@@ -86,7 +107,8 @@ impl Comparison {
         let verdict = match self.agrees() {
             true if self.is_vague() => "agrees, loosely",
             true => "agrees",
-            false if self.may_be_chance => "too few runs",
+            false if self.lacks_runs => "too few runs",
+            false if self.may_be_chance => "off, perhaps by chance",
             false if self.predicted > self.observed => "too high",
             false => "too low",
         };
@@ -116,14 +138,17 @@ fn verdict(rows: &[Comparison], cluster_is_given: bool) -> (&'static str, String
             "misses",
             format!("The fit does not predict the later part of the history: it misses {}. {cause}", missed.join(", ")),
         )
-    } else if !rows.iter().all(Comparison::agrees) {
+    } else if rows.iter().any(|row| !row.agrees() && row.lacks_runs) {
         ("inconclusive", format!("The runs are too few to tell a miss from chance; use --replications {REPLICATIONS}."))
+    } else if !rows.iter().all(Comparison::agrees) {
+        let text = "The fit is somewhat off in the later part of the history, which may be chance. A longer history \
+                    would tell more.";
+        ("inconclusive", text.into())
     } else if waits().all(|row| row.observed <= CLOSE_WAIT) {
         let why = if waits().count() == 0 { "the history records no waits" } else { "hardly any job waited" };
         ("inconclusive", format!("The fit predicts the later part's load, but {why}, so its queueing is untested."))
     } else if waits().any(Comparison::is_vague) {
-        let text = "The fit agrees with the later part of the history, but waits vary so much from run to run \
-         that this \
+        let text = "The fit agrees with the later part of the history, but chance alone moves waits so far that this \
                     shows little. A longer history would tell more.";
         ("inconclusive", text.into())
     } else {
@@ -252,7 +277,7 @@ pub fn report(tests: &Tests, sources: &[Summary], warnings: Vec<Warning>) -> Rep
             backtest.seed
         );
         let table =
-            Table::new(["", "observed", "predicted", "range of runs", "verdict"], rows.iter().map(Comparison::cells));
+            Table::new(["", "observed", "predicted", "range of chance", "verdict"], rows.iter().map(Comparison::cells));
         page.sections = vec![Section::new("", [Block::Table(table)]).everywhere(), Section::new("", charts(backtest))];
     }
     let read = sources.iter().flat_map(Summary::lines).collect::<Vec<_>>().join("\n");

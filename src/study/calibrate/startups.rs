@@ -32,6 +32,8 @@ struct Whole {
     count: f64,
     /// The share that a timeout ended.
     cut_share: f64,
+    /// They are known to be the starts of the workload's own jobs.
+    is_own: bool,
     caveats: Vec<String>,
 }
 
@@ -41,6 +43,8 @@ pub struct Subject<'a> {
     pub manifest: Option<&'a Manifest>,
     /// Of its recorded jobs, with whether those that were cut off are among them.
     pub starts: Option<(&'a Starts, bool)>,
+    /// Whether `starts` are those of its own jobs, and not those of all jobs.
+    pub owns_starts: bool,
     /// Whether all pods on record may be taken for its own.
     pub is_alone: bool,
 }
@@ -71,7 +75,7 @@ impl Evidence {
                 counted(count.round() as usize, "start"),
                 grouped(timed_out as u64)
             );
-            Some(Whole { curve, per, source, count, cut_share: timed_out / count, caveats })
+            Some(Whole { curve, per, source, count, cut_share: timed_out / count, is_own: false, caveats })
         })
     }
 
@@ -104,6 +108,7 @@ impl Evidence {
                 source: format!("{}, {} of them censored", counted(count, "start"), grouped(censored as u64)),
                 count: count as f64,
                 cut_share: starts.cut_share,
+                is_own: subject.owns_starts,
                 caveats: caveats.iter().filter(|(holds, _)| *holds).map(|(_, caveat)| caveat.to_string()).collect(),
             }
         };
@@ -247,6 +252,10 @@ impl Writer<'_> {
             self.curve("init", &whole.curve.shortened(pulled), &whole.source);
             self.set("init", "per", whole.per);
             whole.caveats.iter().for_each(|caveat| self.draft.admit(caveat));
+            if self.subject.manifest.is_some() && !whole.is_own {
+                let name = self.subject.name;
+                self.draft.admit(format!("The start-up times of {name} are those of all jobs on record, whatever they ran."));
+            }
         }
         !is_instant
     }

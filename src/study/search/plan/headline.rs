@@ -3,7 +3,7 @@
 use super::level::Level;
 use super::load_of;
 use super::planner::{Grade, Graded};
-use super::result::Sizing;
+use super::result::{LEAST_SIZE_ERROR, Sizing};
 use super::targets::{Role, Target};
 use crate::base::text::{counted, grouped, rounded, some_of};
 use crate::input::init::Guess;
@@ -149,8 +149,12 @@ impl Sizing<'_> {
     }
 
     fn size_error(&self, best: &[usize]) -> Option<String> {
-        let error = Unit::Share.show(self.plan.built.size_error?.abs());
-        let reason = format!("when it was tested on your history, this fit missed the cluster's size by {error}");
+        let error = self.plan.built.size_error?.abs();
+        let mut reason =
+            format!("when it was tested on your history, this fit missed the cluster's size by {}", Unit::Share.show(error));
+        if error < LEAST_SIZE_ERROR {
+            reason += &format!(", and such fits are usually {} off", Unit::Share.show(LEAST_SIZE_ERROR));
+        }
         if self.plan.request.most_load {
             return Some(format!("Leave a margin: {reason}."));
         }

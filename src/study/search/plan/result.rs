@@ -14,7 +14,7 @@ use crate::study::verdict::{WorstOff, workload_table, worst_off};
 use serde_json::{Map, Value as Json, json};
 
 /// One test of a fit is one sample, so its error is taken to be at least the usual one on public job logs.
-const LEAST_SIZE_ERROR: f64 = 0.05;
+pub const LEAST_SIZE_ERROR: f64 = 0.05;
 
 /// A resource's name for programs and for people.
 #[derive(Clone, Copy)]
