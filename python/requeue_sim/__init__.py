@@ -7,6 +7,24 @@
 """
 
 from ._command import Error, StudyWarning
-from ._studies import diff, load, plan, quota, run, tune, when
+from ._files import calibrate, explain, init, place, trace, validate
+from ._studies import diff, load, pack, plan, quota, run, tune, when
 
-__all__ = ["Error", "StudyWarning", "diff", "load", "plan", "quota", "run", "tune", "when"]
+__all__ = [
+    "Error",
+    "StudyWarning",
+    "calibrate",
+    "diff",
+    "explain",
+    "init",
+    "load",
+    "pack",
+    "place",
+    "plan",
+    "quota",
+    "run",
+    "trace",
+    "tune",
+    "validate",
+    "when",
+]

@@ -33,15 +33,22 @@ def binary() -> str:
     raise Error("the requeue-sim command is not installed; run `pip install .`, or set REQUEUE_SIM_BINARY")
 
 
-def call(command: str, options: Iterable[str], paths: Iterable[PathLike], folder: Path | None = None) -> Json:
-    """The JSON that the command prints. Status 1 is an answer too: that a requirement is not met."""
-    argv = [binary(), command, "--format=json", *options, "--", *(os.fspath(path) for path in paths)]
+def execute(
+    command: str, options: Iterable[str], paths: Iterable[PathLike], folder: Path | None = None
+) -> "subprocess.CompletedProcess[str]":
+    """Run the command. Status 1 is an answer too: that a requirement is not met."""
+    argv = [binary(), command, *options, "--", *(os.fspath(path) for path in paths)]
     ended = subprocess.run(
         argv, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, encoding="utf-8", errors="replace"
     )
     if ended.returncode not in (0, 1):
         raise Error(ended.stderr.strip().removeprefix("error: ") or f"requeue-sim ended with {ended.returncode}")
-    answer: Json = json.loads(ended.stdout)
+    return ended
+
+
+def call(command: str, options: Iterable[str], paths: Iterable[PathLike], folder: Path | None = None) -> Json:
+    """The JSON that the command prints."""
+    answer: Json = json.loads(execute(command, ["--format=json", *options], paths, folder).stdout)
     return answer
 
 

@@ -76,10 +76,30 @@ def diff(
     return answer(call("diff", options, [old, new]))
 
 
+def pack(
+    nodes: PathLike,
+    pods: PathLike,
+    *,
+    policy: str | Sequence[str] = (),
+    demand: float | None = None,
+    ties: Literal["random", "fixed"] | None = None,
+    replications: int | None = None,
+    seed: int | None = None,
+    threads: int | None = None,
+    out: PathLike | None = None,
+    force: bool = False,
+) -> pd.DataFrame:
+    """Compare how much fits under each scoring, as `requeue-sim pack` does. The frame has a variant for each policy."""
+    options = repeated("policy", policy) + flags(demand=demand, ties=ties)
+    options += flags(replications=replications, seed=seed, threads=threads, out=out, force=force)
+    return answer(call("pack", options, [nodes, pods]))
+
+
 def tune(
     scenario: PathLike,
-    params: Mapping[str, Iterable[object]],
+    params: Mapping[str, Iterable[object]] | None = None,
     *,
+    budget: int | None = None,
     minimize: str | Sequence[str] = (),
     maximize: str | Sequence[str] = (),
     require: str | Sequence[str] = (),
@@ -91,20 +111,23 @@ def tune(
     force: bool = False,
 ) -> pd.DataFrame:
     """Find the best settings, as `requeue-sim tune` does. A parameter is a range such as "30..3600", or a list.
+    With no `params`, the controllers' own timeouts and backoffs are searched.
 
     The frame is like that of `run`, with the variants "baseline" and "best". `attrs["best"]` holds the settings.
     """
     options = [*choices("param", params), *repeated("minimize", minimize), *repeated("maximize", maximize)]
-    options += [*repeated("require", require), *settings(set)]
+    options += [*repeated("require", require), *settings(set), *flags(budget=budget)]
     options += flags(replications=replications, seed=seed, threads=threads, out=out, force=force)
     return answer(call("tune", options, [scenario]))
 
 
 def plan(
     scenario: PathLike,
-    params: Mapping[str, Iterable[object]],
+    params: Mapping[str, Iterable[object]] | None = None,
     *,
     require: str | Sequence[str],
+    growth: Sequence[float] = (),
+    most_load: bool = False,
     set: Mapping[str, object] | None = None,
     replications: int | None = None,
     seed: int | None = None,
@@ -112,8 +135,13 @@ def plan(
     out: PathLike | None = None,
     force: bool = False,
 ) -> pd.DataFrame:
-    """Find the cheapest node counts that meet the targets, as `requeue-sim plan` does. The frame is as for `tune`."""
+    """Find the cheapest node counts that meet the targets, as `requeue-sim plan` does. The frame is as for `tune`.
+
+    `growth` lists rises in demand, such as `[0, 0.3]`; `attrs["levels"]` has the answer for each. With `most_load`, the
+    cluster stays as it is, and `attrs["levels"][0]["best"]["load"]` is the most that it carries.
+    """
     options = [*choices("param", params), *repeated("require", require), *settings(set)]
+    options += repeated("growth", [f"{100 * rise:g}%" for rise in growth]) + (["--most-load"] if most_load else [])
     options += flags(replications=replications, seed=seed, threads=threads, out=out, force=force)
     return answer(call("plan", options, [scenario]))
 

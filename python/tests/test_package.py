@@ -71,6 +71,13 @@ def test_plan_finds_the_count_of_queueing_theory(queue: Path) -> None:
     assert frame.attrs["best"] == {"workers.count": 8}
 
 
+def test_plan_answers_for_each_rise_in_demand(queue: Path) -> None:
+    assert erlang_wait(11, 10, 600) > 240 > erlang_wait(12, 10, 600)
+    frame = requeue_sim.plan(queue, require="wait_mean_s<=240s", growth=[0, 1])
+    assert [level["best"]["load"] for level in frame.attrs["levels"]] == [1, 2]
+    assert frame.attrs["levels"][1]["best"]["params"] == {"workers.count": 12}
+
+
 def test_tune_compares_the_best_with_the_baseline(queue: Path) -> None:
     frame = requeue_sim.tune(queue, {"perHour": [10, 20, 30]}, minimize="wait_mean_s")
     waits = cluster_figure(frame, "wait_mean_s")
