@@ -186,7 +186,8 @@ impl Table {
         let above = above as u64;
         let free_text = FreeText::of(&header).filter(|_| !found.quoting);
         let separator = found.separator;
-        let mut table = Self { header, reader, learnt, styles: Vec::new(), separator, above, passes_line_feeds, free_text };
+        let mut table =
+            Self { header, reader, learnt, styles: Vec::new(), separator, above, passes_line_feeds, free_text };
         table.go_by(&(0..table.learnt.len()).collect::<Vec<_>>());
         Ok(table)
     }

@@ -2,18 +2,43 @@
 
 use crate::common::Sandbox;
 
-/// A `yaml` block that starts with `# NAME` is a file, and a `console` block is a command with its output.
+/// Runs one line of a `console` block, and gives what the page shows of it. It is `head -N FILE`, or a
+/// command that may end in `> FILE` or `| head -N`. A command whose answer is no is followed by its exit status.
+fn transcript(sandbox: &Sandbox, line: &str) -> String {
+    if let Some((count, file)) = line.strip_prefix("$ head -").and_then(|rest| rest.split_once(' ')) {
+        let top: String = sandbox.read(file).split_inclusive('\n').take(count.parse().unwrap()).collect();
+        return format!("{line}\n{top}");
+    }
+    let command =
+        line.strip_prefix("$ requeue-sim ").unwrap().split(" > ").next().unwrap().split(" | head -").next().unwrap();
+    let ended = sandbox.run(&command.replace('\'', ""));
+    assert!(matches!(ended.status, Some(0 | 1)), "{line}\n{}", ended.err);
+    let shown: String = if let Some((_, file)) = line.split_once(" > ") {
+        sandbox.write(file, ended.out);
+        String::new()
+    } else {
+        let most = line.split_once(" | head -").map_or(usize::MAX, |(_, count)| count.parse().unwrap());
+        ended.out.split_inclusive('\n').take(most).collect()
+    };
+    format!("{line}\n{shown}{}", if ended.status == Some(1) { "$ echo $?\n1\n" } else { "" })
+}
+
+/// A block whose first line is `# NAME` is a file, and a `console` block is commands with their output.
 /// With `UPDATE_DOCS=1` the outputs are written into the page instead.
 pub fn replay(name: &str) {
     let page = format!("{}/docs/{name}.md", env!("CARGO_MANIFEST_DIR"));
     let (sandbox, text) = (Sandbox::new(), std::fs::read_to_string(&page).unwrap());
     let replay = |block: &str| {
-        if let Some((name, file)) = block.strip_prefix("yaml\n# ").and_then(|rest| rest.split_once('\n')) {
+        let (language, body) = block.split_once('\n').unwrap_or_default();
+        let file = body.strip_prefix("# ").and_then(|rest| rest.split_once('\n'));
+        if let Some((name, file)) = file.filter(|(name, _)| !language.is_empty() && !name.contains(' ')) {
             sandbox.write(name, file);
         }
-        let Some(rest) = block.strip_prefix("console\n$ requeue-sim ") else { return block.to_string() };
-        let line = rest.lines().next().unwrap();
-        format!("console\n$ requeue-sim {line}\n{}", sandbox.ok(&line.replace('\'', "")))
+        if language != "console" {
+            return block.to_string();
+        }
+        let commands = body.lines().filter(|line| line.starts_with("$ requeue-sim ") || line.starts_with("$ head "));
+        format!("console\n{}", commands.map(|line| transcript(&sandbox, line)).collect::<String>())
     };
     let now = text.split("```").map(replay).collect::<Vec<_>>().join("```");
     assert!(now.contains("$ requeue-sim"));
@@ -22,6 +47,26 @@ pub fn replay(name: &str) {
     } else {
         assert!(now == text, "{page} is out of date; run this test with UPDATE_DOCS=1. It would read:\n{now}");
     }
+}
+
+#[test]
+fn the_walk_through_of_run_is_what_it_prints() {
+    replay("run");
+}
+
+#[test]
+fn the_walk_through_of_diff_is_what_it_prints() {
+    replay("diff");
+}
+
+#[test]
+fn the_walk_throughs_of_explain_and_trace_are_what_they_print() {
+    ["explain", "trace"].into_iter().for_each(replay);
+}
+
+#[test]
+fn the_walk_throughs_of_calibrate_are_what_it_prints() {
+    ["calibrate", "startups"].into_iter().for_each(replay);
 }
 
 #[test]
@@ -65,4 +110,42 @@ fn the_readme_shows_what_its_first_command_prints() {
     let readme = kept("README.md");
     let shown = readme.split("```text\n").nth(1).unwrap().split("```").next().unwrap();
     assert!(printed.contains(shown), "the README should show:\n{printed}");
+}
+
+/// The README and every page under `docs`, by their paths from the project's root.
+fn pages() -> Vec<String> {
+    let listed = |folder: &'static str| {
+        let entries = std::fs::read_dir(format!("{}/{folder}", env!("CARGO_MANIFEST_DIR"))).unwrap();
+        entries.map(move |entry| format!("{folder}/{}", entry.unwrap().file_name().to_str().unwrap()))
+    };
+    let all = ["docs", "docs/systems"].into_iter().flat_map(listed).chain(["README.md".into()]);
+    all.filter(|path| path.ends_with(".md")).collect()
+}
+
+/// A heading as a link names it.
+fn anchor(heading: &str) -> String {
+    let words = heading.trim_start_matches('#').trim().to_lowercase().replace(' ', "-");
+    words.chars().filter(|c| c.is_alphanumeric() || "-_".contains(*c)).collect()
+}
+
+#[test]
+fn every_link_leads_somewhere_and_the_contents_list_every_page() {
+    let (root, mut faults) = (std::path::Path::new(env!("CARGO_MANIFEST_DIR")), Vec::new());
+    for page in pages() {
+        let text = kept(&page);
+        let links = text.split("](").skip(1).filter_map(|rest| rest.split(')').next());
+        for link in links.filter(|link| !link.contains("://")) {
+            let (file, heading) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() { root.join(&page) } else { root.join(&page).with_file_name(file) };
+            let has_heading = |text: String| text.lines().any(|line| line.starts_with('#') && anchor(line) == heading);
+            if !target.exists() || !(heading.is_empty() || std::fs::read_to_string(&target).is_ok_and(has_heading)) {
+                faults.push(format!("{page} links to {link}"));
+            }
+        }
+        let name = page.strip_prefix("docs/").filter(|name| *name != "README.md");
+        if name.is_some_and(|name| !kept("docs/README.md").contains(&format!("]({name})"))) {
+            faults.push(format!("docs/README.md does not list {page}"));
+        }
+    }
+    assert!(faults.is_empty(), "{faults:#?}");
 }

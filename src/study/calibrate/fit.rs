@@ -102,7 +102,13 @@ pub fn assume_life(name: &str, is_service: bool, draft: &mut Draft) {
 }
 
 /// Writes the start-up of a manifest, from the starts of its own jobs if there are any.
-pub fn measure_starts(manifest: &Manifest, starts: Option<(&Starts, bool)>, owns_starts: bool, setting: &Setting, draft: &mut Draft) {
+pub fn measure_starts(
+    manifest: &Manifest,
+    starts: Option<(&Starts, bool)>,
+    owns_starts: bool,
+    setting: &Setting,
+    draft: &mut Draft,
+) {
     let subject = Subject { name: &manifest.name, manifest: Some(manifest), starts, owns_starts, is_alone: false };
     if !setting.evidence.write(&subject, draft) {
         draft.admit(format!("Nothing on record times the starts of {}, so they take no time.", manifest.name));
@@ -168,8 +174,13 @@ impl Writer<'_> {
         let starts = own.as_ref().filter(|starts| starts.count >= FEWEST_STARTS).or(shared_starts);
         // The pods on record cannot be told apart by class, so their stages serve only where events add to them.
         let is_alone = self.setting.manifests.is_empty() && self.setting.evidence.pods.iter().any(|pod| pod.has_events);
-        let subject =
-            Subject { name, manifest: None, starts: starts.map(|starts| (starts, self.has_cuts())), owns_starts: false, is_alone };
+        let subject = Subject {
+            name,
+            manifest: None,
+            starts: starts.map(|starts| (starts, self.has_cuts())),
+            owns_starts: false,
+            is_alone,
+        };
         self.setting.evidence.write(&subject, &mut self.draft);
         match starts.and_then(|starts| Some((starts.timeout?, starts.most_attempts))) {
             Some((timeout, attempts)) if !self.setting.platform.has_queue() => {

@@ -231,7 +231,10 @@ fn without_jobs(setting: &Setting) -> Draft {
         write_example(&setting.queues, &mut draft);
         fit::assume_life(EXAMPLE, false, &mut draft);
         draft.admit("No manifest and no history of jobs were given, so the size of a job is a guess.");
-        setting.evidence.write(&Subject { name: EXAMPLE, manifest: None, starts: None, owns_starts: false, is_alone: true }, &mut draft);
+        setting.evidence.write(
+            &Subject { name: EXAMPLE, manifest: None, starts: None, owns_starts: false, is_alone: true },
+            &mut draft,
+        );
         if setting.evidence.timeout.is_none() && draft.has(&["workloads", EXAMPLE, "startup", "init", "hang"]) {
             draft.admit("No timeout is set, so a stuck job holds its nodes for ever. Add your controller or `retry`.");
         }

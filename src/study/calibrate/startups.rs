@@ -254,7 +254,8 @@ impl Writer<'_> {
             whole.caveats.iter().for_each(|caveat| self.draft.admit(caveat));
             if self.subject.manifest.is_some() && !whole.is_own {
                 let name = self.subject.name;
-                self.draft.admit(format!("The start-up times of {name} are those of all jobs on record, whatever they ran."));
+                self.draft
+                    .admit(format!("The start-up times of {name} are those of all jobs on record, whatever they ran."));
             }
         }
         !is_instant

@@ -150,8 +150,10 @@ impl Sizing<'_> {
 
     fn size_error(&self, best: &[usize]) -> Option<String> {
         let error = self.plan.built.size_error?.abs();
-        let mut reason =
-            format!("when it was tested on your history, this fit missed the cluster's size by {}", Unit::Share.show(error));
+        let mut reason = format!(
+            "when it was tested on your history, this fit missed the cluster's size by {}",
+            Unit::Share.show(error)
+        );
         if error < LEAST_SIZE_ERROR {
             reason += &format!(", and such fits are usually {} off", Unit::Share.show(LEAST_SIZE_ERROR));
         }
