@@ -21,6 +21,9 @@ pub fn line(event: &TraceEvent) -> String {
         node,
         event.by.map(|by| format!("by {by}")),
         event.reason.as_ref().map(|why| format!("({why})")),
+        // An event of no job, pod or node has only its further fields to show.
+        (subject.is_none() && event.node.is_none())
+            .then(|| event.details.iter().map(|(key, value)| format!("{key} {value}")).collect::<Vec<_>>().join(", ")),
     ];
     printable(&format!(
         "{}  {:<17} {}",

@@ -214,6 +214,9 @@ fn explain_names_the_traps_of_a_service_and_only_where_they_are() {
     };
     let careless = warnings(ONE_CORE, "{fixedDuration: {value: 300}}");
     let careful = warnings(&format!("{ONE_CORE}, {PROBE}"), "{podCondition: {type: Ready, status: 'True'}}");
+    let files = format!("[{}, {}]", object("Deployment", "replicas: 2", ONE_CORE), autoscaler("maxReplicas: 9"));
+    let loose = Sandbox::new().write("m.yaml", files).json("explain m.yaml")["warnings"].to_string();
+    assert!(loose.contains("boot spike") && loose.contains("a rollout deletes the old pods"), "{loose}");
     for words in ["hides an overload", "boot spike", "a rollout deletes the old pods"] {
         assert!(careless.contains(words) && !careful.contains(words), "{words}\n{careless}\n{careful}");
     }

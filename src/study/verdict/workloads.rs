@@ -9,8 +9,11 @@ use crate::stats::{Better, Estimate, Metric, Pooling, Replication, Sample, Unit}
 const MOST_ROWS: usize = 60;
 
 /// What tells how one workload fares, in a study of this metric: the metric itself if it is a time or a figure for
-/// each job, and otherwise the mean time to ready.
+/// each job, unserved demand in a study of services, and otherwise the mean time to ready.
 pub fn workload_metric(metric: Metric) -> Metric {
+    if [Metric::UnservedShare, Metric::UnderCapacity, Metric::RequestedCpuHours].contains(&metric) {
+        return Metric::UnservedShare;
+    }
     let is_time = metric.unit() == Unit::Seconds && Metric::COMMON.contains(&metric);
     let is_per_job = metric.pooling() == Pooling::EventsPerJob && Metric::COMMON.contains(&metric);
     if (is_time || is_per_job) && metric.better() == Better::Lower { metric } else { Metric::TimeToReadyMean }

@@ -9,6 +9,8 @@ use crate::policy::starts::{boot, preparation, pull, share_beyond};
 
 /// An autoscaler first counts a pod when it has been Ready for about this long.
 const FIRST_COUNTED: Time = 15 * SECOND;
+/// By default it does nothing while it sees this share of the utilization that it aims at.
+const WITHIN_TOLERANCE: f64 = 0.9;
 
 pub fn warn(boost: &Boost, set: &PodSet, life: &Life, workload: &Field) {
     warn_of_idle_boost(boost, life, workload);
@@ -31,7 +33,7 @@ fn warn_of_dilution(boost: &Boost, set: &PodSet, life: &Life, workload: &Field) 
         }
     };
     let [own, raised] = [&set.spec, &created].map(|spec| spec.request("cpu") as f64);
-    if outlasts_ready && raised > own {
+    if outlasts_ready && own < WITHIN_TOLERANCE * raised {
         let message = format!(
             "keeps its boost after it is Ready, when its HorizontalPodAutoscaler sees only {:.0}% of its utilization: \
              the boost hides an overload, and can scale the service down after a rollout; end the boost at Ready, or \

@@ -21,7 +21,7 @@ pub const KNOBS: &[Knob] = &[
     knob("spec.minReplicas", "the least number of replicas", "2..40")
         .at_most("maxReplicas")
         .equal_because("demand never lets the service shrink that far"),
-    knob("scaleUp.stabilizationWindowSeconds", "the autoscaler's scale-up window", "0..120").counting(Seconds),
+    knob("scaleUp.stabilizationWindowSeconds", "the autoscaler's scale-up window", "0..60").counting(Seconds),
     knob("scaleDown.stabilizationWindowSeconds", "the autoscaler's scale-down window", "60..1800").counting(Seconds),
     knob("rollingUpdate.maxSurge", "a rollout's surge", "1,10%,25%,50%,100%"),
     knob("rollingUpdate.maxUnavailable", "the pods that a rollout may take away", "0,10%,25%"),

@@ -15,7 +15,12 @@ pub fn warn(service: &Service, context: &Context) {
     let (field, life) = (&context.workloads[service.workload].field, &context.model.lives[service.workload]);
     let pod = &context.sets(service.workload)[0].spec;
     let rolls_out = service.rollouts.after(service.start) != NEVER;
-    if !pod.probes().gate_ready() && share_beyond(service.min_ready, |key| boot(life, pod, key)) >= 0.5 {
+    // Manifests alone do not say how long a boot takes, and few take no time.
+    let is_available_too_soon = match life.boot {
+        Some(_) => share_beyond(service.min_ready, |key| boot(life, pod, key)) >= 0.5,
+        None => service.min_ready == 0 && service.demand.is_none(),
+    };
+    if !pod.probes().gate_ready() && is_available_too_soon {
         let message = "has no readiness or startup probe, so a pod counts as available before it has booted: a rollout \
             deletes the old pods before the new ones can serve, and traffic is lost; add a readinessProbe";
         field.warn("trap", message);
@@ -28,6 +33,11 @@ pub fn warn(service: &Service, context: &Context) {
     }
     let Some(demand) = &service.demand else {
         if service.hpa.is_some() {
+            if life.boot.is_none() && !pod.probes().gate_ready() {
+                let message = "has no readiness probe, so its HorizontalPodAutoscaler counts a boot spike as load: if a \
+                    boot is slow and busy, the count runs towards maxReplicas; add a readinessProbe";
+                field.warn("trap", message);
+            }
             let message = "is not given, so its HorizontalPodAutoscaler only holds the replicas between minReplicas and \
                 maxReplicas; write the cores that its users need, as in {cores: 6}";
             field.get("traffic").warn("assumed", message);

@@ -2,6 +2,7 @@
 
 use super::assumptions::more_hangs;
 use super::result::Tuned;
+use crate::api::Searched;
 use crate::base::text::counted;
 use crate::doc::Warning;
 use crate::stats::{Metric, Replication};
@@ -44,7 +45,9 @@ impl Tuned<'_> {
                     .iter()
                     .any(|&step| param.is_open_end(step) && (step == best[n] || as_good.contains(&step))),
             };
-            if at_edge && *as_good != param.searched() {
+            // The usual range of such a key ends where going further would be unsafe.
+            let is_bounded = param.has_usual_range && param.knob.is_some_and(|knob| knob.searched == Searched::WhereOffered);
+            if at_edge && !is_bounded && *as_good != param.searched() {
                 let range = param.spell(&param.searched());
                 let message =
                     format!("the best {} is at the edge of {range}; a wider range may hold a better one", param.name);

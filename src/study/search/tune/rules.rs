@@ -117,7 +117,10 @@ impl<'a> Rules<'a> {
         let traps: Vec<&Warning> = warnings.iter().filter(|warning| TRAPS.contains(&&*warning.code)).collect();
         let is_new = |trap: &&&Warning| self.traps.iter().all(|known| known.message != trap.message);
         // A message may quote the value, so a trap that was there before need not read the same.
-        traps.iter().find(is_new).filter(|_| traps.len() > self.traps.len()).map(|trap| trap.message.clone())
+        let now: Point = self.params.iter().map(|param| param.axis.home).collect();
+        // A value that is too large is a trap that no candidate has.
+        let known = self.traps.len().saturating_sub(self.too_large(&now).count());
+        traps.iter().find(is_new).filter(|_| traps.len() > known).map(|trap| trap.message.clone())
     }
 
     /// The same settings, with those that can have no effect left as they are now.

@@ -11,8 +11,9 @@ use crate::study::search::limit::Limit;
 use crate::study::search::trials::{Point, Trials, distinct};
 use std::slice::from_ref;
 
-/// A key is changed only for this share of the goal.
-const WORTH_A_CHANGE: f64 = 0.003;
+/// A key leaves the value that it started with only for the first share of the goal, and then moves on for the second.
+const WORTH_A_CHANGE: f64 = 0.01;
+const WORTH_A_STEP: f64 = 0.003;
 /// A requirement counts as met only if this interval is within it, so that fresh replications seldom miss it.
 const CONFIDENCE: f64 = 0.9;
 /// A line through a range has this many stretches.
@@ -98,10 +99,11 @@ impl Sweep<'_, '_> {
                 field.iter().map(|point| (self.standing(point, count, price), point.clone())).collect();
             let mut ranked = Vec::new();
             while let Some(best) = rest.iter().map(|entry| entry.0).reduce(|a, b| if b < a { b } else { a }) {
-                let is_as_good = |own: Standing| {
-                    own.excess <= 1.02 * best.excess && own.score <= best.score + WORTH_A_CHANGE * best.score.abs()
+                let is_as_good = |(own, point): &(Standing, Point)| {
+                    let share = if *point == field[0] { WORTH_A_CHANGE } else { WORTH_A_STEP };
+                    own.excess <= 1.02 * best.excess && own.score <= best.score + share * best.score.abs()
                 };
-                ranked.push(rest.remove(rest.iter().position(|entry| is_as_good(entry.0)).unwrap_or(0)).1);
+                ranked.push(rest.remove(rest.iter().position(is_as_good).unwrap_or(0)).1);
             }
             if rivals == 1 {
                 return ranked.into_iter().next();
@@ -162,7 +164,7 @@ impl Sweep<'_, '_> {
         let mut ends = [points.first()?, points.last()?].map(|point| (self.score(point, 2), point[axis]));
         ends.sort_by(|a, b| a.0.total_cmp(&b.0));
         let [(least, bold), (most, safe)] = ends;
-        (most - least > 10.0 * WORTH_A_CHANGE * least.abs()).then_some(Lever { axis, effect: most - least, safe, bold })
+        (most - least > 3.0 * WORTH_A_CHANGE * least.abs()).then_some(Lever { axis, effect: most - least, safe, bold })
     }
 
     /// `point` with the boldest value of a lever that meets the limits. None if that cannot beat a score.

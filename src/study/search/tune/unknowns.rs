@@ -72,7 +72,14 @@ pub const ARRIVALS: Unknown = Unknown {
     notable_gain: CLEARLY_BETTER,
 };
 
-pub const TRAFFIC: Unknown = Unknown { name: "traffic", label: "traffic", ..ARRIVALS };
+pub const TRAFFIC: Unknown = Unknown {
+    name: "traffic",
+    label: "traffic",
+    question: "how much traffic comes",
+    how_to_measure: "To leave room for a busier day, tune again with --set '*.traffic.scale=1.25'.",
+    // The cheapest settings always follow the traffic. So only lost jobs and requirements count.
+    notable_gain: f64::MAX,
+};
 
 /// An input that is multiplied.
 pub struct Scaled {
@@ -83,10 +90,10 @@ pub struct Scaled {
 }
 
 pub const SCALED: [Scaled; 6] = [
+    Scaled { unknown: &TRAFFIC, factors: [&[], &[1.1, 1.25, 1.5, 2.0]], times: assumptions::more_traffic },
     Scaled { unknown: &STUCK, factors: [&[0.5, 0.1], &[2.0, 4.0]], times: assumptions::more_hangs },
     Scaled { unknown: &TAIL, factors: [&[0.5], &[1.25, 1.5, 2.0, 4.0]], times: assumptions::longer_tails },
     Scaled { unknown: &BOOT_CORES, factors: [&[0.5], &[2.0, 4.0]], times: assumptions::more_boot_cores },
     Scaled { unknown: &MEMORY, factors: [&[], &[1.25, 1.5, 2.0]], times: assumptions::more_memory_use },
     Scaled { unknown: &ARRIVALS, factors: [&[0.5], &[1.25, 1.5, 2.0]], times: more_arrivals },
-    Scaled { unknown: &TRAFFIC, factors: [&[], &[1.1, 1.25, 1.5, 2.0]], times: assumptions::more_traffic },
 ];
