@@ -136,6 +136,10 @@ fn replicas_work_and_are_admitted_one_by_one() {
         "pods_scheduled",
         3.0,
     );
+    let scaled = format!("{}, {}", probed("Deployment", "replicas: 1"), autoscaler("minReplicas: 5, maxReplicas: 9"));
+    let queued = scenario(3, &scaled, "traffic: {cores: 4}", "warmup: 10m, controllers: {kueue: {}}");
+    assert_eq!(times(&trace(&queued), "dispatched").len(), 3);
+    assert_metric(&queued, "unserved_share", 0.25);
 }
 
 #[test]
@@ -249,4 +253,30 @@ fn tune_lowers_a_boost_that_is_far_more_than_the_boot_can_use() {
     let sandbox = scenario(16, &probed("Deployment", "replicas: 1"), workload, &controllers.replace("100", "1000"));
     let tuned = sandbox.json("tune s.yaml --minimize time_to_ready_mean_s --budget 400");
     assert_eq!(tuned["best"]["params"], json!({"percentageIncrease.value": 100}));
+}
+
+#[test]
+fn a_deployment_that_is_running_keeps_its_nodes_and_is_scaled_from_there() {
+    let node = |name: &str| format!("{{kind: Node, metadata: {{name: {name}}}, status: {{allocatable: {{cpu: 8, memory: 1Ti}}}}}}");
+    let pod = |name: &str| {
+        let metadata = format!("{{name: {name}, labels: {{app: shop}}, ownerReferences: [{{kind: ReplicaSet, name: shop-1}}]}}");
+        let spec = format!("{{nodeName: b, containers: [{{name: app, {ONE_CORE}}}]}}");
+        format!("{{kind: Pod, metadata: {metadata}, spec: {spec}, status: {{phase: Running}}}}")
+    };
+    let deployment = probed("Deployment", "replicas: 2, selector: {matchLabels: {app: shop}}");
+    let hpa = autoscaler("minReplicas: 2, maxReplicas: 9, targetCPUUtilizationPercentage: 50");
+    let cluster = format!("{{nodes: [{}, {}], running: [{}, {}], objects: [{hpa}]}}", node("a"), node("b"), pod("x"), pod("y"));
+    let workload = format!("{{manifest: {deployment}, traffic: {{cores: {{at: {{0s: 1, 30m: 2}}}}}}}}");
+    let sandbox = Sandbox::new();
+    sandbox.write("s.yaml", format!("{{horizon: 1h, replications: 1, cluster: {cluster}, workloads: {{shop: {workload}}}}}"));
+    let events = trace(&sandbox);
+    let nodes: Vec<&Value> = events.iter().filter(|line| line["event"] == "pod_scheduled").map(|line| &line["node"]).collect();
+    assert_eq!(nodes, ["b", "b", "a", "a"]);
+    let allocation = sandbox.json("run s.yaml")["variants"][0]["metrics"]["cpu_allocation"]["mean"].as_f64().unwrap();
+    assert!((2.95..=3.0).contains(&(16.0 * allocation)), "{allocation}");
+}
+
+#[test]
+fn the_walk_through_shows_what_is_printed() {
+    crate::manual::replay("boost");
 }

@@ -32,8 +32,11 @@ fn any_boost_shortens_a_boot_and_costs_as_its_cores_and_its_time_say() {
         let fixed = (seed % 2 == 0).then(|| 1 + random.below(100));
         let duration = fixed.map_or(UNTIL_READY.into(), |seconds| format!("{{fixedDuration: {{value: {seconds}}}}}"));
         let boost = startup_boost(&format!("percentageIncrease: {{value: {percent}}}"), &duration);
-        let values =
-            build(&boost, work as u64, cores as u64).simulation.run(Key::default().with(seed), Watch::default()).unwrap().cluster;
+        let values = build(&boost, work as u64, cores as u64)
+            .simulation
+            .run(Key::default().with(seed), Watch::default())
+            .unwrap()
+            .cluster;
         let (added, ready) = (percent as f64 / 100.0, values[Metric::TimeToReadyMean]);
         let (rate, lasts) = ((1.0 + added).min(cores as f64), fixed.map_or(ready, |seconds| seconds as f64));
         // What the boost leaves undone is done on one core.
