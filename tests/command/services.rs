@@ -243,7 +243,7 @@ fn tune_needs_no_flag_and_gives_the_cheapest_setting_that_serves_the_demand() {
     assert_eq!(fewest["best"]["params"]["minReplicas"], 6);
     let idle = scenario(32, &manifest, "", "");
     assert!(idle.refusal("tune s.yaml").contains("`traffic`"));
-    assert!(idle.refusal("tune s.yaml --minimize replicas_mean").contains("name what to tune"));
+    assert!(idle.json("tune s.yaml --minimize replicas_mean --budget 40")["searched"].get("minReplicas").is_none());
 }
 
 #[test]

@@ -32,15 +32,20 @@ struct Sweep<'a, 't> {
 
 /// Spends what is left in the trials on the best point for `objective`.
 pub fn sweep(trials: &mut Trials, axes: &[Axis], objective: &Objective, start: &Point) -> Point {
-    let count = (trials.left() / (75 * axes.len() * trials.runs_per_replication())).clamp(2, 16);
+    let count = (trials.left() / (100 * axes.len() * trials.runs_per_replication())).clamp(2, 16);
     let mut sweep = Sweep { trials, axes, objective, start, count };
-    let mut best = start.clone();
-    // Each is the share of the goal that the whole of a limit is worth.
-    for prices in [&[0.2, 0.05][..], &[0.05, 0.01]] {
-        best = prices.iter().fold(best, |best, &price| sweep.pass(best, price));
-        best = sweep.trade(best);
+    let made_room = sweep.passes(start.clone(), &[0.2, 0.05], None);
+    let traded = sweep.trade(made_room);
+    let mut best = sweep.passes(traded, &[0.01, 0.0], None);
+    // An early change may have shut out a better one, so each is taken back in turn while the other keys make up for it.
+    for n in 0..axes.len() {
+        if best[n] != start[n] {
+            let other = sweep.passes(moved(&best, n, start[n]), &[0.05, 0.0], Some(n));
+            if sweep.contest(&[best.clone(), other.clone()], 2, 0.0).is_some_and(|winner| winner != best) {
+                best = sweep.passes(other, &[0.0], None);
+            }
+        }
     }
-    best = sweep.pass(best, 0.0);
     sweep.trials.representative(&best)
 }
 
@@ -100,7 +105,7 @@ impl Sweep<'_, '_> {
             let mut ranked = Vec::new();
             while let Some(best) = rest.iter().map(|entry| entry.0).reduce(|a, b| if b < a { b } else { a }) {
                 let is_as_good = |(own, point): &(Standing, Point)| {
-                    let share = if *point == field[0] { WORTH_A_CHANGE } else { WORTH_A_STEP };
+                    let share = if *point == field[0] && price == 0.0 { WORTH_A_CHANGE } else { WORTH_A_STEP };
                     own.excess <= 1.02 * best.excess && own.score <= best.score + share * best.score.abs()
                 };
                 ranked.push(rest.remove(rest.iter().position(is_as_good).unwrap_or(0)).1);
@@ -117,9 +122,11 @@ impl Sweep<'_, '_> {
         None
     }
 
-    /// Tries other values of each key in turn. Among equals the value that it started with wins.
-    fn pass(&mut self, mut best: Point, price: f64) -> Point {
-        for (n, axis) in self.axes.iter().enumerate() {
+    /// At each price, tries other values of each key in turn, but for one that is `held`. Among equals the value that
+    /// it started with wins. A price is the share of the goal that the whole of a limit is worth.
+    fn passes(&mut self, mut best: Point, prices: &[f64], held: Option<usize>) -> Point {
+        let axes = self.axes.iter().enumerate().filter(|&(n, _)| held != Some(n));
+        for (price, (n, axis)) in prices.iter().flat_map(|&price| axes.clone().map(move |axis| (price, axis))) {
             for _ in 0..4 {
                 let values = [self.start[n], best[n]].into_iter().chain(line(axis, best[n], price == 0.0));
                 let field: Vec<Point> = values.map(|value| moved(&best, n, value)).collect();
