@@ -257,20 +257,28 @@ fn tune_lowers_a_boost_that_is_far_more_than_the_boot_can_use() {
 
 #[test]
 fn a_deployment_that_is_running_keeps_its_nodes_and_is_scaled_from_there() {
-    let node = |name: &str| format!("{{kind: Node, metadata: {{name: {name}}}, status: {{allocatable: {{cpu: 8, memory: 1Ti}}}}}}");
+    let node = |name: &str| {
+        format!("{{kind: Node, metadata: {{name: {name}}}, status: {{allocatable: {{cpu: 8, memory: 1Ti}}}}}}")
+    };
     let pod = |name: &str| {
-        let metadata = format!("{{name: {name}, labels: {{app: shop}}, ownerReferences: [{{kind: ReplicaSet, name: shop-1}}]}}");
+        let metadata =
+            format!("{{name: {name}, labels: {{app: shop}}, ownerReferences: [{{kind: ReplicaSet, name: shop-1}}]}}");
         let spec = format!("{{nodeName: b, containers: [{{name: app, {ONE_CORE}}}]}}");
         format!("{{kind: Pod, metadata: {metadata}, spec: {spec}, status: {{phase: Running}}}}")
     };
     let deployment = probed("Deployment", "replicas: 2, selector: {matchLabels: {app: shop}}");
     let hpa = autoscaler("minReplicas: 2, maxReplicas: 9, targetCPUUtilizationPercentage: 50");
-    let cluster = format!("{{nodes: [{}, {}], running: [{}, {}], objects: [{hpa}]}}", node("a"), node("b"), pod("x"), pod("y"));
+    let cluster =
+        format!("{{nodes: [{}, {}], running: [{}, {}], objects: [{hpa}]}}", node("a"), node("b"), pod("x"), pod("y"));
     let workload = format!("{{manifest: {deployment}, traffic: {{cores: {{at: {{0s: 1, 30m: 2}}}}}}}}");
     let sandbox = Sandbox::new();
-    sandbox.write("s.yaml", format!("{{horizon: 1h, replications: 1, cluster: {cluster}, workloads: {{shop: {workload}}}}}"));
+    sandbox.write(
+        "s.yaml",
+        format!("{{horizon: 1h, replications: 1, cluster: {cluster}, workloads: {{shop: {workload}}}}}"),
+    );
     let events = trace(&sandbox);
-    let nodes: Vec<&Value> = events.iter().filter(|line| line["event"] == "pod_scheduled").map(|line| &line["node"]).collect();
+    let nodes: Vec<&Value> =
+        events.iter().filter(|line| line["event"] == "pod_scheduled").map(|line| &line["node"]).collect();
     assert_eq!(nodes, ["b", "b", "a", "a"]);
     let allocation = sandbox.json("run s.yaml")["variants"][0]["metrics"]["cpu_allocation"]["mean"].as_f64().unwrap();
     assert!((2.95..=3.0).contains(&(16.0 * allocation)), "{allocation}");

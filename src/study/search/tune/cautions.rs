@@ -46,7 +46,8 @@ impl Tuned<'_> {
                     .any(|&step| param.is_open_end(step) && (step == best[n] || as_good.contains(&step))),
             };
             // The usual range of such a key ends where going further would be unsafe.
-            let is_bounded = param.has_usual_range && param.knob.is_some_and(|knob| knob.searched == Searched::WhereOffered);
+            let is_bounded =
+                param.has_usual_range && param.knob.is_some_and(|knob| knob.searched == Searched::WhereOffered);
             if at_edge && !is_bounded && *as_good != param.searched() {
                 let range = param.spell(&param.searched());
                 let message =

@@ -48,7 +48,9 @@ impl Tuned<'_> {
             let (name, to) = (self.in_words(param), spoken(param, step));
             let now = param.value(param.axis.home);
             let verb = match (param.numbers(param.axis.home).next(), param.numbers(step).next()) {
-                _ if to.ends_with('%') != param.text(param.axis.home).ends_with('%') && now.text().is_some() => "change",
+                _ if to.ends_with('%') != param.text(param.axis.home).ends_with('%') && now.text().is_some() => {
+                    "change"
+                }
                 // Zero stands for no limit as often as not.
                 (Some(0.0), _) => return format!("set {name} to {to}"),
                 _ if now.text().is_none() => return format!("set {name} to {to}"),
