@@ -73,3 +73,15 @@ fn a_train_job_sizes_its_runtime() {
     let alone = |runtime| Story::new(&format!("{{kind: TrainJob, spec: {{runtimeRef: {{name: {runtime}}}}}}}"), "", "[]").refusal();
     assert_eq!([alone("torch-distributed").is_empty(), alone("ours").contains("runtimeRef")], [true, true]);
 }
+
+#[test]
+fn a_runtimes_pod_group_holds_back_all_pods_until_all_fit() {
+    for (policy, nodes, bound) in [("{volcano: {}}", 4, 4), ("{volcano: {}}", 5, 0), ("null", 5, 4)] {
+        let pod = "{spec: {schedulerName: volcano, containers: [{name: node, resources: {limits: {cpu: 16}}}]}}";
+        let jobs = format!("[{{name: node, template: {{spec: {{parallelism: {nodes}, template: {pod}}}}}}}]");
+        let spec = format!("{{podGroupPolicy: {policy}, template: {{spec: {{replicatedJobs: {jobs}}}}}}}");
+        let runtime = format!("{{kind: ClusterTrainingRuntime, metadata: {{name: r}}, spec: {spec}}}");
+        let manifest = format!("[{runtime}, {{kind: TrainJob, metadata: {{name: t}}, spec: {{runtimeRef: {{name: r}}}}}}]");
+        assert_eq!(Story::new(&manifest, "", "[]").times("pod_scheduled").len(), bound, "{policy} {nodes}");
+    }
+}

@@ -3,12 +3,14 @@
 use crate::base::text::quoted;
 use crate::doc::Field;
 use crate::doc::format::{Flag, Text};
-use crate::model::{Container, Owner, PodSet, PodSpec, TimeLimit};
+use crate::model::{Container, GroupSpec, Owner, PodSet, PodSpec, TimeLimit};
+use crate::read::groups::{COSCHEDULING, VOLCANO};
 use crate::read::{REPLICAS, ReplicatedJob, Sets, active_deadline, amounts, name_of, pod};
 
 /// The runtimes that come with the Trainer and have one Job of plain pods.
 const STOCK_RUNTIMES: [&str; 3] = ["torch-distributed", "jax-distributed", "xgboost-distributed"];
 const STEP: &str = "trainer.kubeflow.org/trainjob-ancestor-step";
+const QUEUE: &str = "scheduling.volcano.sh/queue-name";
 /// The name of the container that trains, and of an MPI runtime's Job of workers.
 const NODE: &str = "node";
 
@@ -49,7 +51,33 @@ fn add_from_runtime(object: &Field, runtime: &Field, sets: &mut Sets) {
         sets.sets[job.sets.clone()].iter_mut().for_each(|set| apply_trainer(&trainer, requests.as_ref(), set));
     }
     apply_patches(object, &jobs, sets);
-    runtime.not_simulated("spec.podGroupPolicy", "the pods are placed one by one, unless the workload has `gang: true`");
+    let first = jobs.first().map_or(sets.sets.len(), |job| job.sets.start);
+    add_pod_group(object, runtime, &mut sets.sets[first..]);
+}
+
+/// The Trainer makes one PodGroup that needs all the pods. It does not choose their scheduler.
+fn add_pod_group(object: &Field, runtime: &Field, sets: &mut [PodSet]) {
+    let policy = runtime.at("spec.podGroupPolicy");
+    let dialects = [("volcano", VOLCANO), ("coscheduling", COSCHEDULING)];
+    let Some((_, api)) = dialects.into_iter().find(|(key, _)| policy.get(key).is_written()) else { return };
+    if sets.iter().any(|set| !set.management.made_after.is_empty()) {
+        let message = "is not simulated where Jobs wait for each other, as its PodGroup needs all at once; none is made";
+        return policy.unsimulated("podGroupPolicy", message);
+    }
+    policy.not_simulated("volcano.networkTopology", "the pods go to any nodes");
+    let mut templates = vec![runtime.at("spec.template")];
+    templates.extend(object.at("spec.runtimePatches").items().iter().map(|patch| patch.at("trainingRuntimeSpec.template")));
+    let queue = templates.iter().rev().find_map(|template| template.at("metadata.annotations").get(QUEUE).opt(Text));
+    let priority = sets.iter().rfind(|set| !set.spec.priority_class.is_empty()).map(|set| set.spec.priority);
+    let group = GroupSpec {
+        api,
+        name: Some(name_of(object)),
+        min_member: Some(sets.iter().fold(0u32, |pods, set| pods.saturating_add(set.count))),
+        queue: queue.filter(|_| api == VOLCANO),
+        priority: priority.filter(|_| api == VOLCANO),
+        ..GroupSpec::default()
+    };
+    sets.iter_mut().for_each(|set| set.grouping.specs.insert(0, group.clone()));
 }
 
 /// One Job of `numNodes` pods, which is all that the stock runtimes make.

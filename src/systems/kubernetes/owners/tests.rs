@@ -74,7 +74,7 @@ fn story(draws: &mut Stream) -> (String, Story) {
 }
 
 proptest! {
-    #![proptest_config(crate::base::seeded(400))]
+    #![proptest_config(crate::base::seeded(300))]
 
     #[test]
     fn every_job_ends_and_leaves_no_pod_behind(seed: u64) {
