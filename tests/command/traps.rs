@@ -128,7 +128,7 @@ fn what_follows_a_crash_depends_on_the_restart_policy() {
 
 #[test]
 fn what_upstream_takes_gets_no_complaint() {
-    let volcano = "{apiVersion: batch.volcano.sh/v1alpha1, kind: Job, spec: {tasks: [{replicas: 4, $TEMPLATE}]}}";
+    let volcano = "{apiVersion: batch.volcano.sh/v1alpha1, kind: Job, spec: {schedulerName: default-scheduler, tasks: [{replicas: 4, $TEMPLATE}]}}";
     for file in [
         format!(
             "{{$WRAPPER, spec: {{components: [{{podSets: [{{replicas: 4, path: 'template.spec.tasks[0].template'}}], template: {volcano}}}]}}}}"
