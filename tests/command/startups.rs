@@ -180,3 +180,11 @@ fn starts_whose_pods_are_gone_are_censored_by_the_count_of_timeouts() {
     assert!(fitted.contains("220 pods, 20 of them censored"), "{fitted}");
     assert!((number_after(&fitted, "hang: ") - 20.0 / 220.0).abs() < 0.005, "{fitted}");
 }
+
+#[test]
+fn the_services_of_a_dump_are_not_dropped_in_silence() {
+    let mut record = Record::of(|_, _| false);
+    assert!(!record.save().ok(FIT).contains("No room is kept"));
+    record.pods[0]["metadata"]["ownerReferences"][0]["kind"] = "ReplicaSet".into();
+    assert!(record.save().ok(FIT).contains("No room is kept for the 1 pod of services"));
+}

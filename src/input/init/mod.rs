@@ -145,6 +145,19 @@ impl Loose {
         Ok(draft)
     }
 
+    /// How many pods of services and DaemonSets hold nodes now, and are not part of [`Self::platform`].
+    pub fn standing_pods(&self) -> usize {
+        let has_daemon_sets = self.objects.iter().any(|object| kind_of(object) == Some("DaemonSet"));
+        let stands = |object: &&Node| {
+            let object = &object.transient();
+            let owners = object.peek("metadata").and_then(|metadata| metadata.peek("ownerReferences"));
+            let owner = owners.and_then(|owners| owners.items().first()?.peek_text("kind"));
+            let stays = matches!(owner, Some("ReplicaSet" | "StatefulSet"));
+            sections::is_bound(object) && (stays || (owner == Some("DaemonSet") && !has_daemon_sets))
+        };
+        self.objects.iter().filter(stands).count()
+    }
+
     /// Adds a workload for each manifest, but none for the objects of a cluster's dump. Gives the names of the services.
     pub fn write_manifests(&self, draft: &mut Draft) -> Vec<String> {
         workloads::write_own_manifests(&self.files, draft)

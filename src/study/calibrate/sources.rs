@@ -70,6 +70,16 @@ pub fn setting(
             assume_for_classes(&classes, &mut platform);
         }
     }
+    // Alone, a list of pods is fitted whole, its services too.
+    let are_fitted = manifests.is_empty() && history.is_some_and(|history| history.format == "pods");
+    let standing = loose.standing_pods();
+    if standing > 0 && !are_fitted && !platform.has(&["cluster", "running"]) {
+        platform.admit(format!(
+            "No room is kept for the {} of services and DaemonSets that run now. Unless `cluster.usable` stands for \
+             them, name their file as `cluster.running`.",
+            counted(standing, "pod")
+        ));
+    }
     let model = platform.scenario()?.build()?.simulation.model;
     write_failures(others, &model, &mut platform, warnings);
     if !evidence.has_histogram() {
