@@ -79,6 +79,9 @@ def check_layout(page: Page, name: str) -> None:
         "plan queue.yaml --param workers.count=5..20 --require wait_mean_s<=1m",
         "pack nodes.csv pods.csv --policy best-fit,fgd --replications 3",
         "calibrate history/jobs.csv",
+        "diff queue.yaml larger.yaml",
+        "quota team-quotas --require each.wait_p95_s<=1d --set horizon=2d --replications 4",
+        "when saved-cluster.yaml",
     ],
     ids=lambda command: command.split()[0],
 )
@@ -86,6 +89,8 @@ def test_each_page_reads_on_a_desk_a_phone_in_the_dark_and_on_paper(page: Page, 
     folder, name = queue.parent, command.split()[0]
     (folder / "nodes.csv").write_text(NODES)
     (folder / "pods.csv").write_text(PODS)
+    (folder / "larger.yaml").write_text(queue.read_text().replace("count: 8", "count: 9"))
+    shutil.copy(Path(__file__).parents[2] / "examples" / "saved-cluster.yaml", folder)
     for line in ("run queue.yaml --set horizon=14d --jobs --out history", f"{command} --out result"):
         subprocess.run([binary(), *line.split()], cwd=folder, check=True, capture_output=True)
     show(page, folder / "result")
