@@ -141,6 +141,21 @@ fn a_new_node_has_the_pools_daemons_and_none_of_its_passing_taints() {
 }
 
 #[test]
+fn a_plan_keeps_the_only_node_that_a_running_job_fits() {
+    let large = nodes(&["big"]).replace("pool: p", "pool: large").replace("cpu: 8", "cpu: 32");
+    for (cpu, kept) in [(8, 0), (9, 1)] {
+        let scenario = format!(
+            "{{replications: 2, cluster: {{nodes: [{}, {large}], running: [{}], remaining: 1m}}, {}}}",
+            nodes(&["a"]),
+            pod("old-a", "Job/old", "big", cpu, 0),
+            newcomer(1, 0)
+        );
+        let plan = Sandbox::new().write("s.yaml", scenario).json("plan s.yaml --param large.count=0..1 --require wait_p95_s<=1h");
+        assert_eq!(plan["best"]["params"]["large.count"], kept, "{cpu} CPUs");
+    }
+}
+
+#[test]
 fn running_pods_may_have_any_number_of_extended_resources() {
     let with_device =
         |n| pod(&format!("p{n}"), "Job/old", "a", 1, 0).replace("cpu:", &format!("cpu: 1, example.com/device{n}:"));
