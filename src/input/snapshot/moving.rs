@@ -13,8 +13,9 @@ use std::sync::Arc;
 pub fn move_displaced(field: &Field, pods: &mut [RunningPod], model: &Model) {
     let count = counted(pods.iter().filter(|pod| pod.is_displaced).count(), "pod");
     let can_grow = model.pools.iter().any(|pool| pool.autoscale.is_some());
-    let refuse =
-        |name: &str| field.invalid(format!("has {count} on nodes that are removed, and {} fits no other", quoted(name)));
+    let refuse = |name: &str| {
+        field.invalid(format!("has {count} on nodes that are removed, and {} fits no other", quoted(name)))
+    };
     if let Some(name) = stranded_job(pods, model).filter(|_| !can_grow) {
         return refuse(name);
     }

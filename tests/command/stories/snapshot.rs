@@ -150,7 +150,9 @@ fn a_plan_keeps_the_only_node_that_a_running_job_fits() {
             pod("old-a", "Job/old", "big", cpu, 0),
             newcomer(1, 0)
         );
-        let plan = Sandbox::new().write("s.yaml", scenario).json("plan s.yaml --param large.count=0..1 --require wait_p95_s<=1h");
+        let plan = Sandbox::new()
+            .write("s.yaml", scenario)
+            .json("plan s.yaml --param large.count=0..1 --require wait_p95_s<=1h");
         assert_eq!(plan["best"]["params"]["large.count"], kept, "{cpu} CPUs");
     }
 }
