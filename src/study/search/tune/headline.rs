@@ -132,7 +132,7 @@ impl Tuned<'_> {
             if is_at_floor && self.rules.too_short(&self.baseline).is_none() {
                 return Some("A node without the image could not meet a shorter timeout.".into());
             }
-            let far_end = if best[n] > param.axis.toward { param.axis.size() - 1 } else { 0 };
+            let far_end = if best[n] > param.axis.toward { self.rules.highest(n) } else { 0 };
             let why = param.knob.filter(|knob| !knob.why_equal.is_empty() && !knob.is_startup_timeout)?.why_equal;
             (param.axis.ordered && far_end != best[n] && self.ties(n, far_end))
                 .then(|| format!("A larger change gains nothing: {why}."))
@@ -154,7 +154,8 @@ impl Tuned<'_> {
             return self.no_free_gain();
         }
         let all_tie = |(n, param): (usize, &Param)| {
-            let steps = Some(&self.finding.ranges[n]).filter(|steps| **steps == param.searched());
+            let allowed = if param.axis.ordered { vec![0, self.rules.highest(n)] } else { param.searched() };
+            let steps = Some(&self.finding.ranges[n]).filter(|steps| **steps == allowed);
             steps.is_some_and(|steps| steps.iter().all(|&step| self.ties(n, step)))
         };
         if self.params.iter().enumerate().all(all_tie) {

@@ -92,6 +92,13 @@ impl<'a> Rules<'a> {
         self.ceilings.iter().filter(|(n, ceiling)| self.params[*n].numbers(point[*n]).any(|value| value > ceiling.most))
     }
 
+    /// The last step of a param's range that is not above its ceiling.
+    pub fn highest(&self, n: usize) -> usize {
+        let most = self.ceilings.iter().find(|entry| entry.0 == n).map_or(f64::INFINITY, |entry| entry.1.most);
+        let is_allowed = |&step: &usize| self.params[n].numbers(step).all(|value| value <= most);
+        (0..self.params[n].axis.size()).rfind(is_allowed).unwrap_or(0)
+    }
+
     /// Among equals the value nearest to the current one wins. Where that one is too large, what is enough stands in.
     pub fn aim_below_ceilings(&self, axes: &mut [Axis]) {
         for (n, ceiling) in self.too_large(&home(axes)) {
