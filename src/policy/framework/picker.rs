@@ -25,7 +25,9 @@ struct Plan<'a> {
     rankers: SmallVec<[usize; 2]>,
     /// How many nodes its rules allow, and the first of them.
     reach: (u32, NodeId),
-    /// The number of changes to nodes when a pod of this shape was last placed.
+    /// The first shape that fits and scores alike on every node, such as that of another team's like pods. They share a row.
+    twin: ShapeId,
+    /// The number of changes to nodes when a pod of this shape, or of one whose twin it is, was last placed.
     last_picked: u64,
 }
 
@@ -52,11 +54,13 @@ impl<'a> Picker<'a> {
     pub fn new(framework: &'a Framework, model: &'a Model, key: Key) -> Self {
         let reaches: Vec<_> =
             model.catalog.reaches.iter().map(|set| (set.count(), set.iter().next().unwrap_or(0))).collect();
-        let mut gauges = Gauges::default();
+        let (mut gauges, mut twins) = (Gauges::default(), rustc_hash::FxHashMap::default());
         let plans = (0..).zip(&model.catalog.shapes).map(|(id, shape)| {
             let profile = framework.profile(id);
             let all = || profile.plugins.iter().enumerate();
+            let traits = (framework.profile_of[id as usize], Scoring::traits(shape));
             Plan {
+                twin: *twins.entry(traits).or_insert(id),
                 scoring: Scoring::new(&profile.local, shape, &mut gauges),
                 filters: all().filter(|(_, on)| on.filters && on.plugin.filters(id)).map(|pair| pair.0).collect(),
                 rankers: all().filter(|(_, on)| on.weight > 0 && on.plugin.ranks(id)).map(|pair| pair.0).collect(),
@@ -136,18 +140,20 @@ fn pick_cached(picker: &mut Picker, nodes: &Nodes, shape: ShapeId) -> Option<Nod
         totals,
         scores,
     } = picker;
+    let twin = plans[shape as usize].twin;
+    let missed = nodes.changes() - std::mem::replace(&mut plans[twin as usize].last_picked, nodes.changes());
     let (plan, profile) = (&mut plans[shape as usize], framework.profile(shape));
     let plugins = &mut plugins[framework.profile_of[shape as usize]];
     let (basis, want) = (plan.scoring.survey_images(nodes), profile.want(nodes.present));
     let is_plain = want == nodes.present && plan.filters.is_empty() && plan.rankers.is_empty();
     // A change costs several times as much as a node of a block that is scored whole.
     let most_changes = (want as usize / 4).clamp(16, Gauges::MOST_CHANGES);
-    let is_rare = nodes.changes() - std::mem::replace(&mut plan.last_picked, nodes.changes()) > most_changes as u64;
+    let is_rare = missed > most_changes as u64;
     if is_plain && is_rare && profile.local.blend.is_none() && ceilings.best_of_all(nodes, &plan.scoring, gauges, found)
     {
         return ties.choose(found);
     }
-    let row = rows.of(nodes, shape);
+    let row = rows.of(nodes, twin);
     gauges.note_changes(nodes);
     let rater = &mut (&plan.scoring, gauges);
     row.catch_up(nodes, basis, most_changes, rater);

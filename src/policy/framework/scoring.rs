@@ -66,6 +66,11 @@ impl<'a> Scoring<'a> {
         Self { local, shape, asked, fit, balanced, unchanged, packed, images: SmallVec::new() }
     }
 
+    /// All that is read of a shape here. Shapes that agree in it have the same score on every node.
+    pub fn traits(shape: &'a Shape) -> impl std::hash::Hash + Eq + use<'a> {
+        (&shape.request, &shape.asked, shape.reach, shape.spec.padded_requests(), shape.spec.bare, &shape.images)
+    }
+
     /// Notes how widespread the shape's images are. What it gives changes whenever an image score may have.
     #[inline(always)]
     pub fn survey_images(&mut self, nodes: &Nodes) -> u64 {

@@ -7,7 +7,7 @@ use super::Kueue;
 use super::consumption::Consumption;
 use super::cycle::{Entry, Progress, Step};
 use super::figures::Figures;
-use super::ledger::{Holder, Ledger};
+use super::ledger::{Holders, Ledger};
 use super::rota::Rota;
 use super::topology::Room;
 use super::waiting::Waiting;
@@ -18,14 +18,13 @@ use crate::base::time::Time;
 use crate::cluster::{JobId, World};
 use crate::model::Model;
 use crate::policy::quota::Usage;
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::VecDeque;
 
 pub struct Admission<'a> {
     pub kueue: &'a Kueue,
     pub workloads: SideTable<Workload>,
     pub ledger: Ledger<'a>,
-    /// By queue. They are kept only in trees in which some queue preempts.
-    pub holders: Vec<BTreeSet<Holder>>,
+    pub holders: Holders,
     pub waiting: Waiting<'a>,
     pub consumption: Consumption<'a>,
     pub rota: Rota<'a>,
@@ -55,7 +54,7 @@ impl<'a> Admission<'a> {
             kueue,
             workloads: SideTable::default(),
             ledger: Ledger { usage: Usage::new(&queues.tree), room: Room::new(&queues.flavors, model.nodes.len()) },
-            holders: vec![BTreeSet::new(); queues.all.len()],
+            holders: Holders::default(),
             waiting: Waiting::new(&kueue.lines),
             consumption: Consumption::new(kueue),
             rota: Rota::new(&queues.tree),

@@ -163,7 +163,7 @@ impl<'a> Admission<'a> {
         workload.holder =
             Holder { stays: true, priority: workload.place.priority.0, admission, job, ..Holder::default() };
         if self.kueue.keeps_holders[workload.grant.queue] {
-            self.holders[workload.grant.queue].insert(workload.holder);
+            self.holders.insert(workload.grant.queue, workload.holder);
         }
         self.account(job, 1, world);
     }
@@ -338,9 +338,11 @@ impl<'a> Admission<'a> {
     /// A job that is leaving anyway is the first choice of any preemptor.
     fn put_first_to_go(&mut self, job: JobId) {
         let Workload { holder, grant, .. } = &mut self.workloads[job];
-        let was_kept = self.holders[grant.queue].remove(holder);
+        let was_kept = self.holders.remove(grant.queue, holder);
         holder.stays = false;
-        self.holders[grant.queue].extend(was_kept.then_some(*holder));
+        if was_kept {
+            self.holders.insert(grant.queue, *holder);
+        }
         self.rota.stir(grant.queue);
     }
 
@@ -354,7 +356,7 @@ impl<'a> Admission<'a> {
         workload.is_pinned = false;
         self.unready -= usize::from(!workload.ready);
         self.ledger.book(&workload.grant, -1, world);
-        self.holders[workload.grant.queue].remove(&workload.holder);
+        self.holders.remove(workload.grant.queue, &workload.holder);
         self.rota.note_freed(workload.grant.queue);
         if !workload.grant.seats.is_empty() {
             self.kueue.topology_queues.iter().for_each(|&queue| self.rota.stir(queue));

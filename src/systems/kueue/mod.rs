@@ -45,7 +45,7 @@ use crate::model::Model;
 use crate::read::WorkloadKind;
 use config::{Config, Wait};
 use demand::Demand;
-use members::{Member, PodsReady};
+use members::{AfterEviction, Member, PodsReady};
 use queues::Queues;
 use version::Version;
 use waiting::Lines;
@@ -219,6 +219,7 @@ impl ControllerSetup for Kueue {
     fn deadlines(&self, _: &Model, workload: usize) -> Vec<Deadline> {
         let Some(member) = &self.members[workload] else { return Vec::new() };
         let evicted = match self.config.wait.as_ref().map(|wait| wait.most_backoffs) {
+            _ if member.after_eviction == AfterEviction::Ended => "its pods are deleted, and nothing makes them anew",
             Some(0) => "the workload is deactivated",
             _ => "the workload is evicted, gives back its quota and backs off",
         };

@@ -75,7 +75,7 @@ impl Search<'_, '_> {
         if !self.borrows_what_is_short(ask, node) {
             return;
         }
-        if node < self.holders.len() {
+        if node < self.kueue.queues.all.len() {
             self.candidate_after(ask, node, None).into_iter().for_each(|first| visit(node, first));
         }
         self.ledger.usage.borrowers(node).iter().for_each(|&child| self.borrowers(ask, child, visit));

@@ -99,7 +99,7 @@ impl Search<'_, '_> {
     }
 
     fn add_borrowers(&self, ask: &Ask, node: usize, sides: [usize; 2], sources: &mut Vec<Source>) {
-        if node < self.holders.len() && self.borrows_what_is_short(ask, node) {
+        if node < self.kueue.queues.all.len() && self.borrows_what_is_short(ask, node) {
             sources.extend(self.candidate_after(ask, node, None).map(|next| Source { queue: node, sides, next }));
         }
         self.ledger.usage.borrowers(node).iter().for_each(|&child| self.add_borrowers(ask, child, sides, sources));

@@ -79,10 +79,10 @@ impl Search<'_, '_> {
         if self.kueue.lines.lanes[queue].len() > 1 {
             let usage = |job: JobId| self.consumption.rank(self.kueue.lines.of(&self.workloads[job].place).lane);
             let ranked =
-                self.holders[queue].iter().map(|&holder| Holder { usage: Reverse(usage(holder.job)), ..holder });
+                self.holders_in(queue).iter().map(|&holder| Holder { usage: Reverse(usage(holder.job)), ..holder });
             return ranked.filter(|holder| Some(*holder) > after && may_go(holder)).min();
         }
-        let later = self.holders[queue].range((after.map_or(Bound::Unbounded, Bound::Excluded), Bound::Unbounded));
+        let later = self.holders_in(queue).range((after.map_or(Bound::Unbounded, Bound::Excluded), Bound::Unbounded));
         later.copied().take_while(|holder| !holder.stays || holder.priority <= highest).find(may_go)
     }
 
