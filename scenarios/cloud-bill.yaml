@@ -10,8 +10,8 @@ apiVersion: requeue-sim/v1
 kind: Scenario
 description: Which way of buying and packing GPU nodes makes a useful GPU hour cheapest?
 goal: cost_per_useful_gpu_hour
-horizon: 7d
-replications: 16
+horizon: 4d
+replications: 12
 cluster:
   instanceTypes:
     table:

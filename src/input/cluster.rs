@@ -80,7 +80,9 @@ pub fn read(field: &Field, surroundings: &Surroundings, model: &mut Model) -> Na
     for (name, exported) in groups {
         add_pool(&name, &written.get(&name), exported, declares_nodes, model);
     }
-    field.get("instanceTypes").section(|types| super::instance_types::add(types, declares_nodes, model));
+    if field.get("instanceTypes").exists() {
+        super::instance_types::add(&field.get("instanceTypes"), declares_nodes, model);
+    }
     order_by_zone(model);
     keep_usable(field.get("usable").or(Real(0.001, 1.0), 1.0), model);
     for item in field.get("outages").items() {

@@ -48,7 +48,7 @@ pub fn add(field: &Field, has_autoscaler: bool, model: &mut Model) {
         "table",
         "max",
         "provision",
-        "reserved",
+        "overhead",
         "zones",
         "labels",
         "taints",
@@ -76,8 +76,8 @@ pub fn add(field: &Field, has_autoscaler: bool, model: &mut Model) {
         autoscale: Some(autoscale),
         ..Pool::default()
     };
-    let (reserved, zones, labels) =
-        (amounts(&field.get("reserved")), field.get("zones").texts(), field.get("labels").text_map());
+    let (overhead, zones, labels) =
+        (amounts(&field.get("overhead")), field.get("zones").texts(), field.get("labels").text_map());
     let (all_taints, gpu_taints) = (taints(&field.get("taints")), taints(&field.get("gpuTaints")));
     let (mut names, mut has_spot_prices) =
         (model.pools.iter().map(|pool| pool.name.clone()).collect::<FxHashSet<_>>(), false);
@@ -92,7 +92,7 @@ pub fn add(field: &Field, has_autoscaler: bool, model: &mut Model) {
         };
         traits.allocatable.entry("pods".into()).or_insert(110);
         for (resource, size) in &mut traits.allocatable {
-            *size = (*size - reserved.get(resource).unwrap_or(&0)).clamp(0, 1 << 50);
+            *size = (*size - overhead.get(resource).unwrap_or(&0)).clamp(0, 1 << 50);
         }
         traits.labels.extend(row.get("labels").text_map().into_iter().chain([(INSTANCE_TYPE.into(), name.clone())]));
         if traits.allocatable.contains_key(GPU_NAME) {

@@ -30,6 +30,8 @@ macro_rules! registry {
 
 // Controllers read and gate jobs in this order, the outermost first. Of the schedulers, the last is the default.
 registry! {
+    // It holds no job, and is first so that the others see the labels that it gives to nodes.
+    karpenter,
     cron_job,
     snapshot,
     services,
@@ -50,7 +52,6 @@ registry! {
     cpu_boost,
     autoscaler,
     cluster_autoscaler,
-    karpenter,
     spot,
     spend,
     #[cfg(test)]

@@ -34,7 +34,7 @@ data: {priorities: '10: [work.*]'}
 ";
 
 /// Four GPUs are busy on average. A reserved one pays if it is used for half the time, and spot costs least.
-const MIX: &str = "horizon: 4d
+const MIX: &str = "horizon: 2d
 replications: 4
 cluster:
   pools:
@@ -49,6 +49,11 @@ cluster:
 workloads:
   train: {pods: {requests: {nvidia.com/gpu: 1}}, arrivals: {perHour: 4}, runtime: 1h}
 ";
+
+#[test]
+fn the_walk_through_is_what_it_prints() {
+    crate::manual::replay("cloud-bill");
+}
 
 #[test]
 fn init_makes_a_scenario_of_a_node_pool_and_a_table_that_runs_without_them() {
@@ -81,7 +86,7 @@ fn tune_writes_the_patched_node_pool() {
     let workloads = "{train: {manifest: job.yaml, arrivals: {perHour: 2}, runtime: 20m}}";
     sandbox.write("types.csv", TYPES).write("pool.yaml", NODE_POOL).write("job.yaml", JOB);
     sandbox.write("s.yaml", format!("{{horizon: 1d, replications: 4, cluster: {cluster}, workloads: {workloads}}}"));
-    sandbox.ok("tune s.yaml --minimize cost --out out");
+    sandbox.ok("tune s.yaml --param consolidateAfter=1m,2h --minimize cost --out out");
     let patched = sandbox.read("out/patched/pool.yaml");
     assert!(
         patched.contains("# why not") && patched.contains("consolidateAfter: ") && !patched.contains("2h"),
@@ -99,7 +104,10 @@ fn plan_gives_up_spot_nodes_only_as_far_as_a_target_demands_and_its_bill_adds_up
     assert_eq!(loose["bill"][0]["purchase"], "spot");
     assert!(figure(&strict["params"]["owned.count"]) >= 3.0, "{}", strict["params"]);
     assert!(figure(&loose["cost_per_useful_gpu_hour"]) < figure(&strict["cost_per_useful_gpu_hour"]));
-    for plan in [loose, strict] {
+    // Where owning is no cheaper than renting, the spot nodes are capped instead.
+    let capped = best("spot_evictions_per_job<=0.1 --set owned.costPerHour=6");
+    assert!(figure(&capped["params"]["owned.count"]) == 0.0 && figure(&capped["params"]["cheap.autoscale.max"]) < 4.0);
+    for plan in [loose, strict, capped] {
         let parts: f64 = plan["bill"].as_array().unwrap().iter().map(|item| figure(&item["cost_per_month"])).sum();
         assert!((parts / figure(&plan["cost_per_month"]) - 1.0).abs() < 1e-5);
     }

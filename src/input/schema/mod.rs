@@ -9,11 +9,12 @@ use serde_json::{Map, Value as Json, json};
 
 /// One of each thing that a scenario names or lists. `*` stands for any name.
 const SKELETON: &str = "
-cluster: {pools: {'*': {taints: [{}]}}, outages: [{}], bottlenecks: {'*': {}}}
+cluster: {pools: {'*': {taints: [{}]}}, outages: [{}], bottlenecks: {'*': {}}, instanceTypes: {}}
 workloads: {'*': {pods: {tolerations: [{}]}, arrivals: {}}}
 ";
 /// The sections in which the keys that are read depend on which one is written.
-const CHOICES: [&[&str]; 3] = [&["workloads", "*", "arrivals"], &["scheduler"], &["controllers"]];
+const CHOICES: [&[&str]; 4] =
+    [&["workloads", "*", "arrivals"], &["scheduler"], &["controllers"], &["cluster", "autoscaler"]];
 
 pub fn schema() -> Result<Json, doc::Error> {
     let skeleton = doc::parse(SKELETON, &Source::named("skeleton"))?.swap_remove(0);

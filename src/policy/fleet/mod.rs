@@ -25,7 +25,7 @@ use std::cmp::Reverse;
 use waiting::Waiting;
 
 pub const EVICTIONS: Metric = Metric::new(
-    &Spec::new("autoscaler_evictions_per_job", "pods evicted by the autoscaler per job", Unit::Number, Better::Lower)
+    &Spec::new("autoscaler_evictions_per_job", "autoscaler evictions per job", Unit::Number, Better::Lower)
         .pooled(Pooling::EventsPerJob),
 );
 

@@ -19,7 +19,7 @@ pub fn warn(context: &Context, section: &Field, sources: &Sources, flags: &Flags
     warn_of_pools(context, section);
     check_patience(model, &sources.place("max-node-provision-time"), "max-node-provision-time", flags.max_provision_time);
     warn_of_expanders(context, &sources.place("expander"), flags);
-    let found = workloads_with(context, |set, _| set.spec.priority < flags.priority_cutoff && growing(set, model).next().is_some());
+    let found = workloads_with(context, |set, _| set.spec.priority < flags.priority_cutoff && (model.pools.is_empty() || growing(set, model).next().is_some()));
     if let Some(names) = names(&found, model) {
         let message = format!("is {}, and the pods of {names} have a priority below it, so no node is bought for them", flags.priority_cutoff);
         sources.place("expendable-pods-priority-cutoff").warn("trap", message);
@@ -62,7 +62,7 @@ fn warn_of_drains(context: &Context, flags: &Flags) {
     // A pod that fills more of its node than the threshold is never moved anyway.
     let can_be_alone = |set: &PodSet| {
         let threshold = if set.spec.request(GPU_NAME) > 0 { flags.gpu_threshold } else { flags.threshold };
-        growing(set, model).any(|pool| pods_per_node(&set.spec, pool, model) as f64 * threshold >= 1.0)
+        model.pools.is_empty() || growing(set, model).any(|pool| pods_per_node(&set.spec, pool, model) as f64 * threshold >= 1.0)
     };
     let is_unasked = |set: &PodSet| set.spec.evictability.is_safe.is_none() && set.spec.priority >= flags.priority_cutoff;
     for (workload, set) in workloads_with(context, |set, _| is_unasked(set) && can_be_alone(set) && pin(&set.spec, flags).is_some()) {

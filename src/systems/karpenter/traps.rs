@@ -45,16 +45,20 @@ pub fn warn_of_node_pool(context: &Context, node_pool: &NodePool, object: &Field
     let types = types_of(node_pool, model);
     if types.is_empty() {
         let message = format!("match no pool that has `autoscale` and no instance type, so the NodePool {name} launches nothing");
-        return spec.at("template.spec.requirements").warn("trap", message);
+        spec.at("template.spec.requirements").warn("trap", message);
+        // Files that come with no pools at all still show their other traps.
+        if !model.pools.is_empty() {
+            return;
+        }
     }
     let is_of_cloud = |key: &&str| key.contains("karpenter.") || key.contains("kubernetes.io/");
     let lacking = node_pool.requirements.iter().map(|wish| &*wish.key).filter(|key| !keys.contains(*key) && !ALWAYS_THERE.contains(key));
     let lacking: Vec<String> = lacking.filter(is_of_cloud).map(quoted).collect();
-    if !lacking.is_empty() {
+    if !lacking.is_empty() && !types.is_empty() {
         let message = format!("ask about {}, which no type has as a label, so the NodePool {name} bars no type by it", some_of(&lacking, 4));
         spec.at("template.spec.requirements").warn("assumed", message);
     }
-    let goes_there = |pod: &PodSpec| types.iter().any(|node| suits(pod, node));
+    let goes_there = |pod: &PodSpec| types.is_empty() || types.iter().any(|node| suits(pod, node));
     warn_of_limits(context, node_pool, &types, &spec.get("limits"));
     warn_of_budgets(node_pool, types.iter().map(|node| model.pools[node.pool].most()).fold(0, u32::saturating_add), &spec.at("disruption.budgets"));
     let is_unprotected = |pod: &PodSpec| pod.evictability.protected_for != NEVER;
@@ -82,7 +86,7 @@ fn warn_of_budgets(node_pool: &NodePool, most: u32, field: &Field) {
     let is_usual = |budget: &Budget| budget.size == Size::Percent(10) && budget.applies_to(Reason::Underutilized) && !budget.has_schedule();
     if node_pool.budgets.iter().any(|budget| stops(budget, Reason::Empty)) {
         field.warn("trap", format!("have one of 0 with no schedule, so not even an empty node of the NodePool {name} is ever removed"));
-    } else if node_pool.repacks() && most > 1 && node_pool.budgets.iter().any(is_usual) {
+    } else if node_pool.repacks() && most != 1 && node_pool.budgets.iter().any(is_usual) {
         let message = format!("allow 10%, which is one node while the NodePool {name} has ten or fewer, so until then no nodes are merged");
         field.warn("trap", message);
     }
@@ -94,7 +98,7 @@ fn warn_of_limits(context: &Context, node_pool: &NodePool, types: &[&NodeSpec], 
         let counts = node_pool.charges(node).zip(&node_pool.limits).filter_map(|(charge, limit)| limit.1.checked_div(charge));
         counts.min().unwrap_or(i64::MAX)
     };
-    if types.iter().all(|node| most_nodes(node) == 0) {
+    if !types.is_empty() && types.iter().all(|node| most_nodes(node) == 0) {
         let limits: Vec<String> = node_pool.limits.iter().map(|(resource, limit)| format!("{resource} {}", quantity_of(resource, *limit))).collect();
         return field.warn("trap", format!("({}) are below one node of any type, so the NodePool {name} launches nothing", limits.join(", ")));
     }

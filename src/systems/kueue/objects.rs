@@ -256,6 +256,10 @@ impl Reader<'_, '_> {
             topology.at("spec.levels").missing("needs at least one nodeLabel");
             return flavor;
         }
+        if self.model.nodes.iter().any(|node| self.model.pools[node.pool].is_instance_type && flavor.has(node)) {
+            let message = "is not simulated on `cluster.instanceTypes`; Kueue would see only one node of each type";
+            spec.get("topologyName").unsimulated("topologyName", message);
+        }
         let keys = levels.iter().map(|level| level.get("nodeLabel").need(Text)).collect();
         let nodes = self.model.node_ids().zip(&self.model.nodes).filter(|(_, node)| flavor.has(node));
         let layouts = self.queues.flavors.iter().filter_map(|flavor| flavor.layout.as_ref());

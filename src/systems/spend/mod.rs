@@ -26,18 +26,20 @@ const MOST_LINES: usize = 5;
 
 struct Accounts {
     lines: Vec<String>,
-    /// By pool.
-    line_of: Vec<usize>,
+    /// By pool, unless it can never have a node.
+    line_of: Vec<Option<usize>>,
 }
 
 fn read(context: &mut Context) -> Option<Box<dyn ControllerSetup>> {
-    let (pools, mut lines) = (&context.model.pools, Vec::<String>::new());
+    let (pools, nodes, mut lines) = (&context.model.pools, &context.model.nodes, Vec::<String>::new());
     pools.iter().find(|pool| pool.autoscale.is_some() || pool.spot.is_some())?;
+    let can_have_nodes = |pool: &Pool| pool.nodes.iter().any(|&node| !nodes[node as usize].spare || !nodes[node as usize].traits.unusable);
+    let are_few = pools.iter().filter(|pool| can_have_nodes(pool)).count() <= MOST_LINES;
     let line_of = |pool: &Pool| {
-        let name = if pools.len() <= MOST_LINES { &pool.name } else { pool.purchase() };
-        lines.iter().position(|line| line == name).unwrap_or_else(|| {
+        let name = can_have_nodes(pool).then(|| if are_few { &pool.name } else { pool.purchase() })?;
+        lines.iter().position(|line| line == name).or_else(|| {
             lines.push(name.into());
-            lines.len() - 1
+            Some(lines.len() - 1)
         })
     };
     let line_of = pools.iter().map(line_of).collect();
@@ -78,7 +80,7 @@ struct Bookkeeper<'a> {
 
 impl Bookkeeper<'_> {
     fn book(&mut self, pool: usize, nodes: f64, world: &World) {
-        let line = &mut self.lines[self.accounts.line_of[pool]];
+        let Some(line) = self.accounts.line_of[pool].map(|line| &mut self.lines[line]) else { return };
         line.nodes += nodes;
         // With no node left, rounding must leave no spend either.
         line.spend = if line.nodes == 0.0 { 0.0 } else { line.spend + nodes * world.model.pools[pool].cost_per_hour };

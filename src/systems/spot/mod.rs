@@ -17,7 +17,7 @@ use std::collections::BinaryHeap;
 const INTERRUPTIONS: Metric =
     Metric::new(&Spec::new("spot_interruptions", "spot nodes taken back", Unit::Number, Better::Lower).pooled(Pooling::Events));
 const EVICTIONS: Metric = Metric::new(
-    &Spec::new("spot_evictions_per_job", "pods lost with spot nodes per job", Unit::Number, Better::Lower).pooled(Pooling::EventsPerJob),
+    &Spec::new("spot_evictions_per_job", "spot evictions per job", Unit::Number, Better::Lower).pooled(Pooling::EventsPerJob),
 );
 
 pub const SYSTEM: System = System { controller: ControllerEntry::implied(read), metrics: &[INTERRUPTIONS, EVICTIONS], ..System::named("spot") };

@@ -80,13 +80,13 @@ impl Bill {
     }
 
     /// Of the planned nodes alone. A free node counts for next to nothing, so that the fewest of those are taken too.
-    pub fn costs(&self, counts: &[Vec<usize>]) -> Costs {
+    /// Until the bill is measured, each spot node less is taken to cost this `share` of the dearest planned node.
+    pub fn costs(&self, counts: &[Vec<usize>], share: f64) -> Costs {
         let dearest = self.prices.iter().copied().fold(0.0, f64::max);
         let least = if dearest > 0.0 { dearest * 1e-6 } else { 1.0 };
         let costs = |(counts, price): (&Vec<usize>, &f64)| match counts.is_sorted() {
             true => counts.iter().map(|&n| n as f64 * price.max(least)).collect(),
-            // Each spot node less is taken to cost what the dearest planned node does, until the bill is measured.
-            false => counts.iter().map(|&n| (counts[0] - n) as f64 * dearest.max(least)).collect(),
+            false => counts.iter().map(|&n| (counts[0] - n) as f64 * share * dearest.max(least)).collect(),
         };
         Costs(counts.iter().zip(&self.prices).map(costs).collect())
     }

@@ -71,7 +71,7 @@ impl Plan<'_> {
     fn cheapest(&self, planner: &mut Planner, load: usize) -> Result<Found, Error> {
         let counts = self.ranges(planner, load)?;
         let point_of = |steps: &[usize]| counts.iter().zip(steps).map(|(own, &step)| own[step]).chain([load]).collect();
-        let costs = self.bill.costs(&counts);
+        let costs = self.bill.costs(&counts, 1.0);
         let top: Point = point_of(&costs.top());
         let start = match &self.planned[..] {
             [only] if !self.bill.is_elastic() => {
@@ -83,7 +83,17 @@ impl Plan<'_> {
         };
         let bill = |point: &[usize], runs: &[Replication]| self.bill.per_hour(point, runs);
         let measured_bill = self.bill.is_elastic().then_some(&bill as _);
-        let found = planner.find(&Space { costs, point_of: &point_of, start, measured_bill });
+        let mut found = planner.find(&Space { costs, point_of: &point_of, start, measured_bill });
+        // That search starts by buying nodes. A cap on spot nodes shows only once it binds, so a second starts there.
+        if self.planned.len() > 1 && self.planned.iter().any(|planned| planned.caps_spot) {
+            let costs = self.bill.costs(&counts, 1e-5);
+            let other = planner.find(&Space { costs, point_of: &point_of, start: None, measured_bill });
+            let [first, second] = [&found.point, &other.point].map(|point| match planner.grade(point) {
+                Grade::Meets => bill(point, planner.fresh.first(point, planner.replications)),
+                _ => f64::INFINITY,
+            });
+            found = if second < first * (1.0 - LEAST_SAVING) { other } else { found };
+        }
 
         // Among equals, the cluster that is already there wins.
         let as_now: Point = self.planned.iter().map(|planned| planned.today).chain([load]).collect();
@@ -133,18 +143,16 @@ impl Plan<'_> {
 
     /// In a large pool a step is about 1.5% of the nodes, and the step down is the one that the search took.
     fn neighbours(&self, planner: &Planner, best: &Point, axis: usize) -> Vec<Point> {
+        // Today's cap on spot nodes seldom binds, so one more or less says nothing.
+        if self.planned.get(axis).is_some_and(|planned| planned.caps_spot && best[axis] >= planned.today) {
+            return Vec::new();
+        }
         let step = self.step(best, axis);
         let near = best[axis].saturating_sub(2 * step)..best[axis];
         let tried = on_line(planner, best, axis).into_iter().map(|point| point[axis]).filter(|at| near.contains(at));
         let below = tried.max().filter(|_| is_large(best)).or(best[axis].checked_sub(step));
         let below = below.filter(|&value| value > 0 || (self.model().pools.len() > 1 && !self.request.most_load));
-        // Beyond today's cap on spot nodes there is nothing to choose.
-        let is_at_cap = self.planned.get(axis).is_some_and(|planned| planned.caps_spot && best[axis] >= planned.today);
-        below
-            .into_iter()
-            .chain((!is_at_cap).then_some(best[axis] + step))
-            .map(|value| moved(best, axis, value))
-            .collect()
+        below.into_iter().chain([best[axis] + step]).map(|value| moved(best, axis, value)).collect()
     }
 
     fn step(&self, best: &Point, axis: usize) -> usize {

@@ -157,7 +157,8 @@ impl<'a> Room<'a> {
 
     fn hold(&mut self, pod: PodId, shape: ShapeId, sign: i64, world: &World) {
         let request = &world.model.shape(shape).request;
-        add(&mut self.held[world.pods[pod].node as usize], request, sign);
+        // An autoscaler may have declared the node, and then it is in no topology.
+        self.held.get_mut(world.pods[pod].node as usize).into_iter().for_each(|held| add(held, request, sign));
         add(&mut self.held_in_all, request, sign);
     }
 
