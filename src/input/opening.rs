@@ -62,7 +62,7 @@ fn check_spelling(object: &Node, kind: &str) -> Result<(), Error> {
     let letters = kind.trim_matches(|c: char| !c.is_alphanumeric());
     let is_like = |(known, group): &&(&str, &str)| {
         known.eq_ignore_ascii_case(letters)
-            && (group.is_empty() || object.peek_text("apiVersion").is_some_and(|version| version.contains(group)))
+            && (group.is_empty() || object.peek_text("apiVersion").is_none_or(|version| version.contains(group)))
     };
     let Some((meant, _)) = READ_KINDS.iter().find(is_like).filter(|known| known.0 != kind) else { return Ok(()) };
     Error::unless_empty(vec![Problem {
