@@ -9,7 +9,7 @@ description: Which scheduler gives the shortest waits on the same jobs?
 goal: wait_mean_s
 horizon: 7d
 warmup: 1d
-replications: 24
+replications: 20
 cluster:
   pools:
     gpu:

@@ -59,7 +59,9 @@ pub(super) fn marks(metadata: &Field, is_pod: bool, surroundings: &Surroundings)
             annotation("scheduling.k8s.io/group-name").or_else(|| annotation("scheduling.volcano.sh/group-name")),
         ),
         min_member: count(annotation("scheduling.volcano.sh/group-min-member")),
-        queue: annotation("scheduling.volcano.sh/queue-name").map(|queue| queue.text()),
+        queue: annotation("scheduling.volcano.sh/queue-name")
+            .or_else(|| label("volcano.sh/queue-name"))
+            .map(|queue| queue.text()),
         preemptible: preemptable.map(|flag| flag.text().eq_ignore_ascii_case("true")),
         ..GroupSpec::default()
     };

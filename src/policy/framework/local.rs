@@ -92,10 +92,10 @@ impl Local {
     }
 }
 
-/// Whether a pod asks for GPUs; with no pods to go by, whether a node has any.
+/// Whether a pod asks for GPUs; with no pods to go by, whether a node has any or no node is known.
 pub fn has_gpu_work(model: &Model) -> bool {
     match &model.catalog.shapes[..] {
-        [] => model.catalog.sizes.iter().any(|size| size[GPU] > 0),
+        [] => model.nodes.is_empty() || model.catalog.sizes.iter().any(|size| size[GPU] > 0),
         shapes => shapes.iter().any(|shape| shape.request[GPU] > 0),
     }
 }

@@ -142,12 +142,32 @@ impl<'a> Scoring<'a> {
 
     #[inline(always)]
     fn balance(&self, gauges: &[Gauge], terms: &[Term]) -> Lanes {
+        if let [first, second, third] = terms {
+            return Self::balance_of_three(gauges, [first, second, third], terms);
+        }
         let [first, second] = terms else { return lanes(|lane| Self::balance_among_many(gauges, terms, lane)) };
         let (one, other) = (&gauges[first.slot], &gauges[second.slot]);
         let shares = (lanes(|lane| share(one, first, lane)), lanes(|lane| share(other, second, lane)));
         // A half, or 0 for a node that lacks one of the two. Sizes are whole numbers.
         let half = lanes(|lane| lesser(one.size[lane] * other.size[lane], 0.5));
         lanes(|lane| ((1.0 - (shares.0[lane] - shares.1[lane]).abs() * half[lane]) * 100.0).floor())
+    }
+
+    #[inline(always)]
+    fn balance_of_three(gauges: &[Gauge], [first, second, third]: [&Term; 3], terms: &[Term]) -> Lanes {
+        let (one, other, last) = (&gauges[first.slot], &gauges[second.slot], &gauges[third.slot]);
+        let mut scores = lanes(|lane| {
+            let (a, b, c) = (share(one, first, lane), share(other, second, lane), share(last, third, lane));
+            let mean = (a + b + c) / 3.0;
+            let squares = (a - mean) * (a - mean) + (b - mean) * (b - mean) + (c - mean) * (c - mean);
+            ((1.0 - (squares / 3.0).sqrt()) * 100.0).floor()
+        });
+        for (lane, score) in scores.iter_mut().enumerate() {
+            if one.size[lane] * other.size[lane] * last.size[lane] == 0.0 {
+                *score = Self::balance_among_many(gauges, terms, lane);
+            }
+        }
+        scores
     }
 
     #[inline(never)]

@@ -143,7 +143,16 @@ impl Roster {
             in_manifest.or_else(|| set.spec.labels.get(KAI_QUEUE).filter(|_| reading.api == KAI).cloned());
         let Some(name) = own.clone().filter(|own| find(own).is_some()).or(in_manifest).or(own) else { return 0 };
         let found = find(&name);
-        if found.is_none() {
+        if found.is_none() && reading.translates {
+            let (name, first) = (quoted(&name), quoted(&self.queues[0].name));
+            field.warn(
+                "assumed",
+                format!(
+                    "names the queue {name}, which is not under {}.queues, so it goes to {first}",
+                    context.section.path()
+                ),
+            );
+        } else if found.is_none() {
             let hint = suggest(&name, self.queues.iter().map(|queue| &*queue.name));
             field.invalid(format!(
                 "names the queue {}, which is not under {}.queues; {hint}",
@@ -166,12 +175,10 @@ impl Roster {
         let queues = context.section.get("queues");
         if names.len() > 1 && !queues.exists() {
             let names = some_of(&names.into_iter().collect::<Vec<_>>(), 4);
-            queues.unsimulated(
-                "queues",
-                format!(
-                    "is missing, so the queues {names} are simulated as one with no quota; give their objects here"
-                ),
+            let message = format!(
+                "is missing, so the queues {names} are simulated as one with no quota; give their objects here"
             );
+            if reading.translates { queues.warn("assumed", message) } else { queues.unsimulated("queues", message) }
         }
     }
 

@@ -6,6 +6,9 @@ use crate::cluster::{PodId, Step, World};
 use crate::model::{Model, ShapeId};
 use rustc_hash::FxHashMap;
 
+/// Trying one pod costs about as much as counting the room on this many nodes.
+const NODES_PER_PICK: usize = 64;
+
 /// A pod set that belongs to a gang has lanes of its own, one for each route, so that a gang which does not fit holds
 /// up no other pod of its shape. They are numbered after the lanes of the shapes.
 pub struct Gangs {
@@ -62,13 +65,15 @@ impl Gangs {
             return None;
         }
         let shape = world.model.shape(pod.shape);
-        let room = *self.room.entry(pod.shape).or_insert_with(|| {
+        let count_room = || {
             let usable = world.nodes.reach(shape).both(world.nodes.open());
             usable.map(|node| world.nodes.room_for(node, shape)).sum()
-        });
+        };
         // A gang that has lost no member needs at least this many of the shape.
         let least = world.set_of(first).gang.map_or(0, |gang| gang.min.min(world.choice(pod.job, pod.set).count));
-        if room < least.into() && !world.jobs[pod.job].has_lost_pods {
+        let is_worth_counting =
+            least as usize * NODES_PER_PICK > world.nodes.len() && !world.jobs[pod.job].has_lost_pods;
+        if is_worth_counting && *self.room.entry(pod.shape).or_insert_with(count_room) < least.into() {
             return None;
         }
         let members = members_of(first, world);

@@ -31,6 +31,11 @@ impl Comparison<'_> {
         groups.into_iter().flat_map(both).collect()
     }
 
+    /// Whether schedulers are being compared.
+    pub(super) fn has_sizes(&self) -> bool {
+        self.variants.iter().any(|variant| parts(variant, SIZES).next().is_some())
+    }
+
     /// The mean wait of the jobs of each size under each variant, where sizes are reported on.
     pub(super) fn waits_by_size(&self) -> Option<Chart> {
         let sizes: Vec<&str> = self
@@ -53,7 +58,7 @@ impl Comparison<'_> {
             (format!("{}: {variant}{lost}", row.name), row.sample.estimate(Metric::WaitMean).into())
         };
         let plot = Plot::Intervals {
-            axis: Axis::of(Metric::WaitMean),
+            axis: Axis::of(Metric::WaitMean).suiting(rows.iter().map(|row| row.sample.estimate(Metric::WaitMean).mean)),
             rows: rows.iter().map(figure).collect(),
             marks: Vec::new(),
         };

@@ -76,7 +76,10 @@ impl Comparison<'_> {
 
     fn short_table(&self) -> Vec<Block> {
         let losses = [Metric::FailedShare, Metric::UnfinishedShare, Metric::NeverReadyShare];
-        let leading = self.metrics().enumerate().filter(|(n, metric)| *n < MOST_COLUMNS || losses.contains(metric));
+        let of_schedulers: &[Metric] =
+            if self.has_sizes() { &[Metric::GpuFragmentation, Metric::WastedGpuHours] } else { &[] };
+        let is_kept = |metric: &Metric| losses.contains(metric) || of_schedulers.contains(metric);
+        let leading = self.metrics().enumerate().filter(|(n, metric)| *n < MOST_COLUMNS || is_kept(metric));
         let mut blocks = vec![self.table(&self.featured(MOST_ROWS), &Vec::from_iter(leading.map(|pair| pair.1)))];
         if self.variants.len() > MOST_ROWS {
             blocks.push(Block::Text(format!("This is a part{}; --format csv has all.", self.selection(MOST_ROWS))));

@@ -25,3 +25,13 @@ fn a_pod_group_makes_a_gang_only_where_the_plugin_is_on() {
         assert!(remarks(&scenario).contains(remark), "{remark}");
     }
 }
+
+#[test]
+fn a_train_job_is_a_gang_if_its_runtime_asks_for_one() {
+    for (policy, story) in [("{}", "first 0, wide 100, small 150"), ("{coscheduling: {}}", "first 0, small 20, wide 100")] {
+        let job_set = "{spec: {replicatedJobs: [{name: node, template: {spec: {parallelism: 2, template: {spec: {SPEC}}}}}]}}";
+        let runtime = format!("{{kind: ClusterTrainingRuntime, metadata: {{name: r}}, spec: {{podGroupPolicy: {policy}, template: {job_set}}}}}");
+        let wide = manifest("wide", &format!("[{runtime}, {{kind: TrainJob, spec: {{runtimeRef: {{name: r}}}}}}]"), 10, 50);
+        assert_eq!(starts(&scenario(ENABLED, 2, &[job("first", [1, 8], 0, 100, ""), wide, job("small", [1, 8], 20, 10, "")])), story);
+    }
+}

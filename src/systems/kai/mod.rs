@@ -58,7 +58,10 @@ fn read(context: &SchedulerContext) -> Box<dyn SchedulerSetup> {
     context.warn_if_unasked(KAI_SCHEDULER);
     let config = Config::read(&section.get("config"), context.chosen_as == Some(SPREADING));
     let reading = Reading { api: KAI, translates: context.chosen_as.is_some(), knows_kinds: true };
-    let roster = Roster::new(context, reading, queues::read(&section.get("queues"), model), |set| terms(set, reading));
+    // Among priorities that are plain numbers, none means 0.
+    let is_plain = |set: &PodSet| set.spec.priority != 0 && set.spec.priority_class.is_empty();
+    let usual = if context.served_sets().any(|(set, _)| is_plain(set)) { 0 } else { TRAIN };
+    let roster = Roster::new(context, reading, queues::read(&section.get("queues"), model), |set| terms(set, reading, usual));
     warn_of_traps(context, &config, &roster, reading);
     let plugins = vec![("InterPodAffinity", config.has("podaffinity").into())];
     let framework = Framework::blending(&NodeOrder { plugins, ..NodeOrder::default() }, Binpack::default(), model);
@@ -66,9 +69,10 @@ fn read(context: &SchedulerContext) -> Box<dyn SchedulerSetup> {
     Box::new(Kai { config, framework: framework.without_filter("PodTopologySpread"), roster: Arc::new(roster), ties })
 }
 
-fn terms(set: &PodSet, reading: Reading) -> Terms {
+/// `usual` is the priority of a job that states none.
+fn terms(set: &PodSet, reading: Reading, usual: i64) -> Terms {
     let of_pods = Some(set.spec.priority).filter(|&priority| priority != 0 || !set.spec.priority_class.is_empty());
-    let of_kind = if set.grouping.kind == "Deployment" { INFERENCE } else { TRAIN };
+    let of_kind = if set.grouping.kind == "Deployment" { INFERENCE } else { usual };
     let priority = reading.specs(set).find_map(|spec| spec.priority).or(of_pods).unwrap_or(of_kind);
     let preemptible = reading.specs(set).find_map(|spec| spec.preemptible).unwrap_or(priority < PROTECTED);
     Terms { priority, preemptible, ..Terms::default() }

@@ -49,6 +49,12 @@ fn a_queue_reclaims_its_quota_and_its_part_of_the_rest() {
 }
 
 #[test]
+fn a_job_with_no_priority_is_below_one_with_any() {
+    let workloads = [job("none", [1, 8], 0, 100, ""), job("some", [1, 8], 10, 20, "priority: 1")];
+    assert_eq!(starts(&scenario("kai", 1, &workloads)), "none 0, some 10, none 30");
+}
+
+#[test]
 fn a_job_that_is_not_preemptible_runs_only_within_quota() {
     let workloads = [0, 1].map(|number| job(&format!("w{number}"), [1, 8], number, 100, "queue: a, priority: 100"));
     assert_eq!(starts(&scenario(&with_queues(&[("a", 8, 1, "")]), 2, &workloads)), "w0 0, w1 100");
@@ -78,6 +84,14 @@ fn a_clique_takes_the_one_zone_that_has_room_for_it() {
         assert!(story.ends_with(&format!("set {start}")), "{constraint}: {story}");
     }
     assert!(remarks(&scenario("{}", 4, &[set("default-scheduler", &required)])).contains("kube-scheduler does not read"));
+}
+
+#[test]
+fn the_autoscaler_keeps_the_nodes_that_a_waiting_gang_needs() {
+    let growing = "{max: 8, idle: 1m, provision: {uniform: {min: 1m, max: 1h}}}";
+    let scenario = scenario("kai", 0, &[job("gang", [8, 8], 0, 100, "")]).set("gpu.autoscale", growing).unwrap();
+    let (events, unfinished) = run(&scenario, 1);
+    assert_eq!((events.iter().filter(|event| event.event.name() == "node_up").count(), unfinished), (8, 0.0));
 }
 
 #[test]

@@ -52,6 +52,12 @@ fn add(object: &Field, sets: &mut Sets, read: impl FnOnce(&str, &mut Sets)) -> u
         for set in sets.sets[first..].iter_mut().filter(|set| !set.management.assists) {
             set.gang = Some(Gang { id, min: set.count });
         }
+    } else if let Some(scheduler) = object.unlisted().at("metadata.labels").get("ray.io/scheduler-name").opt(Text) {
+        let id = sets.gang_named(format!("ray {first}"));
+        for set in sets.sets[first..].iter_mut().filter(|set| !set.management.assists) {
+            set.spec.scheduler.clone_from(&scheduler);
+            set.grouping.gang = Some(Gang { id, min: set.grouping.least.unwrap_or(set.count) });
+        }
     }
     first
 }

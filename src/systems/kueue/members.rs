@@ -75,7 +75,11 @@ pub fn queue_name(context: &Context, source: &WorkloadSource) -> Option<String> 
         let name = |config: &Field| config.get("defaultQueueName").opt(Text).filter(|name| !name.is_empty());
         name(&config).or_else(|| name(&config.unlisted().get("Config")))
     };
-    source.field.get("queue").opt(Text).or_else(labelled).or_else(of_operator)
+    // Where only a scheduler has queues, the scenario's own key names one of those.
+    let sections = context.scheduler.node().map_or(&[][..], |scheduler| scheduler.entries());
+    let is_schedulers = sections.iter().any(|section| section.node.peek("queues").is_some());
+    let own = source.field.get("queue").opt(Text).filter(|_| !is_schedulers || context.controllers.get("kueue").is_written());
+    own.or_else(labelled).or_else(of_operator)
 }
 
 /// Kueue has no integration for the AppWrappers that MCAD dispatches.

@@ -46,3 +46,16 @@ fn keep_apart(spec: &mut PodSpec, label: &str, value: &str, weight: Option<i64>)
     let others = vec![Requirement::new(label, Operator::NotIn, &[value]), Requirement::new(label, Operator::Exists, &[])];
     spec.terms.push(PodTerm { key: HOSTNAME.into(), selector: Selector(others), namespaces: Some(Vec::new()), anti: true, weight });
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::policy::gangs::tests::{job, scenario, starts};
+
+    #[test]
+    fn under_kata_a_pod_needs_a_node_with_passthrough_gpus() {
+        let agent = "{nvca: {config: {cluster: {attributes: [KataRuntimeIsolation=true]}}}}";
+        let kata = scenario("{}", 1, &[job("w", [1, 8], 0, 100, "")]).set("overtime", "0s").unwrap().set("controllers", agent).unwrap();
+        assert_eq!(starts(&kata), "");
+        assert!(starts(&kata.set("gpu.allocatable", "{cpu: 64, nvidia.com/pgpu: 8}").unwrap()).starts_with("w "));
+    }
+}

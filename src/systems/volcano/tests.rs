@@ -66,6 +66,7 @@ fn traps_are_named_and_what_is_not_simulated_is_refused() {
         ("allocate", "{name: binpack, arguments: {binpack.weight: '5'}}", "is quoted or not a whole number"),
         ("allocate", "{name: binpack, arguments: {binpack.resources.nvidia.com/gpu: 5}}", "unless binpack.resources lists"),
         ("allocate", "{name: gang}", "is no gang"),
+        ("allocate, preempt", "{name: drf}", "evict each other without end"),
         ("allocate, preempt", "{name: gang}", "gang guards every job"),
         ("enqueue, allocate, preempt", "{name: proportion}", "enqueue keeps a job out of a full cluster"),
         ("allocate", "{name: sla}", "ignore: [sla]"),
@@ -74,4 +75,16 @@ fn traps_are_named_and_what_is_not_simulated_is_refused() {
         let remarks = remarks(&scenario(&volcano(actions, tiers, &[]), 2, &plain));
         assert!(remarks.contains(remark), "{remark}: {remarks}");
     }
+}
+
+#[test]
+fn it_shares_a_cluster_with_kube_scheduler_and_kai_and_runs_under_kueue() {
+    let job_for = |name: &str, scheduler: &str, at| {
+        let task = format!("{{name: a, replicas: 2, template: {{spec: {{schedulerName: {scheduler}, SPEC}}}}}}");
+        manifest(name, &format!("{{apiVersion: batch.volcano.sh/v1alpha1, kind: Job, spec: {{tasks: [{task}]}}}}"), at, 100)
+    };
+    let workloads = [job("kubes", [2, 8], 0, 50, ""), job_for("volcanos", "volcano", 10), job_for("kais", "kai-scheduler", 60)];
+    let shared = scenario("{}", 3, &workloads);
+    assert_eq!(starts(&shared), "kubes 0, volcanos 50, kais 150");
+    assert_eq!(starts(&shared.set("controllers", "{kueue: {}}").unwrap()), "kubes 0, volcanos 50, kais 150");
 }

@@ -23,6 +23,9 @@ pub fn warn(context: &SchedulerContext, config: &Config, roster: &Roster, readin
         if config.on_duty(Duty::Preemptable).any(|plugin| plugin == Plugin::Gang) {
             warn("gang guards every job that is at its minimum against preempt; give it `enablePreemptable: false`");
         }
+        if config.on_duty(Duty::Preemptable).any(|plugin| plugin == Plugin::Drf) {
+            warn("drf names victims by share and not by priority, so jobs can evict each other without end; give it `enablePreemptable: false`");
+        }
     } else if priorities().min() < priorities().max() {
         warn("Volcano has no action preempt, so a job of higher priority goes first but evicts none");
     }

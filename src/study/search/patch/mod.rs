@@ -71,6 +71,13 @@ impl Patch {
         key: &KeyInfo,
         value: &Node,
     ) -> Result<(), String> {
+        let path = &key.path.0;
+        let lacks_list = |(depth, step): (usize, &Step)| {
+            matches!(step, Step::Item(1.., _)) && scenario.tree().at(&path[..depth]).is_none()
+        };
+        if path.iter().enumerate().any(lacks_list) {
+            return Err("it is in a list that only --set gives; name its file in the scenario".into());
+        }
         let top = &scenario.tree().place.source;
         let texts = |source: &Source| match &source.path {
             _ if source.name == top.name => Some(scenario.text().to_string()),
