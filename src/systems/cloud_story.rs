@@ -106,3 +106,10 @@ pub fn check_a_random_cloud(autoscaler: Value, seed: u64) {
         assert!(nodes(pool).iter().all(|&count| count <= most) && nodes(pool).last() == Some(&0.0), "{scenario}");
     }
 }
+
+#[test]
+fn the_simple_autoscaler_shrinks_a_pool_from_its_count_to_its_min() {
+    let pools = "a: {count: 3, allocatable: {cpu: 8}, autoscale: {min: 2, max: 3, provision: 1m}}";
+    let nodes = Cloud::new(pools, "null", &deployment("web", 1, 6, "", "")).nodes();
+    assert!(nodes.starts_with("600 -a-") && !nodes.contains(','), "{nodes}");
+}
