@@ -38,10 +38,11 @@ fn traced(cluster: &Cluster, days: f64, folder: &Path) -> Past {
 }
 
 /// Gives the forecasts, and the seconds that they took.
-fn forecasts(past: &Past, now: f64, folder: &Path) -> (Vec<Value>, f64) {
+fn forecasts(past: &Past, now: f64, flags: &str, folder: &Path) -> (Vec<Value>, f64) {
     std::fs::write(folder.join("cluster.json"), past.dump(now).to_string()).unwrap();
     let began = Instant::now();
-    let printed = run(folder, &format!("when cluster.json --now {} --threads 2 --format json", saved::stamp(now)));
+    let printed =
+        run(folder, &format!("when cluster.json --now {} --threads 2 --format json {flags}", saved::stamp(now)));
     let seconds = began.elapsed().as_secs_f64();
     (serde_json::from_str::<Value>(&printed).unwrap()["jobs"].as_array().unwrap().clone(), seconds)
 }
@@ -53,7 +54,7 @@ fn outcomes(past: &Past, folder: &Path) -> Vec<Outcome> {
     let (mut outcomes, jobs) = (Vec::new(), &past.jobs);
     let (first, last) = (jobs[0].submitted + MARGIN, jobs[jobs.len() - 1].submitted - MARGIN);
     for now in (0..INSTANTS).map(|instant| (first + (last - first) * instant as f64 / INSTANTS as f64).round()) {
-        let all = forecasts(past, now, folder).0;
+        let all = forecasts(past, now, "--replications 29", folder).0;
         let count = all.len().min(JOBS_EACH);
         for forecast in (0..count).map(|index| &all[(2 * index + 1) * all.len() / (2 * count)]) {
             let job = jobs.iter().find(|job| forecast["job"] == job.name).unwrap();
@@ -84,7 +85,7 @@ fn main() {
     let logs: Vec<&String> = words.iter().filter(|word| word.ends_with(".swf")).collect();
     if logs.is_empty() && !words.contains(&"coverage".into()) {
         let past = traced(&clusters::large(), 0.25, folder.path());
-        let (waiting, seconds) = forecasts(&past, past.jobs[4999].submitted.ceil(), folder.path());
+        let (waiting, seconds) = forecasts(&past, past.jobs[4999].submitted.ceil(), "", folder.path());
         println!("5,000 Workloads, of which {} wait: {seconds:.1} s\n", waiting.len());
     }
     if words.contains(&"speed".into()) {

@@ -69,7 +69,7 @@ pub fn main(args: Args) -> Result<Answer, Error> {
     args.output.destination.spare(args.files.iter().chain(&args.durations))?;
     // A later dump may replace the forecast from an earlier one.
     let folder = args.output.destination.claim(|| Ok(shared::command_line()))?;
-    let runner = shared::runner(None, Some(when.replications()))?;
+    let runner = shared::runner(None, args.sampling.replications.map(u64::from))?;
     let report = on_threads(args.sampling.threads, || when.run(&runner));
     drop(runner);
     shared::exit_if_cancelled("");

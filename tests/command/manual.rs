@@ -28,6 +28,7 @@ fn transcript(sandbox: &Sandbox, line: &str) -> String {
 pub fn replay(name: &str) {
     let page = format!("{}/docs/{name}.md", env!("CARGO_MANIFEST_DIR"));
     let (sandbox, text) = (Sandbox::new(), std::fs::read_to_string(&page).unwrap());
+    sandbox.write("examples/saved-cluster.yaml", crate::when::CLUSTER);
     let replay = |block: &str| {
         let (language, body) = block.split_once('\n').unwrap_or_default();
         let file = body.strip_prefix("# ").and_then(|rest| rest.split_once('\n'));

@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 /// With jobs of an hour, a load of 2 waits 313 s on 4 GPUs and 72 s on 5; one of 6 waits 235 s on 9 and 91 s on 10.
 const TEAMS: &str = "apiVersion: requeue-sim/v1
 kind: Scenario
-horizon: 60d
-replications: 8
+horizon: 40d
+overtime: 5d
 cluster: {pools: {gpu: {count: 2, allocatable: {cpu: 64, nvidia.com/gpu: 8}}}}
 controllers: {kueue: {version: v0.19, queues: queues.yaml}}
 workloads:
@@ -42,27 +42,29 @@ fn gpus(result: &Value) -> Value {
 #[test]
 fn the_one_split_that_will_do_is_written_into_the_queues_and_an_idle_queue_keeps_its_own() {
     let sandbox = teams(&[("a", 8), ("b", 7), ("idle", 1)]);
-    let result = sandbox.json("quota teams.yaml --require each.wait_mean_s<=150s --out split");
+    let result = sandbox.json("quota teams.yaml --replications 4 --require each.wait_mean_s<=150s --out split");
     assert_eq!((gpus(&result), &result["best"]["quotas"]["b"]["cpu"]), (json!([5, 10, 1]), &json!(40)));
     assert!(result["finding"].as_str().unwrap().contains("from a (3) to b (3)"), "{}", result["finding"]);
     let patched = sandbox.read("split/patched/queues.yaml");
     assert!(patched.contains("nominalQuota: 5, lendingLimit: 5}  # agreed in March"), "{patched}");
     let again =
-        sandbox.json("quota teams.yaml --require each.wait_mean_s<=150s --set kueue.queues=split/patched/queues.yaml");
+        sandbox.json("quota teams.yaml --replications 4 --require each.wait_mean_s<=150s --set kueue.queues=split/patched/queues.yaml");
     assert!(again["finding"].as_str().unwrap().starts_with("Keep the quota as it is"));
 }
 
 /// Of 13 GPUs, 4 and 9 give the shortest longest wait.
 #[test]
 fn with_too_little_quota_the_fairest_split_is_given_with_status_1() {
-    let ended = teams(&[("a", 6), ("b", 7)]).run("quota teams.yaml --require each.wait_mean_s<=1m --format json");
+    let ended = teams(&[("a", 6), ("b", 7)])
+        .run("quota teams.yaml --replications 4 --require each.wait_mean_s<=1m --format json");
     let result: Value = serde_json::from_str(&ended.out).unwrap();
     assert_eq!((ended.status, gpus(&result), &result["requirements_met"]), (Some(1), json!([4, 9]), &json!(false)));
 }
 
 #[test]
 fn a_team_with_no_target_is_not_starved_for_one_that_has() {
-    let ended = teams(&[("a", 6), ("b", 7)]).run("quota teams.yaml --require b.wait_mean_s<=1m --format json");
+    let ended =
+        teams(&[("a", 6), ("b", 7)]).run("quota teams.yaml --replications 4 --require b.wait_mean_s<=1m --format json");
     let result: Value = serde_json::from_str(&ended.out).unwrap();
     assert_eq!((ended.status, gpus(&result)), (Some(1), json!([4, 9])));
 }

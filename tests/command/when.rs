@@ -113,3 +113,8 @@ fn the_folder_has_the_chart_and_a_row_for_each_job_and_no_secret() {
     assert!(files.contains_key("charts/admitted-in.svg") && sandbox.read("forecast/summary.csv").lines().count() == 5);
     assert!(files.values().all(|bytes| !String::from_utf8_lossy(bytes).contains("hunter2")));
 }
+
+#[test]
+fn the_manuals_example_is_what_it_prints() {
+    crate::manual::replay("when");
+}

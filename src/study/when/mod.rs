@@ -28,13 +28,16 @@ use forecast::{Forecasts, Hindrance};
 use roster::Roster;
 use rustc_hash::FxHashMap;
 use sequel::{Milestones, Sequel};
+use std::ops::Range;
 use std::sync::Arc;
 
 /// No forecast reaches further than this.
 const LONGEST: Time = 90 * DAY;
-/// By default there are as many replications as play about this many of the dump's jobs, within the bounds below.
-const JOBS_IN_ALL: usize = 200_000;
-const REPLICATIONS: [usize; 2] = [50, 200];
+/// By default there are as many replications as have about this many events together, within the bounds below.
+const EVENTS_IN_ALL: u64 = 1_000_000;
+/// With one less than a multiple of ten, a range between two of the outcomes holds a further one just four times in five.
+const FEWEST: u64 = 19;
+const MOST: u64 = 199;
 /// Objects may be this much later than `--now`, in seconds, since saving them takes time.
 const SAVING_TIME: i64 = 60;
 
@@ -106,27 +109,32 @@ impl<'a> When<'a> {
         self.request.jobs.is_empty() || self.request.jobs.iter().any(|name| is_called(job, name))
     }
 
-    pub fn replications(&self) -> u64 {
-        let active = self.request.dump.saved.jobs.iter().filter(|job| job.is_active()).count();
-        let usual = (JOBS_IN_ALL / active.max(1)).clamp(REPLICATIONS[0], REPLICATIONS[1]);
-        self.request.replications.map_or(usual as u64, u64::from)
-    }
-
     /// If it is stopped on the way, the result means nothing.
     pub fn run(mut self, runner: &Runner) -> Result<Report, Error> {
         let (mut hindrances, mut rehearsal, mut runs) = (FxHashMap::default(), Milestones::default(), Vec::new());
         if self.roster.awaited().next().is_some() {
             rehearsal = self.rehearse(&mut hindrances)?;
             self.simulation.controllers.push(Box::new(Sequel::after(self.roster.clone(), &rehearsal)));
-            let play = |number| {
-                let outcome = self.simulation.run(Key::of_replication(self.seed, number), Watch::default())?;
-                Ok(Replication { curves: Milestones::among(outcome.curves), ..Replication::default() })
-            };
-            for result in runner.replicate("", 0..self.replications(), play) {
-                runs.push(Milestones::of(result.map_err(failure)?.curves));
-            }
+            let given = self.request.replications.map(u64::from);
+            let first = self.replicate(runner, 0..given.unwrap_or(FEWEST))?;
+            let events = first.iter().map(|run| run.events).sum::<u64>() / first.len() as u64;
+            let count = given.unwrap_or((EVENTS_IN_ALL / events.max(1) / 10 * 10).clamp(FEWEST + 1, MOST + 1) - 1);
+            let rest = self.replicate(runner, first.len() as u64..count)?;
+            runs.extend(first.into_iter().chain(rest).map(|run| Milestones::of(run.curves)));
         }
         Ok(Forecasts::new(&self, &rehearsal, &runs, &hindrances).report())
+    }
+
+    fn replicate(&self, runner: &Runner, numbers: Range<u64>) -> Result<Vec<Replication>, Error> {
+        let play = |number| {
+            let outcome = self.simulation.run(Key::of_replication(self.seed, number), Watch::default())?;
+            Ok(Replication {
+                curves: Milestones::among(outcome.curves),
+                events: outcome.events,
+                ..Replication::default()
+            })
+        };
+        runner.replicate("", numbers, play).into_iter().map(|result| result.map_err(failure)).collect()
     }
 
     /// A run with short jobs and no new ones. It shows what holds each job up now, and which never get anywhere.

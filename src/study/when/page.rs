@@ -108,7 +108,7 @@ impl Forecasts<'_> {
             listing("Admitted, with no room for their pods", names(self.unplaced.iter().map(|own| own.name).collect())),
             listing("Deactivated, and so in no queue", names(self.deactivated().map(|job| &*job.name).collect())),
             match hopeful.iter().any(|own| own.admitted.p10 != own.admitted.p90) {
-                true => "A range holds 80% of the simulated outcomes; what the files do not show comes on top.".into(),
+                true => "A range holds 80% of the simulated outcomes. It holds less often where jobs come in bursts, or where something is at work that the files do not show.".into(),
                 false => String::new(),
             },
         ];

@@ -41,6 +41,8 @@ pub struct Stake {
     pub spread: f64,
     /// It is not made smaller than its largest job, unless it is so already.
     pub least: usize,
+    /// Its size today, by the resource that it uses most of.
+    pub today: usize,
     /// The size at which its largest job fits.
     widest: usize,
     needs: Vec<Need>,
@@ -224,6 +226,7 @@ impl Stake {
             load: mean(lead) / step as f64,
             spread: (in_use(lead, running, 2.0).sqrt() / step as f64).max(0.5),
             least: widest.min((lead.amount / step) as usize),
+            today: (lead.amount / step) as usize,
             widest,
             needs: own.iter().zip(all()).map(need).collect(),
         }

@@ -37,7 +37,8 @@ impl Response {
     }
 }
 
-/// Gives one step after another to the queue that is worst off, until all are `content` or nothing is left.
+/// Gives one step after another to the queue that is worst off, until all are `content` or nothing is left. Any steps
+/// that are left then go back to the queues that have less than today, again to the worst off first.
 pub fn fairest_sizes(flavor: &Flavor, responses: &[Response], content: f64) -> Vec<usize> {
     let mut sizes = vec![0; flavor.stakes.len()];
     let mut open: Vec<usize> = (0..sizes.len()).collect();
@@ -46,7 +47,8 @@ pub fn fairest_sizes(flavor: &Flavor, responses: &[Response], content: f64) -> V
             stake if sizes[own] < stake.least => f64::INFINITY,
             stake => responses[own].at(sizes[own], stake),
         };
-        let wanting = open.iter().map(|&own| (own, strain(own))).filter(|own| own.1 > content);
+        let strains = open.iter().map(|&own| (own, strain(own)));
+        let wanting = strains.filter(|&(own, strain)| strain > content || sizes[own] < flavor.stakes[own].today);
         let Some((worst, _)) = wanting.max_by(|a, b| a.1.total_cmp(&b.1)) else { return sizes };
         sizes[worst] += 1;
         if !flavor.allows(&sizes) {
