@@ -29,6 +29,8 @@ use std::slice::from_ref;
 
 /// A search judges each split on about this many jobs, in no more replications than the answer is.
 const JOBS_PER_LOOK: f64 = 150_000.0;
+/// With more jobs than this in a replication, fewer replications do, and a close call adds none of today's split.
+const MANY_JOBS: f64 = 30_000.0;
 /// The search leaves each figure at this share of its limit, if it can. It moves no more quota than that takes.
 const HEADROOM: f64 = 0.7;
 
@@ -89,7 +91,9 @@ impl<'a> QuotaStudy<'a> {
 
     /// If it is stopped on the way, the result means nothing.
     pub fn run(&self, runner: &Runner) -> Result<Tuning, Error> {
-        let count = self.request.replications.unwrap_or(self.built.replications.clamp(8, 16)).max(2) as usize;
+        let jobs: f64 = self.built.simulation.model.jobs_by_class().iter().sum();
+        let usual = if jobs > MANY_JOBS { 8 } else { self.built.replications.clamp(8, 16) };
+        let count = self.request.replications.unwrap_or(usual).max(2) as usize;
         let spelled = |point: &[usize]| self.changes(point).into_iter().map(|own| (own.0.to_string(), own.1)).collect();
         let candidates = Candidates { scenario: self.request.scenario, changes: &spelled };
         let (today, mut fresh) = (self.today(), Trials::fresh(&candidates, runner));
@@ -98,7 +102,6 @@ impl<'a> QuotaStudy<'a> {
         let goals = self.goals.guarding_the_rest(fresh.runs(&today))?;
         let mut best = today.clone();
         let mut standing = goals.judge(&mut fresh, &today, &today, count);
-        let jobs: f64 = self.built.simulation.model.jobs_by_class().iter().sum();
         let glance = (JOBS_PER_LOOK / jobs).clamp(2.0, count as f64) as usize;
         let mut splitter = Splitter::new(Trials::for_search(&candidates, runner), &goals, &self.flavors, &today);
         // A close call is searched again, on more replications and for a wider margin.
@@ -111,7 +114,7 @@ impl<'a> QuotaStudy<'a> {
                 break;
             }
         }
-        let seen = fresh.runs(&best).len();
+        let seen = if jobs > MANY_JOBS { count } else { fresh.runs(&best).len() };
         fresh.run(from_ref(&today), seen);
         if standing != Standing::Meets && !goals.is_fairer(fresh.runs(&best), fresh.runs(&today)) {
             best = today.clone();

@@ -20,8 +20,10 @@ const MOST_NAMED: usize = 4;
 impl Split<'_> {
     pub fn page(&self, variants: &[Measured; 2], diff: String, warnings: Vec<Warning>) -> Page {
         let clauses: Vec<String> = self.goals.required().map(|required| required.in_words()).collect();
+        let [before, after] = [0, 1].map(|side| variants[side].runs.len());
+        let fewer = if before < after { format!(" (today's from {before})") } else { String::new() };
         let basis = format!(
-            "{} of {}. Figures are from {}, seed {}; ± is the 95% interval.",
+            "{} of {}. Figures are from {}{fewer}, seed {}; ± is the 95% interval.",
             counted(self.fresh.runner.used(), "simulation"),
             counted(self.tried.max(1), "split"),
             counted(variants[1].runs.len(), "fresh replication"),

@@ -36,7 +36,7 @@ fn number(value: f64) -> Json {
 }
 
 impl Split<'_> {
-    /// Both splits are reported on the same replications.
+    /// Today's split is reported on no more replications than the answer.
     pub fn runs(&self, point: &[usize]) -> &[Replication] {
         self.fresh.first(point, self.fresh.runs(&self.best).len())
     }
