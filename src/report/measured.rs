@@ -54,5 +54,13 @@ pub(super) fn variant_json(variant: &Measured, baseline: &Measured) -> Value {
 }
 
 fn figures(sample: Sample, figure: impl Fn(Metric) -> Estimate) -> Value {
-    sample.listed().into_iter().map(|metric| (metric.name(), figure_json(figure(metric)))).collect()
+    let entry = |metric: Metric| {
+        let mut value = figure_json(figure(metric));
+        // These can be infinite, so they always say whether they are.
+        if metric.is_percentile() || metric == Metric::TimeToReadyMax {
+            value["never"] = (value["never"] == true).into();
+        }
+        (metric.name(), value)
+    };
+    sample.listed().into_iter().map(entry).collect()
 }
