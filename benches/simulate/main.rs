@@ -1,119 +1,134 @@
-//! The speed and memory of whole simulations, in pods placed each second on one thread unless a name says otherwise.
-//! `docs/performance.md` has the figures.
+//! The speed of whole simulations on one thread, each beside what it is compared with. The two take turns three times,
+//! and the best time of each counts. Arguments pick the rows whose names contain them. `docs/performance.md` has the
+//! figures.
 
+mod floor;
 mod models;
+mod packing;
 mod simcore_queue;
 
-use criterion::{Criterion, SamplingMode, Throughput};
-use models::{
-    autoscaled, fair_queues, full_cohort, gangs, instance_types, karpenter, month, placement, pools, queue, queues,
-    services, spot, spread, under,
-};
-use requeue_sim::{Packing, Scenario};
+use models::*;
+use requeue_sim::Scenario;
 use serde_json::{Value, json};
-use std::fmt::Write;
-use std::time::Duration;
+use std::hint::black_box;
+use std::time::Instant;
 
-/// Gives the pods that were placed in a replication.
-fn simulate(scenario: &Scenario, threads: usize) -> f64 {
+/// Does some work, and gives the number of pods that it placed.
+type Work = Box<dyn Fn() -> f64>;
+
+fn on_threads(mut model: Value, threads: usize, replications: u32) -> Work {
+    model["replications"] = replications.into();
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().expect("threads start");
-    let results = pool.install(|| requeue_sim::run(scenario)).expect("the scenario runs");
-    results.metric("baseline", "pods_scheduled").expect("it is a metric").mean
+    let scenario = Scenario::parse(&model.to_string()).expect("the scenario is valid");
+    Box::new(move || {
+        let results = pool.install(|| requeue_sim::run(&scenario)).expect("the scenario runs");
+        results.metric("baseline", "pods_scheduled").expect("it is a metric").mean * f64::from(replications)
+    })
 }
 
-fn parse(model: &Value) -> Scenario {
-    Scenario::parse(&model.to_string()).expect("the scenario is valid")
+fn ours(model: Value) -> Work {
+    on_threads(model, 1, 1)
 }
 
-/// The most memory that this process has had, where Linux tells. Run one benchmark alone to learn its own.
-fn peak_memory() -> String {
-    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap_or("unknown").trim().into()
+fn million_jobs(queue: fn(u64) -> f64) -> Work {
+    Box::new(move || {
+        black_box(queue(1_000_000));
+        1e6
+    })
 }
 
-fn simulations(criterion: &mut Criterion) {
-    let mut group = criterion.benchmark_group("simulate");
-    group.sampling_mode(SamplingMode::Flat);
-    let mut bench = |name: &str, model: fn() -> Value, threads: usize, replications: u64| {
-        let mut prepared = None;
-        group.bench_function(name, |bencher| {
-            let scenario = prepared.get_or_insert_with(|| {
-                let scenario = parse(&model()).set("replications", &replications.to_string()).expect("it is a key");
-                println!(
-                    "\n{name}: {:.0} pods, peak memory so far {}",
-                    simulate(&scenario, threads) * replications as f64,
-                    peak_memory()
-                );
-                scenario
-            });
-            bencher.iter(|| simulate(scenario, threads));
-        });
+fn placement_floor(nodes: usize) -> Work {
+    Box::new(move || floor::placement(nodes, 500_000) as f64)
+}
+
+fn is_wanted(name: &str) -> bool {
+    let words: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with("--")).collect();
+    words.is_empty() || words.iter().any(|word| name.contains(word))
+}
+
+/// For each, its best seconds and its pods.
+fn race<const N: usize>(works: [Work; N]) -> [(f64, f64); N] {
+    let mut best = [(f64::INFINITY, 0.0); N];
+    for (index, work) in works.iter().enumerate().cycle().take(3 * N) {
+        let (began, pods) = (Instant::now(), work());
+        best[index] = (best[index].0.min(began.elapsed().as_secs_f64()), pods);
+    }
+    best
+}
+
+fn compare(name: &str, works: impl Fn() -> [Work; 2]) {
+    if is_wanted(name) {
+        let [own, other] = race(works()).map(|(seconds, pods)| 1e6 * seconds / pods);
+        println!("{name}: {own:.2} µs a pod, against {other:.2}; {:.2} times", own / other);
+    }
+}
+
+fn time(name: &str, work: impl Fn() -> Work) {
+    if is_wanted(name) {
+        println!("{name}: {:.3} s", race([work()])[0].0);
+    }
+}
+
+fn beside_other_programs() {
+    let queue = || ours(queue(2e6, 0.9));
+    compare("the queue, against simcore", || [queue(), million_jobs(simcore_queue::mean_wait)]);
+    compare("the queue, against the floor", || [queue(), million_jobs(floor::queue)]);
+    for (name, nodes, percent) in [("5,000 nodes", 5000, 100), ("5,000 sampled", 5000, 0), ("50,000 nodes", 50_000, 100)] {
+        compare(&format!("{name}, against the floor"), || [ours(placement(nodes, percent, 8)), placement_floor(nodes)]);
+    }
+    compare("MCAD gangs, against the floor", || [ours(gangs(100.0, 100.0)), placement_floor(500)]);
+}
+
+fn beside_the_plain_case() {
+    let row = |name: &str, nodes: usize, model: &dyn Fn() -> Value| {
+        compare(&format!("{name}, against the plain case"), || [ours(model()), ours(placement(nodes, 100, 8))]);
     };
-    bench("queue", || queue(1e6, 0.9), 1, 1);
-    bench("queue, ten times as long", || queue(1e7, 0.9), 1, 1);
-    bench("four queues, one thread", || queue(1e6, 0.9), 1, 4);
-    bench("four queues, two threads", || queue(1e6, 0.9), 2, 4);
-    bench("gangs", || gangs(100.0, 100.0), 1, 1);
-    bench("month", month, 1, 1);
-    bench("a week of 200 services", || services(true), 1, 1);
-    bench("a week of 200 steady services", || services(false), 1, 1);
-    bench("5,000 nodes", || placement(5000, 100, 8), 1, 1);
-    bench("5,000 nodes, sampled", || placement(5000, 0, 8), 1, 1);
-    bench("200 pools", || pools(100), 1, 1);
-    bench("200 pools, sampled", || pools(0), 1, 1);
-    bench("topology spread", || spread(100), 1, 1);
-    bench("topology spread, sampled", || spread(0), 1, 1);
-    bench("100 Kueue queues, sampled", queues, 1, 1);
-    bench("96 Kueue queues, fair sharing", fair_queues, 1, 1);
-    bench("100 Kueue queues, reclaim in a full cohort", full_cohort, 1, 1);
-    bench("Coscheduling", || under("coscheduling"), 1, 1);
-    bench("Volcano", || under("volcano"), 1, 1);
-    bench("KAI", || under("kai"), 1, 1);
-    bench("Cluster Autoscaler", || autoscaled(json!({"clusterAutoscaler": {}})), 1, 1);
-    bench("Karpenter", || autoscaled(karpenter()), 1, 1);
-    bench("Karpenter, 500 instance types", instance_types, 1, 1);
-    bench("spot nodes", spot, 1, 1);
-    bench("50,000 nodes", || placement(50_000, 100, 8), 1, 1);
-    bench("50,000 nodes, sampled", || placement(50_000, 0, 8), 1, 1);
-    bench("10,000 shapes", || placement(5000, 100, 10_000), 1, 1);
-    bench("10,000 shapes, sampled", || placement(5000, 0, 10_000), 1, 1);
-    bench("a backlog of a million", || queue(2e6, 2.0), 1, 1);
-    group.throughput(Throughput::Elements(1_000_000));
-    group.bench_function("queue in simcore", |bencher| bencher.iter(|| simcore_queue::mean_wait(1_000_000)));
+    row("topology spread", 5000, &|| spread(100));
+    row("200 pools", 5000, &|| pools(100));
+    row("10,000 shapes", 5000, &|| placement(5000, 100, 10_000));
+    row("10,000 shapes with a backlog", 5000, &|| overloaded(placement(5000, 100, 10_000)));
+    row("100 Kueue queues", 5000, &queues);
+    row("96 Kueue queues with fair sharing", 2000, &fair_queues);
+    row("100 Kueue queues that reclaim in a full cohort", 2000, &full_cohort);
+    for scheduler in ["coscheduling", "volcano", "kai"] {
+        row(scheduler, 2000, &|| under(scheduler));
+    }
+    row("Cluster Autoscaler", 2000, &|| autoscaled(json!({"clusterAutoscaler": {}})));
+    row("Karpenter", 2000, &|| autoscaled(karpenter()));
+    row("Karpenter with 500 instance types", 2000, &instance_types);
+    row("spot nodes", 2000, &spot);
 }
 
-/// Lists of the size and the kinds of Alibaba's 2023 trace.
-fn packing(criterion: &mut Criterion) {
-    let (mut nodes, mut pods) = (
-        "sn,cpu_milli,memory_mib,gpu,model\n".to_string(),
-        "name,cpu_milli,memory_mib,num_gpu,gpu_milli,gpu_spec\n".to_string(),
-    );
-    for node in 0..1213 {
-        let (cpu, gpus) = [(96_000, 8), (104_000, 2)][node % 2];
-        let _ = writeln!(nodes, "n{node},{cpu},393216,{gpus},G");
+fn growth() {
+    for (scheduler, preempts) in [
+        ("kube", false),
+        ("kube", true),
+        ("coscheduling", false),
+        ("volcano", false),
+        ("kai", false),
+        ("kai", true),
+        ("best-fit", false),
+        ("cubemaster", false),
+    ] {
+        let name = format!("2,000 nodes against 200, under {scheduler}{}", if preempts { " with preemption" } else { "" });
+        compare(&name, || [2000, 200].map(|nodes| ours(of_size(nodes, scheduler, preempts))));
     }
-    for pod in 0..8152 {
-        let (count, each) = [(0, 0), (1, 320), (1, 470), (1, 810), (1, 1000), (1, 1000), (1, 1000), (1, 1000)][pod % 8];
-        let _ = writeln!(pods, "p{pod},{},{},{count},{each},", 3000 + 1000 * (pod % 11), 8192 << (pod % 3));
-    }
-    let folder = tempfile::tempdir().expect("a folder can be made");
-    let [nodes, pods] = [("nodes.csv", nodes), ("pods.csv", pods)].map(|(name, text)| {
-        std::fs::write(folder.path().join(name), text).expect("a file can be written");
-        folder.path().join(name)
-    });
+    compare("a backlog of a million against a tenth", || [2e6, 2e5].map(|jobs| ours(queue(jobs, 2.0))));
+    compare("one thread against two", || [1, 2].map(|threads| on_threads(queue(5e5, 0.9), threads, 8)));
+}
+
+fn whole_tasks() {
+    time("a month of 500 GPU nodes", || ours(month()));
+    time("a week of 200 services", || ours(services(true)));
+    time("a week of 200 steady services", || ours(services(false)));
     for policy in ["best-fit", "fgd"] {
-        let packing = Packing::open(&nodes, &pods).expect("the lists are valid").policy(policy).replications(1);
-        criterion.bench_function(&format!("pack/{policy}"), |bencher| bencher.iter(|| packing.run().expect("it runs")));
+        time(&format!("pack with {policy}"), || Box::new(packing::under(policy)));
     }
 }
 
 fn main() {
-    let brief = Criterion::default()
-        .sample_size(10)
-        .warm_up_time(Duration::from_millis(1))
-        .measurement_time(Duration::from_secs(2));
-    let mut criterion = brief.configure_from_args();
-    simulations(&mut criterion);
-    packing(&mut criterion);
-    criterion.final_summary();
+    beside_other_programs();
+    beside_the_plain_case();
+    growth();
+    whole_tasks();
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-const SHAPES: [(u32, u32); 8] =
+pub const SHAPES: [(u32, u32); 8] =
     [(500, 1), (1000, 2), (1000, 8), (2000, 4), (2000, 16), (4000, 8), (8000, 32), (16_000, 64)];
 
 fn scenario(hours: f64, pools: Value, workloads: Value) -> Value {
@@ -244,5 +244,26 @@ pub fn instance_types() -> Value {
 pub fn spot() -> Value {
     let mut scenario = autoscaled(Value::Null);
     scenario["cluster"]["pools"]["all"]["spot"] = json!({"every": {"exponential": {"mean": "6h"}}});
+    scenario
+}
+
+/// The same pods, but 60% more often, which is more than the nodes can take.
+pub fn overloaded(mut scenario: Value) -> Value {
+    for workload in workloads(&mut scenario) {
+        workload["arrivals"]["perHour"] = workload["arrivals"]["perHour"].as_f64().map(|rate| 1.6 * rate).into();
+    }
+    scenario
+}
+
+/// A day of pods of 8 CPUs at 75% load. If the scheduler `preempts`, half have a higher priority, and the load is 110%.
+pub fn of_size(nodes: usize, scheduler: &str, preempts: bool) -> Value {
+    let one = |half: u32| {
+        let per_hour = 4.0 * nodes as f64 * if preempts { 1.1 } else { 0.75 };
+        let mut workload = workload(json!({"requests": {"cpu": 8, "memory": "8Gi"}}), per_hour);
+        workload["priority"] = (50 * half * u32::from(preempts)).into();
+        (format!("half{half}"), workload)
+    };
+    let mut scenario = scenario(24.0, json!({"all": pool(nodes)}), (0..2).map(one).collect());
+    (scenario["scheduler"], scenario["warmup"]) = (scheduler.into(), "0s".into());
     scenario
 }
