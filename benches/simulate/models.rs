@@ -6,7 +6,7 @@ pub const SHAPES: [(u32, u32); 8] =
     [(500, 1), (1000, 2), (1000, 8), (2000, 4), (2000, 16), (4000, 8), (8000, 32), (16_000, 64)];
 
 fn scenario(hours: f64, pools: Value, workloads: Value) -> Value {
-    json!({"horizon": format!("{hours:.4}h"), "overtime": "0s", "replications": 1, "cluster": {"pools": pools}, "workloads": workloads})
+    json!({"horizon": format!("{hours:.4}h"), "warmup": "0s", "overtime": "0s", "replications": 1, "cluster": {"pools": pools}, "workloads": workloads})
 }
 
 fn pool(nodes: usize) -> Value {
@@ -264,6 +264,6 @@ pub fn of_size(nodes: usize, scheduler: &str, preempts: bool) -> Value {
         (format!("half{half}"), workload)
     };
     let mut scenario = scenario(24.0, json!({"all": pool(nodes)}), (0..2).map(one).collect());
-    (scenario["scheduler"], scenario["warmup"]) = (scheduler.into(), "0s".into());
+    scenario["scheduler"] = scheduler.into();
     scenario
 }
