@@ -36,7 +36,11 @@ pub fn queue(jobs: u64) -> f64 {
                 departures.push(Reverse(time + draws.exponential(MEAN)));
             }
         }
-        if departures.len() < 100 { departures.push(Reverse(now + draws.exponential(MEAN))) } else { line.push_back(now) }
+        if departures.len() < 100 {
+            departures.push(Reverse(now + draws.exponential(MEAN)))
+        } else {
+            line.push_back(now)
+        }
     }
     waited as f64 / MEAN / jobs as f64
 }
@@ -73,13 +77,16 @@ impl Cluster {
 /// Pods of the eight shapes at 75% load, each on the node with the best score. Gives how many were placed.
 pub fn placement(nodes: usize, pods: u64) -> u64 {
     let tournaments = std::array::from_fn(|_| vec![0; 2 * nodes.next_power_of_two()]);
-    let (mut cluster, mut draws, mut departures) = (Cluster { used: vec![(0, 0); nodes], tournaments }, Draws(1), BinaryHeap::new());
+    let (mut cluster, mut draws, mut departures) =
+        (Cluster { used: vec![(0, 0); nodes], tournaments }, Draws(1), BinaryHeap::new());
     (0..nodes).for_each(|node| cluster.rescore(node));
     let mean_cpu = SHAPES.iter().map(|shape| f64::from(shape.0)).sum::<f64>() / 8.0;
     let (gap, mut now, mut placed) = (MEAN * mean_cpu / (0.75 * 64_000.0 * nodes as f64), 0, 0);
     for _ in 0..pods {
         now += draws.exponential(gap);
-        while let Some(&Reverse((_, node, shape))) = departures.peek().filter(|first: &&Reverse<(u64, u32, u8)>| first.0.0 <= now) {
+        while let Some(&Reverse((_, node, shape))) =
+            departures.peek().filter(|first: &&Reverse<(u64, u32, u8)>| first.0.0 <= now)
+        {
             departures.pop();
             let (used, (cpu, memory)) = (&mut cluster.used[node as usize], SHAPES[shape as usize]);
             *used = (used.0 - cpu, used.1 - memory);

@@ -73,7 +73,9 @@ fn beside_other_programs() {
     let queue = || ours(queue(2e6, 0.9));
     compare("the queue, against simcore", || [queue(), million_jobs(simcore_queue::mean_wait)]);
     compare("the queue, against the floor", || [queue(), million_jobs(floor::queue)]);
-    for (name, nodes, percent) in [("5,000 nodes", 5000, 100), ("5,000 sampled", 5000, 0), ("50,000 nodes", 50_000, 100)] {
+    for (name, nodes, percent) in
+        [("5,000 nodes", 5000, 100), ("5,000 sampled", 5000, 0), ("50,000 nodes", 50_000, 100)]
+    {
         compare(&format!("{name}, against the floor"), || [ours(placement(nodes, percent, 8)), placement_floor(nodes)]);
     }
     compare("MCAD gangs, against the floor", || [ours(gangs(100.0, 100.0)), placement_floor(500)]);
@@ -110,7 +112,8 @@ fn growth() {
         ("best-fit", false),
         ("cubemaster", false),
     ] {
-        let name = format!("2,000 nodes against 200, under {scheduler}{}", if preempts { " with preemption" } else { "" });
+        let name =
+            format!("2,000 nodes against 200, under {scheduler}{}", if preempts { " with preemption" } else { "" });
         compare(&name, || [2000, 200].map(|nodes| ours(of_size(nodes, scheduler, preempts))));
     }
     compare("a backlog of a million against a tenth", || [2e6, 2e5].map(|jobs| ours(queue(jobs, 2.0))));

@@ -19,7 +19,8 @@ fn pod(index: usize) -> String {
 pub fn under(policy: &str) -> impl Fn() -> f64 + use<> {
     let folder = tempfile::tempdir().expect("a folder can be made");
     let nodes = format!("sn,cpu_milli,memory_mib,gpu,model\n{}", (0..NODES).map(node).collect::<String>());
-    let pods = format!("name,cpu_milli,memory_mib,num_gpu,gpu_milli,gpu_spec\n{}", (0..PODS).map(pod).collect::<String>());
+    let pods =
+        format!("name,cpu_milli,memory_mib,num_gpu,gpu_milli,gpu_spec\n{}", (0..PODS).map(pod).collect::<String>());
     let [nodes, pods] = [("nodes.csv", nodes), ("pods.csv", pods)].map(|(name, text)| {
         std::fs::write(folder.path().join(name), text).expect("a file can be written");
         folder.path().join(name)

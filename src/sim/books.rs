@@ -189,18 +189,18 @@ impl Books {
     }
 
     #[inline(always)]
-    pub fn see(&mut self, event: Event, world: &World) {
-        match event {
-            Event::Job(job, event) => self.see_job(job, event, world),
-            Event::Pod(pod, event) => self.see_pod(pod, event, world),
+    pub fn see(&mut self, event: &Event, world: &World) {
+        match *event {
+            Event::Job(job, ref event) => self.see_job(job, event, world),
+            Event::Pod(pod, ref event) => self.see_pod(pod, event, world),
             Event::Node(node, event) => self.see_node(node, event, world),
         }
     }
 
     #[inline(always)]
-    fn see_job(&mut self, id: JobId, event: JobEvent, world: &World) {
+    fn see_job(&mut self, id: JobId, event: &JobEvent, world: &World) {
         let (job, now) = (&world.jobs[id], world.now);
-        match event {
+        match *event {
             JobEvent::Submitted => self.submitted(job),
             JobEvent::Entering(next) => self.leave_phase(job, next, now),
             JobEvent::Bound if job.measured && !job.was_bound => self.of(job).wait.add(now - job.submitted),
@@ -236,10 +236,10 @@ impl Books {
     }
 
     #[inline(always)]
-    fn see_pod(&mut self, id: PodId, event: PodEvent, world: &World) {
+    fn see_pod(&mut self, id: PodId, event: &PodEvent, world: &World) {
         let job = || &world.jobs[world.pods[id].job];
         let request = || &world.model.shape(world.pods[id].shape).request;
-        match event {
+        match *event {
             PodEvent::Scheduled => self.count(job(), Sum::PodsScheduled),
             PodEvent::Restarted => self.count(job(), Sum::Restarts),
             PodEvent::OutOfMemory => self.count(job(), Sum::OomKills),

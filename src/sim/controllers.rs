@@ -146,16 +146,16 @@ impl<'s> Controllers<'s> {
     }
 
     #[inline(always)]
-    pub fn show(&mut self, event: Event, world: &World) {
+    pub fn may_view(&self, event: &Event) -> bool {
         match event {
-            Event::Pod(..) if self.see_pods => self.show_to_viewers(event, world),
-            Event::Node(..) => self.show_to_viewers(event, world),
-            _ => {}
+            Event::Job(..) => false,
+            Event::Pod(..) => self.see_pods,
+            Event::Node(..) => true,
         }
     }
 
     #[inline(never)]
-    fn show_to_viewers(&mut self, event: Event, world: &World) {
+    pub fn show(&mut self, &event: &Event, world: &World) {
         let viewers = match event {
             Event::Pod(pod, _) => &self.stacks[world.jobs[world.pods[pod].job].workload as usize].of_pods,
             _ => &self.of_nodes,

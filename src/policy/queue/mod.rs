@@ -123,9 +123,12 @@ impl<'m> PodQueue<'m> {
     /// A plain pod that came while no other waited is placed without joining its lane.
     #[inline(always)]
     fn place_alone(&mut self, cycle: &mut Cycle, pod: PodId, lane: LaneId) {
-        let is_plain = self.decision_time == 0 && self.remedies[lane as usize] == Remedy::FittingNode;
+        let is_plain = self.busy_until <= cycle.world().now && self.remedies[lane as usize] == Remedy::FittingNode;
         match is_plain.then(|| cycle.pick(lane)) {
-            Some(Some(spot)) => cycle.bind(pod, spot),
+            Some(Some(spot)) => {
+                cycle.bind(pod, spot);
+                self.pace(cycle.world().now);
+            }
             tried => {
                 self.lanes.join(pod, lane, cycle.world(), false);
                 if tried.is_some() && self.lanes.next(cycle.world()).is_some() {
@@ -133,6 +136,13 @@ impl<'m> PodQueue<'m> {
                 }
             }
         }
+    }
+
+    /// Books the time of one decision.
+    #[inline(always)]
+    fn pace(&mut self, now: Time) {
+        self.paced_until = self.paced_until.max(now).saturating_add(self.decision_time);
+        self.busy_until = self.paced_until.saturating_sub(self.leeway);
     }
 
     /// Gives true if it has stopped for a preemption to be carried out.
@@ -155,8 +165,7 @@ impl<'m> PodQueue<'m> {
                 continue;
             }
             self.lanes.advance(lane);
-            self.paced_until = self.paced_until.max(cycle.world().now).saturating_add(self.decision_time);
-            self.busy_until = self.paced_until.saturating_sub(self.leeway);
+            self.pace(cycle.world().now);
             if attempt == Attempt::Nominated {
                 return true;
             }

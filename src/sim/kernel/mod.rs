@@ -55,18 +55,23 @@ impl<'s, 'w> Kernel<'s, 'w> {
         }
     }
 
-    /// It is always inlined, so that each caller keeps only the part that its own kind of event needs.
+    /// It is always inlined, so that each caller keeps only the part that its own kind of event needs. The event is
+    /// passed on by reference, as copies of it would cost more than all the rest.
     #[inline(always)]
     pub fn emit(&mut self, event: Event) {
-        self.books.see(event, &self.world);
-        self.controllers.show(event, &self.world);
+        let is_viewed = self.controllers.may_view(&event);
+        self.books.see(&event, &self.world);
+        if is_viewed {
+            self.controllers.show(&event, &self.world);
+        }
         if self.is_watched {
-            self.show_watchers(event);
+            self.show_watchers(&event);
         }
     }
 
     #[cold]
-    fn show_watchers(&mut self, event: Event) {
+    #[inline(never)]
+    fn show_watchers(&mut self, &event: &Event) {
         self.tracer.iter_mut().for_each(|tracer| tracer.see(event, &self.world));
         self.recorder.iter_mut().for_each(|recorder| recorder.see(event, &self.world));
     }
