@@ -217,8 +217,8 @@ fn under_kai_grove_places_a_gang_whole_and_starts_cliques_in_order() {
     };
     let template = format!(
         "{{cliqueStartupType: CliqueStartupTypeInOrder, cliques: [{}, {}]}}",
-        clique("first", 1),
-        clique("second", 3)
+        clique("first", 2),
+        clique("second", 2)
     );
     let set = format!(
         "set: {{manifest: {{kind: PodCliqueSet, spec: {{template: {template}}}}}, startup: {{boot: {{time: 10s}}}}}}"
