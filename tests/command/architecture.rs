@@ -52,7 +52,10 @@ fn folders(parent: &Path) -> Vec<(String, PathBuf)> {
 fn sources(folder: &Path) -> Vec<(PathBuf, String)> {
     let paths = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
     let read = |path: PathBuf| {
-        if path.file_stem().is_some_and(|name| name == "tests" || name.to_string_lossy().split('_').any(|word| word == "story")) {
+        if path
+            .file_stem()
+            .is_some_and(|name| name == "tests" || name.to_string_lossy().split('_').any(|word| word == "story"))
+        {
             return Vec::new();
         } else if path.is_dir() {
             return sources(&path);
@@ -122,11 +125,17 @@ fn neither_the_kernel_nor_the_studies_name_a_product() {
 fn no_two_shared_types_have_one_name() {
     let (mut homes, mut twins) = (std::collections::BTreeMap::new(), Vec::new());
     let shared = folders(&root()).into_iter().filter(|(module, _)| module != "systems" && module != "cli");
-    for (file, code) in shared.flat_map(|(_, folder)| sources(&folder)).filter(|(file, _)| !file.ends_with("doc/format.rs")) {
+    for (file, code) in
+        shared.flat_map(|(_, folder)| sources(&folder)).filter(|(file, _)| !file.ends_with("doc/format.rs"))
+    {
         for line in code.lines() {
-            let rest = ["pub struct ", "pub enum ", "pub trait ", "pub type "].iter().find_map(|start| line.strip_prefix(start));
+            let rest = ["pub struct ", "pub enum ", "pub trait ", "pub type "]
+                .iter()
+                .find_map(|start| line.strip_prefix(start));
             let Some(name) = rest.and_then(|rest| rest.split(|c: char| !c.is_alphanumeric()).next()) else { continue };
-            twins.extend(homes.insert(name.to_string(), file.clone()).map(|other| format!("{name}: {other:?}, {file:?}")));
+            twins.extend(
+                homes.insert(name.to_string(), file.clone()).map(|other| format!("{name}: {other:?}, {file:?}")),
+            );
         }
     }
     assert!(twins.is_empty(), "{twins:#?}");

@@ -1,12 +1,12 @@
 //! The AppWrapper v1beta2 controller (project-codeflare/appwrapper at b47a99e). It has no queue: it resets a job in
 //! place, and under Kueue keeps the quota meanwhile.
 
-mod knobs;
 mod components;
+mod knobs;
 mod settings;
 mod watcher;
 
-use crate::api::{FileKey, Kindless, ControllerEntry, System, Context, Controller, ControllerSetup, Deadline, Watches};
+use crate::api::{Context, Controller, ControllerEntry, ControllerSetup, Deadline, FileKey, Kindless, System, Watches};
 use crate::base::random::Key;
 use crate::base::time;
 use crate::doc::format::Flag;
@@ -16,20 +16,28 @@ use settings::Settings;
 
 pub const SYSTEM: System = System {
     controller: ControllerEntry::with_section(read),
-    workloads: &[WorkloadKind::new("AppWrapper", components::pod_sets).named_in("workload.codeflare.dev/appwrapper").when(components::is_v1beta2)],
+    workloads: &[WorkloadKind::new("AppWrapper", components::pod_sets)
+        .named_in("workload.codeflare.dev/appwrapper")
+        .when(components::is_v1beta2)],
     files: &[FileKey::new("config", &["AppWrapperConfig"]).known_by(&FILE)],
-    knobs: knobs::KNOBS, ..System::named("appwrapper")
+    knobs: knobs::KNOBS,
+    ..System::named("appwrapper")
 };
 
-const FILE: Kindless = Kindless { likely_words: &["appwrapper"], ..Kindless::new(|object| Kindless::has_section(object, &["appwrapper"])) };
+const FILE: Kindless = Kindless {
+    likely_words: &["appwrapper"],
+    ..Kindless::new(|object| Kindless::has_section(object, &["appwrapper"]))
+};
 const GPU_HEALTH: &str = "autopilot.ibm.com/gpuhealth";
 
 /// By workload.
 struct Wrappers(Vec<Option<Settings>>);
 
 fn read(context: &mut Context) -> Option<Box<dyn ControllerSetup>> {
-    let wrappers =
-        context.workloads.iter().map(|source| source.object(&["AppWrapper"]).filter(|object| components::is_v1beta2(object)));
+    let wrappers = context
+        .workloads
+        .iter()
+        .map(|source| source.object(&["AppWrapper"]).filter(|object| components::is_v1beta2(object)));
     let objects: Vec<_> = wrappers.collect();
     let field = context.section("appwrapper", objects.iter().any(Option::is_some), &["config"])?;
     context.warn_if_idle(&field, &objects, "a manifest with an AppWrapper v1beta2");
@@ -98,8 +106,14 @@ impl ControllerSetup for Wrappers {
             ("failureGracePeriodDuration", settings.failure_grace, calm, Watches::Failure, ""),
             ("next look", 0, calm, Watches::Recovery, "if its replacement is not Running by then, "),
         ];
-        all.map(|(key, after, late, watches, when)| Deadline { key, after, late, watches, then: format!("{when}{then}") })
-            .into()
+        all.map(|(key, after, late, watches, when)| Deadline {
+            key,
+            after,
+            late,
+            watches,
+            then: format!("{when}{then}"),
+        })
+        .into()
     }
 
     fn describe(&self, _: &Model, workload: Option<usize>) -> Vec<String> {
@@ -123,8 +137,8 @@ impl ControllerSetup for Wrappers {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::systems::tests::Rig;
     use crate::base::time::SECOND;
+    use crate::systems::tests::Rig;
 
     #[test]
     fn a_job_that_is_not_running_after_the_warm_up_is_reset_up_to_its_limit() {

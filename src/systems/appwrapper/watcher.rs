@@ -2,10 +2,10 @@
 //! worked out whenever the job changes.
 
 use super::settings::Settings;
+use crate::api::{Cause, Controller, Loss, News, Order, Orders};
 use crate::base::slab::SideTable;
 use crate::base::time::{MINUTE, NEVER, SECOND, Time, next_tick};
 use crate::cluster::{JobId, NONE, World};
-use crate::api::{Cause, Controller, Loss, News, Order, Orders};
 use crate::model::Owner;
 
 /// The time between looks at a job that is not yet healthy, and at one that is.

@@ -3,7 +3,10 @@
 mod knobs;
 mod packing;
 
-use crate::api::{Context, Controller, ControllerEntry, ControllerSetup, Event, Interests, NodeEvent, NodeOrder, Orders, System, Trial};
+use crate::api::{
+    Context, Controller, ControllerEntry, ControllerSetup, Event, Interests, NodeEvent, NodeOrder, Orders, System,
+    Trial,
+};
 use crate::base::random::Key;
 use crate::base::time::{SECOND, Time, next_tick};
 use crate::cluster::{Presence, World};
@@ -11,7 +14,8 @@ use crate::model::{Model, NodeId};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeSet;
 
-pub const SYSTEM: System = System { controller: ControllerEntry::implied(read), knobs: knobs::KNOBS, ..System::named("autoscaler") };
+pub const SYSTEM: System =
+    System { controller: ControllerEntry::implied(read), knobs: knobs::KNOBS, ..System::named("autoscaler") };
 
 /// How often it looks for pods that fit nowhere.
 const SCAN: Time = 10 * SECOND;
@@ -20,7 +24,8 @@ const IDLE: &str = "removed by the autoscaler";
 struct Autoscaling;
 
 fn read(context: &mut Context) -> Option<Box<dyn ControllerSetup>> {
-    (context.model.pools.iter().any(|pool| pool.autoscale.is_some()) && !context.names_autoscaler()).then(|| Box::new(Autoscaling) as _)
+    (context.model.pools.iter().any(|pool| pool.autoscale.is_some()) && !context.names_autoscaler())
+        .then(|| Box::new(Autoscaling) as _)
 }
 
 impl ControllerSetup for Autoscaling {
@@ -37,7 +42,10 @@ impl ControllerSetup for Autoscaling {
     }
 
     fn start<'a>(&'a self, model: &'a Model, _: Key) -> Option<Box<dyn Controller + 'a>> {
-        Some(Box::new(Autoscaler { sizes: model.pools.iter().map(|pool| pool.count).collect(), ..Autoscaler::default() }))
+        Some(Box::new(Autoscaler {
+            sizes: model.pools.iter().map(|pool| pool.count).collect(),
+            ..Autoscaler::default()
+        }))
     }
 }
 
@@ -102,7 +110,11 @@ impl Controller for Autoscaler {
     fn see(&mut self, event: Event, world: &World, orders: &mut Orders) {
         match event {
             Event::Node(node, NodeEvent::Emptied) => self.plan_retirement(node, world, orders),
-            Event::Node(node, NodeEvent::Requested) if world.model.pools[world.nodes.spec(node).pool].autoscale.is_some() => self.scanned += 1,
+            Event::Node(node, NodeEvent::Requested)
+                if world.model.pools[world.nodes.spec(node).pool].autoscale.is_some() =>
+            {
+                self.scanned += 1
+            }
             Event::Node(node, NodeEvent::Removed { joined: true, reason, .. }) if reason != IDLE => {
                 self.sizes[world.nodes.spec(node).pool] -= 1;
                 if let Some(due) = self.idle_at.remove(&node) {
@@ -114,7 +126,10 @@ impl Controller for Autoscaler {
                 let pool = world.nodes.spec(node).pool;
                 self.sizes[pool] += 1;
                 for &other in &world.model.pools[pool].nodes {
-                    if world.nodes.state(other).is_present() && world.is_empty(other) && !self.idle_at.contains_key(&other) {
+                    if world.nodes.state(other).is_present()
+                        && world.is_empty(other)
+                        && !self.idle_at.contains_key(&other)
+                    {
                         self.plan_retirement(other, world, orders);
                     }
                 }
@@ -153,9 +168,9 @@ impl Controller for Autoscaler {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::systems::tests::Rig;
     use crate::base::dist::Dist;
     use crate::model::Autoscale;
+    use crate::systems::tests::Rig;
 
     #[test]
     fn a_node_is_added_for_pods_that_fit_nowhere_and_removed_once_it_is_idle() {
@@ -166,7 +181,8 @@ mod tests {
             let mut rig = Rig::with_pods(pods);
             rig.0.nodes[1].spare = true;
             rig.0.pools[0].count = 1;
-            rig.0.pools[0].autoscale = Some(Autoscale { min: 1, max: 2, provision: Dist::Fixed(120 * SECOND), idle: 600 * SECOND });
+            rig.0.pools[0].autoscale =
+                Some(Autoscale { min: 1, max: 2, provision: Dist::Fixed(120 * SECOND), idle: 600 * SECOND });
             assert_eq!(rig.story(Autoscaling), story);
         }
     }

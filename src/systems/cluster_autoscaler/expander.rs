@@ -38,7 +38,10 @@ impl Priorities {
             };
             for pattern in patterns.items() {
                 let Ok(regex) = regex_lite::Regex::new(&pattern.text()) else {
-                    pattern.invalid(format!("{} is no regular expression; write one such as .*spot.*", quoted(&pattern.text())));
+                    pattern.invalid(format!(
+                        "{} is no regular expression; write one such as .*spot.*",
+                        quoted(&pattern.text())
+                    ));
                     continue;
                 };
                 let matched = of_pools.iter_mut().zip(&model.pools).filter(|(_, pool)| regex.is_match(&pool.name));
@@ -70,20 +73,30 @@ impl Expander {
     /// The lowest is best.
     fn score(self, option: &Expansion, priorities: &Priorities, world: &World) -> f64 {
         let (size, nodes) = (world.nodes.allocatable(option.sample), option.nodes.len() as f64);
-        let idle = |kind: usize| if size[kind] > 0 { 1.0 - option.load[kind] as f64 / (nodes * size[kind] as f64) } else { 0.0 };
+        let idle = |kind: usize| {
+            if size[kind] > 0 { 1.0 - option.load[kind] as f64 / (nodes * size[kind] as f64) } else { 0.0 }
+        };
         match self {
             Self::Random => 0.0,
             Self::LeastWaste => idle(CPU) + idle(MEMORY),
             Self::MostPods => -(option.pods as f64),
             Self::LeastNodes => nodes,
-            Self::Priority => priorities.0.get(option.pool).copied().flatten().map_or(f64::MAX, |priority| -priority as f64),
+            Self::Priority => {
+                priorities.0.get(option.pool).copied().flatten().map_or(f64::MAX, |priority| -priority as f64)
+            }
             Self::Price => price_score(option, size, world),
         }
     }
 }
 
 /// Each expander keeps its best options, and chance breaks the last tie.
-pub fn choose(mut options: Vec<Expansion>, expanders: &[Expander], priorities: &Priorities, world: &World, key: Key) -> Option<Expansion> {
+pub fn choose(
+    mut options: Vec<Expansion>,
+    expanders: &[Expander],
+    priorities: &Priorities,
+    world: &World,
+    key: Key,
+) -> Option<Expansion> {
     for expander in expanders {
         let score = |option: &Expansion| expander.score(option, priorities, world);
         let best = options.iter().map(score).fold(f64::INFINITY, f64::min);

@@ -93,7 +93,8 @@ fn arguments<'a>(deployment: &Field<'a>) -> Vec<Argument<'a>> {
     }
     let argument = |(place, (word, field)): (usize, &(String, Field<'a>))| {
         let flag = word.strip_prefix('-')?.trim_start_matches('-');
-        let following = words.get(place + 1).map(|next| &*next.0).filter(|next| !next.starts_with("--") && *next != "\\");
+        let following =
+            words.get(place + 1).map(|next| &*next.0).filter(|next| !next.starts_with("--") && *next != "\\");
         let (name, value) = flag.split_once('=').unwrap_or((flag, following.unwrap_or("true")));
         Some(Argument { name: name.into(), value: value.trim_matches(['"', '\'']).into(), field: field.clone() })
     };
@@ -106,7 +107,11 @@ impl<'a> Sources<'a> {
         if deployments.len() != 1 && section.get("deployment").exists() {
             section.get("deployment").invalid("should hold one Deployment whose image is cluster-autoscaler");
         }
-        Self { section: section.clone(), arguments: deployments.first().map(arguments).unwrap_or_default(), known: RefCell::default() }
+        Self {
+            section: section.clone(),
+            arguments: deployments.first().map(arguments).unwrap_or_default(),
+            known: RefCell::default(),
+        }
     }
 
     /// Its key in the scenario: under `flags` if there is such a map, unless it is written beside that.
@@ -121,7 +126,9 @@ impl<'a> Sources<'a> {
 
     /// Where a flag is given, for a message.
     pub fn place(&self, name: &'static str) -> Field<'a> {
-        self.argument(name).filter(|_| !self.key(name).exists()).map_or_else(|| self.key(name), |argument| argument.field.clone())
+        self.argument(name)
+            .filter(|_| !self.key(name).exists())
+            .map_or_else(|| self.key(name), |argument| argument.field.clone())
     }
 
     fn get<F: ScalarFormat>(&self, name: &'static str, format: F, default: F::Value) -> F::Value {
@@ -135,7 +142,13 @@ impl<'a> Sources<'a> {
 
     fn expanders(&self) -> Vec<Expander> {
         let parse = |word: &str| {
-            let refusal = || format!("{} is no expander that is simulated; {}", quoted(word), suggest(word, Expander::VARIANTS.iter().copied()));
+            let refusal = || {
+                format!(
+                    "{} is no expander that is simulated; {}",
+                    quoted(word),
+                    suggest(word, Expander::VARIANTS.iter().copied())
+                )
+            };
             word.parse().map_err(|_| self.place("expander").invalid(refusal())).ok()
         };
         self.get("expander", Text, "least-waste".into()).split(',').map(str::trim).filter_map(parse).collect()
@@ -146,13 +159,19 @@ impl<'a> Sources<'a> {
         let time = |name, default| self.get(name, Duration, default);
         let flag = |name, default| self.get(name, Flag, default);
         // The older flag counts only where the newer one is not given.
-        let bulk = if self.place("max-empty-bulk-delete").exists() { self.get("max-empty-bulk-delete", POSITIVE, 10) } else { 10 };
+        let bulk = if self.place("max-empty-bulk-delete").exists() {
+            self.get("max-empty-bulk-delete", POSITIVE, 10)
+        } else {
+            10
+        };
         let flags = Flags {
             scan_interval: time("scan-interval", 10 * SECOND),
             priority_cutoff: self.get("expendable-pods-priority-cutoff", INT32, -10),
             new_pod_delay: time("new-pod-scale-up-delay", 0),
             max_nodes: Some(self.get("max-nodes-total", COUNT, 0) as u32).filter(|&most| most > 0),
-            max_nodes_per_scale_up: Some(self.get("max-nodes-per-scaleup", COUNT, 1000) as usize).filter(|&most| most > 0).unwrap_or(usize::MAX),
+            max_nodes_per_scale_up: Some(self.get("max-nodes-per-scaleup", COUNT, 1000) as usize)
+                .filter(|&most| most > 0)
+                .unwrap_or(usize::MAX),
             max_provision_time: time("max-node-provision-time", 15 * MINUTE),
             balances_groups: flag("balance-similar-node-groups", false),
             expanders: self.expanders(),

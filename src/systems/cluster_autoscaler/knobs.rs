@@ -3,7 +3,10 @@
 use crate::api::{Knob, Searched};
 
 const fn of_cluster(suffix: &'static str, label: &'static str, usual: &'static str) -> Knob {
-    Knob { searched: Searched::IfItMatters, ..Knob::new(suffix, label, usual).equal_because("hardly any node is removed") }
+    Knob {
+        searched: Searched::IfItMatters,
+        ..Knob::new(suffix, label, usual).equal_because("hardly any node is removed")
+    }
 }
 
 pub const KNOBS: &[Knob] = &[

@@ -31,9 +31,12 @@ fn read(context: &mut Context) -> Option<Box<dyn ControllerSetup>> {
     // The ConfigMap may come along with other objects, and its map may be written in its place.
     let holders = [priorities.clone(), section.get("deployment"), context.cluster.get("objects")];
     let config_map = holders.iter().find_map(|holder| holder.objects(|kind| kind == Some("PriorityExpander")).pop());
-    let written = config_map.map(|object| object.get("priorities")).or_else(|| priorities.objects(|kind| kind.is_none()).pop());
+    let written =
+        config_map.map(|object| object.get("priorities")).or_else(|| priorities.objects(|kind| kind.is_none()).pop());
     if written.is_none() && priorities.exists() {
-        priorities.invalid("should hold the ConfigMap cluster-autoscaler-priority-expander, or a map such as {10: ['.*spot']}");
+        priorities.invalid(
+            "should hold the ConfigMap cluster-autoscaler-priority-expander, or a map such as {10: ['.*spot']}",
+        );
     }
     let flags = sources.read(written.map_or_else(Priorities::default, |map| Priorities::read(&map, context.model)));
     traps::warn(context, &section, &sources, &flags);
@@ -71,6 +74,10 @@ impl ControllerSetup for Flags {
             time::format(self.unneeded_time),
             time::format(self.delay_after_add)
         );
-        if workload.is_some() { Vec::new() } else { vec![up, if self.scales_down { down } else { "It removes no node.".into() }] }
+        if workload.is_some() {
+            Vec::new()
+        } else {
+            vec![up, if self.scales_down { down } else { "It removes no node.".into() }]
+        }
     }
 }

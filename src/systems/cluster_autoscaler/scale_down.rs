@@ -31,7 +31,8 @@ pub fn pin(pod: &PodSpec, flags: &Flags) -> Option<&'static str> {
         Ownership::None => Some("they have no controller"),
         Ownership::Custom if flags.skips_custom_controllers => Some("their controller is none of Kubernetes' own"),
         _ if traits.is_safe == Some(false) => Some("they are marked safe-to-evict: \"false\""),
-        _ => (traits.has_local_storage && flags.skips_local_storage).then_some("they have a hostPath, or an emptyDir on disk"),
+        _ => (traits.has_local_storage && flags.skips_local_storage)
+            .then_some("they have a hostPath, or an emptyDir on disk"),
     }
 }
 
@@ -43,8 +44,14 @@ impl Scanner<'_> {
         let (size, used) = (amounts(size), amounts(used));
         let daemons = self.flags.ignores_daemons.then(|| nodes.resident_load(node));
         let ignored = daemons.map_or([0; 3], |load| [catalog.gpus_in(&load), load[CPU], load[MEMORY]]);
-        let is_within = |kind: usize, share: f64| (used[kind] - ignored[kind]) as f64 <= share * (size[kind] - ignored[kind]) as f64;
-        if size[0] > 0 { is_within(0, self.flags.gpu_threshold) } else { is_within(1, self.flags.threshold) && is_within(2, self.flags.threshold) }
+        let is_within = |kind: usize, share: f64| {
+            (used[kind] - ignored[kind]) as f64 <= share * (size[kind] - ignored[kind]) as f64
+        };
+        if size[0] > 0 {
+            is_within(0, self.flags.gpu_threshold)
+        } else {
+            is_within(1, self.flags.threshold) && is_within(2, self.flags.threshold)
+        }
     }
 
     /// The pods that would have to move from a node: its own, and those that this scan has sent there.
@@ -58,7 +65,8 @@ impl Scanner<'_> {
     }
 
     fn is_empty(&self, node: NodeId) -> bool {
-        !self.hosts.contains(node) && self.fleet.machines[node].tenants.iter().all(|tenant| self.is_expendable[tenant.shape as usize])
+        !self.hosts.contains(node)
+            && self.fleet.machines[node].tenants.iter().all(|tenant| self.is_expendable[tenant.shape as usize])
     }
 
     /// Whether a pod pins a node, and whether that ends with nothing but time.
@@ -70,7 +78,8 @@ impl Scanner<'_> {
                 && shape.spec.namespace.as_deref() == Some("kube-system")
                 && shape.budgets.is_empty()
                 && world.now < world.pods[tenant.pod].launched + SYSTEM_POD_GRACE;
-            (is_young_system_pod || pin(&shape.spec, self.flags).is_some() || budgeted.is_kept(tenant, world)).then_some(is_young_system_pod)
+            (is_young_system_pod || pin(&shape.spec, self.flags).is_some() || budgeted.is_kept(tenant, world))
+                .then_some(is_young_system_pod)
         })
     }
 
@@ -79,7 +88,9 @@ impl Scanner<'_> {
         let (start, guests, was_target) = (self.fleet.rooms.bookmark(trial), self.guests.len(), targets.contains(node));
         targets.put(node, false);
         self.fleet.imagine_gone(node, trial, |shape| self.is_expendable[shape as usize]);
-        let fits = lots.iter().all(|lot| self.fleet.rooms.fill(lot.shape, lot.pods, targets, trial, |host| self.guests.push((host, lot.shape))) == 0);
+        let fits = lots.iter().all(|lot| {
+            self.fleet.rooms.fill(lot.shape, lot.pods, targets, trial, |host| self.guests.push((host, lot.shape))) == 0
+        });
         if fits {
             self.guests[guests..].iter().for_each(|guest| self.hosts.put(guest.0, true));
         } else {
@@ -97,7 +108,8 @@ impl Scanner<'_> {
             self.fleet.stock.size(pool) > world.model.pools[pool].least()
         };
         let underused = self.members.iter().filter(|&node| self.is_underused(node, world));
-        let mut nodes: Vec<NodeId> = underused.filter(|&node| is_above_least(node) && !self.fleet.is_leaving(node)).collect();
+        let mut nodes: Vec<NodeId> =
+            underused.filter(|&node| is_above_least(node) && !self.fleet.is_leaving(node)).collect();
         nodes.sort_by_cached_key(|&node| (!self.is_empty(node), self.records[node].unneeded_since.is_none()));
         nodes
     }
@@ -131,7 +143,8 @@ impl Scanner<'_> {
             self.records[node].unneeded_since = Some(since);
             self.unneeded.push(node);
         }
-        let stale = self.unremovable.iter().map(|&node| &self.records[node]).filter(|record| record.failed_at != self.changes);
+        let stale =
+            self.unremovable.iter().map(|&node| &self.records[node]).filter(|record| record.failed_at != self.changes);
         self.wake_at = stale.map(|record| record.recheck_at).fold(self.wake_at, Time::min);
     }
 
@@ -141,14 +154,20 @@ impl Scanner<'_> {
         for &node in &self.unneeded {
             let (pool, fleet) = (world.nodes.spec(node).pool, &self.fleet);
             let patience = if world.nodes.state(node).unreachable { flags.unready_time } else { flags.unneeded_time };
-            let ripe = self.records[node].unneeded_since.unwrap_or(0).saturating_add(patience).saturating_add(1).max(self.paused_until(pool));
+            let ripe = self.records[node]
+                .unneeded_since
+                .unwrap_or(0)
+                .saturating_add(patience)
+                .saturating_add(1)
+                .max(self.paused_until(pool));
             if ripe > world.now {
                 self.wake_at = self.wake_at.min(ripe);
                 continue;
             }
             let has_pods = |node: NodeId| fleet.lots_on(node).any(|lot| !self.is_expendable[lot.shape as usize]);
             let leaving = || fleet.leaving.iter().copied();
-            let staying = fleet.stock.size(pool) - leaving().filter(|&other| world.nodes.spec(other).pool == pool).count() as u32;
+            let staying =
+                fleet.stock.size(pool) - leaving().filter(|&other| world.nodes.spec(other).pool == pool).count() as u32;
             if fleet.leaving.len() < flags.max_removals
                 && staying > world.model.pools[pool].least()
                 && (!has_pods(node) || leaving().filter(|&other| has_pods(other)).count() < flags.max_drains)

@@ -57,7 +57,11 @@ impl Scanner<'_> {
 
     fn drop_young_pods(&mut self, lots: &mut Vec<Lot>, world: &World) {
         for lot in lots.iter_mut().filter(|_| self.flags.new_pod_delay > 0) {
-            let ripe = self.fleet.waiting.newest_first(lot.shape, world).map(|created| created.saturating_add(self.flags.new_pod_delay));
+            let ripe = self
+                .fleet
+                .waiting
+                .newest_first(lot.shape, world)
+                .map(|created| created.saturating_add(self.flags.new_pod_delay));
             for time in ripe.take_while(|&time| time > world.now) {
                 lot.pods = lot.pods.saturating_sub(1);
                 self.wake_at = self.wake_at.min(time);
@@ -74,9 +78,14 @@ impl Scanner<'_> {
             let waiting = &mut self.fleet.waiting;
             let first = waiting.oldest(lot.shape, world).unwrap_or(0);
             let has_seated = self.seated.contains(&lot.shape) && self.flags.new_pod_delay == 0;
-            let created = has_seated.then(|| waiting.newest_first(lot.shape, world).nth(lot.pods - 1)).flatten().unwrap_or(first);
+            let created =
+                has_seated.then(|| waiting.newest_first(lot.shape, world).nth(lot.pods - 1)).flatten().unwrap_or(first);
             oldest = oldest.min(created);
-            oldest_with_gpus = if world.model.shape(lot.shape).gpus() > 0.0 { oldest_with_gpus.min(created) } else { oldest_with_gpus };
+            oldest_with_gpus = if world.model.shape(lot.shape).gpus() > 0.0 {
+                oldest_with_gpus.min(created)
+            } else {
+                oldest_with_gpus
+            };
         }
         (oldest + SETTLING).max(oldest_with_gpus.checked_add(GPU_SETTLING).unwrap_or(0))
     }
@@ -85,12 +94,22 @@ impl Scanner<'_> {
     fn estimate(&mut self, pool: usize, most: usize, lots: &[Lot], trial: &mut Trial) -> Option<Expansion> {
         let world = trial.world();
         let (model, most) = (world.model, most.min(self.fleet.stock.headroom(pool, world.model) as usize));
-        let mut lots: Vec<Lot> = lots.iter().copied().filter(|lot| most > 0 && self.offerings_for(pool, lot.shape, world).next().is_some()).collect();
+        let mut lots: Vec<Lot> = lots
+            .iter()
+            .copied()
+            .filter(|lot| most > 0 && self.offerings_for(pool, lot.shape, world).next().is_some())
+            .collect();
         let sample = self.fleet.stock.offerings[self.offerings_for(pool, lots.first()?.shape, world).next()?].sample;
         let size = *world.nodes.allocatable(sample);
-        let bulk = |lot: &Lot| [CPU, MEMORY].iter().map(|&kind| model.shape(lot.shape).request[kind] as f64 / size[kind].max(1) as f64).sum::<f64>();
+        let bulk = |lot: &Lot| {
+            [CPU, MEMORY]
+                .iter()
+                .map(|&kind| model.shape(lot.shape).request[kind] as f64 / size[kind].max(1) as f64)
+                .sum::<f64>()
+        };
         lots.sort_by(|a, b| bulk(b).total_cmp(&bulk(a)));
-        let mut option = Expansion { pool, sample, nodes: Vec::new(), pods: 0, load: Resources::default(), shapes: Vec::new() };
+        let mut option =
+            Expansion { pool, sample, nodes: Vec::new(), pods: 0, load: Resources::default(), shapes: Vec::new() };
         let (start, mut opened) = (self.fleet.rooms.bookmark(trial), NodeSet::default());
         for lot in lots {
             let mut left = self.fleet.rooms.fill(lot.shape, lot.pods, &opened, trial, |_| {});
@@ -113,14 +132,20 @@ impl Scanner<'_> {
     /// Those of a pool's offerings, which are its zones, that can take a pod.
     fn offerings_for(&self, pool: usize, shape: ShapeId, world: &World) -> impl Iterator<Item = OfferingId> {
         let (shape, empty) = (world.model.shape(shape), Resources::default());
-        self.offerings_of[pool].iter().copied().filter(move |&id| self.fleet.stock.offerings[id].room_for(shape, &empty, world) > 0)
+        self.offerings_of[pool]
+            .iter()
+            .copied()
+            .filter(move |&id| self.fleet.stock.offerings[id].room_for(shape, &empty, world) > 0)
     }
 
     /// Puts a pod on a new node, in the emptiest zone that admits it.
     fn open_node(&mut self, option: &mut Expansion, shape: ShapeId, trial: &mut Trial) -> Option<NodeId> {
         let mut zones: Vec<OfferingId> = self.offerings_for(option.pool, shape, trial.world()).collect();
         if zones.len() > 1 {
-            let size = |id: OfferingId| self.fleet.stock.offerings[id].bought as usize + option.nodes.iter().filter(|&&other| other == id).count();
+            let size = |id: OfferingId| {
+                self.fleet.stock.offerings[id].bought as usize
+                    + option.nodes.iter().filter(|&&other| other == id).count()
+            };
             zones.sort_by_cached_key(|&id| size(id));
         }
         zones.into_iter().find_map(|id| {
@@ -146,10 +171,14 @@ impl Scanner<'_> {
                 && chosen.shapes.iter().all(|&shape| world.nodes.reach(world.model.shape(shape)).has(offering.sample))
                 && are_similar(world.nodes.spec(offering.sample), world.nodes.spec(chosen.sample))
         };
-        let peers: Vec<OfferingId> = (0..stock.offerings.len()).filter(|_| self.flags.balances_groups).filter(is_peer).collect();
+        let peers: Vec<OfferingId> =
+            (0..stock.offerings.len()).filter(|_| self.flags.balances_groups).filter(is_peer).collect();
         for &own in &chosen.nodes {
             let (stock, model) = (&self.fleet.stock, trial.world().model);
-            let open = [own].into_iter().chain(peers.iter().copied()).filter(|&id| stock.headroom(stock.offerings[id].pool, model) > 0);
+            let open = [own]
+                .into_iter()
+                .chain(peers.iter().copied())
+                .filter(|&id| stock.headroom(stock.offerings[id].pool, model) > 0);
             let Some(id) = open.min_by_key(|&id| stock.size(stock.offerings[id].pool)) else { return };
             let pool = stock.offerings[id].pool;
             if self.fleet.stock.buy(id, trial, orders).is_some() {

@@ -48,7 +48,9 @@ impl<'a> Scanner<'a> {
         let is_expendable = |shape: &Shape| shape.spec.priority < flags.priority_cutoff;
         let may_pin = |shape: &Shape| {
             let is_guarded = !shape.budgets.is_empty() || shape.spec.namespace.as_deref() == Some("kube-system");
-            !is_expendable(shape) && shape.spec.evictability.is_safe != Some(true) && (is_guarded || pin(&shape.spec, flags).is_some())
+            !is_expendable(shape)
+                && shape.spec.evictability.is_safe != Some(true)
+                && (is_guarded || pin(&shape.spec, flags).is_some())
         };
         Self {
             flags,
@@ -103,9 +105,11 @@ impl<'a> Scanner<'a> {
     /// Running pods below the cutoff count for nothing.
     fn imagine_expendables_gone(&mut self, trial: &mut Trial) {
         let nodes = &trial.world().nodes;
-        let staying: Vec<NodeId> = nodes.ids().filter(|&node| nodes.state(node).is_present() && !self.fleet.is_leaving(node)).collect();
+        let staying: Vec<NodeId> =
+            nodes.ids().filter(|&node| nodes.state(node).is_present() && !self.fleet.is_leaving(node)).collect();
         for node in staying {
-            let tenants = self.fleet.machines[node].tenants.iter().filter(|tenant| self.is_expendable[tenant.shape as usize]);
+            let tenants =
+                self.fleet.machines[node].tenants.iter().filter(|tenant| self.is_expendable[tenant.shape as usize]);
             if tenants.inspect(|tenant| trial.evict(tenant.pod)).count() > 0 {
                 self.fleet.rooms.reopen(node, &trial.world().nodes);
             }
@@ -119,7 +123,8 @@ impl<'a> Scanner<'a> {
             if self.is_expendable[lot.shape as usize] {
                 return false;
             }
-            let left = self.fleet.rooms.fill(lot.shape, lot.pods, open, trial, |host| self.guests.push((host, lot.shape)));
+            let left =
+                self.fleet.rooms.fill(lot.shape, lot.pods, open, trial, |host| self.guests.push((host, lot.shape)));
             let left = self.fleet.rooms.fill(lot.shape, left, coming, trial, |_| {});
             self.seated.extend((left < lot.pods).then_some(lot.shape));
             lot.pods = left;

@@ -17,7 +17,11 @@ fn an_empty_node_goes_when_the_flags_say() {
         ("scan-interval: 1m", "180 +a-0, 1440 -a-0, 1445 -a-0"),
         ("scale-down-enabled: false", "130 +a-0"),
     ] {
-        assert_eq!(cloud(&[pool("a", 8, 1.0)], flags, &[deployment("job", 1, 6, "", "runtime: 10m")]).nodes(), nodes, "{flags}");
+        assert_eq!(
+            cloud(&[pool("a", 8, 1.0)], flags, &[deployment("job", 1, 6, "", "runtime: 10m")]).nodes(),
+            nodes,
+            "{flags}"
+        );
     }
 }
 
@@ -46,14 +50,16 @@ fn similar_groups_grow_alike_if_they_are_balanced() {
 
 /// A job fills the fixed node for 1,000 s, so a small service gets a node of its own.
 fn lodger(pod: &str, flags: &str) -> Cloud {
-    let workloads = [deployment("job", 1, 8, "", "runtime: 1000s"), deployment("web", 1, 2, pod, "arrivals: {at: [5s]}")];
+    let workloads =
+        [deployment("job", 1, 8, "", "runtime: 1000s"), deployment("web", 1, 2, pod, "arrivals: {at: [5s]}")];
     cloud(&["own: {count: 1, allocatable: {cpu: 8}}".into(), pool("a", 8, 1.0)], flags, &workloads)
 }
 
 #[test]
 fn a_little_used_node_is_drained_unless_a_pod_pins_it() {
     // It fails at 130 s and every 300 s after, so it is unneeded from 1,030 s.
-    let (drained, kept, scratch) = ("130 +a-0, 1640 -a-0, 1645 -a-0", "130 +a-0", "volumes: [{name: tmp, emptyDir: {}}]");
+    let (drained, kept, scratch) =
+        ("130 +a-0, 1640 -a-0, 1645 -a-0", "130 +a-0", "volumes: [{name: tmp, emptyDir: {}}]");
     let budget = "{kind: PodDisruptionBudget, metadata: {name: b}, spec: {minAvailable: 1, selector: {matchLabels: {app: web}}}}";
     for (cloud, nodes) in [
         (lodger("", ""), drained),
@@ -95,7 +101,9 @@ fn scans_sleep_while_nothing_changes() {
 
 #[test]
 fn traps_and_mistakes_are_named() {
-    let job = |flags: &str| cloud(&[pool("a", 8, 1.0), pool("b", 8, 2.0)], flags, &[deployment("job", 1, 2, "", "runtime: 1h")]);
+    let job = |flags: &str| {
+        cloud(&[pool("a", 8, 1.0), pool("b", 8, 2.0)], flags, &[deployment("job", 1, 2, "", "runtime: 1h")])
+    };
     for (cloud, words) in [
         (job(""), "looks at neither prices nor GPUs"),
         (job(""), "that work is lost"),

@@ -8,7 +8,9 @@ use crate::base::text::{quoted, span};
 use crate::base::time::{self, HOUR};
 use crate::doc::Field;
 use crate::model::{Arrivals, GPU_NAME, Life, Model, PodSet, Pool};
-use crate::policy::fleet::traps::{check_patience, loses_work, names, pods_per_node, serves, unpriced, warn_of_pools, workloads_with};
+use crate::policy::fleet::traps::{
+    check_patience, loses_work, names, pods_per_node, serves, unpriced, warn_of_pools, workloads_with,
+};
 
 fn growing<'m>(set: &PodSet, model: &'m Model) -> impl Iterator<Item = &'m Pool> {
     model.pools.iter().filter(|pool| pool.autoscale.is_some() && serves(pool, &set.spec, model))
@@ -17,11 +19,21 @@ fn growing<'m>(set: &PodSet, model: &'m Model) -> impl Iterator<Item = &'m Pool>
 pub fn warn(context: &Context, section: &Field, sources: &Sources, flags: &Flags) {
     let model = &*context.model;
     warn_of_pools(context, section);
-    check_patience(model, &sources.place("max-node-provision-time"), "max-node-provision-time", flags.max_provision_time);
+    check_patience(
+        model,
+        &sources.place("max-node-provision-time"),
+        "max-node-provision-time",
+        flags.max_provision_time,
+    );
     warn_of_expanders(context, &sources.place("expander"), flags);
-    let found = workloads_with(context, |set, _| set.spec.priority < flags.priority_cutoff && (model.pools.is_empty() || growing(set, model).next().is_some()));
+    let found = workloads_with(context, |set, _| {
+        set.spec.priority < flags.priority_cutoff && (model.pools.is_empty() || growing(set, model).next().is_some())
+    });
     if let Some(names) = names(&found, model) {
-        let message = format!("is {}, and the pods of {names} have a priority below it, so no node is bought for them", flags.priority_cutoff);
+        let message = format!(
+            "is {}, and the pods of {names} have a priority below it, so no node is bought for them",
+            flags.priority_cutoff
+        );
         sources.place("expendable-pods-priority-cutoff").warn("trap", message);
     }
     if flags.scales_down {
@@ -62,10 +74,14 @@ fn warn_of_drains(context: &Context, flags: &Flags) {
     // A pod that fills more of its node than the threshold is never moved anyway.
     let can_be_alone = |set: &PodSet| {
         let threshold = if set.spec.request(GPU_NAME) > 0 { flags.gpu_threshold } else { flags.threshold };
-        model.pools.is_empty() || growing(set, model).any(|pool| pods_per_node(&set.spec, pool, model) as f64 * threshold >= 1.0)
+        model.pools.is_empty()
+            || growing(set, model).any(|pool| pods_per_node(&set.spec, pool, model) as f64 * threshold >= 1.0)
     };
-    let is_unasked = |set: &PodSet| set.spec.evictability.is_safe.is_none() && set.spec.priority >= flags.priority_cutoff;
-    for (workload, set) in workloads_with(context, |set, _| is_unasked(set) && can_be_alone(set) && pin(&set.spec, flags).is_some()) {
+    let is_unasked =
+        |set: &PodSet| set.spec.evictability.is_safe.is_none() && set.spec.priority >= flags.priority_cutoff;
+    for (workload, set) in
+        workloads_with(context, |set, _| is_unasked(set) && can_be_alone(set) && pin(&set.spec, flags).is_some())
+    {
         let message = format!(
             "Cluster Autoscaler never drains a node that has its pods {}, as {}; if they may move, annotate them with \
              cluster-autoscaler.kubernetes.io/safe-to-evict: \"true\"",
@@ -75,7 +91,9 @@ fn warn_of_drains(context: &Context, flags: &Flags) {
         context.workloads[workload].field.warn("trap", message);
     }
     let runs_long = |life: &Life| life.runtime.as_ref().is_none_or(|runtime| runtime.at(0.95) > flags.unneeded_time);
-    let is_exposed = |set: &PodSet, life: &Life| loses_work(life) && runs_long(life) && can_be_alone(set) && pin(&set.spec, flags).is_none();
+    let is_exposed = |set: &PodSet, life: &Life| {
+        loses_work(life) && runs_long(life) && can_be_alone(set) && pin(&set.spec, flags).is_none()
+    };
     for (workload, _) in workloads_with(context, is_exposed) {
         let message = "Cluster Autoscaler evicts its running pods from a node that is little used, and it has no checkpoint, so \
             that work is lost; add one, or annotate the pods with cluster-autoscaler.kubernetes.io/safe-to-evict: \"false\"";

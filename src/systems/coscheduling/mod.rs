@@ -54,9 +54,20 @@ fn has_other_scheduler(set: &PodSet, scheduler: &Field) -> bool {
 
 /// The name of each of kube-scheduler's profiles, and whether it holds pods for their gang.
 fn profiles(scheduler: &Field) -> Vec<(String, bool)> {
-    let configs = scheduler.unlisted().at("kube.config").objects(|kind| kind.is_none_or(|kind| kind == "KubeSchedulerConfiguration"));
+    let configs = scheduler
+        .unlisted()
+        .at("kube.config")
+        .objects(|kind| kind.is_none_or(|kind| kind == "KubeSchedulerConfiguration"));
     let read = |profile: Field| {
-        let lists = |point, list| profile.get("plugins").get(point).get(list).items().iter().any(|entry| entry.get("name").text() == COSCHEDULING);
+        let lists = |point, list| {
+            profile
+                .get("plugins")
+                .get(point)
+                .get(list)
+                .items()
+                .iter()
+                .any(|entry| entry.get("name").text() == COSCHEDULING)
+        };
         let is_on = lists("permit", "enabled") || (lists("multiPoint", "enabled") && !lists("permit", "disabled"));
         (profile.get("schedulerName").or(Text, DEFAULT_NAME.into()), is_on)
     };
@@ -70,7 +81,10 @@ fn warn_of_idle_group(set: &PodSet, field: &Field) {
         groups::KAI => format!("set `schedulerName: {}`", groups::KAI_SCHEDULER),
         _ => format!("enable {COSCHEDULING} in its profile, or set `schedulerName: {PLUGINS_SCHEDULER}`"),
     };
-    field.warn("trap", format!("names a PodGroup that its scheduler does not read, so its pods are placed one by one; {remedy}"));
+    field.warn(
+        "trap",
+        format!("names a PodGroup that its scheduler does not read, so its pods are placed one by one; {remedy}"),
+    );
 }
 
 fn check(reading: Reading, class: &Class, members: &[usize], model: &Model, field: &Field) {
@@ -83,7 +97,9 @@ fn check(reading: Reading, class: &Class, members: &[usize], model: &Model, fiel
     }
     let needed = reading.named(first).and_then(|group| group.min_resources.as_ref()).into_iter().flatten();
     for (resource, _) in needed.filter(|&(resource, &amount)| amount > class.request(resource) && resource != "pods") {
-        let message = format!("has a PodGroup whose minResources has more {resource} than its pods ask for; only their requests are simulated");
+        let message = format!(
+            "has a PodGroup whose minResources has more {resource} than its pods ask for; only their requests are simulated"
+        );
         field.unsimulated("minResources", message);
     }
 }

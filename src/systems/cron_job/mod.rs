@@ -4,6 +4,7 @@
 mod tests;
 
 use crate::api::{Context, Controller, ControllerEntry, ControllerSetup, News, Order, Orders, System};
+use crate::base::cron::Schedule;
 use crate::base::limits::LIVE_PODS;
 use crate::base::random::Key;
 use crate::base::text::quoted;
@@ -13,7 +14,6 @@ use crate::doc::Field;
 use crate::doc::format::{Choice, Flag, Text};
 use crate::model::{Arrivals, Model};
 use crate::read::{Jobs, Sets, WorkloadKind, name_of, seconds};
-use crate::base::cron::Schedule;
 
 pub const SYSTEM: System = System {
     controller: ControllerEntry::implied(read),
@@ -40,7 +40,9 @@ fn read(context: &mut Context) -> Option<Box<dyn ControllerSetup>> {
     for (workload, source) in context.workloads.iter().enumerate() {
         let spec = source.object(&["CronJob", "RayCronJob"]).map(|object| object.get("spec"));
         policies.push(spec.as_ref().and_then(overlap));
-        if let Some(spec) = spec.filter(|_| !source.field.get("arrivals").exists() && !context.sets(workload).is_empty()) {
+        if let Some(spec) =
+            spec.filter(|_| !source.field.get("arrivals").exists() && !context.sets(workload).is_empty())
+        {
             context.model.lives[workload].arrivals = arrivals(&spec, context.model.horizon + context.model.overtime);
         }
     }
@@ -59,7 +61,8 @@ fn arrivals(spec: &Field, end: Time) -> Arrivals {
     let (field, text) = (spec.get("schedule"), spec.get("schedule").need(Text));
     match Schedule::parse(&text) {
         _ if spec.get("suspend").or(Flag, false) => {
-            spec.get("suspend").warn("unused", "is true, so no job comes; give the workload `arrivals` to run it anyway");
+            spec.get("suspend")
+                .warn("unused", "is true, so no job comes; give the workload `arrivals` to run it anyway");
             Arrivals::At(Vec::new())
         }
         Some(Schedule::Every(gap)) => Arrivals::Every(gap),
@@ -72,7 +75,8 @@ fn arrivals(spec: &Field, end: Time) -> Arrivals {
         }),
         None => {
             if field.exists() {
-                field.invalid(format!("{} is no cron schedule; write five fields, such as '30 2 * * *'", quoted(&text)));
+                field
+                    .invalid(format!("{} is no cron schedule; write five fields, such as '30 2 * * *'", quoted(&text)));
             }
             Arrivals::default()
         }
@@ -94,7 +98,9 @@ impl ControllerSetup for Policies {
 
     fn describe(&self, _: &Model, workload: Option<usize>) -> Vec<String> {
         let sentence = |policy| match policy {
-            Overlap::Forbid(_) => "A run waits for the last to end. One that is overtaken or too late is skipped, and counts as failed.",
+            Overlap::Forbid(_) => {
+                "A run waits for the last to end. One that is overtaken or too late is skipped, and counts as failed."
+            }
             Overlap::Replace => "A run that is still going when the next is due is deleted, and counts as failed.",
         };
         workload.and_then(|workload| self.0[workload]).map(|policy| sentence(policy).into()).into_iter().collect()

@@ -9,11 +9,14 @@ fn runs_that_overlap_follow_the_concurrency_policy() {
         ("concurrencyPolicy: Forbid", ["completed 1300", "failed 1200", "completed 2600"]),
         ("concurrencyPolicy: Forbid, startingDeadlineSeconds: 60", ["completed 1300", "failed 660", "failed 1260"]),
     ] {
-        let manifest = format!("{{kind: CronJob, spec: {{schedule: '*/10 * * * *', {spec}, jobTemplate: {{spec: {{template: NEVER}}}}}}}}");
+        let manifest = format!(
+            "{{kind: CronJob, spec: {{schedule: '*/10 * * * *', {spec}, jobTemplate: {{spec: {{template: NEVER}}}}}}}}"
+        );
         let events = Story::new(&manifest, "runtime: 1300s", "[]").events();
         let end = |job| {
             let is_end = |name| ["completed", "failed"].contains(&name);
-            let (time, event) = events.iter().find(|(_, event)| event.job == job && is_end(event.event.name())).unwrap();
+            let (time, event) =
+                events.iter().find(|(_, event)| event.job == job && is_end(event.event.name())).unwrap();
             format!("{} {time}", event.event.name())
         };
         assert_eq!(["w-0", "w-1", "w-2"].map(end), ends, "{spec}");

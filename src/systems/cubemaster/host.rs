@@ -76,7 +76,9 @@ impl Host {
             "sys_disk_usage",
             "metric_age_s",
         ];
-        field.only(&[&NUMBERS[..], &["kind", "name", "instance_type", "cluster_label", "templates", "healthy"]].concat());
+        field.only(
+            &[&NUMBERS[..], &["kind", "name", "instance_type", "cluster_label", "templates", "healthy"]].concat(),
+        );
         let [
             quota_cpu,
             quota_memory,

@@ -5,20 +5,27 @@ use super::pick::Picker;
 use super::retry::{BUSY, TRANSPORT, Tries};
 use super::view::View;
 use super::{Chooser, Cube};
+use crate::api::{Backlog, Cycle, Scheduler};
 use crate::base::random::Key;
 use crate::base::slab::Slab;
 use crate::base::time::{self, SECOND, Time, next_tick};
 use crate::cluster::{PodId, PodRef, Spot, Step, World};
-use crate::engine::{Timer, Queue};
+use crate::engine::{Queue, Timer};
 use crate::model::{Model, NodeId, ShapeId};
-use crate::api::{Backlog, Cycle, Scheduler};
 use crate::stats::{Better, Metric, Prominence, Spec, Unit, Values};
 use std::collections::VecDeque;
 
-const FAILED_CREATES: Metric = Metric::new(&Spec::new("failed_creates_share", "failed creates", Unit::Share, Better::Lower).shown_as(Prominence::Goal));
-const OVERSOLD_PEAK: Metric = Metric::new(&Spec::new("oversold_peak_share", "peak overselling of a node", Unit::Share, Better::Lower).shown_as(Prominence::Column));
-const ATTEMPTS: Metric = Metric::new(&Spec::new("attempts_per_create", "attempts per create", Unit::Number, Better::Lower));
-pub const METRICS: &[Metric] = &[FAILED_CREATES, Metric::OversoldCpuShare, OVERSOLD_PEAK, Metric::OversoldMemoryShare, ATTEMPTS];
+const FAILED_CREATES: Metric = Metric::new(
+    &Spec::new("failed_creates_share", "failed creates", Unit::Share, Better::Lower).shown_as(Prominence::Goal),
+);
+const OVERSOLD_PEAK: Metric = Metric::new(
+    &Spec::new("oversold_peak_share", "peak overselling of a node", Unit::Share, Better::Lower)
+        .shown_as(Prominence::Column),
+);
+const ATTEMPTS: Metric =
+    Metric::new(&Spec::new("attempts_per_create", "attempts per create", Unit::Number, Better::Lower));
+pub const METRICS: &[Metric] =
+    &[FAILED_CREATES, Metric::OversoldCpuShare, OVERSOLD_PEAK, Metric::OversoldMemoryShare, ATTEMPTS];
 
 /// After this many steps at one instant the kernel gets its turn, in case they never end.
 const MOST_STEPS: u32 = 1024;
@@ -172,8 +179,7 @@ impl<'a> Masters<'a> {
     fn report_node(&mut self, node: NodeId, now: Time) {
         let (truth, masters) = (&mut self.truths[node as usize], self.views.len());
         (truth.reported, truth.report_planned) = (truth.load, false);
-        self.views[self.key.with(node.into()).with(now).below(masters as u64) as usize].change(node).load =
-            truth.load;
+        self.views[self.key.with(node.into()).with(now).below(masters as u64) as usize].change(node).load = truth.load;
         for master in (0..masters as u64).filter(|_| masters > 1) {
             self.events.push(Timer::new(self.tick("pull", master, self.cube.config.pull_interval, now), PULL, 0, node));
         }

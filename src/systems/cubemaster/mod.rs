@@ -1,10 +1,10 @@
 //! CubeMaster (TencentCloud/CubeSandbox), in three generations: `early` (1ef7499), `overcommit` (8e948af), and `late`
 //! (pull request 1575), which parses the overcommit ratios and ignores them.
 
-mod knobs;
 mod config;
 mod generation;
 mod host;
+mod knobs;
 mod masters;
 mod pick;
 mod place;
@@ -13,14 +13,17 @@ mod score;
 mod select;
 mod view;
 
-use crate::api::{FileKey, Kindless, OwnRequests, Placer, Scheduler, SchedulerContext, SchedulerEntry, SchedulerSetup, System, Working};
-use crate::policy::ties::{TieRule, Ties};
+use crate::api::{
+    FileKey, Kindless, OwnRequests, Placer, Scheduler, SchedulerContext, SchedulerEntry, SchedulerSetup, System,
+    Working,
+};
 use crate::base::dist::Dist;
 use crate::base::random::{Key, Stream};
 use crate::base::time::{self, SECOND, Time};
 use crate::cluster::{Nodes, Spot};
 use crate::doc::format::{Choice, Duration, POSITIVE, Real, SHARE};
 use crate::model::{Model, NodeId, ShapeId};
+use crate::policy::ties::{TieRule, Ties};
 use crate::read::optional_dist;
 use config::Config;
 use generation::BEHAVIORS;
@@ -42,7 +45,8 @@ pub const SYSTEM: System = System {
     }),
     files: &[FileKey::new("config", &["CubeMaster"]).known_by(&FILE)],
     metrics: masters::METRICS,
-    knobs: knobs::KNOBS, ..System::named("cubemaster")
+    knobs: knobs::KNOBS,
+    ..System::named("cubemaster")
 };
 
 struct Cube {

@@ -41,16 +41,28 @@ pub struct Picker {
 impl Picker {
     /// Does what [`Self::pick`] does, for feasible nodes that are in order of score. `is_arranged` says whether the
     /// rule for ties decides the order in which they were listed.
-    pub fn pick_ranked(&mut self, config: &Config, ranked: Rc<Vec<Ranked>>, is_arranged: bool, chooser: &mut Chooser) -> Option<NodeId> {
+    pub fn pick_ranked(
+        &mut self,
+        config: &Config,
+        ranked: Rc<Vec<Ranked>>,
+        is_arranged: bool,
+        chooser: &mut Chooser,
+    ) -> Option<NodeId> {
         let count = config.priority_select.min(ranked.len());
         if count == ranked.len() && !["rw", "sw", "rrw"].contains(&&*config.picker) {
             self.lists.push(ranked);
             return self.pick(config, &[], &[], &mut chooser.draws);
         }
         let mut best = ranked[..count].to_vec();
-        if is_arranged && !chooser.ties.is_fixed() && let Some(&Ranked { score: last, .. }) = best.last() {
+        if is_arranged
+            && !chooser.ties.is_fixed()
+            && let Some(&Ranked { score: last, .. }) = best.last()
+        {
             // The places that go to the last score are drawn among all the nodes that have it, by Floyd's method.
-            let (first, end) = (ranked.partition_point(|entry| entry.score > last), ranked.partition_point(|entry| entry.score >= last));
+            let (first, end) = (
+                ranked.partition_point(|entry| entry.score > last),
+                ranked.partition_point(|entry| entry.score >= last),
+            );
             best.truncate(if end > count { first } else { count });
             for upper in end - (count - best.len())..end {
                 let drawn = ranked[first + chooser.draws.below(upper + 1 - first)];

@@ -19,7 +19,8 @@ pub fn place(objects: &[Node], behavior: Option<&str>, seed: u64) -> Option<Resu
     if nodes.is_empty() {
         return Some(Err(Error::new("there are no nodes; a CubeRequest needs a CubeNodeList with items")));
     }
-    let configs = all.list(objects.iter().filter(|object| matches!(kind_of(object), Some("CubeMaster") | None)).cloned());
+    let configs =
+        all.list(objects.iter().filter(|object| matches!(kind_of(object), Some("CubeMaster") | None)).cloned());
     let config = reader.read(&configs).configuration("CubeMaster");
     let config = Config::read(&config, behavior.unwrap_or_else(|| generation::of_config(&config)), nodes.len());
     let mut hosts: Vec<Host> = nodes.iter().map(Host::read).collect();
@@ -27,9 +28,11 @@ pub fn place(objects: &[Node], behavior: Option<&str>, seed: u64) -> Option<Resu
     let mut pods = Vec::new();
     for (index, request) in (0..).zip(field.objects(|kind| kind == Some("CubeRequest"))) {
         let failed = request.get("failed_nodes").texts();
-        let banned: Vec<NodeId> = (0..).zip(&hosts).filter(|(_, host)| failed.contains(&host.name)).map(|pair| pair.0).collect();
+        let banned: Vec<NodeId> =
+            (0..).zip(&hosts).filter(|(_, host)| failed.contains(&host.name)).map(|pair| pair.0).collect();
         let mut chooser = Chooser::new(TieRule::Random, hosts.len(), Key::of_replication(seed, index));
-        let working = config.select(&hosts, &Request::read(&request), &banned, &mut Picker::default(), &mut chooser, true);
+        let working =
+            config.select(&hosts, &Request::read(&request), &banned, &mut Picker::default(), &mut chooser, true);
         pods.push((request.get("name").or(Text, format!("request-{index}")), working));
     }
     let nodes = hosts.into_iter().map(|host| host.name).collect();

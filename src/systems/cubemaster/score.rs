@@ -79,7 +79,13 @@ impl Scoring {
             .collect();
         let named = FACTORS.iter().map(|factor| factor.0).chain(["req_cpu", "req_mem"]);
         field.get("resource_weights").warn_of_misspelt(&named.collect::<Vec<_>>());
-        post.warn_of_misspelt(&["disable", "param_factor", "resource_weights", "active_white_list", "negative_white_list"]);
+        post.warn_of_misspelt(&[
+            "disable",
+            "param_factor",
+            "resource_weights",
+            "active_white_list",
+            "negative_white_list",
+        ]);
         let enabled = field.get("enable_scorers").unlisted().texts();
         for (_, block) in
             field.get("plugin_conf").other_keys(|name| !SCORERS.contains(&name) || enabled.iter().any(|on| on == name))
@@ -217,9 +223,7 @@ impl Config {
     pub fn scores(&self, hosts: &[Host], feasible: &[NodeId], request: &Request) -> Vec<(&'static str, Vec<f64>)> {
         let Scoring { scorers, favoured, shunned, .. } = &self.scoring;
         let hosts = || feasible.iter().map(|&node| &hosts[node as usize]);
-        let part = |scorer: &Scorer| {
-            (scorer.name, hosts().map(|host| self.part(scorer, host, request)).collect())
-        };
+        let part = |scorer: &Scorer| (scorer.name, hosts().map(|host| self.part(scorer, host, request)).collect());
         let mut parts: Vec<(_, Vec<f64>)> = scorers.iter().map(part).collect();
         if self.scoring.has_postscore() {
             let mean = parts.iter().flat_map(|part| &part.1).sum::<f64>() / feasible.len() as f64;

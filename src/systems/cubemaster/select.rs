@@ -4,9 +4,9 @@ use super::Chooser;
 use super::config::Config;
 use super::host::{Host, Request};
 use super::pick::Picker;
+use crate::api::Working;
 use crate::cluster::Spot;
 use crate::model::NodeId;
-use crate::api::Working;
 
 /// What a request's affinity asks of a node.
 #[derive(Default)]

@@ -80,7 +80,8 @@ impl<'a> View<'a> {
                 let old = std::mem::replace(&mut ranking.entries[node as usize], new);
                 if old != new {
                     let list = Rc::make_mut(&mut ranking.best_first);
-                    let place = |list: &[Ranked], entry: &Ranked| list.partition_point(|other| other.before(entry).is_lt());
+                    let place =
+                        |list: &[Ranked], entry: &Ranked| list.partition_point(|other| other.before(entry).is_lt());
                     old.map(|old| list.remove(place(list, &old)));
                     new.into_iter().for_each(|new| list.insert(place(list, &new), new));
                 }
@@ -98,7 +99,13 @@ impl<'a> View<'a> {
     }
 
     /// Chooses as the plain scan in `select.rs` does.
-    pub fn select(&mut self, shape: ShapeId, banned: &[NodeId], picker: &mut Picker, chooser: &mut Chooser) -> Option<NodeId> {
+    pub fn select(
+        &mut self,
+        shape: ShapeId,
+        banned: &[NodeId],
+        picker: &mut Picker,
+        chooser: &mut Chooser,
+    ) -> Option<NodeId> {
         let (config, request) = (&self.cube.config, &self.cube.requests[shape as usize]);
         if config.pre_select >= self.hosts.len() && !config.scoring.has_postscore() {
             let mut ranked = self.ranking(shape, chooser);
@@ -134,7 +141,8 @@ mod tests {
             "score": {"enable_scorers": ["real_time_weighted_average"], "resource_weights": {"quota_cpu_usage": 1}, "plugin_conf": {"real_time_weighted_average": scorer}},
         }});
         let config = parse_value(&config.to_string(), "").unwrap();
-        let host = Host { quota_cpu: 4000.0, quota_memory: 8192.0, most_sandboxes: 16.0, healthy: true, ..Host::default() };
+        let host =
+            Host { quota_cpu: 4000.0, quota_memory: 8192.0, most_sandboxes: 16.0, healthy: true, ..Host::default() };
         Cube {
             behavior: "early",
             config: Config::read(&Reader::default().read(&config), "early", nodes),

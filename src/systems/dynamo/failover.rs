@@ -9,10 +9,15 @@ use crate::model::Model;
 use crate::read::{dist, gap, optional_dist};
 use crate::stats::{Better, Metric, Prominence, Spec, Unit, Values};
 
-const UNMANAGED_TIME: Metric = Metric::new(&Spec::new("unmanaged_s", "time unmanaged", Unit::Seconds, Better::Lower).shown_as(Prominence::Goal));
-const FAILOVER_MEAN: Metric = Metric::new(&Spec::new("failover_mean_s", "mean failover", Unit::Seconds, Better::Lower).shown_as(Prominence::Column));
+const UNMANAGED_TIME: Metric =
+    Metric::new(&Spec::new("unmanaged_s", "time unmanaged", Unit::Seconds, Better::Lower).shown_as(Prominence::Goal));
+const FAILOVER_MEAN: Metric = Metric::new(
+    &Spec::new("failover_mean_s", "mean failover", Unit::Seconds, Better::Lower).shown_as(Prominence::Column),
+);
 const FAILOVERS: Metric = Metric::new(&Spec::new("failovers", "failovers", Unit::Number, Better::Lower));
-const FALSE_FAILOVERS: Metric = Metric::new(&Spec::new("false_failovers", "false failovers", Unit::Number, Better::Lower).shown_as(Prominence::Column));
+const FALSE_FAILOVERS: Metric = Metric::new(
+    &Spec::new("false_failovers", "false failovers", Unit::Number, Better::Lower).shown_as(Prominence::Column),
+);
 pub const METRICS: &[Metric] = &[UNMANAGED_TIME, FAILOVER_MEAN, FAILOVERS, FALSE_FAILOVERS];
 
 /// controller-runtime's leader election.
@@ -203,9 +208,11 @@ mod tests {
             (2, true, None, None, 13..=24, true),
             (2, true, None, Some(5), 5..=5, false),
         ] {
-            let operator = Operator { crashes: None, stalls: None, restart: Dist::Fixed(100 * SECOND), replicas, elects, lease };
+            let operator =
+                Operator { crashes: None, stalls: None, restart: Dist::Fixed(100 * SECOND), replicas, elects, lease };
             for draw in 0..50 {
-                let (end, failed_over) = operator.course(1000 * SECOND, stall.map(|stall| stall * SECOND), Key::default().with(draw));
+                let (end, failed_over) =
+                    operator.course(1000 * SECOND, stall.map(|stall| stall * SECOND), Key::default().with(draw));
                 assert!(seconds.contains(&(end / SECOND - 1000)) && failed_over == fails_over, "{seconds:?}: {end}");
             }
         }

@@ -1,11 +1,11 @@
 //! A DynamoGraphDeployment, as the cliques that Dynamo's operator asks Grove for.
 
-use crate::policy::cliques::{Copies, Group};
-use crate::read::{REPLICAS, Sets, name_of, replicas};
 use crate::base::time::{NEVER, SECOND};
 use crate::doc::Field;
 use crate::doc::format::{Flag, Int, Text};
 use crate::model::{Amounts, Container, GPU_NAME, Owner, PodSet, Probe, Probes};
+use crate::policy::cliques::{Copies, Group};
+use crate::read::{REPLICAS, Sets, name_of, replicas};
 use crate::read::{probe, requests_and_limits};
 
 const fn every(seconds: u64, failures: u32) -> Option<Probe> {
@@ -14,9 +14,9 @@ const fn every(seconds: u64, failures: u32) -> Option<Probe> {
 
 const WORKER_PROBES: Probes = Probes { startup: every(10, 720), readiness: every(10, 3), liveness: every(5, 1) };
 const FRONTEND_PROBES: Probes = Probes {
-startup: None,
-readiness: Some(Probe { delay: 10 * SECOND, period: 10 * SECOND, failures: 3, successes: 1 }),
-liveness: Some(Probe { delay: 15 * SECOND, period: 10 * SECOND, failures: 3, successes: 1 }),
+    startup: None,
+    readiness: Some(Probe { delay: 10 * SECOND, period: 10 * SECOND, failures: 3, successes: 1 }),
+    liveness: Some(Probe { delay: 15 * SECOND, period: 10 * SECOND, failures: 3, successes: 1 }),
 };
 const GRAPH_LABEL: &str = "nvidia.com/dynamo-graph-deployment-name";
 
@@ -74,7 +74,10 @@ pub fn pod_sets(object: &Field, sets: &mut Sets) {
         }
         let adapter = component.get("scalingAdapter");
         if adapter.exists() && adapter.get("enabled").or(Flag, true) {
-            adapter.unsimulated("scalingAdapter", "lets others set the replicas, which is not simulated; the component keeps its `replicas`");
+            adapter.unsimulated(
+                "scalingAdapter",
+                "lets others set the replicas, which is not simulated; the component keeps its `replicas`",
+            );
         }
         let Some(mut set) = component_pod(&name, &component, sets) else { continue };
         set.spec.labels.insert(GRAPH_LABEL.into(), name_of(object));
@@ -126,8 +129,11 @@ fn component_pod(name: &str, component: &Field, sets: &mut Sets) -> Option<PodSe
 fn main_container(component: &Field, main: &Field) -> Container {
     let amounts = |field: Field| -> Amounts {
         let of = |key, name: &str| crate::read::amount(name, &field.get(key));
-        let gpu = component.at("resources.limits.gpuType").opt(Text).or(component.at("resources.requests.gpuType").opt(Text));
-        let named = [of("cpu", "cpu"), of("memory", "memory"), of("gpu", gpu.as_deref().unwrap_or(GPU_NAME))].into_iter().flatten();
+        let gpu =
+            component.at("resources.limits.gpuType").opt(Text).or(component.at("resources.requests.gpuType").opt(Text));
+        let named = [of("cpu", "cpu"), of("memory", "memory"), of("gpu", gpu.as_deref().unwrap_or(GPU_NAME))]
+            .into_iter()
+            .flatten();
         named.chain(crate::read::amounts(&field.get("custom"))).collect()
     };
     let (mut requests, mut limits) = requests_and_limits(&main.get("resources"));

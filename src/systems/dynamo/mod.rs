@@ -5,7 +5,7 @@ mod failover;
 mod graph;
 mod rules;
 
-use crate::api::{FileKey, Report, ControllerEntry, System, Context, Controller, News, Order, Orders, ControllerSetup};
+use crate::api::{Context, Controller, ControllerEntry, ControllerSetup, FileKey, News, Order, Orders, Report, System};
 use crate::base::dist::Dist;
 use crate::base::random::Key;
 use crate::base::time::{self, HOUR, MINUTE, NEVER, Time};
@@ -19,7 +19,9 @@ use failover::{Gaps, Operator};
 
 pub const SYSTEM: System = System {
     controller: ControllerEntry::with_section(read),
-    workloads: &[WorkloadKind::new("DynamoGraphDeployment", graph::pod_sets).service().named_in("nvidia.com/dynamo-graph-deployment-name")],
+    workloads: &[WorkloadKind::new("DynamoGraphDeployment", graph::pod_sets)
+        .service()
+        .named_in("nvidia.com/dynamo-graph-deployment-name")],
     files: &[FileKey::new("config", &["OperatorConfiguration"]).of_group("dynamo")],
     metrics: failover::METRICS,
     ..System::named("dynamo")
@@ -64,7 +66,8 @@ fn read(context: &mut Context) -> Option<Box<dyn ControllerSetup>> {
     let mut objects = context.workloads.iter().filter_map(|source| source.object(&["DynamoGraphDeployment"]));
     let termination_delay = termination_delay(&config, objects.any(graph::is_multinode));
     // Unless it is told, the operator looks whether the cluster has KAI.
-    let has_kai = config.at("orchestrators.kaiScheduler.enabled").opt(Flag).unwrap_or(context.scheduler.get("kai").is_written());
+    let has_kai =
+        config.at("orchestrators.kaiScheduler.enabled").opt(Flag).unwrap_or(context.scheduler.get("kai").is_written());
     let mut restores = vec![false; graphs.len()];
     for workload in (0..graphs.len()).filter(|&workload| graphs[workload]) {
         let warm_boot = context.workloads[workload].field.at("startup.warmBoot");
@@ -83,10 +86,12 @@ fn read(context: &mut Context) -> Option<Box<dyn ControllerSetup>> {
             });
             restores[workload] = cold.is_empty();
         }
-        let opts_out = context.workloads[workload].object(&["DynamoGraphDeployment"]).is_some_and(graph::opts_out_of_grove);
+        let opts_out =
+            context.workloads[workload].object(&["DynamoGraphDeployment"]).is_some_and(graph::opts_out_of_grove);
         let delay = termination_delay.filter(|_| !opts_out).map(|delay| delay.max(1) as Time);
         for set in context.all_sets_mut(workload) {
-            set.clique = set.clique.zip(delay).map(|(clique, termination_delay)| Clique { termination_delay, ..clique });
+            set.clique =
+                set.clique.zip(delay).map(|(clique, termination_delay)| Clique { termination_delay, ..clique });
             set.grouping.gang = set.grouping.gang.filter(|_| delay.is_some());
             if has_kai && delay.is_some() && set.spec.scheduler.is_empty() {
                 set.spec.scheduler = KAI_SCHEDULER.into();

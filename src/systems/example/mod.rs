@@ -7,7 +7,9 @@
 //!   example: {after: 1h}
 //! ```
 
-use crate::api::{Context, Controller, ControllerEntry, ControllerSetup, Interests, JobRole, News, Order, Orders, Report, System};
+use crate::api::{
+    Context, Controller, ControllerEntry, ControllerSetup, Interests, JobRole, News, Order, Orders, Report, System,
+};
 use crate::base::random::Key;
 use crate::base::time::{HOUR, Time};
 use crate::cluster::{JobId, World};
@@ -18,7 +20,8 @@ use crate::stats::{Better, Metric, Spec, Unit};
 const SHRUNK: Metric = Metric::new(&Spec::new("jobs_shrunk", "jobs shrunk", Unit::Number, Better::Neither));
 
 /// The registry has one line that names this folder. All else follows from what is declared here.
-pub const SYSTEM: System = System { controller: ControllerEntry::with_section(read), metrics: &[SHRUNK], ..System::named("example") };
+pub const SYSTEM: System =
+    System { controller: ControllerEntry::with_section(read), metrics: &[SHRUNK], ..System::named("example") };
 
 /// The settings, which all replications share.
 struct Settings {
@@ -89,6 +92,9 @@ mod tests {
             workloads: {job: {runtime: 5h, pods: {count: 4, requests: {nvidia.com/gpu: 1}}}}}";
         let simulation = Scenario::parse(scenario).unwrap().build().unwrap().simulation;
         let values = simulation.run(Key::default(), Watch::default()).unwrap().cluster;
-        assert_eq!([SHRUNK, Metric::UsefulGpuHours, Metric::TurnaroundMean].map(|metric| values[metric]), [1.0, 4.0 * 2.0 + 3.0, 5.0 * 3600.0]);
+        assert_eq!(
+            [SHRUNK, Metric::UsefulGpuHours, Metric::TurnaroundMean].map(|metric| values[metric]),
+            [1.0, 4.0 * 2.0 + 3.0, 5.0 * 3600.0]
+        );
     }
 }

@@ -1,7 +1,7 @@
 //! Fragmentation gradient descent: the node whose fragmentation grows least wins.
 
-use crate::policy::scorer::{Candidate, Request, Scorer};
 use crate::model::WHOLE_GPU;
+use crate::policy::scorer::{Candidate, Request, Scorer};
 use smallvec::SmallVec;
 
 pub struct Fgd;

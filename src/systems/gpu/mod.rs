@@ -1,11 +1,11 @@
 //! GPU packing: every feasible node is scored by one [`Scorer`]. The built-in ones follow the simulator of Weng et
 //! al., "Beware of Fragmentation" (USENIX ATC 2023), at commit 8f3d641.
 
-mod knobs;
 mod best_fit;
 mod clustering;
 mod dot_product;
 mod fgd;
+mod knobs;
 mod packing;
 mod random;
 
@@ -17,8 +17,14 @@ use crate::policy::ties::TieRule;
 use std::sync::Arc;
 
 pub const SYSTEM: System = System {
-    scheduler: Some(SchedulerEntry { read, claims: |pod, listing| listing.claims(pod, "gpu"), policies: &POLICIES, own_requests: None }),
-    knobs: knobs::KNOBS, ..System::named("gpu")
+    scheduler: Some(SchedulerEntry {
+        read,
+        claims: |pod, listing| listing.claims(pod, "gpu"),
+        policies: &POLICIES,
+        own_requests: None,
+    }),
+    knobs: knobs::KNOBS,
+    ..System::named("gpu")
 };
 
 const SCORERS: &[(&str, &dyn Scorer)] = &[
@@ -50,7 +56,9 @@ fn read(context: &SchedulerContext) -> Box<dyn SchedulerSetup> {
     let written = section.get("policy").or(Choice(&POLICIES), SCORERS[0].0);
     let name = context.chosen_as.filter(|name| POLICIES.contains(name)).unwrap_or(written);
     if let Some((_, strategy)) = STRATEGIES.iter().find(|entry| entry.0 == name) {
-        return Box::new(Framework::scoring_gpus(strategy, model).paced(TieRule::read(section, "random"), context.decision_time()));
+        return Box::new(
+            Framework::scoring_gpus(strategy, model).paced(TieRule::read(section, "random"), context.decision_time()),
+        );
     }
     let (_, scorer) = *SCORERS.iter().find(|entry| entry.0 == name).unwrap_or(&SCORERS[0]);
     let mut setup = ByScorer::new(name, Arc::new(scorer), model, typical(), TieRule::read(section, "fixed"));
@@ -61,15 +69,17 @@ fn read(context: &SchedulerContext) -> Box<dyn SchedulerSetup> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::systems::tests::Rig;
     use crate::cluster::Typical;
     use crate::model::Model;
+    use crate::systems::tests::Rig;
 
     #[test]
     fn each_scorer_gives_the_scores_of_its_formula() {
         let expected = [[50.0, 50.0], [37.0, 18.0], [85.0, 81.0], [81.0, 25.0], [48.0, 25.0], [0.0, 0.0]];
         for (&(name, scorer), scores) in SCORERS.iter().zip(expected) {
-            let setup = |model: &Model| ByScorer::new(name, Arc::new(scorer), model, Typical::of_workloads(model), TieRule::Fixed);
+            let setup = |model: &Model| {
+                ByScorer::new(name, Arc::new(scorer), model, Typical::of_workloads(model), TieRule::Fixed)
+            };
             assert_eq!(Rig::with_pods(1).scores(setup), scores, "{name}");
         }
     }

@@ -1,7 +1,7 @@
 //! Partly used GPUs are filled first, then partly used nodes, then the smallest idle ones.
 
-use crate::policy::scorer::{Candidate, Request, Scorer};
 use crate::model::WHOLE_GPU;
+use crate::policy::scorer::{Candidate, Request, Scorer};
 
 pub struct Packing;
 

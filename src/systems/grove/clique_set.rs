@@ -40,12 +40,13 @@ pub fn pod_sets(object: &Field, sets: &mut Sets) {
         let (count, name) = (replicas(&spec).max(1), &names[index]);
         let min_available = spec.get("minAvailable").or(Int(1, count), count) as u32;
         let group = groups.iter().enumerate().find(|(_, group)| group.get("cliqueNames").texts().contains(name));
-        let (of_group, of_clique) = (group.map(|(_, group)| levels.packs(group)).unwrap_or_default(), levels.packs(clique));
+        let (of_group, of_clique) =
+            (group.map(|(_, group)| levels.packs(group)).unwrap_or_default(), levels.packs(clique));
         let group = group.map(|(id, group)| {
             group.not_simulated("scaleConfig", "the group keeps its `replicas`");
             let copies = replicas(group);
             let min_available = group.get("minAvailable").or(Int(1, copies.max(1)), 1) as u32;
-Group { id: id as u32, replicas: copies, min_available }
+            Group { id: id as u32, replicas: copies, min_available }
         });
         let after = match startup {
             "CliqueStartupTypeInOrder" => names[index.saturating_sub(1)..index].to_vec(),
@@ -55,10 +56,14 @@ Group { id: id as u32, replicas: copies, min_available }
         sets.add(name, count, clique, &spec.get("podSpec"), Owner::Replicas);
         if let Some(set) = sets.sets.pop() {
             let (before, termination_delay) = (sets.sets.len(), delay.max(1) as Time);
-Copies { object, replicas: set_replicas, group, termination_delay }.add(sets, set, min_available);
+            Copies { object, replicas: set_replicas, group, termination_delay }.add(sets, set, min_available);
             for (index, set) in sets.sets.iter_mut().enumerate().skip(before) {
                 set.grouping.specs.extend(ranked.clone());
-                set.grouping.packs = topology::scoped([&of_set, &of_group, &of_clique], index, set.clique.and_then(|clique| clique.group));
+                set.grouping.packs = topology::scoped(
+                    [&of_set, &of_group, &of_clique],
+                    index,
+                    set.clique.and_then(|clique| clique.group),
+                );
             }
             awaited.resize(sets.sets.len() - first, after);
         }

@@ -1,22 +1,25 @@
 //! Grove's gang termination (ai-dynamo/grove at fcc3b3bb): a clique that stays below its `minAvailable` for the
 //! `terminationDelay` is deleted and made anew, and often all the others with it.
 
-mod knobs;
 mod clique_set;
+mod knobs;
 mod topology;
 
-use crate::api::{ControllerEntry, System, Cause, Context, Controller, News, Order, Orders, ControllerSetup, Deadline, Watches};
+use crate::api::{
+    Cause, Context, Controller, ControllerEntry, ControllerSetup, Deadline, News, Order, Orders, System, Watches,
+};
 use crate::base::random::Key;
 use crate::base::slab::SideTable;
 use crate::base::time::{NEVER, SECOND, Time, next_tick};
 use crate::cluster::{JobId, Pod, Step, World};
-use crate::read::WorkloadKind;
 use crate::model::{Class, Clique, Model};
+use crate::read::WorkloadKind;
 
 pub const SYSTEM: System = System {
     controller: ControllerEntry::implied(read),
     workloads: &[WorkloadKind::new("PodCliqueSet", clique_set::pod_sets).service()],
-    knobs: knobs::KNOBS, ..System::named("grove")
+    knobs: knobs::KNOBS,
+    ..System::named("grove")
 };
 
 const LOOK: Time = 5 * SECOND;

@@ -21,14 +21,20 @@ pub struct Levels(Vec<Level>);
 impl Levels {
     pub fn read(objects: &[Field]) -> Self {
         let mut levels = Vec::new();
-        for object in objects.iter().filter(|object| matches!(object.kind(), "ClusterTopology" | "ClusterTopologyBinding")) {
+        for object in
+            objects.iter().filter(|object| matches!(object.kind(), "ClusterTopology" | "ClusterTopologyBinding"))
+        {
             for level in object.at("spec.levels").items() {
                 let (domain, key) = (level.get("domain").need(Text), level.get("key").need(Text));
                 levels.push(Level { topology: name_of(object), domain, key });
             }
         }
         if levels.is_empty() {
-            levels.extend(USUAL.map(|(domain, key)| Level { topology: String::new(), domain: domain.into(), key: key.into() }));
+            levels.extend(USUAL.map(|(domain, key)| Level {
+                topology: String::new(),
+                domain: domain.into(),
+                key: key.into(),
+            }));
         }
         Self(levels)
     }
@@ -40,14 +46,21 @@ impl Levels {
         let pack = |(path, required): (&'static str, bool)| {
             let (field, levels) = (constraint.at(path), self.0.iter());
             let domain = field.opt(Text)?;
-            let level = levels.clone().filter(|level| level.domain == domain).min_by_key(|level| level.topology != topology);
+            let level =
+                levels.clone().filter(|level| level.domain == domain).min_by_key(|level| level.topology != topology);
             if level.is_none() {
                 let hint = suggest(&domain, levels.map(|level| &*level.domain));
-                field.invalid(format!("{} is no level of a ClusterTopologyBinding under cluster.objects; {hint}", quoted(&domain)));
+                field.invalid(format!(
+                    "{} is no level of a ClusterTopologyBinding under cluster.objects; {hint}",
+                    quoted(&domain)
+                ));
             }
             Some(Pack { key: level?.key.clone(), scope: 0, required })
         };
-        [("packDomain", true), ("pack.required", true), ("pack.preferred", false)].into_iter().filter_map(pack).collect()
+        [("packDomain", true), ("pack.required", true), ("pack.preferred", false)]
+            .into_iter()
+            .filter_map(pack)
+            .collect()
     }
 }
 
@@ -55,5 +68,9 @@ impl Levels {
 /// a group, and each clique, chooses a domain of its own.
 pub fn scoped(packs: [&Vec<Pack>; 3], index: usize, group: Option<ScalingGroup>) -> Vec<Pack> {
     let scopes = [0, group.map_or(0, |group| 1 << 31 | group.id << 16 | group.replica), 1 + index as u32];
-    packs.into_iter().zip(scopes).flat_map(|(packs, scope)| packs.iter().map(move |pack| Pack { scope, ..pack.clone() })).collect()
+    packs
+        .into_iter()
+        .zip(scopes)
+        .flat_map(|(packs, scope)| packs.iter().map(move |pack| Pack { scope, ..pack.clone() }))
+        .collect()
 }

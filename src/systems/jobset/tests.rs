@@ -3,7 +3,9 @@ use crate::systems::story::{DRAIN, Story};
 /// The Jobs `a` and `b`, of one pod each, which fail with their first failure.
 fn job_set(spec: &str, of_b: &str, pod: &str) -> String {
     let template = format!("template: {{spec: {{backoffLimit: 0, template: {pod}}}}}");
-    format!("{{kind: JobSet, spec: {{replicatedJobs: [{{name: a, {template}}}, {{name: b, {template}, {of_b}}}], {spec}}}}}")
+    format!(
+        "{{kind: JobSet, spec: {{replicatedJobs: [{{name: a, {template}}}, {{name: b, {template}, {of_b}}}], {spec}}}}}"
+    )
 }
 
 #[test]
@@ -13,18 +15,26 @@ fn a_failed_job_leads_to_what_the_failure_policy_says() {
         ("{maxRestarts: 2}", "requeued 100, requeued 200, completed 250"),
         ("{maxRestarts: 1}", "requeued 100, failed 200"),
         ("{maxRestarts: 5, rules: [{action: FailJobSet, onJobFailureReasons: [BackoffLimitExceeded]}]}", "failed 100"),
-        ("{maxRestarts: 1, rules: [{action: FailJobSet, onJobFailureReasons: [DeadlineExceeded]}]}", "requeued 100, failed 200"),
+        (
+            "{maxRestarts: 1, rules: [{action: FailJobSet, onJobFailureReasons: [DeadlineExceeded]}]}",
+            "requeued 100, failed 200",
+        ),
         ("{maxRestarts: 1, rules: [{action: FailJobSet, targetReplicatedJobs: [c]}]}", "requeued 100, failed 200"),
         ("{rules: [{action: RestartJobSetAndIgnoreMaxRestarts}]}", "requeued 100, requeued 200, completed 250"),
     ] {
         let life = "runtime: 250s, crashes: {every: 100s}, checkpoint: {every: 1s}";
-        assert_eq!(Story::new(&job_set(&format!("failurePolicy: {policy}"), "", "NEVER"), life, "[]").fate(), fate, "{policy}");
+        assert_eq!(
+            Story::new(&job_set(&format!("failurePolicy: {policy}"), "", "NEVER"), life, "[]").fate(),
+            fate,
+            "{policy}"
+        );
     }
 }
 
 #[test]
 fn a_restart_counts_once_and_waits_for_the_old_pods() {
-    let story = Story::new(&job_set("failurePolicy: {maxRestarts: 1}", "", "NEVER"), "runtime: 200s, teardown: 50s", DRAIN);
+    let story =
+        Story::new(&job_set("failurePolicy: {maxRestarts: 1}", "", "NEVER"), "runtime: 200s, teardown: 50s", DRAIN);
     assert_eq!(story.fate(), "requeued 100, completed 350");
 }
 
@@ -55,7 +65,8 @@ fn a_restart_runs_the_first_step_again() {
 fn each_job_has_a_domain_to_itself_also_against_the_next_job_set() {
     let annotations = "{alpha.jobset.sigs.k8s.io/exclusive-topology: topology.kubernetes.io/zone}";
     let jobs = "[{name: a, replicas: 2, template: {spec: {parallelism: 2, template: NEVER}}}]";
-    let manifest = format!("{{kind: JobSet, metadata: {{annotations: {annotations}}}, spec: {{replicatedJobs: {jobs}}}}}");
+    let manifest =
+        format!("{{kind: JobSet, metadata: {{annotations: {annotations}}}, spec: {{replicatedJobs: {jobs}}}}}");
     let events = Story::new(&manifest, "runtime: 100s, arrivals: {at: [0s, 10s]}", "[]").events();
     let ready = events.iter().filter(|(_, event)| event.event.name() == "ready").map(|(time, _)| *time);
     assert_eq!(ready.collect::<Vec<_>>(), [0, 100]);

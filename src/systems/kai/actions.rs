@@ -5,7 +5,9 @@ use super::queues::{self, COUNTED};
 use super::solver::{Eviction, Solver, evictions};
 use crate::base::time::Time;
 use crate::model::{CPU, GPU, NodeId, Resources};
-use crate::policy::gangs::{Group, GroupId, GroupRank, GroupRule, QueueRank, Queues, Rules, Session, Turn, UNLIMITED, ratio};
+use crate::policy::gangs::{
+    Group, GroupId, GroupRank, GroupRule, QueueRank, Queues, Rules, Session, Turn, UNLIMITED, ratio,
+};
 use std::cmp::Reverse;
 
 fn exceeds(amounts: &Resources, most: &Resources) -> bool {
@@ -41,15 +43,26 @@ impl Config {
         if !book.rule(group).terms.preemptible || !COUNTED.into_iter().all(is_idle) {
             return Turn::Failed;
         }
-        let (kind, shape) = (if demand[GPU] > 0 { GPU } else { CPU }, world.pods[book.groups[group].waiting[book.groups[group].needed() - 1]].shape);
+        let (kind, shape) = (
+            if demand[GPU] > 0 { GPU } else { CPU },
+            world.pods[book.groups[group].waiting[book.groups[group].needed() - 1]].shape,
+        );
         let shape = world.model.shape(shape);
-        let is_short = |&node: &NodeId| world.nodes.free(node, kind) > 0 && world.nodes.used(node)[kind] > 0 && world.nodes.allocatable(node)[kind] >= shape.request[kind];
+        let is_short = |&node: &NodeId| {
+            world.nodes.free(node, kind) > 0
+                && world.nodes.used(node)[kind] > 0
+                && world.nodes.allocatable(node)[kind] >= shape.request[kind]
+        };
         let mut nodes: Vec<NodeId> = world.nodes.reach(shape).both(world.nodes.open()).filter(is_short).collect();
         nodes.sort_by_key(|&node| Reverse(world.nodes.free(node, kind)));
         let (mut candidates, mut groups) = (Vec::new(), Vec::new());
         for node in nodes {
             for other in world.tenants(node).into_iter().filter_map(|pod| book.group_of(pod)) {
-                if groups.len() < self.most_moved && other != group && book.rule(other).terms.preemptible && !groups.contains(&other) {
+                if groups.len() < self.most_moved
+                    && other != group
+                    && book.rule(other).terms.preemptible
+                    && !groups.contains(&other)
+                {
                     groups.push(other);
                     candidates.extend(evictions(other, session));
                 }
@@ -76,7 +89,9 @@ impl Config {
         let (book, own, demand) = (&session.book, session.book.rule(group), session.demand(group));
         let queues = &book.queues;
         let wanted = |queue: usize| sum(&queues.loads[queue].allocated, &demand);
-        if exceeds(&wanted(own.queue), &queues.shares[own.queue]) || !self.allows(queues, own, &demand, &Resources::default()) {
+        if exceeds(&wanted(own.queue), &queues.shares[own.queue])
+            || !self.allows(queues, own, &demand, &Resources::default())
+        {
             return Turn::Failed;
         }
         let of_queue = |queue: usize| {
@@ -84,16 +99,22 @@ impl Config {
             (queue, victims.flat_map(|other| evictions(other, session)))
         };
         let mut sources: Vec<_> = (0..queues.specs.len()).filter(|&queue| queue != own.queue).map(of_queue).collect();
-        let (mut left, mut candidates): (Vec<Resources>, Vec<Eviction>) = (queues.loads.iter().map(|load| load.allocated).collect(), Vec::new());
+        let (mut left, mut candidates): (Vec<Resources>, Vec<Eviction>) =
+            (queues.loads.iter().map(|load| load.allocated).collect(), Vec::new());
         let solver = Solver { config: self, group, moves_victims: false };
         loop {
             sources.retain(|source| {
                 let (taker, giver) = queues.siblings(own.queue, source.0);
                 exceeds(&left[giver], &allocatable(queues, giver))
-                    || (!exceeds(&wanted(taker), &queues.specs[taker].quota) && exceeds(&left[giver], &queues.specs[giver].quota))
+                    || (!exceeds(&wanted(taker), &queues.specs[taker].quota)
+                        && exceeds(&left[giver], &queues.specs[giver].quota))
             });
-            let fullness = |queue: usize| [queues.siblings(own.queue, queue).1, queue].map(|queue| saturation(&left[queue], queues, queue));
-            let order = |one: &usize, other: &usize| fullness(sources[*one].0).partial_cmp(&fullness(sources[*other].0)).unwrap_or(std::cmp::Ordering::Equal);
+            let fullness = |queue: usize| {
+                [queues.siblings(own.queue, queue).1, queue].map(|queue| saturation(&left[queue], queues, queue))
+            };
+            let order = |one: &usize, other: &usize| {
+                fullness(sources[*one].0).partial_cmp(&fullness(sources[*other].0)).unwrap_or(std::cmp::Ordering::Equal)
+            };
             let Some(fullest) = (0..sources.len()).max_by(order) else { break };
             let Some(eviction) = sources[fullest].1.next() else {
                 drop(sources.remove(fullest));
@@ -103,7 +124,8 @@ impl Config {
             // A parent that would be above its share must stay less so than the one that gives.
             let is_fair = COUNTED.into_iter().all(|kind| {
                 let taken = ratio(wanted(taker)[kind], queues.shares[taker][kind], f64::INFINITY);
-                let given = ratio(left[giver][kind] - eviction.request[kind], queues.shares[giver][kind], f64::INFINITY);
+                let given =
+                    ratio(left[giver][kind] - eviction.request[kind], queues.shares[giver][kind], f64::INFINITY);
                 taken <= 1.0 || queues.shares[giver][kind] == 0 || taken < given
             });
             if is_fair && solver.could_help(&eviction, session) {

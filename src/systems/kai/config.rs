@@ -1,10 +1,10 @@
 //! A SchedulingShard, or the `config.yaml` that KAI's operator makes of one.
 
+use crate::api::Kindless;
 use crate::base::text::{quoted, suggest};
 use crate::base::time::{MINUTE, Time};
-use crate::api::Kindless;
-use crate::doc::{Field, Node};
 use crate::doc::format::{COUNT, Choice, Flag, GoDuration, INT32, Text};
+use crate::doc::{Field, Node};
 use strum::{EnumString, IntoStaticStr, VariantArray, VariantNames};
 
 pub const SHARD: &str = "SchedulingShard";
@@ -21,7 +21,8 @@ fn has_own_plugins(config: &Node) -> bool {
 
 const STRATEGY: Choice = Choice(&["binpack", "spread"]);
 /// The plugins that are simulated both on and off.
-const OPTIONAL: [&str; 7] = ["priority", "resourcetype", "podaffinity", "nodeplacement", "gpupack", "gpuspread", "gpusharingorder"];
+const OPTIONAL: [&str; 7] =
+    ["priority", "resourcetype", "podaffinity", "nodeplacement", "gpupack", "gpuspread", "gpusharingorder"];
 /// Those that are simulated as on.
 const FIXED: [&str; 5] = ["predicates", "proportion", "nodeavailability", "elastic", "topology"];
 /// Those that change nothing that is simulated.
@@ -79,12 +80,15 @@ impl Config {
     }
 
     fn from_shard(spec: &Field, spreads: bool) -> Self {
-        let [gpu, cpu] = ["gpu", "cpu"].map(|key| spec.get("placementStrategy").get(key).or(STRATEGY, "binpack") == "spread" || spreads);
+        let [gpu, cpu] = ["gpu", "cpu"]
+            .map(|key| spec.get("placementStrategy").get(key).or(STRATEGY, "binpack") == "spread" || spreads);
         spec.warn_of_misspelt(&["placementStrategy", "plugins", "actions", "minRuntime"]);
         spec.not_simulated("queueDepthPerAction", "every waiting job is tried");
         spec.not_simulated("usageDBConfig", "fair shares take no account of past use");
         spec.not_simulated("partitionLabelValue", "the shard has all nodes");
-        ["minRuntime.preemptMinRuntime", "minRuntime.reclaimMinRuntime"].into_iter().for_each(|path| refuse_min_runtime(&spec.at(path)));
+        ["minRuntime.preemptMinRuntime", "minRuntime.reclaimMinRuntime"]
+            .into_iter()
+            .for_each(|path| refuse_min_runtime(&spec.at(path)));
         let (plugins, actions) = (spec.get("plugins"), spec.get("actions"));
         for (name, plugin) in plugins.other_keys(|name| OPTIONAL.contains(&name) || IDLE.contains(&name)) {
             if plugin.get("enabled").or(Flag, true) != FIXED.contains(&name) {
@@ -107,10 +111,17 @@ impl Config {
         enabled.sort_by_key(|entry| entry.0);
         let (args, placement) = (spec.get("args"), plugins.unlisted().at("nodeplacement.arguments"));
         let overridden = |key, usual| placement.get(key).opt(STRATEGY).map_or(usual, |strategy| strategy == "spread");
-        let moved = args.get("max-consolidation-preemptees").text().parse::<i64>().map_or(16, |most| if most < 0 { COUNT.1 } else { most });
+        let moved = args
+            .get("max-consolidation-preemptees")
+            .text()
+            .parse::<i64>()
+            .map_or(16, |most| if most < 0 { COUNT.1 } else { most });
         Self {
             actions: enabled.into_iter().map(|entry| entry.1).collect(),
-            plugins: OPTIONAL.into_iter().filter(|name| plugins.get(name).get("enabled").or(Flag, is_usual(name))).collect(),
+            plugins: OPTIONAL
+                .into_iter()
+                .filter(|name| plugins.get(name).get("enabled").or(Flag, is_usual(name)))
+                .collect(),
             spreads_gpu_pods: overridden("gpu", gpu),
             spreads_cpu_pods: overridden("cpu", cpu),
             most_moved: moved as usize,
@@ -124,10 +135,17 @@ impl Config {
         field.not_simulated("usageDBConfig", "fair shares take no account of past use");
         let (written, mut actions) = (field.get("actions"), Vec::new());
         for name in written.need(Text).split(',').map(str::trim).filter(|name| !name.is_empty()) {
-            let refuse = |_| written.invalid(format!("{} is no action; {}", quoted(name), suggest(name, <Action as VariantNames>::VARIANTS.iter().copied())));
+            let refuse = |_| {
+                written.invalid(format!(
+                    "{} is no action; {}",
+                    quoted(name),
+                    suggest(name, <Action as VariantNames>::VARIANTS.iter().copied())
+                ))
+            };
             actions.extend(name.parse::<Action>().map_err(refuse));
         }
-        let plugins: Vec<Field> = field.get("tiers").items().iter().flat_map(|tier| tier.get("plugins").items()).collect();
+        let plugins: Vec<Field> =
+            field.get("tiers").items().iter().flat_map(|tier| tier.get("plugins").items()).collect();
         let find = |name: &str| plugins.iter().find(|plugin| plugin.get("name").text() == name);
         for name in plugins.iter().map(|plugin| plugin.get("name")) {
             if !OPTIONAL.iter().chain(&FIXED).chain(&IDLE).any(|known| *known == name.text()) {
@@ -137,7 +155,10 @@ impl Config {
         for key in ["defaultPreemptMinRuntime", "defaultReclaimMinRuntime"] {
             find("minruntime").into_iter().for_each(|plugin| refuse_min_runtime(&plugin.get("arguments").get(key)));
         }
-        let spreads = |key| find("nodeplacement").is_some_and(|plugin| plugin.get("arguments").get(key).or(STRATEGY, "binpack") == "spread");
+        let spreads = |key| {
+            find("nodeplacement")
+                .is_some_and(|plugin| plugin.get("arguments").get(key).or(STRATEGY, "binpack") == "spread")
+        };
         Self {
             actions,
             plugins: OPTIONAL.into_iter().filter(|name| find(name).is_some()).collect(),
@@ -162,7 +183,8 @@ impl Config {
 
     pub fn describe(&self) -> String {
         let actions: Vec<&str> = self.actions.iter().map(|&action| action.into()).collect();
-        let [gpu, cpu] = [self.spreads_gpu_pods, self.spreads_cpu_pods].map(|spreads| if spreads { "spreads" } else { "packs" });
+        let [gpu, cpu] =
+            [self.spreads_gpu_pods, self.spreads_cpu_pods].map(|spreads| if spreads { "spreads" } else { "packs" });
         format!("KAI runs {}. It {gpu} pods with GPUs, and {cpu} those without.", actions.join(", "))
     }
 }

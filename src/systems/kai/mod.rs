@@ -8,7 +8,9 @@ mod solver;
 #[cfg(test)]
 mod tests;
 
-use crate::api::{FileKey, Knob, Placer, Scheduler, SchedulerContext, SchedulerEntry, SchedulerSetup, System, WorkloadGroup};
+use crate::api::{
+    FileKey, Knob, Placer, Scheduler, SchedulerContext, SchedulerEntry, SchedulerSetup, System, WorkloadGroup,
+};
 use crate::base::random::Key;
 use crate::model::{GPU_NAME, Model, PodSet};
 use crate::policy::framework::{Binpack, Framework, NodeOrder};
@@ -25,13 +27,17 @@ pub const SYSTEM: System = System {
         policies: &[SPREADING],
         own_requests: None,
     }),
-    files: &[FileKey::new("config", &[config::TIERS, config::SHARD]).known_by(&config::FILE), FileKey::new("queues", &["Queue"]).of_group(KAI)],
+    files: &[
+        FileKey::new("config", &[config::TIERS, config::SHARD]).known_by(&config::FILE),
+        FileKey::new("queues", &["Queue"]).of_group(KAI),
+    ],
     knobs: &[
         Knob::scoring("placementStrategy.gpu", "the strategy for GPU pods", ""),
         Knob::scoring("placementStrategy.cpu", "the strategy for CPU pods", ""),
         Knob::scoring("nodeplacement.arguments.gpu", "the strategy for GPU pods", ""),
         Knob::scoring("nodeplacement.arguments.cpu", "the strategy for CPU pods", ""),
-        Knob::scoring("consolidation.enabled", "consolidation", "").equal_because("no running job is moved for a waiting one"),
+        Knob::scoring("consolidation.enabled", "consolidation", "")
+            .equal_because("no running job is moved for a waiting one"),
     ],
     ..System::named("kai")
 };
@@ -61,7 +67,8 @@ fn read(context: &SchedulerContext) -> Box<dyn SchedulerSetup> {
     // Among priorities that are plain numbers, none means 0.
     let is_plain = |set: &PodSet| set.spec.priority != 0 && set.spec.priority_class.is_empty();
     let usual = if context.served_sets().any(|(set, _)| is_plain(set)) { 0 } else { TRAIN };
-    let roster = Roster::new(context, reading, queues::read(&section.get("queues"), model), |set| terms(set, reading, usual));
+    let roster =
+        Roster::new(context, reading, queues::read(&section.get("queues"), model), |set| terms(set, reading, usual));
     warn_of_traps(context, &config, &roster, reading);
     let plugins = vec![("InterPodAffinity", config.has("podaffinity").into())];
     let framework = Framework::blending(&NodeOrder { plugins, ..NodeOrder::default() }, Binpack::default(), model);
@@ -90,7 +97,10 @@ fn warn_of_traps(context: &SchedulerContext, config: &Config, roster: &Roster, r
         section.get("queues").warn("assumed", message);
     }
     let loses_all = |workload: usize| context.model.lives[workload].checkpoint.is_none();
-    if config.actions.contains(&Action::Consolidation) && rules.any(|rule| rule.terms.preemptible && loses_all(rule.workload)) && !context.workloads.is_empty() {
+    if config.actions.contains(&Action::Consolidation)
+        && rules.any(|rule| rule.terms.preemptible && loses_all(rule.workload))
+        && !context.workloads.is_empty()
+    {
         let message = "KAI's consolidation restarts preemptible jobs of any priority to make room, and those with no `checkpoint` lose all their work";
         section.get("config").warn("trap", message);
     }

@@ -48,7 +48,9 @@ impl Scoring<'_> {
     #[inline(always)]
     fn free(&self, nodes: &Nodes, node: NodeId) -> i64 {
         match self.kind() {
-            GPU if nodes.tells_devices_apart() => nodes.devices(node).iter().filter(|&&free| i64::from(free) == WHOLE_GPU).count() as i64 * WHOLE_GPU,
+            GPU if nodes.tells_devices_apart() => {
+                nodes.devices(node).iter().filter(|&&free| i64::from(free) == WHOLE_GPU).count() as i64 * WHOLE_GPU
+            }
             kind => nodes.free(node, kind).max(0),
         }
     }
@@ -88,7 +90,9 @@ impl Scoring<'_> {
     /// The scores as KAI has them, but for pod affinity.
     fn by_plugin(&self, nodes: &Nodes, feasible: &[NodeId]) -> Vec<(String, Vec<f64>)> {
         let having = nodes.open().iter().filter(|&node| nodes.allocatable(node)[self.kind()] > 0);
-        let (least, most) = having.map(|node| self.free(nodes, node)).fold((i64::MAX, 0), |ends, free| (ends.0.min(free), ends.1.max(free)));
+        let (least, most) = having
+            .map(|node| self.free(nodes, node))
+            .fold((i64::MAX, 0), |ends, free| (ends.0.min(free), ends.1.max(free)));
         let placement = |node: NodeId| match () {
             () if self.spreads() => self.free_share(nodes, node),
             () if most == 0 => 0.0,
@@ -98,7 +102,9 @@ impl Scoring<'_> {
             ("nodeplacement", self.plugins.placement, &placement),
             ("resourcetype", self.plugins.resource_type, &|node| 10.0 * f64::from(self.has_own_type(nodes, node))),
             ("nodeavailability", true, &|_| 1000.0),
-            ("gpusharingorder", self.plugins.sharing_order, &|node| 10_000.0 * f64::from(self.joins_shared_gpu(nodes, node))),
+            ("gpusharingorder", self.plugins.sharing_order, &|node| {
+                10_000.0 * f64::from(self.joins_shared_gpu(nodes, node))
+            }),
         ];
         let enabled = plugins.into_iter().filter(|plugin| plugin.1);
         enabled.map(|(name, _, score)| (name.into(), feasible.iter().map(|&node| score(node)).collect())).collect()
@@ -149,7 +155,8 @@ impl Placer for KaiPlacer<'_> {
         row.catch_up(nodes, 0, nodes.len(), &mut scoring);
         let node = if self.picker.is_relational(shape) || self.picker.ranks(shape) {
             row.window(nodes, &mut scoring, (0, u32::MAX), |_, fit| fit, &mut self.tied);
-            let mut feasible = self.tied.iter().flat_map(|&(block, word)| NodeSet::members(block as usize, word)).collect();
+            let mut feasible =
+                self.tied.iter().flat_map(|&(block, word)| NodeSet::members(block as usize, word)).collect();
             self.picker.keep_admitted(shape, &mut feasible);
             let affinities = self.picker.ranking(shape, &feasible).into_iter();
             let scores: Vec<_> = affinities.zip(feasible.iter().map(|&node| row.score(node))).collect();
@@ -161,7 +168,8 @@ impl Placer for KaiPlacer<'_> {
     }
 
     fn scan(&mut self, nodes: &Nodes, shape: ShapeId) -> Working {
-        let (scoring, mut working, mut admitted) = (self.scoring(nodes, shape), Working::default(), nodes.ids().collect());
+        let (scoring, mut working, mut admitted) =
+            (self.scoring(nodes, shape), Working::default(), nodes.ids().collect());
         self.picker.keep_admitted(shape, &mut admitted);
         for node in nodes.ids() {
             let objection = || admitted.binary_search(&node).is_err().then(|| "other pods keep it off".into());

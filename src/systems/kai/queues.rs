@@ -19,11 +19,13 @@ const PRIORITY: i64 = 100;
 pub fn read(field: &Field, model: &Model) -> Vec<QueueSpec> {
     let is_kais = |object: &Field| object.node().is_some_and(|node| super::SYSTEM.files[1].takes(node));
     let objects: Vec<Field> = field.objects(|kind| kind == Some("Queue")).into_iter().filter(is_kais).collect();
-    let mut queues = vec![QueueSpec { priority: PRIORITY, quota: Resources([UNLIMITED; KINDS]), ..QueueSpec::named(DEFAULT) }];
+    let mut queues =
+        vec![QueueSpec { priority: PRIORITY, quota: Resources([UNLIMITED; KINDS]), ..QueueSpec::named(DEFAULT) }];
     if !objects.is_empty() {
         COUNTED.into_iter().for_each(|kind| queues[0].quota[kind] = 0);
         if model.catalog.has_other_accelerators() {
-            field.unsimulated("queues", "count only nvidia.com/gpu as GPUs here, and the nodes have other accelerators");
+            field
+                .unsimulated("queues", "count only nvidia.com/gpu as GPUs here, and the nodes have other accelerators");
         }
     }
     let mut places = Vec::new();
@@ -58,10 +60,11 @@ fn queue(object: &Field) -> QueueSpec {
     for (kind, (key, unit)) in COUNTED.into_iter().zip(UNITS) {
         let field = spec.get("resources").get(key);
         field.ignoring_others(&["quota", "limit", "overQuotaWeight"]);
-        [queue.quota[kind], queue.limit[kind]] = ["quota", "limit"].map(|key| match field.get(key).or(Real(-1.0, 1e12), 0.0) {
-            ..0.0 => UNLIMITED,
-            amount => ((amount * unit).round() as i64).min(UNLIMITED),
-        });
+        [queue.quota[kind], queue.limit[kind]] =
+            ["quota", "limit"].map(|key| match field.get(key).or(Real(-1.0, 1e12), 0.0) {
+                ..0.0 => UNLIMITED,
+                amount => ((amount * unit).round() as i64).min(UNLIMITED),
+            });
         queue.weights[kind] = field.get("overQuotaWeight").or(Real(0.0, 1e9), 0.0);
     }
     queue
@@ -75,7 +78,8 @@ pub fn divide(queues: &mut Queues) {
 }
 
 fn divide_below(queues: &mut Queues, parent: Option<usize>, kind: usize, amount: i64) {
-    let mut siblings: Vec<usize> = (0..queues.specs.len()).filter(|&queue| queues.specs[queue].parent == parent).collect();
+    let mut siblings: Vec<usize> =
+        (0..queues.specs.len()).filter(|&queue| queues.specs[queue].parent == parent).collect();
     siblings.sort_by_key(|&queue| -queues.specs[queue].priority);
     let claim = |&queue: &usize| {
         let spec = &queues.specs[queue];
@@ -103,8 +107,10 @@ fn divide_below(queues: &mut Queues, parent: Option<usize>, kind: usize, amount:
 /// What a queue gets above its quota is whole GPUs, unless it is all that it asks for. The largest parts are rounded up.
 fn round_to_whole_gpus(claims: &mut [Claim], quotas: &[f64]) {
     let whole = WHOLE_GPU as f64;
-    let part = |(claim, quota): (&Claim, &f64)| if claim.has < claim.most { (claim.has - quota + 1e-6) % whole } else { 0.0 };
-    let mut parts: Vec<(usize, f64)> = claims.iter().zip(quotas).map(part).enumerate().filter(|part| part.1 > 1e-3).collect();
+    let part =
+        |(claim, quota): (&Claim, &f64)| if claim.has < claim.most { (claim.has - quota + 1e-6) % whole } else { 0.0 };
+    let mut parts: Vec<(usize, f64)> =
+        claims.iter().zip(quotas).map(part).enumerate().filter(|part| part.1 > 1e-3).collect();
     parts.sort_by(|one, other| other.1.total_cmp(&one.1));
     let mut left: f64 = parts.iter().map(|part| part.1).sum();
     for (place, part) in parts {

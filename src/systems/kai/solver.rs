@@ -47,7 +47,11 @@ impl Solver<'_> {
     /// Whether any of these pods is on a node that one of the gang's could use.
     pub fn could_help(self, eviction: &Eviction, session: &Session) -> bool {
         let (world, group) = (session.cycle.world(), &session.book.groups[self.group]);
-        let mut reaches = group.waiting.iter().take(group.needed()).map(|&pod| world.nodes.reach(world.model.shape(world.pods[pod].shape)));
+        let mut reaches = group
+            .waiting
+            .iter()
+            .take(group.needed())
+            .map(|&pod| world.nodes.reach(world.model.shape(world.pods[pod].shape)));
         reaches.any(|reach| eviction.pods.iter().any(|&pod| reach.has(world.pods[pod].node)))
     }
 
@@ -57,7 +61,9 @@ impl Solver<'_> {
             let outcome = self.search(session, &candidates);
             session.cycle.roll_back(start);
             match outcome {
-                Outcome::Solved(placement, victims) if !victims.is_empty() => return session.nominate(self.group, &placement, &victims),
+                Outcome::Solved(placement, victims) if !victims.is_empty() => {
+                    return session.nominate(self.group, &placement, &victims);
+                }
                 Outcome::Stuck(place) => _ = candidates.remove(place),
                 Outcome::Solved(..) | Outcome::Hopeless => break,
             }
@@ -80,9 +86,11 @@ impl Solver<'_> {
         let (pods, world) = (session.next_pods(self.group), session.cycle.world());
         // No placement is tried before there is room for the pods that are like the last.
         let last = world.pods[pods[pods.len() - 1]].shape;
-        let (shape, alike): (&Shape, _) = (world.model.shape(last), pods.iter().filter(|&&pod| world.pods[pod].shape == last).count());
+        let (shape, alike): (&Shape, _) =
+            (world.model.shape(last), pods.iter().filter(|&&pod| world.pods[pod].shape == last).count());
         let usable = world.nodes.reach(shape).both(world.nodes.open());
-        let (mut room, mut relief) = (usable.map(|node| world.nodes.room_for(node, shape)).sum::<i64>(), Resources::default());
+        let (mut room, mut relief) =
+            (usable.map(|node| world.nodes.room_for(node, shape)).sum::<i64>(), Resources::default());
         for (place, eviction) in candidates.iter().enumerate() {
             for &pod in &eviction.pods {
                 let node = session.cycle.world().pods[pod].node;
@@ -103,7 +111,13 @@ impl Solver<'_> {
     }
 
     /// Puts back those of the `evicted` that are not in the way, the most important first.
-    fn spare(self, session: &mut Session, placement: Placement, evicted: &[Eviction], mut relief: Resources) -> Outcome {
+    fn spare(
+        self,
+        session: &mut Session,
+        placement: Placement,
+        evicted: &[Eviction],
+        mut relief: Resources,
+    ) -> Outcome {
         let mut victims = Vec::new();
         for (place, eviction) in evicted.iter().enumerate().rev() {
             let mut without = relief;
@@ -117,7 +131,10 @@ impl Solver<'_> {
         let mut moved = victims.iter().copied().filter(|_| self.moves_victims);
         match moved.find(|&place| session.try_place(evicted[place].group, &evicted[place].pods).is_err()) {
             Some(place) => Outcome::Stuck(place),
-            None => Outcome::Solved(placement, victims.into_iter().flat_map(|place| evicted[place].pods.iter().copied()).collect()),
+            None => Outcome::Solved(
+                placement,
+                victims.into_iter().flat_map(|place| evicted[place].pods.iter().copied()).collect(),
+            ),
         }
     }
 }

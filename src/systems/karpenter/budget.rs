@@ -41,9 +41,16 @@ impl Budget {
             None => nodes.parse().ok().map(Size::Nodes),
         };
         if size.is_none() {
-            field.get("nodes").invalid(format!("{} is no budget; write a number of nodes, or a share such as 20%", quoted(&nodes)));
+            field
+                .get("nodes")
+                .invalid(format!("{} is no budget; write a number of nodes, or a share such as 20%", quoted(&nodes)));
         }
-        let reasons: Vec<&str> = field.get("reasons").items().iter().map(|item| item.need(Choice(&["Empty", "Underutilized", "Drifted"]))).collect();
+        let reasons: Vec<&str> = field
+            .get("reasons")
+            .items()
+            .iter()
+            .map(|item| item.need(Choice(&["Empty", "Underutilized", "Drifted"])))
+            .collect();
         let applies = ["Empty", "Underutilized"].map(|reason| reasons.is_empty() || reasons.contains(&reason));
         Self { size: size.unwrap_or(Self::DEFAULT.size), applies, stretches: stretches(field, model) }
     }

@@ -1,7 +1,7 @@
 //! Packs pods onto the nodes that there are, and then onto claims for new ones.
 
-use super::node_pool::NODE_POOL;
 use super::Settings;
+use super::node_pool::NODE_POOL;
 use crate::api::{Orders, Trial};
 use crate::model::{HOSTNAME, Model, NodeId, NodeSet, Resources, Shape, ShapeId};
 use crate::policy::fleet::{Fleet, Lot, OfferingId, Stock, may_relent};
@@ -26,12 +26,14 @@ pub struct Menu {
 impl Menu {
     pub fn new(settings: &Settings, stock: &Stock, model: &Model) -> Self {
         let specs = model.catalog.shapes.iter().map(|shape| &shape.spec);
-        let spreads = specs.clone().flat_map(|spec| &spec.spreads).filter(|spread| spread.required).map(|spread| &spread.key);
+        let spreads =
+            specs.clone().flat_map(|spec| &spec.spreads).filter(|spread| spread.required).map(|spread| &spread.key);
         let terms = specs.flat_map(|spec| &spec.terms).filter(|term| term.weight.is_none()).map(|term| &term.key);
         let keys: BTreeSet<&String> = spreads.chain(terms).filter(|key| *key != HOSTNAME).collect();
         let types = vec![Vec::new(); settings.node_pools.len()];
         let (charges, domains, ambassadors) = Default::default();
-        let mut menu = Self { types, charges, domains, ambassadors, least_price: f64::INFINITY, largest: Resources::default() };
+        let mut menu =
+            Self { types, charges, domains, ambassadors, least_price: f64::INFINITY, largest: Resources::default() };
         let (mut domains, mut represented) = (FxHashMap::default(), BTreeSet::new());
         for (id, offering) in stock.offerings.iter().enumerate() {
             let node = &model.nodes[offering.sample as usize];
@@ -45,7 +47,9 @@ impl Menu {
             menu.largest.0.iter_mut().zip(offering.room.0).for_each(|(most, room)| *most = room.max(*most));
         }
         menu.ambassadors.retain(|_| domains.len() > 1);
-        menu.types.iter_mut().for_each(|types| types.sort_by(|&a, &b| stock.offerings[a].price.total_cmp(&stock.offerings[b].price)));
+        menu.types
+            .iter_mut()
+            .for_each(|types| types.sort_by(|&a, &b| stock.offerings[a].price.total_cmp(&stock.offerings[b].price)));
         menu
     }
 
@@ -72,7 +76,12 @@ pub struct Claim {
 
 impl Claim {
     fn measure(&mut self, shape: &Shape, stock: &Stock, trial: &Trial) {
-        self.spare = self.types.iter().map(|&id| stock.offerings[id].room_for(shape, &self.load, trial.world())).max().unwrap_or(0);
+        self.spare = self
+            .types
+            .iter()
+            .map(|&id| stock.offerings[id].room_for(shape, &self.load, trial.world()))
+            .max()
+            .unwrap_or(0);
     }
 }
 
@@ -132,7 +141,9 @@ impl Packing<'_> {
             }
         }
         let (offerings, reach) = (&self.fleet.stock.offerings, trial.world().nodes.reach(shape));
-        for (_, claim) in self.claims.iter_mut().enumerate().filter(|(place, claim)| before.get(*place) != Some(&claim.pods)) {
+        for (_, claim) in
+            self.claims.iter_mut().enumerate().filter(|(place, claim)| before.get(*place) != Some(&claim.pods))
+        {
             let holds = |room: &Resources| shape.asked.iter().all(|&kind| claim.load[kind] <= room[kind]);
             claim.types.retain(|&id| reach.has(offerings[id].sample) && holds(&offerings[id].room));
         }
@@ -140,7 +151,9 @@ impl Packing<'_> {
     }
 
     fn seat(&mut self, shape: ShapeId, pods: usize, trial: &mut Trial) -> usize {
-        let mut fill = |left: usize, nodes: &NodeSet| if left > 0 { self.fleet.rooms.fill(shape, left, nodes, trial, |node| self.hosts.push(node)) } else { 0 };
+        let mut fill = |left: usize, nodes: &NodeSet| {
+            if left > 0 { self.fleet.rooms.fill(shape, left, nodes, trial, |node| self.hosts.push(node)) } else { 0 }
+        };
         let left = fill(pods, self.targets[0]);
         fill(left, self.targets[1])
     }
@@ -156,8 +169,15 @@ impl Packing<'_> {
                     && stock.headroom(offering.pool, model) > 0
                     && menu.charges[type_id].iter().zip(&self.headroom[node_pool]).all(|(charge, left)| charge <= left)
             };
-            let mut claim = Claim { types: types.iter().copied().filter(suits).collect(), load: empty, pods: 0, spare: 0, stand_in: None };
-            if claim.types.is_empty() || (self.fleet.is_relational(trial) && !self.settle_domain(&mut claim, id, trial)) {
+            let mut claim = Claim {
+                types: types.iter().copied().filter(suits).collect(),
+                load: empty,
+                pods: 0,
+                spare: 0,
+                stand_in: None,
+            };
+            if claim.types.is_empty() || (self.fleet.is_relational(trial) && !self.settle_domain(&mut claim, id, trial))
+            {
                 continue;
             }
             for (limit, left) in self.headroom[node_pool].iter_mut().enumerate() {

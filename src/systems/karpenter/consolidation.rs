@@ -69,9 +69,13 @@ impl Operator<'_> {
             return Decision::Carry(command);
         }
         // After a command that no longer holds, the round goes on with the next method.
-        let mut methods = [Method::Empty, Method::Several, Method::One].into_iter().filter(|&method| Some(method) > failed);
+        let mut methods =
+            [Method::Empty, Method::Several, Method::One].into_iter().filter(|&method| Some(method) > failed);
         let found = methods.find_map(|method| self.find(method, &survey, coming, trial));
-        found.map_or(Decision::Rest(if failed.is_some() { trial.world().now } else { survey.changes_at }), Decision::Check)
+        found.map_or(
+            Decision::Rest(if failed.is_some() { trial.world().now } else { survey.changes_at }),
+            Decision::Check,
+        )
     }
 
     fn find(&mut self, method: Method, survey: &Survey, coming: &NodeSet, trial: &mut Trial) -> Option<Command> {
@@ -82,7 +86,8 @@ impl Operator<'_> {
                 (!nodes.is_empty()).then(|| command(&nodes, Vec::new()))
             }
             Method::Several => {
-                let nodes: Vec<NodeId> = self.within_budgets(&survey.busy, Reason::Underutilized, survey).take(MOST_MERGED).collect();
+                let nodes: Vec<NodeId> =
+                    self.within_budgets(&survey.busy, Reason::Underutilized, survey).take(MOST_MERGED).collect();
                 let (mut least, mut most, mut best) = (2, nodes.len(), None);
                 while least <= most {
                     let middle = (least + most) / 2;
@@ -95,25 +100,35 @@ impl Operator<'_> {
             }
             Method::One => (0..survey.busy.len()).find_map(|place| {
                 let node = [survey.busy[place]];
-                let is_allowed = survey.totals[self.members[node[0]].node_pool].allowed[Reason::Underutilized as usize] > 0;
+                let is_allowed =
+                    survey.totals[self.members[node[0]].node_pool].allowed[Reason::Underutilized as usize] > 0;
                 Some(command(&node, is_allowed.then(|| self.rehouse(&node, survey, coming, trial))??))
             }),
         }
     }
 
     /// The command, or for empty nodes the part of it, that still holds.
-    fn validate(&mut self, mut command: Command, survey: &Survey, coming: &NodeSet, trial: &mut Trial) -> Option<Command> {
+    fn validate(
+        &mut self,
+        mut command: Command,
+        survey: &Survey,
+        coming: &NodeSet,
+        trial: &mut Trial,
+    ) -> Option<Command> {
         if command.method == Method::Empty {
             command.nodes.retain(|node| survey.empty.binary_search(node).is_ok());
             let nodes: Vec<NodeId> = self.within_budgets(&command.nodes, Reason::Empty, survey).collect();
             return (!nodes.is_empty()).then_some(Command { nodes, ..command });
         }
         let are_candidates = command.nodes.iter().all(|node| survey.busy.contains(node) || survey.empty.contains(node));
-        if !are_candidates || self.within_budgets(&command.nodes, Reason::Underutilized, survey).count() < command.nodes.len() {
+        if !are_candidates
+            || self.within_budgets(&command.nodes, Reason::Underutilized, survey).count() < command.nodes.len()
+        {
             return None;
         }
         let types = self.rehouse(&command.nodes, survey, coming, trial)?;
-        (types.is_empty() == command.replacement.is_empty() && command.replacement.iter().all(|id| types.contains(id))).then_some(command)
+        (types.is_empty() == command.replacement.is_empty() && command.replacement.iter().all(|id| types.contains(id)))
+            .then_some(command)
     }
 
     /// Whether the pods of some nodes certainly need more room than there is. This saves most trials.
@@ -125,18 +140,27 @@ impl Operator<'_> {
         if !may_buy && nodes.iter().any(|&node| largest_has_no_room(node, &mut self.fleet)) {
             return true;
         }
-        let mut room: [i64; 3] = std::array::from_fn(|place| survey.free[place].saturating_add(if may_buy { self.menu.largest[MAIN_KINDS[place]] } else { 0 }));
+        let mut room: [i64; 3] = std::array::from_fn(|place| {
+            survey.free[place].saturating_add(if may_buy { self.menu.largest[MAIN_KINDS[place]] } else { 0 })
+        });
         for &node in nodes {
             let (daemons, used) = (world.nodes.resident_load(node), world.nodes.used(node));
             for (room, kind) in room.iter_mut().zip(MAIN_KINDS) {
-                *room -= used[kind] - daemons[kind] + if survey.targets.has(node) { world.nodes.free(node, kind).max(0) } else { 0 };
+                *room -= used[kind] - daemons[kind]
+                    + if survey.targets.has(node) { world.nodes.free(node, kind).max(0) } else { 0 };
             }
         }
         room.iter().any(|&room| room < 0)
     }
 
     /// If it pays to take these nodes away, the types of the one new node that their pods need, which may be none.
-    fn rehouse(&mut self, nodes: &[NodeId], survey: &Survey, coming: &NodeSet, trial: &mut Trial) -> Option<Vec<OfferingId>> {
+    fn rehouse(
+        &mut self,
+        nodes: &[NodeId],
+        survey: &Survey,
+        coming: &NodeSet,
+        trial: &mut Trial,
+    ) -> Option<Vec<OfferingId>> {
         let price: f64 = nodes.iter().map(|&node| self.members[node].price).sum();
         let may_buy = self.menu.least_price < price;
         if self.is_hopeless(nodes, may_buy, survey, trial.world()) {
@@ -157,7 +181,9 @@ impl Operator<'_> {
             return None;
         }
         let types = match claims.pop() {
-            Some(claim) => Some(self.cheaper(claim.types, nodes, price, trial.world())).filter(|types| !types.is_empty())?,
+            Some(claim) => {
+                Some(self.cheaper(claim.types, nodes, price, trial.world())).filter(|types| !types.is_empty())?
+            }
             None => Vec::new(),
         };
         let saving = price - types.first().map_or(0.0, |&id| self.fleet.stock.offerings[id].price);
@@ -168,8 +194,11 @@ impl Operator<'_> {
     fn cheaper(&self, mut types: Vec<OfferingId>, nodes: &[NodeId], price: f64, world: &World) -> Vec<OfferingId> {
         let offerings = &self.fleet.stock.offerings;
         let is_spot = |node: NodeId| world.nodes.spec(node).label(CAPACITY_TYPE) == Some("spot");
-        let type_of = |node: NodeId| (world.nodes.spec(node).label(INSTANCE_TYPE), [CPU, GPU].map(|kind| world.nodes.allocatable(node)[kind]));
-        let stays_spot = nodes.iter().all(|&node| is_spot(node)) && types.iter().any(|&id| is_spot(offerings[id].sample));
+        let type_of = |node: NodeId| {
+            (world.nodes.spec(node).label(INSTANCE_TYPE), [CPU, GPU].map(|kind| world.nodes.allocatable(node)[kind]))
+        };
+        let stays_spot =
+            nodes.iter().all(|&node| is_spot(node)) && types.iter().any(|&id| is_spot(offerings[id].sample));
         types.retain(|&id| offerings[id].price < price && (!stays_spot || is_spot(offerings[id].sample)));
         if stays_spot {
             let distinct: rustc_hash::FxHashSet<_> = types.iter().map(|&id| type_of(offerings[id].sample)).collect();
@@ -184,13 +213,19 @@ impl Operator<'_> {
 
     /// Under the policy `Balanced`, the share of the cost that is saved must reach half the share that is disturbed.
     fn is_balanced(&self, nodes: &[NodeId], saving: f64, survey: &Survey, world: &World) -> bool {
-        let Some(&first) = nodes.iter().find(|&&node| self.node_pool(node).policy == Policy::Balanced) else { return true };
-        let (totals, weight) = (&survey.totals[self.members[first].node_pool], nodes.iter().map(|&node| self.weight(node, world)).sum::<f64>());
+        let Some(&first) = nodes.iter().find(|&&node| self.node_pool(node).policy == Policy::Balanced) else {
+            return true;
+        };
+        let (totals, weight) = (
+            &survey.totals[self.members[first].node_pool],
+            nodes.iter().map(|&node| self.weight(node, world)).sum::<f64>(),
+        );
         2.0 * saving * totals.weight >= weight * totals.price
     }
 
     fn carry_out(&mut self, command: Command, trial: &mut Trial, orders: &mut Orders) {
-        let reason = if command.method == Method::Empty { "consolidated as empty" } else { "consolidated as underutilized" };
+        let reason =
+            if command.method == Method::Empty { "consolidated as empty" } else { "consolidated as underutilized" };
         let replacement = launch(&command.replacement, &mut self.fleet.stock, trial, orders);
         if replacement.is_some() || command.replacement.is_empty() {
             command.nodes.iter().for_each(|&node| self.fleet.cordon(node, reason, orders));

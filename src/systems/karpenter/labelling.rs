@@ -1,7 +1,9 @@
 //! Gives the model's spare nodes the labels and taints with which the NodePools would launch them.
 
 use super::node_pool::{CAPACITY_TYPE, NODE_POOL, NodePool};
-use crate::model::{GPU_NAME, INSTANCE_TYPE, Labels, Model, NodeId, NodeSpec, NodeTraits, Operator, Pool, Resident, WHOLE_GPU};
+use crate::model::{
+    GPU_NAME, INSTANCE_TYPE, Labels, Model, NodeId, NodeSpec, NodeTraits, Operator, Pool, Resident, WHOLE_GPU,
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::Arc;
 
@@ -10,7 +12,8 @@ const MOST_CHOICES: usize = 32;
 
 /// The labels that a pool's nodes have, with those that the cloud's provider would add.
 fn known_labels(traits: &NodeTraits, pool: &Pool) -> Labels {
-    let mut labels = Labels::from([(CAPACITY_TYPE.into(), if pool.spot.is_some() { "spot" } else { "on-demand" }.into())]);
+    let mut labels =
+        Labels::from([(CAPACITY_TYPE.into(), if pool.spot.is_some() { "spot" } else { "on-demand" }.into())]);
     let name = traits.labels.get(INSTANCE_TYPE).unwrap_or(&pool.name);
     let mut add = |key: &str, value: String| labels.insert(format!("karpenter.k8s.aws/instance-{key}"), value);
     // AWS names its types like m6i.4xlarge.
@@ -38,8 +41,11 @@ fn known_labels(traits: &NodeTraits, pool: &Pool) -> Labels {
 fn launched_as(node_pool: &NodePool, traits: &NodeTraits, labels: &Labels, asked: &FxHashSet<&str>) -> Vec<NodeTraits> {
     let mut labels = labels.clone();
     labels.entry(NODE_POOL.into()).or_insert_with(|| node_pool.name.clone());
-    let holds = |key: &str, value: &str| node_pool.requirements.iter().all(|wish| wish.key != key || wish.holds(Some(value)));
-    let is_barred = labels.iter().any(|(key, value)| !holds(key, value) || node_pool.labels.get(key).is_some_and(|own| own != value));
+    let holds =
+        |key: &str, value: &str| node_pool.requirements.iter().all(|wish| wish.key != key || wish.holds(Some(value)));
+    let is_barred = labels
+        .iter()
+        .any(|(key, value)| !holds(key, value) || node_pool.labels.get(key).is_some_and(|own| own != value));
     if is_barred || labels[NODE_POOL] != node_pool.name {
         return Vec::new();
     }
@@ -47,8 +53,17 @@ fn launched_as(node_pool: &NodePool, traits: &NodeTraits, labels: &Labels, asked
     let mut choices = vec![labels];
     for wish in node_pool.requirements.iter().filter(|wish| wish.operator == Operator::In) {
         if choices.first().is_some_and(|labels| !labels.contains_key(&wish.key)) {
-            let values = wish.values.iter().filter(|value| holds(&wish.key, value)).take(if asked.contains(&*wish.key) { MOST_CHOICES } else { 1 });
-            let with = |value: &String| choices.iter().map(|labels| labels.clone().into_iter().chain([(wish.key.clone(), value.clone())]).collect()).collect::<Vec<Labels>>();
+            let values = wish
+                .values
+                .iter()
+                .filter(|value| holds(&wish.key, value))
+                .take(if asked.contains(&*wish.key) { MOST_CHOICES } else { 1 });
+            let with = |value: &String| {
+                choices
+                    .iter()
+                    .map(|labels| labels.clone().into_iter().chain([(wish.key.clone(), value.clone())]).collect())
+                    .collect::<Vec<Labels>>()
+            };
             choices = values.flat_map(with).take(MOST_CHOICES).collect();
         }
     }
@@ -63,7 +78,9 @@ fn asked_keys(model: &Model) -> FxHashSet<&str> {
     for set in model.classes.iter().flat_map(|class| &class.sets) {
         let terms = [&set.spec.rules.selector].into_iter().chain(&set.spec.rules.required);
         keys.extend(terms.flat_map(|term| &term.0).map(|wish| &*wish.key));
-        keys.extend(set.spec.spreads.iter().map(|spread| &*spread.key).chain(set.spec.terms.iter().map(|term| &*term.key)));
+        keys.extend(
+            set.spec.spreads.iter().map(|spread| &*spread.key).chain(set.spec.terms.iter().map(|term| &*term.key)),
+        );
         keys.extend(set.routes.iter().flat_map(|route| route.labels.keys()).map(|key| &**key));
     }
     keys
@@ -79,7 +96,8 @@ pub fn apply(node_pools: &[NodePool], model: &mut Model) -> FxHashSet<String> {
         let first = forms.entry((node.pool, Arc::as_ptr(&node.traits))).or_insert_with(|| {
             let labels = known_labels(&node.traits, &model.pools[node.pool]);
             let mut all = node_pools.iter().flat_map(|node_pool| launched_as(node_pool, &node.traits, &labels, &asked));
-            let first = all.next().unwrap_or_else(|| NodeTraits { cordoned: true, unusable: true, ..(*node.traits).clone() });
+            let first =
+                all.next().unwrap_or_else(|| NodeTraits { cordoned: true, unusable: true, ..(*node.traits).clone() });
             others.extend(all.map(|traits| (node.pool, Arc::new(traits))));
             keys.extend(labels.into_keys());
             Arc::new(first)

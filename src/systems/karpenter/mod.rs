@@ -84,16 +84,26 @@ impl ControllerSetup for Settings {
 
     fn describe(&self, model: &Model, workload: Option<usize>) -> Vec<String> {
         let line = |node_pool: &NodePool| {
-            let launched = model.nodes.iter().filter(|node| node.spare && node.label(NODE_POOL) == Some(&node_pool.name));
+            let launched =
+                model.nodes.iter().filter(|node| node.spare && node.label(NODE_POOL) == Some(&node_pool.name));
             let types = counted(launched.map(|node| node.pool).collect::<FxHashSet<_>>().len(), "type");
             let after = time::format(node_pool.consolidate_after);
             let consolidation = match node_pool.consolidate_after {
                 NEVER => "never consolidates a node".into(),
-                _ if node_pool.repacks() => format!("removes or replaces a node whose pods fit more cheaply once none has come or gone for {after}"),
+                _ if node_pool.repacks() => format!(
+                    "removes or replaces a node whose pods fit more cheaply once none has come or gone for {after}"
+                ),
                 _ => format!("removes a node once it has been empty for {after}"),
             };
-            let expiry = if node_pool.expire_after == NEVER { String::new() } else { format!(" Nodes expire after {}.", time::format(node_pool.expire_after)) };
-            format!("The NodePool {} launches the cheapest of {types} that holds a batch of pods, and {consolidation}.{expiry}", quoted(&node_pool.name))
+            let expiry = if node_pool.expire_after == NEVER {
+                String::new()
+            } else {
+                format!(" Nodes expire after {}.", time::format(node_pool.expire_after))
+            };
+            format!(
+                "The NodePool {} launches the cheapest of {types} that holds a batch of pods, and {consolidation}.{expiry}",
+                quoted(&node_pool.name)
+            )
         };
         self.node_pools.iter().filter(|_| workload.is_none()).map(line).collect()
     }

@@ -47,7 +47,8 @@ impl ScalarFormat for DurationOrNever {
     fn parse(&self, text: &str, node: &Node) -> Result<Time, String> {
         match text {
             "Never" => Ok(NEVER),
-            _ => Time::try_from(GoDuration.parse(text, node)?).map_err(|_| "is negative; write a duration such as 30m, or Never".into()),
+            _ => Time::try_from(GoDuration.parse(text, node)?)
+                .map_err(|_| "is negative; write a duration such as 30m, or Never".into()),
         }
     }
 
@@ -82,18 +83,30 @@ impl NodePool {
         let (spec, version) = (object.get("spec"), object.get("apiVersion").text());
         let (template, disruption) = (spec.at("template.spec"), spec.get("disruption"));
         if !matches!(&*version, "karpenter.sh/v1" | "") {
-            object.get("apiVersion").invalid(format!("{} is not simulated; convert the NodePool to karpenter.sh/v1", quoted(&version)));
+            object
+                .get("apiVersion")
+                .invalid(format!("{} is not simulated; convert the NodePool to karpenter.sh/v1", quoted(&version)));
         }
         spec.ignoring_others(&["template", "disruption", "limits", "weight", "replicas"]);
         template.warn_of_misspelt(&["requirements", "taints", "expireAfter", "terminationGracePeriod"]);
         disruption.ignoring_others(&["consolidationPolicy", "consolidateAfter", "budgets"]);
-        spec.not_simulated("replicas", "its nodes follow the pods; give a pool a `count` for nodes that are always there");
+        spec.not_simulated(
+            "replicas",
+            "its nodes follow the pods; give a pool a `count` for nodes that are always there",
+        );
         let (policy, after) = (disruption.get("consolidationPolicy"), disruption.get("consolidateAfter"));
         let policies = || Choice(&["WhenEmpty", "WhenEmptyOrUnderutilized", "Balanced"]);
         // The API server refuses a policy without `consolidateAfter`, so it is offered to a search only beside that.
-        let policy = if after.exists() { Some(policy.or(policies(), "WhenEmptyOrUnderutilized")) } else { policy.opt(policies()) };
+        let policy = if after.exists() {
+            Some(policy.or(policies(), "WhenEmptyOrUnderutilized"))
+        } else {
+            policy.opt(policies())
+        };
         if disruption.exists() && !after.exists() {
-            after.warn("trap", "is required once `disruption` is given, so the API server refuses this NodePool; 0s is assumed");
+            after.warn(
+                "trap",
+                "is required once `disruption` is given, so the API server refuses this NodePool; 0s is assumed",
+            );
         }
         let budgets = disruption.get("budgets");
         Self {
@@ -111,13 +124,18 @@ impl NodePool {
             consolidate_after: duration(&after, 0),
             expire_after: duration(&template.get("expireAfter"), 720 * HOUR),
             termination_grace: template.get("terminationGracePeriod").opt(DurationOrNever(false)).unwrap_or(NEVER),
-            budgets: if budgets.exists() { budgets.items().iter().map(|item| Budget::read(item, model)).collect() } else { vec![Budget::DEFAULT] },
+            budgets: if budgets.exists() {
+                budgets.items().iter().map(|item| Budget::read(item, model)).collect()
+            } else {
+                vec![Budget::DEFAULT]
+            },
         }
     }
 
     /// What a node takes of each of its limits.
     pub fn charges(&self, node: &NodeSpec) -> impl Iterator<Item = i64> {
-        let size = |resource: &String| node.traits.allocatable.get(resource).copied().unwrap_or((resource == "nodes").into());
+        let size =
+            |resource: &String| node.traits.allocatable.get(resource).copied().unwrap_or((resource == "nodes").into());
         self.limits.iter().map(move |(resource, _)| size(resource))
     }
 

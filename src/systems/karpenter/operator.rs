@@ -96,7 +96,11 @@ impl<'a> Operator<'a> {
     /// Takes charge of a node, if it has the label of a NodePool.
     fn enrol(&mut self, node: NodeId, world: &World, orders: &mut Orders) {
         let (spec, pool) = (world.nodes.spec(node), &world.model.pools[world.nodes.spec(node).pool]);
-        let Some(node_pool) = self.settings.named(spec.label(NODE_POOL)).filter(|_| pool.autoscale.is_some() && !spec.traits.unusable) else { return };
+        let Some(node_pool) =
+            self.settings.named(spec.label(NODE_POOL)).filter(|_| pool.autoscale.is_some() && !spec.traits.unusable)
+        else {
+            return;
+        };
         self.members[node] = Member { node_pool, price: pool.cost_per_hour, promised_until: 0 };
         self.launched.put(node, true);
         self.joined.put(node, world.nodes.state(node).is_present());
@@ -105,28 +109,54 @@ impl<'a> Operator<'a> {
     }
 
     fn charge(&mut self, node: NodeId, sign: i64, world: &World) {
-        let (charges, usage) = (self.node_pool(node).charges(world.nodes.spec(node)), &mut self.usage[self.members[node].node_pool]);
+        let (charges, usage) =
+            (self.node_pool(node).charges(world.nodes.spec(node)), &mut self.usage[self.members[node].node_pool]);
         usage.iter_mut().zip(charges).for_each(|(used, charge)| *used = used.saturating_add(sign * charge));
     }
 
     /// A packing in which the nodes that are leaving, and those of `without`, take nothing of the limits.
-    pub(super) fn packing<'p>(&'p mut self, targets: [&'p NodeSet; 2], most_claims: usize, without: &[NodeId], world: &World) -> Packing<'p> {
-        let left = |(node_pool, usage): (&NodePool, &Vec<i64>)| node_pool.limits.iter().zip(usage).map(|(limit, used)| limit.1 - used).collect();
+    pub(super) fn packing<'p>(
+        &'p mut self,
+        targets: [&'p NodeSet; 2],
+        most_claims: usize,
+        without: &[NodeId],
+        world: &World,
+    ) -> Packing<'p> {
+        let left = |(node_pool, usage): (&NodePool, &Vec<i64>)| {
+            node_pool.limits.iter().zip(usage).map(|(limit, used)| limit.1 - used).collect()
+        };
         let mut headroom: Vec<Vec<i64>> = Vec::new();
         if most_claims > 0 {
             headroom.extend(self.settings.node_pools.iter().zip(&self.usage).map(left));
             for &node in self.fleet.leaving.iter().chain(without) {
                 let charges = self.node_pool(node).charges(world.nodes.spec(node));
-                headroom[self.members[node].node_pool].iter_mut().zip(charges).for_each(|(left, charge)| *left += charge);
+                headroom[self.members[node].node_pool]
+                    .iter_mut()
+                    .zip(charges)
+                    .for_each(|(left, charge)| *left += charge);
             }
         }
-        Packing { menu: &self.menu, fleet: &mut self.fleet, targets, headroom, most_claims, claims: Vec::new(), hosts: Vec::new() }
+        Packing {
+            menu: &self.menu,
+            fleet: &mut self.fleet,
+            targets,
+            headroom,
+            most_claims,
+            claims: Vec::new(),
+            hosts: Vec::new(),
+        }
     }
 
     /// Finds places on trial for the pods that need a node, and promises them those that are on nodes.
-    pub(super) fn house(&mut self, coming: &NodeSet, most_claims: usize, trial: &mut Trial) -> Option<(Vec<Claim>, Vec<NodeId>)> {
+    pub(super) fn house(
+        &mut self,
+        coming: &NodeSet,
+        most_claims: usize,
+        trial: &mut Trial,
+    ) -> Option<(Vec<Claim>, Vec<NodeId>)> {
         let world = trial.world();
-        let lots = Some(self.fleet.homeless(trial, |tenant| protected_until(tenant, world) > world.now)).filter(|lots| !lots.is_empty())?;
+        let lots = Some(self.fleet.homeless(trial, |tenant| protected_until(tenant, world) > world.now))
+            .filter(|lots| !lots.is_empty())?;
         let (open, until) = (world.nodes.open().clone(), world.after(PROMISE));
         let mut packing = self.packing([&open, coming], most_claims, &[], world);
         lots.into_iter().for_each(|lot| _ = packing.pack(lot, trial));
@@ -136,9 +166,14 @@ impl<'a> Operator<'a> {
     }
 
     /// Runs a trial in which the nodes on their way are there, those that are leaving are gone, and every zone counts.
-    pub(super) fn on_trial<T>(&mut self, trial: &mut Trial, work: impl FnOnce(&mut Self, &NodeSet, &mut Trial) -> T) -> T {
+    pub(super) fn on_trial<T>(
+        &mut self,
+        trial: &mut Trial,
+        work: impl FnOnce(&mut Self, &NodeSet, &mut Trial) -> T,
+    ) -> T {
         let start = self.fleet.rooms.bookmark(trial);
-        let (coming, ambassadors) = (self.fleet.look_ahead(trial), self.menu.imagine_domains(&mut self.fleet.stock, trial));
+        let (coming, ambassadors) =
+            (self.fleet.look_ahead(trial), self.menu.imagine_domains(&mut self.fleet.stock, trial));
         let found = work(self, &coming, trial);
         self.fleet.rooms.finish(start, trial);
         ambassadors.into_iter().for_each(|node| self.fleet.stock.give_back(node));
@@ -147,7 +182,11 @@ impl<'a> Operator<'a> {
 
     fn provision(&mut self, trial: &mut Trial, orders: &mut Orders) {
         self.batch_opened = None;
-        let Some((claims, _)) = self.on_trial(trial, |operator, coming, trial| operator.house(coming, usize::MAX, trial)) else { return };
+        let Some((claims, _)) =
+            self.on_trial(trial, |operator, coming, trial| operator.house(coming, usize::MAX, trial))
+        else {
+            return;
+        };
         self.retry_at = trial.world().after(POLL);
         for claim in claims {
             // Earlier claims have taken the last nodes of its types, and the next batch will turn to others.
@@ -171,12 +210,17 @@ impl<'a> Operator<'a> {
     /// Evicts the pods that may go now. If some are protected, gives the first time at which one no longer is.
     fn evict_unprotected(&mut self, node: NodeId, world: &World, orders: &mut Orders) -> Option<Time> {
         let tenants = &self.fleet.machines[node].tenants;
-        let Some(first) = tenants.iter().map(|tenant| protected_until(tenant, world)).filter(|&until| until > world.now).min() else {
+        let Some(first) =
+            tenants.iter().map(|tenant| protected_until(tenant, world)).filter(|&until| until > world.now).min()
+        else {
             self.fleet.evict_all(node, orders);
             return None;
         };
         let mut disruptions = Disruptions::new(world);
-        for tenant in tenants.iter().filter(|tenant| protected_until(tenant, world) <= world.now && world.pods[tenant.pod].step.is_live()) {
+        for tenant in tenants
+            .iter()
+            .filter(|tenant| protected_until(tenant, world) <= world.now && world.pods[tenant.pod].step.is_live())
+        {
             if disruptions.take(tenant.pod) {
                 orders.give_pod(world.pod_ref(tenant.pod), PodOrder::Evict("its node was drained"));
             }
@@ -187,7 +231,9 @@ impl<'a> Operator<'a> {
     /// Goes on with the drains that protected pods hold up. Gives the next time at which any can go further.
     fn go_on_draining(&mut self, world: &World, orders: &mut Orders) -> Time {
         let (mut held, mut next) = (std::mem::take(&mut self.held), NEVER);
-        held.retain(|&node| self.evict_unprotected(node, world, orders).inspect(|&time| next = next.min(time)).is_some());
+        held.retain(|&node| {
+            self.evict_unprotected(node, world, orders).inspect(|&time| next = next.min(time)).is_some()
+        });
         self.held = held;
         next
     }

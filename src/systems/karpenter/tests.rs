@@ -27,7 +27,9 @@ fn a_batch_gets_the_cheapest_type_that_holds_it_all() {
         (only("operator: Gte, values: ['16']"), 1, "121 +large-0"),
         (only("operator: Gt, values: ['16']"), 1, ""),
     ] {
-        let cloud = cloud(&spec, &[deployment("web", pods, 2, "", "")]).set("small.labels", "{size: '4'}").set("large.labels", "{size: '16'}");
+        let cloud = cloud(&spec, &[deployment("web", pods, 2, "", "")])
+            .set("small.labels", "{size: '4'}")
+            .set("large.labels", "{size: '16'}");
         assert_eq!(cloud.nodes(), nodes, "{spec}");
     }
 }
@@ -56,8 +58,14 @@ fn an_empty_node_goes_when_its_node_pool_says() {
         ("consolidateAfter: 5m", "121 +small-0, 1045 -small-0, 1050 -small-0"),
         ("consolidateAfter: Never", "121 +small-0"),
         ("consolidateAfter: 0s, budgets: [{nodes: '0'}]", "121 +small-0"),
-        ("consolidateAfter: 0s, budgets: [{nodes: '0', reasons: [Underutilized]}]", "121 +small-0, 745 -small-0, 750 -small-0"),
-        ("consolidateAfter: 0s, budgets: [{nodes: '0', schedule: '0 23 * * sun', duration: 2h}]", "121 +small-0, 3615 -small-0, 3620 -small-0"),
+        (
+            "consolidateAfter: 0s, budgets: [{nodes: '0', reasons: [Underutilized]}]",
+            "121 +small-0, 745 -small-0, 750 -small-0",
+        ),
+        (
+            "consolidateAfter: 0s, budgets: [{nodes: '0', schedule: '0 23 * * sun', duration: 2h}]",
+            "121 +small-0, 3615 -small-0, 3620 -small-0",
+        ),
     ] {
         let cloud = cloud(&format!("disruption: {{{disruption}}}"), &[deployment("job", 1, 3, "", "runtime: 10m")]);
         assert_eq!(cloud.nodes(), nodes, "{disruption}");
@@ -66,7 +74,8 @@ fn an_empty_node_goes_when_its_node_pool_says() {
 
 #[test]
 fn a_node_is_replaced_by_a_cheaper_one_unless_something_keeps_it() {
-    let pair = |spec: &str| cloud(spec, &[deployment("job", 1, 12, "", "runtime: 10m"), deployment("web", 1, 2, "", "")]);
+    let pair =
+        |spec: &str| cloud(spec, &[deployment("job", 1, 12, "", "runtime: 10m"), deployment("web", 1, 2, "", "")]);
     let budget = "{kind: PodDisruptionBudget, metadata: {name: b}, spec: {maxUnavailable: 0, selector: {matchLabels: {app: web}}}}";
     let (kept, life) = ("121 +large-0", "{every: 30d}");
     for (cloud, nodes) in [
@@ -86,14 +95,23 @@ fn a_node_is_replaced_by_a_cheaper_one_unless_something_keeps_it() {
 #[test]
 fn nodes_are_merged_if_the_budget_lets_two_go() {
     let apart = [deployment("one", 1, 3, "", ""), deployment("two", 1, 3, "", "arrivals: {at: [5m]}")];
-    let nodes = |budget: &str| cloud(&format!("disruption: {{consolidateAfter: 1m, budgets: [{{nodes: {budget}}}]}}"), &apart).set("large.costPerHour", "1.5").nodes();
+    let nodes = |budget: &str| {
+        cloud(&format!("disruption: {{consolidateAfter: 1m, budgets: [{{nodes: {budget}}}]}}"), &apart)
+            .set("large.costPerHour", "1.5")
+            .nodes()
+    };
     assert_eq!(nodes("10%"), "121 +small-0, 421 +small-1");
-    assert_eq!(nodes("100%"), "121 +small-0, 421 +small-1, 505 -small-0, 505 -small-1, 625 +large-0, 630 -small-0, 630 -small-1");
+    assert_eq!(
+        nodes("100%"),
+        "121 +small-0, 421 +small-1, 505 -small-0, 505 -small-1, 625 +large-0, 630 -small-0, 630 -small-1"
+    );
 }
 
 #[test]
 fn expiry_waits_for_a_protected_pod_until_the_grace_period_ends() {
-    let web = |more: &str| cloud(&format!("template: {{spec: {{expireAfter: 3h, {more}}}}}"), &[deployment("web", 1, 3, "", "")]);
+    let web = |more: &str| {
+        cloud(&format!("template: {{spec: {{expireAfter: 3h, {more}}}}}"), &[deployment("web", 1, 3, "", "")])
+    };
     assert_eq!(web("").nodes(), "121 +small-0, 10801 -small-0, 10806 -small-0, 10922 +small-1");
     assert_eq!(web("").set(PROTECTED, "'true'").nodes(), "121 +small-0, 10801 -small-0");
     let forced = web("terminationGracePeriod: 10m").set(PROTECTED, "'true'");
@@ -103,8 +121,11 @@ fn expiry_waits_for_a_protected_pod_until_the_grace_period_ends() {
 #[test]
 fn a_table_gives_as_many_nodes_of_a_type_as_are_needed() {
     let types = "{provision: 1m, zones: [a, b], table: [{name: m5.large, capacity: {cpu: 2}, costPerHour: 1}, {name: c5.large, capacity: {cpu: 2}, costPerHour: 2}]}";
-    let spec = "template: {spec: {requirements: [{key: karpenter.k8s.aws/instance-category, operator: In, values: [c]}]}}";
-    let cloud = cloud(spec, &[deployment("web", 150, 2, "", "")]).set("cluster.pools", "{}").set("cluster.instanceTypes", types);
+    let spec =
+        "template: {spec: {requirements: [{key: karpenter.k8s.aws/instance-category, operator: In, values: [c]}]}}";
+    let cloud = cloud(spec, &[deployment("web", 150, 2, "", "")])
+        .set("cluster.pools", "{}")
+        .set("cluster.instanceTypes", types);
     let values = cloud.set("controllers", "{kueue: {}}").outcome().cluster;
     assert_eq!([values[Metric::NeverReadyShare], (values[Metric::Cost] / 4.0).round()], [0.0, 300.0]);
 }
@@ -132,7 +153,10 @@ fn traps_and_mistakes_are_named() {
         (job("").set("small.count", "1"), "is no minimum"),
         (job("disruption: {consolidationPolicy: WhenEmpty}"), "the API server refuses"),
         (job("replicas: 3"), "is not simulated"),
-        (job("disruption: {consolidateAfter: 0s, budgets: [{nodes: '1', schedule: often, duration: 1h}]}"), "is no cron schedule"),
+        (
+            job("disruption: {consolidateAfter: 0s, budgets: [{nodes: '1', schedule: often, duration: 1h}]}"),
+            "is no cron schedule",
+        ),
     ] {
         assert!(cloud.remarks().contains(words), "{words}: {}", cloud.remarks());
     }

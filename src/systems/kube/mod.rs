@@ -11,7 +11,8 @@ use crate::policy::ties::TieRule;
 pub const SYSTEM: System = System {
     scheduler: Some(SchedulerEntry { read, claims: |_, _| true, policies: &["coscheduling"], own_requests: None }),
     files: &[FileKey::new("config", &["KubeSchedulerConfiguration"])],
-    knobs: knobs::KNOBS, ..System::named("kube")
+    knobs: knobs::KNOBS,
+    ..System::named("kube")
 };
 
 fn read(context: &SchedulerContext) -> Box<dyn SchedulerSetup> {
@@ -21,7 +22,10 @@ fn read(context: &SchedulerContext) -> Box<dyn SchedulerSetup> {
     if context.chosen_as.is_none() {
         check_scheduler_names(context, &framework.profile_names().collect::<Vec<_>>());
         for (_, field) in context.served_sets().filter(|(set, _)| !set.grouping.packs.is_empty()) {
-            field.warn("trap", "has a topologyConstraint, which kube-scheduler does not read; set `schedulerName: kai-scheduler`");
+            field.warn(
+                "trap",
+                "has a topologyConstraint, which kube-scheduler does not read; set `schedulerName: kai-scheduler`",
+            );
         }
     }
     Box::new(framework.paced(TieRule::read(section, "random"), context.decision_time()))
@@ -38,7 +42,10 @@ fn check_scheduler_names(context: &SchedulerContext, profiles: &[&str]) {
             context.section.get("config").warn("assumed", message);
         } else {
             let hint = suggest(name, profiles.iter().copied().chain(["volcano", "kai-scheduler"]));
-            let message = format!("has the schedulerName {}, which is not simulated, so kube-scheduler places its pods; {hint}", quoted(name));
+            let message = format!(
+                "has the schedulerName {}, which is not simulated, so kube-scheduler places its pods; {hint}",
+                quoted(name)
+            );
             field.unsimulated("schedulerName", message);
         }
     }

@@ -1,9 +1,9 @@
 //! Kubeflow's training jobs: those of the training operator, the MPI operator's MPIJob, and the Trainer's TrainJob.
 
 mod replicas;
-mod train_job;
 #[cfg(test)]
 mod tests;
+mod train_job;
 
 use crate::api::System;
 use crate::read::WorkloadKind;

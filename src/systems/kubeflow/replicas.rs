@@ -3,12 +3,14 @@
 use crate::doc::Field;
 use crate::doc::format::{COUNT, Choice, Text};
 use crate::model::{
-    Awaited, ExitCodes, Failure, LossRule, Milestone, Owner, PodSet, Prerequisite, Reaction, Restart, TimeLimit, Trigger,
+    Awaited, ExitCodes, Failure, LossRule, Milestone, Owner, PodSet, Prerequisite, Reaction, Restart, TimeLimit,
+    Trigger,
 };
 use crate::read::{REPLICAS, Sets, active_deadline, name_of};
 
 const JOB_NAME: &str = "training.kubeflow.org/job-name";
-const POD_FAILED: Reaction = Reaction::Fail(Failure { reason: "Failed", words: "a pod failed, and its restartPolicy makes no other" });
+const POD_FAILED: Reaction =
+    Reaction::Fail(Failure { reason: "Failed", words: "a pod failed, and its restartPolicy makes no other" });
 
 /// What sets one kind apart.
 struct Framework {
@@ -18,13 +20,29 @@ struct Framework {
     default_policy: &'static str,
 }
 
-const MPI: Framework = Framework { kind: "MPIJob", key: "mpiReplicaSpecs", roles: &["Launcher", "Worker"], default_policy: "Never" };
+const MPI: Framework =
+    Framework { kind: "MPIJob", key: "mpiReplicaSpecs", roles: &["Launcher", "Worker"], default_policy: "Never" };
 const FRAMEWORKS: &[Framework] = &[
-    Framework { kind: "PyTorchJob", key: "pytorchReplicaSpecs", roles: &["Master", "Worker"], default_policy: "OnFailure" },
-    Framework { kind: "PaddleJob", key: "paddleReplicaSpecs", roles: &["Master", "Worker"], default_policy: "OnFailure" },
+    Framework {
+        kind: "PyTorchJob",
+        key: "pytorchReplicaSpecs",
+        roles: &["Master", "Worker"],
+        default_policy: "OnFailure",
+    },
+    Framework {
+        kind: "PaddleJob",
+        key: "paddleReplicaSpecs",
+        roles: &["Master", "Worker"],
+        default_policy: "OnFailure",
+    },
     Framework { kind: "XGBoostJob", key: "xgbReplicaSpecs", roles: &["Master", "Worker"], default_policy: "Never" },
     Framework { kind: "JAXJob", key: "jaxReplicaSpecs", roles: &["Worker"], default_policy: "Never" },
-    Framework { kind: "TFJob", key: "tfReplicaSpecs", roles: &["Chief", "Master", "PS", "Worker", "Evaluator"], default_policy: "Never" },
+    Framework {
+        kind: "TFJob",
+        key: "tfReplicaSpecs",
+        roles: &["Chief", "Master", "PS", "Worker", "Evaluator"],
+        default_policy: "Never",
+    },
     Framework {
         kind: "MXJob",
         key: "mxReplicaSpecs",
@@ -48,7 +66,10 @@ pub fn mpi_job(object: &Field, sets: &mut Sets) {
     let first = sets.sets.len();
     add_roles(object, &MPI, sets);
     let is_v1 = object.get("apiVersion").text() == "kubeflow.org/v1";
-    let Some((launcher, workers)) = sets.sets[first..].split_first_mut().filter(|sets| sets.0.name == "Launcher") else { return };
+    let Some((launcher, workers)) = sets.sets[first..].split_first_mut().filter(|sets| sets.0.name == "Launcher")
+    else {
+        return;
+    };
     let workers = workers.first().map(|workers| Prerequisite { set: first as u32 + 1, ready: workers.count });
     if is_v1 {
         return launcher.starts_after.extend(workers);
@@ -56,7 +77,8 @@ pub fn mpi_job(object: &Field, sets: &mut Sets) {
     // The MPI operator's launcher is a Job.
     let policy = object.at("spec.mpiReplicaSpecs.Launcher.restartPolicy").or(Text, "OnFailure".into());
     launcher.spec.restart = if policy == "OnFailure" { Restart::InPlace } else { Restart::Never };
-    launcher.owner = Owner::Job { backoff_limit: object.at("spec.runPolicy.backoffLimit").or(COUNT, 6) as u32, pods: 1 };
+    launcher.owner =
+        Owner::Job { backoff_limit: object.at("spec.runPolicy.backoffLimit").or(COUNT, 6) as u32, pods: 1 };
     launcher.fixed_names = false;
     launcher.management.on_loss.clear();
     launcher.management.most_container_restarts = None;
@@ -77,7 +99,10 @@ fn add_roles(object: &Field, framework: &Framework, sets: &mut Sets) {
     // Only a TFJob's roles may be written in any letter case.
     let specs = if framework.kind == "TFJob" { specs.ignoring_case() } else { specs };
     let is_known = |written: &str| {
-        framework.roles.iter().any(|role| written == *role || (framework.kind == "TFJob" && written.eq_ignore_ascii_case(role)))
+        framework
+            .roles
+            .iter()
+            .any(|role| written == *role || (framework.kind == "TFJob" && written.eq_ignore_ascii_case(role)))
     };
     for (_, other) in specs.other_keys(is_known) {
         other.invalid(format!("is no replica type of a {}; write {}", framework.kind, framework.roles.join(" or ")));
@@ -94,7 +119,9 @@ fn add_roles(object: &Field, framework: &Framework, sets: &mut Sets) {
             ("training.kubeflow.org/operator-name", format!("{}-controller", framework.kind.to_lowercase())),
         ];
         let count = spec.get("replicas").or(REPLICAS, (framework.kind != MPI.kind || role != "Worker").into());
-        let policy = spec.get("restartPolicy").or(Choice(&["Always", "OnFailure", "Never", "ExitCode"]), framework.default_policy);
+        let policy = spec
+            .get("restartPolicy")
+            .or(Choice(&["Always", "OnFailure", "Never", "ExitCode"]), framework.default_policy);
         if let Some(set) = sets.add_labelled(role, count, &spec.get("template"), Owner::Identity, &labels) {
             follow_policy(set, policy, most_restarts);
         }
@@ -137,6 +164,9 @@ fn check_elastic_policy(object: &Field, workers: i64) {
     let [least, most] = ["minReplicas", "maxReplicas"].map(|key| policy.get(key).opt(COUNT));
     let can_grow = most.is_some_and(|most| most > workers) && !policy.get("metrics").items().is_empty();
     if can_grow || least.or(most).is_some_and(|least| least < workers) {
-        policy.unsimulated("elasticPolicy", "is not simulated; the job runs only with all its replicas, and gets no more");
+        policy.unsimulated(
+            "elasticPolicy",
+            "is not simulated; the job runs only with all its replicas, and gets no more",
+        );
     }
 }

@@ -29,7 +29,10 @@ fn a_loss_leads_to_what_the_restart_policy_says() {
 #[test]
 fn each_kind_has_its_own_roles() {
     let of = |kind, key, roles: [&str; 2]| {
-        format!("{{kind: {kind}, spec: {{{key}: {{{}: {{template: POD}}, {}: {{replicas: 3, template: POD}}}}}}}}", roles[0], roles[1])
+        format!(
+            "{{kind: {kind}, spec: {{{key}: {{{}: {{template: POD}}, {}: {{replicas: 3, template: POD}}}}}}}}",
+            roles[0], roles[1]
+        )
     };
     for (manifest, pods) in [
         (of("TFJob", "tfReplicaSpecs", ["ps", "Worker"]), "PS 1x1000, Worker 3x1000"),
@@ -46,7 +49,8 @@ fn each_kind_has_its_own_roles() {
 fn a_launcher_may_wait_for_its_workers() {
     for (policy, scheduled) in [("AtStartup", [0, 0]), ("WaitForWorkersReady", [0, 20])] {
         let roles = "{Launcher: {template: POD}, Worker: {replicas: 1, template: PROBED}}";
-        let manifest = format!("{{kind: MPIJob, spec: {{launcherCreationPolicy: {policy}, mpiReplicaSpecs: {roles}}}}}");
+        let manifest =
+            format!("{{kind: MPIJob, spec: {{launcherCreationPolicy: {policy}, mpiReplicaSpecs: {roles}}}}}");
         assert_eq!(Story::new(&manifest, "startup: {boot: {time: 20s}}", "[]").times("pod_scheduled"), scheduled);
     }
 }
@@ -67,10 +71,13 @@ fn a_train_job_sizes_its_runtime() {
     ] {
         let spec = format!("{{mlPolicy: {policy}, template: {{spec: {{replicatedJobs: [{jobs}]}}}}}}");
         let runtime = format!("{{kind: ClusterTrainingRuntime, metadata: {{name: r}}, spec: {spec}}}");
-        let manifest = format!("[{runtime}, {{kind: TrainJob, spec: {{runtimeRef: {{name: r}}, trainer: {trainer}}}}}]");
+        let manifest =
+            format!("[{runtime}, {{kind: TrainJob, spec: {{runtimeRef: {{name: r}}, trainer: {trainer}}}}}]");
         assert_eq!(Story::new(&manifest, "", "[]").pods("cpu"), pods, "{policy} {trainer}");
     }
-    let alone = |runtime| Story::new(&format!("{{kind: TrainJob, spec: {{runtimeRef: {{name: {runtime}}}}}}}"), "", "[]").refusal();
+    let alone = |runtime| {
+        Story::new(&format!("{{kind: TrainJob, spec: {{runtimeRef: {{name: {runtime}}}}}}}"), "", "[]").refusal()
+    };
     assert_eq!([alone("torch-distributed").is_empty(), alone("ours").contains("runtimeRef")], [true, true]);
 }
 
@@ -81,7 +88,8 @@ fn a_runtimes_pod_group_holds_back_all_pods_until_all_fit() {
         let jobs = format!("[{{name: node, template: {{spec: {{parallelism: {nodes}, template: {pod}}}}}}}]");
         let spec = format!("{{podGroupPolicy: {policy}, template: {{spec: {{replicatedJobs: {jobs}}}}}}}");
         let runtime = format!("{{kind: ClusterTrainingRuntime, metadata: {{name: r}}, spec: {spec}}}");
-        let manifest = format!("[{runtime}, {{kind: TrainJob, metadata: {{name: t}}, spec: {{runtimeRef: {{name: r}}}}}}]");
+        let manifest =
+            format!("[{runtime}, {{kind: TrainJob, metadata: {{name: t}}, spec: {{runtimeRef: {{name: r}}}}}}]");
         assert_eq!(Story::new(&manifest, "", "[]").times("pod_scheduled").len(), bound, "{policy} {nodes}");
     }
 }

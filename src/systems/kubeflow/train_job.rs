@@ -16,10 +16,12 @@ const NODE: &str = "node";
 
 pub fn read(object: &Field, sets: &mut Sets) {
     let (reference, first) = (object.at("spec.runtimeRef"), sets.sets.len());
-    let (name, kind) = (reference.get("name").need(Text), reference.get("kind").or(Text, "ClusterTrainingRuntime".into()));
+    let (name, kind) =
+        (reference.get("name").need(Text), reference.get("kind").or(Text, "ClusterTrainingRuntime".into()));
     let namespace = object.at("metadata.namespace").opt(Text);
     let is_named = |runtime: &&Field| {
-        let is_near = || runtime.at("metadata.namespace").opt(Text).zip(namespace.as_ref()).is_none_or(|(a, b)| a == *b);
+        let is_near =
+            || runtime.at("metadata.namespace").opt(Text).zip(namespace.as_ref()).is_none_or(|(a, b)| a == *b);
         runtime.kind() == kind && name_of(runtime) == name && is_near()
     };
     match sets.referents.iter().find(is_named) {
@@ -35,7 +37,8 @@ pub fn read(object: &Field, sets: &mut Sets) {
 fn add_from_runtime(object: &Field, runtime: &Field, sets: &mut Sets) {
     let (trainer, policy) = (object.at("spec.trainer"), runtime.at("spec.mlPolicy"));
     let (asked, usual) = (trainer.get("numNodes").opt(REPLICAS), policy.get("numNodes").or(REPLICAS, 1));
-    let (is_mpi, launcher_trains) = (policy.get("mpi").is_written(), policy.at("mpi.runLauncherAsNode").or(Flag, false));
+    let (is_mpi, launcher_trains) =
+        (policy.get("mpi").is_written(), policy.at("mpi.runLauncherAsNode").or(Flag, false));
     let is_trainer = |job: &Field| job.at("template.metadata.labels").get(STEP).text() == "trainer";
     let is_mpi_node = |job: &Field| is_mpi && job.get("name").text() == NODE;
     let pods_of = |job: &Field| match asked {
@@ -61,12 +64,14 @@ fn add_pod_group(object: &Field, runtime: &Field, sets: &mut [PodSet]) {
     let dialects = [("volcano", VOLCANO), ("coscheduling", COSCHEDULING)];
     let Some((_, api)) = dialects.into_iter().find(|(key, _)| policy.get(key).is_written()) else { return };
     if sets.iter().any(|set| !set.management.made_after.is_empty()) {
-        let message = "is not simulated where Jobs wait for each other, as its PodGroup needs all at once; none is made";
+        let message =
+            "is not simulated where Jobs wait for each other, as its PodGroup needs all at once; none is made";
         return policy.unsimulated("podGroupPolicy", message);
     }
     policy.not_simulated("volcano.networkTopology", "the pods go to any nodes");
     let mut templates = vec![runtime.at("spec.template")];
-    templates.extend(object.at("spec.runtimePatches").items().iter().map(|patch| patch.at("trainingRuntimeSpec.template")));
+    templates
+        .extend(object.at("spec.runtimePatches").items().iter().map(|patch| patch.at("trainingRuntimeSpec.template")));
     let queue = templates.iter().rev().find_map(|template| template.at("metadata.annotations").get(QUEUE).opt(Text));
     let priority = sets.iter().rfind(|set| !set.spec.priority_class.is_empty()).map(|set| set.spec.priority);
     let group = GroupSpec {
@@ -85,12 +90,18 @@ fn add_without_runtime(object: &Field, runtime: &str, sets: &mut Sets) {
     let (trainer, reference) = (object.at("spec.trainer"), object.at("spec.runtimeRef"));
     let missing = format!("names {}, which is neither in the manifest nor under cluster.objects", quoted(runtime));
     match STOCK_RUNTIMES.contains(&runtime) {
-        true => reference.warn("missing-section", format!("{missing}, so it is taken to be the one that comes with the Trainer")),
-        false => reference.unsimulated("runtimeRef", format!("{missing}; add it, or else it is taken to be one plain Job")),
+        true => reference
+            .warn("missing-section", format!("{missing}, so it is taken to be the one that comes with the Trainer")),
+        false => {
+            reference.unsimulated("runtimeRef", format!("{missing}; add it, or else it is taken to be one plain Job"))
+        }
     }
     let (nodes, first) = (trainer.get("numNodes").or(REPLICAS, 1), sets.sets.len());
     let nothing = object.unlisted().get("");
-    let Some(set) = sets.add_template(NODE, nodes, &nothing, Owner::Job { backoff_limit: 6, pods: nodes as u32 }) else { return };
+    let Some(set) = sets.add_template(NODE, nodes, &nothing, Owner::Job { backoff_limit: 6, pods: nodes as u32 })
+    else {
+        return;
+    };
     set.spec.containers.push(Container { name: NODE.into(), image: runtime.into(), ..Container::default() });
     apply_trainer(&trainer, None, set);
     apply_patches(object, &[ReplicatedJob { name: NODE.into(), field: nothing, sets: first..first + 1 }], sets);

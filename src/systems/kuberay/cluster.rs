@@ -23,7 +23,8 @@ pub fn added_container(name: &str, beside: &PodSet, requests: Amounts, limits: A
 
 /// Adds the head, and then the workers. Gives the index of the head's set.
 pub fn add(name: &str, spec: &Field, sets: &mut Sets) -> Option<usize> {
-    let (template, autoscales) = (spec.at("headGroupSpec.template"), spec.get("enableInTreeAutoscaling").or(Flag, false));
+    let (template, autoscales) =
+        (spec.at("headGroupSpec.template"), spec.get("enableInTreeAutoscaling").or(Flag, false));
     let first = sets.sets.len();
     let head = add_group(name, ["head", "headgroup"], template.exists().into(), &template, sets).map(|head| {
         if autoscales {
@@ -41,7 +42,10 @@ pub fn add(name: &str, spec: &Field, sets: &mut Sets) -> Option<usize> {
         if autoscales && least < most {
             spec.not_simulated("enableInTreeAutoscaling", "each worker group keeps its `replicas`");
         }
-        let (count, group_name) = (replicas * group.get("numOfHosts").or(REPLICAS, 1).max(1), group.get("groupName").or(Text, "worker".into()));
+        let (count, group_name) = (
+            replicas * group.get("numOfHosts").or(REPLICAS, 1).max(1),
+            group.get("groupName").or(Text, "worker".into()),
+        );
         if let Some(workers) = add_group(name, ["worker", &group_name], count, &group.get("template"), sets) {
             let waiter = added_container("wait-gcs-ready", workers, amounts(200, 256), amounts(200, 256));
             workers.spec.init_containers.push(waiter);

@@ -15,7 +15,8 @@ pub fn follow_policy(spec: &Field, cluster: &mut [PodSet]) {
         stays |= completed.is_none();
     }
     if stays {
-        let message = "is not true, so KubeRay keeps pods of the finished job until somebody deletes it; here they go at once";
+        let message =
+            "is not true, so KubeRay keeps pods of the finished job until somebody deletes it; here they go at once";
         spec.get("shutdownAfterJobFinishes").warn("trap", message);
     }
 }

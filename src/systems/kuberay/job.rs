@@ -5,8 +5,8 @@ use crate::base::time::{MINUTE, Time};
 use crate::doc::Field;
 use crate::doc::format::{COUNT, Choice};
 use crate::model::{
-    Awaited, Container, Extent, Failure, FailureRule, Handover, LossRule, Milestone, Owner, PodSet, Reaction, Rerun, Restart,
-    TimeLimit, Trigger,
+    Awaited, Container, Extent, Failure, FailureRule, Handover, LossRule, Milestone, Owner, PodSet, Reaction, Rerun,
+    Restart, TimeLimit, Trigger,
 };
 use crate::read::{JOB_NAME_LABELS, Sets, active_deadline, seconds};
 
@@ -28,7 +28,8 @@ pub fn add(name: &str, spec: &Field, sets: &mut Sets) {
         if mode == "SidecarMode" {
             head.spec.containers.push(container.clone());
             head.spec.restart = Restart::Never;
-            let rules = [Trigger::Failure, Trigger::Eviction].map(|when| LossRule { when, then: Reaction::Fail(HEAD_LOST) });
+            let rules =
+                [Trigger::Failure, Trigger::Eviction].map(|when| LossRule { when, then: Reaction::Fail(HEAD_LOST) });
             head.management.on_loss.extend(rules);
         }
     }
@@ -43,16 +44,24 @@ pub fn add(name: &str, spec: &Field, sets: &mut Sets) {
         set.management.most_restarts = spec.get("backoffLimit").or(COUNT, 0) as u32;
     }
     let key = "preRunningDeadlineSeconds";
-    let before_running = seconds(&spec.get(key))
-        .map(|after| TimeLimit { key, after, until_ready: true, spans_restarts: false, failure: NOT_RUNNING });
+    let before_running = seconds(&spec.get(key)).map(|after| TimeLimit {
+        key,
+        after,
+        until_ready: true,
+        spans_restarts: false,
+        failure: NOT_RUNNING,
+    });
     if let Some(set) = sets.sets.get_mut(first) {
-        set.management.time_limits.extend(before_running.into_iter().chain(active_deadline(&spec.get("activeDeadlineSeconds"))));
+        set.management
+            .time_limits
+            .extend(before_running.into_iter().chain(active_deadline(&spec.get("activeDeadlineSeconds"))));
     }
 }
 
 /// The submitter is a Job of one pod, which is made when the cluster's sets, from `first` on, are Ready.
 fn add_submitter(name: &str, spec: &Field, default: Container, first: usize, sets: &mut Sets) {
-    let awaited = (first..sets.sets.len()).map(|set| Awaited { set: set as u32, until: Milestone::Ready, by_unit: false });
+    let awaited =
+        (first..sets.sets.len()).map(|set| Awaited { set: set as u32, until: Milestone::Ready, by_unit: false });
     let made_after: Vec<Awaited> = awaited.collect();
     let owner = Owner::Job { backoff_limit: spec.at("submitterConfig.backoffLimit").or(COUNT, 2) as u32, pods: 1 };
     let (template, labels) = (spec.get("submitterPodTemplate"), JOB_NAME_LABELS.map(|key| (key, name.to_string())));

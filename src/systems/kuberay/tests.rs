@@ -1,7 +1,9 @@
 use crate::systems::story::Story;
 
 fn cluster(group: &str, more: &str) -> String {
-    format!("{{headGroupSpec: {{template: POD}}, workerGroupSpecs: [{{groupName: g, template: POD, {group}}}], {more}}}")
+    format!(
+        "{{headGroupSpec: {{template: POD}}, workerGroupSpecs: [{{groupName: g, template: POD, {group}}}], {more}}}"
+    )
 }
 
 fn ray_job(spec: &str) -> String {
@@ -17,7 +19,10 @@ fn the_pods_are_those_that_the_operator_makes() {
         (of("replicas: 9, maxReplicas: 2, numOfHosts: 4", ""), "head 1x1000, g 8x1000"),
         (of("replicas: 2, suspend: true", ""), "head 1x1000"),
         (of("replicas: 1", "enableInTreeAutoscaling: true"), "head 1x1500, g 1x1000"),
-        (format!("{{kind: RayService, spec: {{rayClusterConfig: {}}}}}", cluster("replicas: 2", "")), "head 1x1000, g 2x1000"),
+        (
+            format!("{{kind: RayService, spec: {{rayClusterConfig: {}}}}}", cluster("replicas: 2", "")),
+            "head 1x1000, g 2x1000",
+        ),
         (of("replicas: 1", "historyServerOptions: {collectorOptions: {image: c}}"), "head 1x1050, g 1x1050"),
         (ray_job(""), "head 1x1000, g 1x1000, submitter 1x500"),
         (ray_job("submitterPodTemplate: NEVER"), "head 1x1000, g 1x1000, submitter 1x1000"),
@@ -44,7 +49,11 @@ fn a_ray_job_keeps_its_deadlines_and_retries() {
         ("preRunningDeadlineSeconds: 500, activeDeadlineSeconds: 900, backoffLimit: 2", "[]", "failed 900"),
         ("backoffLimit: 2", lost_head, "failed 1300"),
     ] {
-        assert_eq!(Story::new(&ray_job(spec), "runtime: 1h, startup: {init: {time: 200s}}", outages).fate(), fate, "{spec}");
+        assert_eq!(
+            Story::new(&ray_job(spec), "runtime: 1h, startup: {init: {time: 200s}}", outages).fate(),
+            fate,
+            "{spec}"
+        );
     }
 }
 
@@ -62,7 +71,8 @@ fn the_autoscaler_is_refused_only_where_it_has_room() {
 fn a_finished_jobs_cluster_stays_as_long_as_its_policy_says() {
     let shutdown = "shutdownAfterJobFinishes: true";
     let rule = |policy, ttl| format!("{{policy: {policy}, condition: {{jobStatus: SUCCEEDED, ttlSeconds: {ttl}}}}}");
-    let rules = format!("deletionStrategy: {{deletionRules: [{}, {}]}}", rule("DeleteWorkers", 30), rule("DeleteSelf", 90));
+    let rules =
+        format!("deletionStrategy: {{deletionRules: [{}, {}]}}", rule("DeleteWorkers", 30), rule("DeleteSelf", 90));
     // The head is Ready after 10 to 15 s, and the worker as long after that.
     for (spec, gone) in [
         (shutdown.into(), [120, 120]),
@@ -79,7 +89,8 @@ fn a_finished_jobs_cluster_stays_as_long_as_its_policy_says() {
 #[test]
 fn a_cluster_that_asks_for_a_gang_takes_no_node_unless_all_its_pods_fit() {
     for (labels, bound) in [("{}", 64), ("{ray.io/gang-scheduling-enabled: 'true'}", 0)] {
-        let manifest = format!("{{kind: RayCluster, metadata: {{labels: {labels}}}, spec: {}}}", cluster("replicas: 64", ""));
+        let manifest =
+            format!("{{kind: RayCluster, metadata: {{labels: {labels}}}, spec: {}}}", cluster("replicas: 64", ""));
         assert_eq!(Story::new(&manifest, "", "[]").times("pod_scheduled").len(), bound, "{labels}");
     }
 }

@@ -13,7 +13,9 @@ fn a_job_runs_its_completions_in_waves() {
 
 #[test]
 fn a_job_answers_a_crash_as_its_policies_say() {
-    let rule = |action: &str, codes: &str| format!("podFailurePolicy: {{rules: [{{action: {action}, onExitCodes: {codes}}}]}}");
+    let rule = |action: &str, codes: &str| {
+        format!("podFailurePolicy: {{rules: [{{action: {action}, onExitCodes: {codes}}}]}}")
+    };
     for (policy, fate) in [
         ("backoffLimit: 1".into(), "failed 210"),
         (rule("FailJob", "{operator: In, values: [42]}"), "failed 100"),
@@ -46,7 +48,11 @@ fn a_job_answers_an_eviction_as_its_policies_say() {
 
 #[test]
 fn a_pod_has_its_own_deadline_and_its_containers_rules() {
-    let rules = |code| format!("restartPolicy: Never, restartPolicyRules: [{{action: Restart, exitCodes: {{operator: In, values: [{code}]}}}}]");
+    let rules = |code| {
+        format!(
+            "restartPolicy: Never, restartPolicyRules: [{{action: Restart, exitCodes: {{operator: In, values: [{code}]}}}}]"
+        )
+    };
     for (pod, container, fate) in [
         ("restartPolicy: Never, activeDeadlineSeconds: 50", "image: a".into(), "failed 50"),
         ("restartPolicy: Never", rules(42), "completed 150"),
@@ -67,7 +73,11 @@ fn a_stateful_set_makes_its_pods_in_order_after_a_loss_too() {
         ("serviceName: a", DRAIN, vec![0, 20, 40, 100, 120, 140]),
     ] {
         let manifest = format!("{{kind: StatefulSet, spec: {{replicas: 3, {spec}, template: PROBED}}}}");
-        assert_eq!(Story::new(&manifest, "startup: {boot: {time: 20s}}", outages).times("pod_scheduled"), scheduled, "{spec}");
+        assert_eq!(
+            Story::new(&manifest, "startup: {boot: {time: 20s}}", outages).times("pod_scheduled"),
+            scheduled,
+            "{spec}"
+        );
     }
 }
 
@@ -75,15 +85,18 @@ fn a_stateful_set_makes_its_pods_in_order_after_a_loss_too() {
 fn a_jobs_name_keeps_its_own_pods_apart_and_not_those_of_the_next_job() {
     let term = "{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {job-name: j}}}";
     let affinity = format!("{{podAntiAffinity: {{requiredDuringSchedulingIgnoredDuringExecution: [{term}]}}}}");
-    let manifest = job(&format!("parallelism: 5, template: {{spec: {{containers: [{{name: a}}], affinity: {affinity}}}}}"));
+    let manifest =
+        job(&format!("parallelism: 5, template: {{spec: {{containers: [{{name: a}}], affinity: {affinity}}}}}"));
     let events = Story::new(&manifest, "runtime: 1h, arrivals: {at: [0s, 1m]}", "[]").events();
-    let bound = |job| events.iter().filter(|(_, event)| event.job == job && event.event.name() == "pod_scheduled").count();
+    let bound =
+        |job| events.iter().filter(|(_, event)| event.job == job && event.event.name() == "pod_scheduled").count();
     assert_eq!([bound("w-0"), bound("w-1")], [4, 4]);
 }
 
 #[test]
 fn what_is_not_simulated_is_refused_by_name_until_it_is_ignored() {
-    let gated = |gate| format!("{{kind: Pod, spec: {{schedulingGates: [{{name: {gate}}}], containers: [{{name: a}}]}}}}");
+    let gated =
+        |gate| format!("{{kind: Pod, spec: {{schedulingGates: [{{name: {gate}}}], containers: [{{name: a}}]}}}}");
     let story = Story::new(&gated("example.com/approval"), "runtime: 1m", "[]");
     assert!(story.refusal().contains("--set ignore=schedulingGates"), "{}", story.refusal());
     assert_eq!(story.set("ignore", "readinessGates,schedulingGates").fate(), "completed 60");

@@ -14,11 +14,16 @@ pub const QUEUES: &str = "queues";
 /// Curves are kept for this many queues.
 const MOST_CHARTED: usize = 12;
 
-const QUOTA_USE: Metric = Metric::new(&Spec::new("quota_use", "use / quota", Unit::Number, Better::Neither).shown_as(Prominence::Column));
-const BORROWING_SHARE: Metric =
-    Metric::new(&Spec::new("borrowing_share", "time borrowing", Unit::Share, Better::Neither).shown_as(Prominence::Column));
-const PREEMPTED: Metric =
-    Metric::new(&Spec::new("jobs_preempted", "jobs preempted", Unit::Number, Better::Lower).pooled(Pooling::Events).shown_as(Prominence::Column));
+const QUOTA_USE: Metric =
+    Metric::new(&Spec::new("quota_use", "use / quota", Unit::Number, Better::Neither).shown_as(Prominence::Column));
+const BORROWING_SHARE: Metric = Metric::new(
+    &Spec::new("borrowing_share", "time borrowing", Unit::Share, Better::Neither).shown_as(Prominence::Column),
+);
+const PREEMPTED: Metric = Metric::new(
+    &Spec::new("jobs_preempted", "jobs preempted", Unit::Number, Better::Lower)
+        .pooled(Pooling::Events)
+        .shown_as(Prominence::Column),
+);
 const PREEMPTIONS_MADE: Metric = Metric::new(
     &Spec::new("preemptions_made", "preemptions made", Unit::Number, Better::Neither).pooled(Pooling::Events),
 );

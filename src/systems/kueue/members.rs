@@ -78,7 +78,8 @@ pub fn queue_name(context: &Context, source: &WorkloadSource) -> Option<String> 
     // Where only a scheduler has queues, the scenario's own key names one of those.
     let sections = context.scheduler.node().map_or(&[][..], |scheduler| scheduler.entries());
     let is_schedulers = sections.iter().any(|section| section.node.peek("queues").is_some());
-    let own = source.field.get("queue").opt(Text).filter(|_| !is_schedulers || context.controllers.get("kueue").is_written());
+    let own =
+        source.field.get("queue").opt(Text).filter(|_| !is_schedulers || context.controllers.get("kueue").is_written());
     own.or_else(labelled).or_else(of_operator)
 }
 

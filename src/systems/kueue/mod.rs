@@ -190,7 +190,10 @@ impl ControllerSetup for Kueue {
     fn quotas(&self) -> Vec<SharedQuota> {
         self.queues.shared(|queue, column| {
             let own = |class: &usize| self.demands[*class].queue == queue && self.faults[*class].is_none();
-            (0..self.demands.len()).filter(own).filter_map(|class| self.demands[class].ask(class, column, &self.queues)).collect()
+            (0..self.demands.len())
+                .filter(own)
+                .filter_map(|class| self.demands[class].ask(class, column, &self.queues))
+                .collect()
         })
     }
 

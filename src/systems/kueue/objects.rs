@@ -89,7 +89,8 @@ fn local_queue(object: &Field) -> LocalQueue {
     let spec = object.get("spec");
     spec.warn_of_misspelt(&["clusterQueue", "stopPolicy", "fairSharing"]);
     let consumed = object.unlisted().at("status.fairSharing.admissionFairSharingStatus.consumedResources").entries();
-    let real = |(resource, amount): (&str, Field)| Some((resource.into(), amount.opt(Quantity)?.milli() as f64 / 1000.0));
+    let real =
+        |(resource, amount): (&str, Field)| Some((resource.into(), amount.opt(Quantity)?.milli() as f64 / 1000.0));
     LocalQueue {
         consumed: consumed.into_iter().filter_map(real).collect(),
         namespace: object.at("metadata.namespace").opt(Text),
@@ -278,7 +279,9 @@ impl Reader<'_, '_> {
         self.queues.flavors.push(Flavor { layout, ..Flavor::default() });
         let mut columns = Vec::new();
         for &resource in &resources {
-            let sizes = model.node_ids().filter_map(|node| Some(traits(node)?.allocatable.get(resource)?.saturating_mul(model.stands_for(node))));
+            let sizes = model.node_ids().filter_map(|node| {
+                Some(traits(node)?.allocatable.get(resource)?.saturating_mul(model.stands_for(node)))
+            });
             let residents = model.residents.iter().filter(|pod| traits(pod.node).is_some());
             let held = residents.map(|pod| -pod.spec.request(resource));
             let nominal = sizes.chain(held).fold(0, i64::saturating_add).clamp(0, LARGEST);

@@ -122,7 +122,12 @@ impl Queues {
     pub fn shared(&self, asks: impl Fn(usize, usize) -> Vec<Ask>) -> Vec<SharedQuota> {
         let empty = |column: &Column| {
             let Flavor { name, labels, .. } = &self.flavors[column.flavor];
-            SharedQuota { resource: column.resource.clone(), flavor: name.clone(), labels: labels.clone(), keys: Vec::new() }
+            SharedQuota {
+                resource: column.resource.clone(),
+                flavor: name.clone(),
+                labels: labels.clone(),
+                keys: Vec::new(),
+            }
         };
         let mut quotas: Vec<_> = self.columns.iter().filter(|_| !self.implied).map(empty).collect();
         for &WrittenAmount { node, column, key, ref path, value } in self.amounts.iter().filter(|_| !self.implied) {

@@ -16,7 +16,8 @@ fn object(kind: &str, name: &str, spec: Value) -> Value {
 }
 
 fn groups(flavors: &[(&str, u32)]) -> Value {
-    let flavor = |&(name, cpus): &(&str, u32)| json!({"name": name, "resources": [{"name": "cpu", "nominalQuota": cpus}]});
+    let flavor =
+        |&(name, cpus): &(&str, u32)| json!({"name": name, "resources": [{"name": "cpu", "nominalQuota": cpus}]});
     json!([{"coveredResources": ["cpu"], "flavors": flavors.iter().map(flavor).collect::<Value>()}])
 }
 
@@ -82,7 +83,10 @@ fn told(queues: Value, workloads: Value) -> String {
 fn a_cycle_takes_one_head_from_each_queue() {
     let root = object("Cohort", "all", json!({"resourceGroups": groups(&[("any", 2)])}));
     let jobs = json!({"x": job("a", 0, 2), "a1": job("a", 1, 1), "a2": job("a", 2, 1), "b1": job("b", 3, 1)});
-    assert_eq!(told(json!([root, queue("a", 0, json!({})), queue("b", 0, json!({}))]), jobs), "x 0, a1 100, b1 100, a2 200");
+    assert_eq!(
+        told(json!([root, queue("a", 0, json!({})), queue("b", 0, json!({}))]), jobs),
+        "x 0, a1 100, b1 100, a2 200"
+    );
 }
 
 #[test]
@@ -180,7 +184,8 @@ fn a_job_with_no_class_has_the_one_named_default() {
 fn each_replica_of_a_deployment_is_admitted_by_itself() {
     let mut pods = template(json!({}));
     pods["spec"]["restartPolicy"] = "Always".into();
-    let service = json!({"queue": "q", "manifest": object("Deployment", "d", json!({"replicas": 3, "template": pods}))});
+    let service =
+        json!({"queue": "q", "manifest": object("Deployment", "d", json!({"replicas": 3, "template": pods}))});
     let events = trace(&scenario(json!({"queues": [queue("q", 5, json!({}))]}), json!({"d": service})));
     assert_eq!(events.iter().filter(|event| event.event.name() == "pod_scheduled").count(), 2);
 }
@@ -215,11 +220,12 @@ fn the_unscheduled_timeout_runs_only_while_a_pod_has_no_node() {
 #[test]
 fn a_job_that_is_admitted_in_part_runs_its_completions_in_waves() {
     // Two of its five pods fit. The last wave has one pod, and leaves quota for the other job.
-    for (completions, follow, expected) in
-        [(json!(5), "false", "w 0, next 200"), (json!(5), "true", "w 0, next 100"), (json!(null), "false", "w 0, next 100")]
-    {
-        let annotations =
-            json!({"kueue.x-k8s.io/job-min-parallelism": "1", "kueue.x-k8s.io/job-completions-equal-parallelism": follow});
+    for (completions, follow, expected) in [
+        (json!(5), "false", "w 0, next 200"),
+        (json!(5), "true", "w 0, next 100"),
+        (json!(null), "false", "w 0, next 100"),
+    ] {
+        let annotations = json!({"kueue.x-k8s.io/job-min-parallelism": "1", "kueue.x-k8s.io/job-completions-equal-parallelism": follow});
         let mut wide = manifest(json!({"labels": {QUEUE_LABEL: "q"}, "annotations": annotations}), 5, json!({}));
         wide["manifest"]["spec"]["completions"] = completions;
         assert_eq!(told(json!([queue("q", 4, json!({}))]), json!({"w": wide, "next": job("q", 1, 2)})), expected);
@@ -258,7 +264,12 @@ fn a_job_with_quota_and_no_room_in_a_domain_waits_unadmitted() {
 fn pods_are_dealt_out_over_domains() {
     let node = |id: u32| {
         let labels = [("rack".into(), (id / 2).to_string())].into();
-        NodeSpec { name: format!("n{id}"), pool: 0, traits: Arc::new(NodeTraits { labels, ..NodeTraits::default() }), spare: false }
+        NodeSpec {
+            name: format!("n{id}"),
+            pool: 0,
+            traits: Arc::new(NodeTraits { labels, ..NodeTraits::default() }),
+            spare: false,
+        }
     };
     let nodes = [0, 1, 2, 3].map(node);
     let layout = Layout::new(vec!["rack".into(), "kubernetes.io/hostname".into()], (0..).zip(&nodes), 4);
@@ -274,7 +285,8 @@ fn pods_are_dealt_out_over_domains() {
         (11, Compactness::Unconstrained, None),
     ] {
         let dealt = layout.deal(&[4, 3, 1, 2], count, compactness);
-        let by_node = dealt.map(|all| [0, 1, 2, 3].map(|leaf| all.iter().find(|own| own.domain == leaf).map_or(0, |own| own.pods)));
+        let by_node = dealt
+            .map(|all| [0, 1, 2, 3].map(|leaf| all.iter().find(|own| own.domain == leaf).map_or(0, |own| own.pods)));
         assert_eq!(by_node, expected, "{count} pods, {compactness:?}");
     }
 }
@@ -285,7 +297,10 @@ fn one_of(draws: &mut Stream, choices: &[&str]) -> String {
 
 /// Four queues of two CPUs in each of two flavors, under two cohorts with one root, and twelve jobs that each can fit.
 fn random_scenario(draws: &mut Stream) -> Value {
-    let mut queues = vec![object("Cohort", "c0", json!({"parentName": "top"})), object("Cohort", "c1", json!({"parentName": "top"}))];
+    let mut queues = vec![
+        object("Cohort", "c0", json!({"parentName": "top"})),
+        object("Cohort", "c1", json!({"parentName": "top"})),
+    ];
     for index in 0..4 {
         let spec = json!({
             "cohortName": format!("c{}", index % 2),
@@ -305,11 +320,15 @@ fn random_scenario(draws: &mut Stream) -> Value {
     }
     let mut config = json!({"waitForPodsReady": {"timeout": "1h", "blockAdmission": draws.below(4) == 0}});
     if draws.below(2) == 0 {
-        config["fairSharing"] = json!({"preemptionStrategies": ["LessThanOrEqualToFinalShare", "LessThanInitialShare"]});
+        config["fairSharing"] =
+            json!({"preemptionStrategies": ["LessThanOrEqualToFinalShare", "LessThanInitialShare"]});
     }
     let workload = |index: usize| {
         let own = job(&format!("q{}", draws.below(4)), 20 * draws.below(8) as u32, 1 + draws.below(5) as u32);
-        (format!("w{index}"), merged(own, json!({"priority": draws.below(3), "startup": {"init": {"time": draws.below(9)}}})))
+        (
+            format!("w{index}"),
+            merged(own, json!({"priority": draws.below(3), "startup": {"init": {"time": draws.below(9)}}})),
+        )
     };
     scenario(json!({"config": config, "queues": queues}), (0..12).map(workload).collect())
 }

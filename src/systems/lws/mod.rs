@@ -10,7 +10,10 @@ use crate::model::{Awaited, Extent, Handover, LossRule, Milestone, Owner, Reacti
 use crate::read::{REPLICAS, Sets, WorkloadKind, claim_domain, looks_at, name_of, replicas};
 
 pub const SYSTEM: System = System {
-    workloads: &[WorkloadKind::new("LeaderWorkerSet", leader_worker_set).service().named_in("leaderworkerset.sigs.k8s.io/name"), WorkloadKind::new("DisaggregatedSet", disaggregated_set).service()],
+    workloads: &[
+        WorkloadKind::new("LeaderWorkerSet", leader_worker_set).service().named_in("leaderworkerset.sigs.k8s.io/name"),
+        WorkloadKind::new("DisaggregatedSet", disaggregated_set).service(),
+    ],
     ..System::named("lws")
 };
 
@@ -53,7 +56,8 @@ fn add_groups(object: &Field, name: &str, prefix: &str, groups: i64, sets: &mut 
         "LeaderReady" => Some(Milestone::Ready),
         _ => domain.as_ref().map(|_| Milestone::Bound),
     };
-    let apart = domain.is_some() || [&leader, &worker].iter().any(|template| looks_at(template, &[GROUP_KEY, GROUP_INDEX]));
+    let apart =
+        domain.is_some() || [&leader, &worker].iter().any(|template| looks_at(template, &[GROUP_KEY, GROUP_INDEX]));
     let (parts, groups) = if apart { (sets.one_set_each(groups, &object.at("spec.replicas")), 1) } else { (1, groups) };
     for part in 0..parts {
         let (first, suffix) = (sets.sets.len() as u32, if parts > 1 { format!("-{part}") } else { String::new() });
@@ -64,15 +68,22 @@ fn add_groups(object: &Field, name: &str, prefix: &str, groups: i64, sets: &mut 
                 labels.extend([(GROUP_INDEX, part.to_string()), (GROUP_KEY, format!("{name}-{part}"))]);
             }
             let set_name = format!("{prefix}{role}{suffix}");
-            let Some(set) = sets.add_labelled(&set_name, groups * each, template, Owner::Identity, &labels) else { continue };
+            let Some(set) = sets.add_labelled(&set_name, groups * each, template, Owner::Identity, &labels) else {
+                continue;
+            };
             // Leaders and workers belong to StatefulSets, so they spread by default.
-            set.spec.siblings = Some(Selector::of(&labels.into_iter().map(|(key, value)| (key.into(), value)).collect()));
+            set.spec.siblings =
+                Some(Selector::of(&labels.into_iter().map(|(key, value)| (key.into(), value)).collect()));
             let management = &mut set.management;
             management.object = Some(first);
             management.unit = each as u32;
             management.on_loss.clone_from(&on_loss);
             management.own_labels = vec![NAME, GROUP_KEY];
-            management.made_after.extend(until.filter(|_| role == "worker").map(|until| Awaited { set: first, until, by_unit: true }));
+            management.made_after.extend(until.filter(|_| role == "worker").map(|until| Awaited {
+                set: first,
+                until,
+                by_unit: true,
+            }));
             if role == "leader" && size > 1 {
                 // The workers belong to their leader, and go with it whatever the policy.
                 let rerun = Rerun::new(Extent::Group, false, Handover::OwnUnit);

@@ -8,7 +8,11 @@ fn groups(spec: &str, template: &str) -> String {
 fn a_crash_costs_the_whole_start_unless_the_policy_is_none() {
     for (policy, fate) in [("RecreateGroupOnPodRestart", "requeued 400, completed 640"), ("None", "completed 540")] {
         let life = "runtime: 400s, startup: {init: {time: 100s}, boot: {time: 20s}}, crashes: {every: 300s}, checkpoint: {every: 1s}";
-        assert_eq!(Story::new(&groups("", &format!("size: 2, restartPolicy: {policy}")), life, "[]").fate(), fate, "{policy}");
+        assert_eq!(
+            Story::new(&groups("", &format!("size: 2, restartPolicy: {policy}")), life, "[]").fate(),
+            fate,
+            "{policy}"
+        );
     }
 }
 
@@ -23,7 +27,8 @@ fn only_the_group_of_the_lost_pod_starts_over() {
 #[test]
 fn workers_wait_for_their_leader_under_leader_ready() {
     for (policy, scheduled) in [("LeaderCreated", [0, 0, 0]), ("LeaderReady", [0, 20, 20])] {
-        let story = Story::new(&groups(&format!("startupPolicy: {policy}"), "size: 3"), "startup: {boot: {time: 20s}}", "[]");
+        let story =
+            Story::new(&groups(&format!("startupPolicy: {policy}"), "size: 3"), "startup: {boot: {time: 20s}}", "[]");
         assert_eq!(story.times("pod_scheduled"), scheduled, "{policy}");
     }
 }

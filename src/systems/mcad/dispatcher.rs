@@ -3,11 +3,11 @@
 use super::capacity::Capacity;
 use super::wrapper::Wrapper;
 use super::{Behavior, Mcad};
+use crate::api::{Cause, Controller, News, Order, Orders};
 use crate::base::slab::SideTable;
 use crate::base::time::{NEVER, SECOND, Time, next_tick};
 use crate::cluster::{JobId, World};
 use crate::policy::line::{Line, Place};
-use crate::api::{Cause, Controller, News, Order, Orders};
 use std::collections::VecDeque;
 
 /// The rewrite looks this often for the end of a deletion.
@@ -150,8 +150,8 @@ impl<'a> Dispatcher<'a> {
             }
             let holds_until = *self.states[place.job].holds_until.get_or_insert_with(|| {
                 if self.mcad.holding_time > 0 {
-orders.alarm(world.now + self.mcad.holding_time);
-}
+                    orders.alarm(world.now + self.mcad.holding_time);
+                }
                 world.now + self.mcad.holding_time
             });
             if world.now < holds_until {

@@ -4,13 +4,13 @@
 //! - `shipped`: project-codeflare/multi-cluster-app-dispatcher at d47de4a4;
 //! - `rewrite`: project-codeflare/mcad at a3a0f281.
 
-mod knobs;
 mod capacity;
 mod dispatcher;
 mod items;
+mod knobs;
 mod wrapper;
 
-use crate::api::{ControllerEntry, System, Context, Controller, ControllerSetup, Deadline, Watches, ladder};
+use crate::api::{Context, Controller, ControllerEntry, ControllerSetup, Deadline, System, Watches, ladder};
 use crate::base::random::Key;
 use crate::base::time::{self, MINUTE, SECOND, Time};
 use crate::doc::Field;
@@ -21,8 +21,11 @@ use wrapper::Wrapper;
 
 pub const SYSTEM: System = System {
     controller: ControllerEntry::with_section(read),
-    workloads: &[WorkloadKind::new("AppWrapper", items::pod_sets).named_in("appwrapper.mcad.ibm.com").when(items::is_v1beta1)],
-    knobs: knobs::KNOBS, ..System::named("mcad")
+    workloads: &[WorkloadKind::new("AppWrapper", items::pod_sets)
+        .named_in("appwrapper.mcad.ibm.com")
+        .when(items::is_v1beta1)],
+    knobs: knobs::KNOBS,
+    ..System::named("mcad")
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]

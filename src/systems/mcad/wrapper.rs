@@ -1,9 +1,9 @@
 //! What an AppWrapper v1beta1 asks of MCAD.
 
 use super::Behavior;
+use crate::api::Context;
 use crate::base::quantity::Quantity;
 use crate::base::time::{NEVER, SECOND, Time, doubled};
-use crate::api::Context;
 use crate::doc::Field;
 use crate::doc::format::{COUNT, INT32, Text};
 use crate::model::{GPU_NAME, Model, PodSet, Selector};
@@ -271,14 +271,26 @@ fn labelled_pods(object: &Field, items: &[Field], sets: &[PodSet]) -> u32 {
 
 #[cfg(test)]
 mod tests {
+    use super::super::Mcad;
     use super::*;
     use crate::systems::tests::Rig;
-    use super::super::Mcad;
 
     fn wrapper(behavior: Behavior, growth: Growth) -> Wrapper {
         Wrapper {
-            behavior, priority: 0, demand: [0; 3], min_available: 2, blind: false, time: 100 * SECOND, initial: 0, growth, cap: 500 * SECOND,
-            used_requeues: 0, most_requeues: 1, pause: 0, force_after: 0, limit: None,
+            behavior,
+            priority: 0,
+            demand: [0; 3],
+            min_available: 2,
+            blind: false,
+            time: 100 * SECOND,
+            initial: 0,
+            growth,
+            cap: 500 * SECOND,
+            used_requeues: 0,
+            most_requeues: 1,
+            pause: 0,
+            force_after: 0,
+            limit: None,
         }
     }
 
@@ -302,7 +314,12 @@ mod tests {
             (Behavior::Documented, 50, 500, "0 dispatched, 550 ready, 4150 completed"),
             (Behavior::Documented, 150, 0, "0 dispatched, 100 requeued, 120 dispatched, 270 ready, 3870 completed"),
             (Behavior::Documented, 250, 0, "0 dispatched, 100 requeued, 120 dispatched, 320 failed"),
-            (Behavior::Shipped, 250, 0, "0 dispatched, 100 requeued, 140 dispatched, 240 requeued, 280 dispatched, 480 requeued"),
+            (
+                Behavior::Shipped,
+                250,
+                0,
+                "0 dispatched, 100 requeued, 140 dispatched, 240 requeued, 280 dispatched, 480 requeued",
+            ),
         ] {
             let wrappers = vec![Some(wrapper(behavior, Growth::Exponential))];
             let mcad = Mcad { behavior, check_interval: 0, backoff: 20 * SECOND, holding_time: 0, wrappers };

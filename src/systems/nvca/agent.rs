@@ -3,11 +3,11 @@
 use super::Nvca;
 use super::cache::Cache;
 use super::config::Span;
+use crate::api::{Cause, Controller, Loss, News, Order, Orders};
 use crate::base::random::{Key, Stream};
 use crate::base::slab::SideTable;
 use crate::base::time::{NEVER, Time, next_tick};
 use crate::cluster::{JobId, NONE, Pod, Step, World};
-use crate::api::{Cause, Controller, Loss, News, Order, Orders};
 use std::collections::VecDeque;
 
 /// After a request that does not fit, its GPU type skips fewer fetches than this.
@@ -181,10 +181,7 @@ impl<'a> Agent<'a> {
         if let Some(failed) = request.failed_at.filter(|&failed| failed < due) {
             (due, why) = (failed, "a pod failed");
         }
-        if is_helm
-            && due != NEVER
-            && !matches!(worst.1, Span::Startup | Span::Degradation)
-        {
+        if is_helm && due != NEVER && !matches!(worst.1, Span::Startup | Span::Degradation) {
             let patience = request.unhealthy_since.unwrap_or(due).saturating_add(config[Span::FailingObjects]);
             due = next_tick(due.saturating_add(config[Span::FailingLook]), config[Span::FailingLook], patience);
         }
@@ -274,8 +271,8 @@ impl Controller for Agent<'_> {
                 self.types[kind].next_fetch = Some(due);
                 if due > world.now {
                     if fetch.is_none() {
-orders.alarm(due);
-}
+                        orders.alarm(due);
+                    }
                     break;
                 }
                 let Some(job) = self.types[kind].jobs.pop_front() else { break };

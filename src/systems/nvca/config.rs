@@ -1,11 +1,11 @@
 //! The agent's configuration. Its keys ignore case, a bare number is nanoseconds, and zero means the default.
 
 use crate::api::Kindless;
-use crate::doc::Node;
 use crate::base::quantity::MIB;
 use crate::base::text::{near_miss, nearest, quoted};
 use crate::base::time::{self, HOUR, MINUTE, SECOND, Time};
 use crate::doc::Field;
+use crate::doc::Node;
 use crate::doc::format::{COUNT, Choice, Flag, GoNanos, Quantity};
 
 macro_rules! spans {
@@ -144,7 +144,8 @@ impl<'a> Merged<'a> {
     /// Whether `cluster.attributes` has `NAME=true`.
     fn attribute(&self, name: &str) -> bool {
         let field = self.at("cluster", "attributes");
-        let entries = if field.node().is_some_and(|node| node.is_list()) { field.unlisted().texts() } else { vec![field.text()] };
+        let entries =
+            if field.node().is_some_and(|node| node.is_list()) { field.unlisted().texts() } else { vec![field.text()] };
         let pairs = entries.iter().flat_map(|entry| entry.split(',')).filter_map(|entry| entry.trim().split_once('='));
         pairs.rev().find(|(key, _)| *key == name).is_some_and(|(_, value)| value.eq_ignore_ascii_case("true"))
     }
@@ -152,8 +153,10 @@ impl<'a> Merged<'a> {
     /// The resource that the agent puts in the place of a pod's GPUs, if it is another.
     fn gpu_resource(&self) -> Option<&'static str> {
         let (name, resource) = GPU_ATTRIBUTES.into_iter().find(|(name, _)| self.attribute(name))?;
-        let overhead = if name.starts_with("Kata") { ", and have the runtime's overhead only if their manifest has" } else { "" };
-        self.at("cluster", "attributes").warn("assumed", format!("has {name}, so pods ask for {resource} as their GPUs{overhead}"));
+        let overhead =
+            if name.starts_with("Kata") { ", and have the runtime's overhead only if their manifest has" } else { "" };
+        self.at("cluster", "attributes")
+            .warn("assumed", format!("has {name}, so pods ask for {resource} as their GPUs{overhead}"));
         Some(resource)
     }
 
@@ -190,7 +193,8 @@ pub const FILE: Kindless = Kindless {
 fn in_helm_values(values: &Node) -> Option<Vec<Node>> {
     let merged = values.peek("agentConfig").and_then(|helm| helm.peek("mergeConfig"));
     let period = values.peek("agent").and_then(|agent| agent.peek("workerDegradationPeriod"));
-    let as_file = |period: &Node| period.map([("workload", period.map([("workerDegradationTimeout", period.clone())]))]);
+    let as_file =
+        |period: &Node| period.map([("workload", period.map([("workerDegradationTimeout", period.clone())]))]);
     (merged.is_some() || (period.is_some() && values.peek("workload").is_none()))
         .then(|| period.map(as_file).into_iter().chain(merged.cloned()).collect())
 }
@@ -245,11 +249,11 @@ impl Config {
             spans,
             purges_degraded: merged.flag("AutoPurgeDegradedWorkers", true),
             cordoned: cordon || drain || self_destructs,
-caches_models: merged.flag("CachingSupport", false),
-isolation: merged.isolation(),
-uses_kai: merged.flag("KAIScheduler", false),
-gpu_resource: merged.gpu_resource(),
-takes_multinode: merged.flag("MultiNodeWorkloads", true),
+            caches_models: merged.flag("CachingSupport", false),
+            isolation: merged.isolation(),
+            uses_kai: merged.flag("KAIScheduler", false),
+            gpu_resource: merged.gpu_resource(),
+            takes_multinode: merged.flag("MultiNodeWorkloads", true),
             static_gpus: Some(merged.at("agent", "staticGPUCapacity").or(COUNT, 0)).filter(|&gpus| gpus > 0),
             overhead: [0, 1].map(|kind| parts.iter().filter(|part| counted && part.0).map(|part| part.1[kind]).sum()),
             tolerations: crate::read::tolerations(&merged.at("workload", "tolerations")),

@@ -1,14 +1,14 @@
 //! The NVIDIA Cluster Agent (NVIDIA/nvcf at fadc0f81). It takes requests by GPU count, and kills instances that are
 //! stuck. It never requeues one, though its control plane may ask again.
 
-mod knobs;
 mod agent;
 mod cache;
 mod config;
+mod knobs;
 mod sizes;
 mod webhook;
 
-use crate::api::{FileKey, ControllerEntry, System, Context, Controller, ControllerSetup, Deadline, Watches};
+use crate::api::{Context, Controller, ControllerEntry, ControllerSetup, Deadline, FileKey, System, Watches};
 use crate::base::dist::Dist;
 use crate::base::random::Key;
 use crate::base::text::{quoted, suggest};
@@ -23,7 +23,8 @@ use sizes::Capacity;
 pub const SYSTEM: System = System {
     controller: ControllerEntry::with_section(read),
     files: &[FileKey::new("config", &["NVCA"]).known_by(&config::FILE)],
-    knobs: knobs::KNOBS, ..System::named("nvca")
+    knobs: knobs::KNOBS,
+    ..System::named("nvca")
 };
 
 struct Nvca {
@@ -169,8 +170,8 @@ impl ControllerSetup for Nvca {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::systems::tests::Rig;
     use crate::base::time::HOUR;
+    use crate::systems::tests::Rig;
 
     #[test]
     fn an_instance_is_killed_by_the_first_timeout_that_it_runs_into() {

@@ -1,8 +1,8 @@
 //! The GPUs that the agent counts, and the instance sizes that it offers.
 
 use super::config::{Config, GPU_ATTRIBUTES};
-use crate::base::quantity::{MIB, Quantity};
 use crate::api::Context;
+use crate::base::quantity::{MIB, Quantity};
 use crate::model::{GPU_NAME, NodeSpec, PodSpec, WHOLE_GPU};
 
 pub struct Capacity {
@@ -50,7 +50,12 @@ impl Capacity {
         let overhead = if config.static_gpus.is_some() { [0; 2] } else { config.overhead };
         let mut needs = Vec::new();
         for class in &mut model.classes {
-            let each = |spec: &PodSpec| config.gpu_resource.map_or((spec.request(GPU_NAME) + WHOLE_GPU - 1) / WHOLE_GPU, |name| spec.request(name)).clamp(1, 1 << 20);
+            let each = |spec: &PodSpec| {
+                config
+                    .gpu_resource
+                    .map_or((spec.request(GPU_NAME) + WHOLE_GPU - 1) / WHOLE_GPU, |name| spec.request(name))
+                    .clamp(1, 1 << 20)
+            };
             let reached: Vec<_> =
                 nodes.iter().filter(|node| class.sets.iter().any(|set| set.spec.rules.allows(node))).collect();
             let kind = types
@@ -62,7 +67,10 @@ impl Capacity {
             );
             let field = &context.workloads[class.workload].field;
             if !config.takes_multinode && !reached.is_empty() && reached.iter().all(|node| gpus_of(node) < need) {
-                field.warn("unschedulable", "is never taken by NVCA: it needs several nodes, and MultiNodeWorkloads is off");
+                field.warn(
+                    "unschedulable",
+                    "is never taken by NVCA: it needs several nodes, and MultiNodeWorkloads is off",
+                );
                 need = i64::MAX;
             } else if need > gpus[kind] && !model.pools.is_empty() {
                 field.warn(

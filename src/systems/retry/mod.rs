@@ -2,7 +2,10 @@
 
 mod knobs;
 
-use crate::api::{ControllerEntry, System, Cause, Context, Controller, News, Order, Orders, ControllerSetup, Deadline, Watches, ladder};
+use crate::api::{
+    Cause, Context, Controller, ControllerEntry, ControllerSetup, Deadline, News, Order, Orders, System, Watches,
+    ladder,
+};
 use crate::base::random::Key;
 use crate::base::slab::SideTable;
 use crate::base::time::{self, LONGEST, NEVER, SECOND, Time};
@@ -11,10 +14,8 @@ use crate::doc::Field;
 use crate::doc::format::{Choice, Duration, POSITIVE, Real};
 use crate::model::{Model, Owner, Restart};
 
-pub const SYSTEM: System = System {
-    controller: ControllerEntry::implied(read),
-    knobs: knobs::KNOBS, ..System::named("retry")
-};
+pub const SYSTEM: System =
+    System { controller: ControllerEntry::implied(read), knobs: knobs::KNOBS, ..System::named("retry") };
 
 struct Policy {
     timeout: Time,
@@ -32,10 +33,10 @@ fn read(context: &mut Context) -> Option<Box<dyn ControllerSetup>> {
     let policies: Vec<_> = context.workloads.iter().map(|source| source.field.get("retry").section(policy)).collect();
     for (workload, _) in policies.iter().enumerate().filter(|pair| pair.1.is_some()) {
         for set in context.all_sets_mut(workload) {
-set.spec.restart = Restart::Never;
-set.spec.restarts_after.clear();
-set.owner = Owner::Attempt;
-}
+            set.spec.restart = Restart::Never;
+            set.spec.restarts_after.clear();
+            set.owner = Owner::Attempt;
+        }
     }
     policies.iter().any(Option::is_some).then(|| Box::new(Policies(policies)) as _)
 }
@@ -180,7 +181,14 @@ mod tests {
 
     #[test]
     fn a_pause_grows_to_its_cap_and_jitter_draws_within_its_range() {
-        for (jitter, failures, seconds) in [("none", 1, 10), ("none", 3, 40), ("none", 4, 50), ("full", 3, 20), ("equal", 3, 30), ("decorrelated", 3, 35)] {
+        for (jitter, failures, seconds) in [
+            ("none", 1, 10),
+            ("none", 3, 40),
+            ("none", 4, 50),
+            ("full", 3, 20),
+            ("equal", 3, 30),
+            ("decorrelated", 3, 35),
+        ] {
             assert_eq!(policy(jitter).pause(failures, 20 * SECOND, 0.5), seconds * SECOND, "{jitter} {failures}");
         }
     }

@@ -50,7 +50,8 @@ impl ControllerSetup for Setup {
         for place in model.snapshot.places.iter().rev() {
             places.entry((place.workload, place.set)).or_default().push(place.node);
         }
-        (!places.is_empty() || !model.snapshot.jobs.is_empty()).then(|| Box::new(Starter { setup: self, key, places, displaced: Vec::new() }) as _)
+        (!places.is_empty() || !model.snapshot.jobs.is_empty())
+            .then(|| Box::new(Starter { setup: self, key, places, displaced: Vec::new() }) as _)
     }
 
     fn describe(&self, model: &Model, workload: Option<usize>) -> Vec<String> {
@@ -70,7 +71,8 @@ impl ControllerSetup for Setup {
         ];
         let lists = lists.into_iter().filter(|(_, names)| !names.is_empty());
         let fixed = model.residents.iter().filter(|pod| !model.nodes[pod.node as usize].spare).count();
-        let fixed = (fixed > 0).then(|| format!("A fixed load, which nothing here disturbs: {}.", counted(fixed, "pod")));
+        let fixed =
+            (fixed > 0).then(|| format!("A fixed load, which nothing here disturbs: {}.", counted(fixed, "pod")));
         lists.map(|(about, names)| format!("{about}: {}.", some_of(&names, 8))).chain(fixed).collect()
     }
 }

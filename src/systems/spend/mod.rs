@@ -1,17 +1,23 @@
 //! Keeps the accounts of a cluster whose nodes come and go: how many there are and what they cost, by how they are bought.
 
-use crate::api::{Context, Controller, ControllerEntry, ControllerSetup, Event, Interests, NodeEvent, Orders, Report, StepCurve, System, TimeChart};
+use crate::api::{
+    Context, Controller, ControllerEntry, ControllerSetup, Event, Interests, NodeEvent, Orders, Report, StepCurve,
+    System, TimeChart,
+};
 use crate::base::random::Key;
 use crate::cluster::World;
 use crate::model::{Model, Pool};
 use crate::policy::fleet::EVICTIONS;
 use crate::stats::{Better, Metric, Prominence, Spec, Unit};
 
-const NODES: TimeChart = TimeChart { name: "nodes-over-time", title: "Nodes that are paid for", label: "nodes", unit: Unit::Number };
-const SPEND: TimeChart = TimeChart { name: "spend-over-time", title: "Spend over time", label: "cost an hour", unit: Unit::Money };
+const NODES: TimeChart =
+    TimeChart { name: "nodes-over-time", title: "Nodes that are paid for", label: "nodes", unit: Unit::Number };
+const SPEND: TimeChart =
+    TimeChart { name: "spend-over-time", title: "Spend over time", label: "cost an hour", unit: Unit::Money };
 const NODES_ADDED: Metric = Metric::new(&Spec::new("nodes_added", "nodes added", Unit::Number, Better::Neither));
 const GPU_HOUR: Metric = Metric::new(
-    &Spec::new("cost_per_useful_gpu_hour", "cost of a useful GPU hour", Unit::Money, Better::Lower).shown_as(Prominence::Column),
+    &Spec::new("cost_per_useful_gpu_hour", "cost of a useful GPU hour", Unit::Money, Better::Lower)
+        .shown_as(Prominence::Column),
 );
 
 pub const SYSTEM: System = System {
@@ -33,7 +39,9 @@ struct Accounts {
 fn read(context: &mut Context) -> Option<Box<dyn ControllerSetup>> {
     let (pools, nodes, mut lines) = (&context.model.pools, &context.model.nodes, Vec::<String>::new());
     pools.iter().find(|pool| pool.autoscale.is_some() || pool.spot.is_some())?;
-    let can_have_nodes = |pool: &Pool| pool.nodes.iter().any(|&node| !nodes[node as usize].spare || !nodes[node as usize].traits.unusable);
+    let can_have_nodes = |pool: &Pool| {
+        pool.nodes.iter().any(|&node| !nodes[node as usize].spare || !nodes[node as usize].traits.unusable)
+    };
     let are_few = pools.iter().filter(|pool| can_have_nodes(pool)).count() <= MOST_LINES;
     let line_of = |pool: &Pool| {
         let name = can_have_nodes(pool).then(|| if are_few { &pool.name } else { pool.purchase() })?;
@@ -127,10 +135,12 @@ mod tests {
     fn the_charts_add_up_to_the_bill() {
         let pools = "own: {count: 1, allocatable: {nvidia.com/gpu: 1}, costPerHour: 2}, \
             rented: {count: 0, allocatable: {nvidia.com/gpu: 1}, costPerHour: 6, autoscale: {max: 4, provision: 10m}}";
-        let outcome = Cloud::new(pools, "null", "job: {pods: {count: 2, requests: {nvidia.com/gpu: 1}}, runtime: 40m}").outcome();
+        let outcome =
+            Cloud::new(pools, "null", "job: {pods: {count: 2, requests: {nvidia.com/gpu: 1}}, runtime: 40m}").outcome();
         let mean = |chart: &TimeChart| {
             let lines = outcome.curves.iter().filter(|curve| chart.parts_of(curve).is_some());
-            lines.flat_map(|curve| &curve.points).map(|&point| f64::from(point)).sum::<f64>() / crate::api::SAMPLES as f64
+            lines.flat_map(|curve| &curve.points).map(|&point| f64::from(point)).sum::<f64>()
+                / crate::api::SAMPLES as f64
         };
         // The rented node is paid for 10 minutes to join, 40 of work and 10 of idling, out of 4 hours.
         let figures = [mean(&NODES), mean(&SPEND) * 4.0, outcome.cluster[GPU_HOUR], outcome.cluster[NODES_ADDED]];

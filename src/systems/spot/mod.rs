@@ -1,7 +1,10 @@
 //! A pool's `spot`: the cloud takes each node back after a while. The node is drained when it gets its notice, and is
 //! gone when that is over.
 
-use crate::api::{Context, Controller, ControllerEntry, ControllerSetup, Event, Interests, NodeEvent, NodeOrder, Orders, Report, System, Trial};
+use crate::api::{
+    Context, Controller, ControllerEntry, ControllerSetup, Event, Interests, NodeEvent, NodeOrder, Orders, Report,
+    System, Trial,
+};
 use crate::base::dist::Dist;
 use crate::base::random::Key;
 use crate::base::slab::SideTable;
@@ -14,13 +17,19 @@ use crate::stats::{Better, Metric, Pooling, Spec, Unit};
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-const INTERRUPTIONS: Metric =
-    Metric::new(&Spec::new("spot_interruptions", "spot nodes taken back", Unit::Number, Better::Lower).pooled(Pooling::Events));
+const INTERRUPTIONS: Metric = Metric::new(
+    &Spec::new("spot_interruptions", "spot nodes taken back", Unit::Number, Better::Lower).pooled(Pooling::Events),
+);
 const EVICTIONS: Metric = Metric::new(
-    &Spec::new("spot_evictions_per_job", "spot evictions per job", Unit::Number, Better::Lower).pooled(Pooling::EventsPerJob),
+    &Spec::new("spot_evictions_per_job", "spot evictions per job", Unit::Number, Better::Lower)
+        .pooled(Pooling::EventsPerJob),
 );
 
-pub const SYSTEM: System = System { controller: ControllerEntry::implied(read), metrics: &[INTERRUPTIONS, EVICTIONS], ..System::named("spot") };
+pub const SYSTEM: System = System {
+    controller: ControllerEntry::implied(read),
+    metrics: &[INTERRUPTIONS, EVICTIONS],
+    ..System::named("spot")
+};
 
 struct SpotMarket;
 
@@ -31,7 +40,11 @@ fn read(context: &mut Context) -> Option<Box<dyn ControllerSetup>> {
     let (written, mut of_table) = (cluster.get("pools").entries(), Vec::new());
     for (pool, spot) in pools {
         match written.iter().find(|(name, _)| *name == pool.name) {
-            Some((_, field)) => traps::warn_of_short_life(context, &field.at("spot.every"), spot.every.at(0.5), |pod| traps::serves(pool, pod, model)),
+            Some((_, field)) => {
+                traps::warn_of_short_life(context, &field.at("spot.every"), spot.every.at(0.5), |pod| {
+                    traps::serves(pool, pod, model)
+                })
+            }
             None => of_table.push((pool, spot)),
         }
     }
@@ -61,10 +74,14 @@ impl ControllerSetup for SpotMarket {
     }
 
     fn describe(&self, model: &Model, workload: Option<usize>) -> Vec<String> {
-        let pools = model.pools.iter().filter(|_| workload.is_none()).filter_map(|pool| Some((pool, pool.spot.as_ref()?)));
+        let pools =
+            model.pools.iter().filter(|_| workload.is_none()).filter_map(|pool| Some((pool, pool.spot.as_ref()?)));
         let line = |(pool, spot): (&crate::model::Pool, &Interruptions)| {
             let (life, notice) = (span(time::seconds(spot.every.at(0.5))), time::format(spot.notice));
-            format!("Half of the nodes of {} are drained within {life} of joining, and each is gone {notice} later.", quoted(&pool.name))
+            format!(
+                "Half of the nodes of {} are drained within {life} of joining, and each is gone {notice} later.",
+                quoted(&pool.name)
+            )
         };
         pools.take(4).map(line).collect()
     }
@@ -157,10 +174,14 @@ impl Controller for Cloud {
     fn alarm(&mut self, trial: &mut Trial, orders: &mut Orders) {
         // Each step has an alarm of its own, so one node is replaced before the next is counted as gone.
         let world = trial.world();
-        let Some(&Reverse((_, node, generation))) = self.steps.peek().filter(|next| next.0.0 <= world.now) else { return };
+        let Some(&Reverse((_, node, generation))) = self.steps.peek().filter(|next| next.0.0 <= world.now) else {
+            return;
+        };
         self.steps.pop();
         match terms(node, world).filter(|_| generation == self.leases[node].generation) {
-            Some(_) if self.leases[node].has_notice => orders.give_node(node, NodeOrder::Remove("taken back by the cloud")),
+            Some(_) if self.leases[node].has_notice => {
+                orders.give_node(node, NodeOrder::Remove("taken back by the cloud"))
+            }
             Some(terms) => self.give_notice(node, terms.notice, world, orders),
             None => {}
         }

@@ -25,12 +25,16 @@ fn a_job_that_outlasts_every_node_never_ends_and_is_named() {
 #[test]
 fn a_pool_that_does_not_autoscale_gets_a_new_node_for_each_that_it_loses() {
     let pools = "a: {count: 1, allocatable: {cpu: 8}, spot: {every: 3h, notice: 30s, replace: 10m}}";
-    assert_eq!(Cloud::new(pools, "null", &deployment("web", 1, 6, "", "")).nodes(), "10800 -a-0, 10830 -a-0, 11430 +a-0");
+    assert_eq!(
+        Cloud::new(pools, "null", &deployment("web", 1, 6, "", "")).nodes(),
+        "10800 -a-0, 10830 -a-0, 11430 +a-0"
+    );
 }
 
 #[test]
 fn exponential_lives_give_the_poisson_count() {
-    let pools = "a: {count: 500, allocatable: {cpu: 8}, spot: {every: {exponential: {mean: 1h}}, notice: 0s, replace: 0s}}";
+    let pools =
+        "a: {count: 500, allocatable: {cpu: 8}, spot: {every: {exponential: {mean: 1h}}, notice: 0s, replace: 0s}}";
     let count = Cloud::new(pools, "null", &deployment("web", 1, 6, "", "")).outcome().cluster[INTERRUPTIONS];
     assert!((count - 2000.0).abs() < 4.0 * 2000_f64.sqrt(), "{count}");
 }

@@ -28,7 +28,8 @@ impl Config {
                     taken as f64 <= queues.total[kind] as f64 * self.overcommit_factor + 0.1
                 }
                 Plugin::Proportion | Plugin::Capacity => {
-                    asked + load.allocated[kind] + load.inqueue[kind] - load.elastic[kind] <= capability(queues, rule.queue, kind)
+                    asked + load.allocated[kind] + load.inqueue[kind] - load.elastic[kind]
+                        <= capability(queues, rule.queue, kind)
                 }
                 _ => true,
             })

@@ -64,10 +64,17 @@ const SWITCHES: [(Duty, &str); 7] = [
     (Duty::NodeOrder, "enableNodeOrder"),
 ];
 /// These are simulated as on.
-const FIXED_SWITCHES: [&str; 6] =
-    ["enableJobReady", "enableJobPipelined", "enableJobStarving", "enablePredicate", "enablePreemptive", "enabledOverused"];
+const FIXED_SWITCHES: [&str; 6] = [
+    "enableJobReady",
+    "enableJobPipelined",
+    "enableJobStarving",
+    "enablePredicate",
+    "enablePreemptive",
+    "enabledOverused",
+];
 /// These change nothing that is simulated.
-const IDLE_SWITCHES: [&str; 5] = ["enableTaskOrder", "enableBestNode", "enableTargetJob", "enableReservedNodes", "enabledVictim"];
+const IDLE_SWITCHES: [&str; 5] =
+    ["enableTaskOrder", "enableBestNode", "enableTargetJob", "enableReservedNodes", "enabledVictim"];
 
 pub struct Enabled {
     pub plugin: Plugin,
@@ -90,7 +97,9 @@ impl Config {
         let (written, mut config) = (section.get("config").configuration(KIND), Self::default());
         if written.exists() {
             if section.unlisted().get("arguments").exists() {
-                section.get("arguments").invalid("stands beside `config`; write the arguments there, under their plugins");
+                section
+                    .get("arguments")
+                    .invalid("stands beside `config`; write the arguments there, under their plugins");
             }
             for (plugin, field) in config.read_tiers(&written) {
                 config.read_arguments(plugin, &field.get("arguments"), model);
@@ -112,7 +121,8 @@ impl Config {
     fn read_tiers<'a>(&mut self, field: &Field<'a>) -> Vec<(Plugin, Field<'a>)> {
         field.ignoring_others(&["kind", "actions", "tiers", "configurations", "metrics"]);
         self.actions = actions(&field.get("actions"));
-        for action in field.get("configurations").items().iter().filter(|action| action.get("name").text() == "preempt") {
+        for action in field.get("configurations").items().iter().filter(|action| action.get("name").text() == "preempt")
+        {
             action.not_simulated("arguments.enableTopologyAwarePreemption", "victims are chosen node by node");
         }
         let mut found = Vec::new();
@@ -146,7 +156,8 @@ impl Config {
                     let is_usual = ["NodeAffinity", "NodePorts", "TaintToleration", "PodAffinity", "PodTopologySpread"]
                         .iter()
                         .any(|filter| key.contains(filter));
-                    let is_extra = ["GPUSharing", "GPUNumber", "Proportional"].iter().any(|filter| key.contains(filter));
+                    let is_extra =
+                        ["GPUSharing", "GPUNumber", "Proportional"].iter().any(|filter| key.contains(filter));
                     if (is_usual || is_extra) && flag.opt(Flag) == Some(is_extra) {
                         flag.unsimulated(key, "is not simulated; nodes are filtered as they are by default");
                     }
@@ -205,7 +216,11 @@ fn actions(field: &Field) -> Vec<Action> {
             Err(_) if ["shuffle", "gangpreempt", "gangreclaim", "elect", "reserve"].contains(&name) => {
                 field.unsimulated(name, format!("has the action {name}, which is not simulated"));
             }
-            Err(_) => field.invalid(format!("{} is no action; {}", quoted(name), suggest(name, Action::VARIANTS.iter().copied()))),
+            Err(_) => field.invalid(format!(
+                "{} is no action; {}",
+                quoted(name),
+                suggest(name, Action::VARIANTS.iter().copied())
+            )),
         }
     }
     if field.exists() && !actions.contains(&Action::Allocate) {
@@ -218,7 +233,9 @@ fn enabled(field: &Field) -> Option<Enabled> {
     let name = field.get("name").need(Text);
     let Ok(plugin) = name.parse() else {
         let hint = near_miss(&name, Plugin::VARIANTS.iter().copied()).map(|meant| format!(" (did you mean {meant}?)"));
-        field.get("name").unsimulated(&name, format!("the plugin {}{} is not simulated", quoted(&name), hint.unwrap_or_default()));
+        field
+            .get("name")
+            .unsimulated(&name, format!("the plugin {}{} is not simulated", quoted(&name), hint.unwrap_or_default()));
         return None;
     };
     let switches = SWITCHES.iter().map(|switch| switch.1).chain(FIXED_SWITCHES).chain(IDLE_SWITCHES);
@@ -265,7 +282,8 @@ fn binpack(arguments: &Field, model: &Model) -> Binpack {
     arguments.warn_of_misspelt(&["binpack.weight", "binpack.cpu", "binpack.memory", "binpack.resources"]);
     let listed = arguments.get("binpack.resources").or(Text, "none".into());
     let listed: Vec<&str> = listed.split(',').map(str::trim).collect();
-    let mut weights = vec![("cpu", weight(arguments, "binpack.cpu", 1)), ("memory", weight(arguments, "binpack.memory", 1))];
+    let mut weights =
+        vec![("cpu", weight(arguments, "binpack.cpu", 1)), ("memory", weight(arguments, "binpack.memory", 1))];
     let written = arguments.other_keys(|key| !key.starts_with(PREFIX));
     for (key, field) in written.iter().filter(|(key, _)| !listed.contains(&&key[PREFIX.len()..])) {
         field.warn("trap", format!("has no effect unless binpack.resources lists {}", &key[PREFIX.len()..]));
@@ -275,6 +293,7 @@ fn binpack(arguments: &Field, model: &Model) -> Binpack {
         let key = key.or((name == GPU_NAME).then_some("binpack.resources.nvidia.com/gpu"));
         weights.push((name, key.map_or(1, |key| weight(arguments, key, 1))));
     }
-    let resources = weights.into_iter().filter_map(|(name, weight)| Some((model.catalog.position(name)?, weight.into())));
+    let resources =
+        weights.into_iter().filter_map(|(name, weight)| Some((model.catalog.position(name)?, weight.into())));
     Binpack { weight: weight(arguments, "binpack.weight", 1), resources: resources.collect() }
 }

@@ -9,7 +9,9 @@ mod tests;
 mod traps;
 mod victims;
 
-use crate::api::{FileKey, Kindless, Placer, Scheduler, SchedulerContext, SchedulerEntry, SchedulerSetup, System, WorkloadGroup};
+use crate::api::{
+    FileKey, Kindless, Placer, Scheduler, SchedulerContext, SchedulerEntry, SchedulerSetup, System, WorkloadGroup,
+};
 use crate::base::random::Key;
 use crate::model::{Model, PodSet};
 use crate::policy::framework::Framework;
@@ -26,7 +28,10 @@ pub const SYSTEM: System = System {
         policies: &[PACKING],
         own_requests: None,
     }),
-    files: &[FileKey::new("config", &[config::KIND]).known_by(&FILE), FileKey::new("queues", &["Queue"]).of_group(VOLCANO)],
+    files: &[
+        FileKey::new("config", &[config::KIND]).known_by(&FILE),
+        FileKey::new("queues", &["Queue"]).of_group(VOLCANO),
+    ],
     knobs: knobs::KNOBS,
     ..System::named(NAME)
 };
@@ -40,7 +45,9 @@ const JOB: &str = "Job.batch.volcano.sh";
 const FILE: Kindless = Kindless {
     likely_words: &["plugins"],
     sure_words: &["\ntiers:"],
-    ..Kindless::new(|object| object.peek("tiers").is_some_and(|tiers| tiers.items().iter().any(|tier| tier.peek("plugins").is_some())))
+    ..Kindless::new(|object| {
+        object.peek("tiers").is_some_and(|tiers| tiers.items().iter().any(|tier| tier.peek("plugins").is_some()))
+    })
 };
 
 struct Volcano {
@@ -62,7 +69,11 @@ fn read(context: &SchedulerContext) -> Box<dyn SchedulerSetup> {
     }
     traps::warn(context, &config, &roster, reading);
     let framework = Framework::blending(&config.node_order, config.binpack.clone(), model);
-    Box::new(Volcano { framework: framework.paced(TieRule::read(section, "random"), 0), config, roster: Arc::new(roster) })
+    Box::new(Volcano {
+        framework: framework.paced(TieRule::read(section, "random"), 0),
+        config,
+        roster: Arc::new(roster),
+    })
 }
 
 fn terms(set: &PodSet, reading: Reading, config: &Config) -> Terms {
@@ -74,7 +85,8 @@ fn terms(set: &PodSet, reading: Reading, config: &Config) -> Terms {
     Terms {
         priority: stated.unwrap_or(if inherits { set.spec.priority } else { 0 }),
         preemptible: reading.specs(set).find_map(|spec| spec.preemptible).unwrap_or(true),
-        needs_admission: config.actions.contains(&Action::Enqueue) && written.is_none_or(|group| group.min_resources.is_some()),
+        needs_admission: config.actions.contains(&Action::Enqueue)
+            && written.is_none_or(|group| group.min_resources.is_some()),
         makes_pods_late: set.grouping.kind == JOB,
     }
 }

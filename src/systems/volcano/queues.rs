@@ -18,7 +18,8 @@ pub fn read(field: &Field, config: &Config, model: &Model) -> Vec<QueueSpec> {
         spec.warn_of_misspelt(&["weight", "capability", "guarantee", "deserved", "reclaimable", "priority"]);
         spec.not_simulated("affinity", "the queue's pods go to any nodes");
         if spec.get("dequeueStrategy").text() == "fifo" {
-            spec.get("dequeueStrategy").unsimulated("dequeueStrategy", "is not simulated; a job that does not fit holds up no other");
+            spec.get("dequeueStrategy")
+                .unsimulated("dequeueStrategy", "is not simulated; a job that does not fit holds up no other");
         }
         queue.weights = [spec.get("weight").or(Int(1, 65_535), 1) as f64; KINDS];
         queue.priority = spec.get("priority").or(INT32, 0);
@@ -56,7 +57,11 @@ pub fn divide(queues: &mut Queues, by_weight: bool) {
     for kind in counted_kinds().filter(|&kind| queues.total[kind] > 0) {
         let claim = |queue: usize| {
             let wanted = if by_weight { queues.loads[queue].requested[kind] } else { queues.specs[queue].quota[kind] };
-            Claim { has: 0.0, most: wanted.min(capability(queues, queue, kind)) as f64, weight: queues.specs[queue].weights[kind] }
+            Claim {
+                has: 0.0,
+                most: wanted.min(capability(queues, queue, kind)) as f64,
+                weight: queues.specs[queue].weights[kind],
+            }
         };
         let mut claims: SmallVec<[Claim; 8]> = (0..queues.specs.len()).map(claim).collect();
         if by_weight {

@@ -44,7 +44,8 @@ fn judges(tier: &[Enabled], duty: Duty) -> impl Iterator<Item = Plugin> + '_ {
 
 pub fn make_room(config: &Config, action: Action, session: &mut Session, group: GroupId) -> Turn {
     let duty = if action == Action::Preempt { Duty::Preemptable } else { Duty::Reclaimable };
-    let mut search = Search { config, duty, group, candidates: BTreeMap::new(), taken: Vec::new(), demand: Resources::default() };
+    let mut search =
+        Search { config, duty, group, candidates: BTreeMap::new(), taken: Vec::new(), demand: Resources::default() };
     let (pods, world) = (session.next_pods(group), session.cycle.world());
     let never_preempts = pods.iter().any(|&pod| world.model.shape(world.pods[pod].shape).spec.never_preempts);
     let is_starving = session.book.groups[group].is_below_min() || !config.has(Plugin::Gang);
@@ -60,15 +61,19 @@ pub fn make_room(config: &Config, action: Action, session: &mut Session, group: 
     let placement: Option<Placement> = pods.iter().map(|&pod| Some((pod, search.seat(pod, session)?))).collect();
     session.cycle.roll_back(start);
     let victims: Vec<PodId> = search.taken.iter().map(|victim| victim.pod).collect();
-    placement.filter(|_| !victims.is_empty()).map_or(Turn::Failed, |placement| session.nominate(group, &placement, &victims))
+    placement
+        .filter(|_| !victims.is_empty())
+        .map_or(Turn::Failed, |placement| session.nominate(group, &placement, &victims))
 }
 
 impl Search<'_> {
     /// Whether its queue would stay within what it deserves: of every resource, or under capacity of one.
     fn is_owed(&self, session: &Session) -> bool {
-        let (queue, queues, demand) = (session.book.rule(self.group).queue, &session.book.queues, session.demand(self.group));
+        let (queue, queues, demand) =
+            (session.book.rule(self.group).queue, &session.book.queues, session.demand(self.group));
         let asked = counted_kinds().filter(|&kind| demand[kind] > 0);
-        let mut within = asked.map(|kind| queues.loads[queue].allocated[kind] + demand[kind] <= queues.shares[queue][kind]);
+        let mut within =
+            asked.map(|kind| queues.loads[queue].allocated[kind] + demand[kind] <= queues.shares[queue][kind]);
         match self.config.has(Plugin::Capacity) {
             true => within.any(|is_within| is_within),
             false => within.all(|is_within| is_within) || !self.config.has(Plugin::Proportion),
@@ -85,7 +90,8 @@ impl Search<'_> {
         let is_lower = |group: GroupId| book.rule(group).terms.priority < own.terms.priority;
         let may_name = |tier: &Vec<Enabled>| {
             judges(tier, self.duty).next().is_some()
-                && (judges(tier, self.duty).all(|plugin| plugin != Plugin::Priority) || book.running(own.queue).next().is_some_and(is_lower))
+                && (judges(tier, self.duty).all(|plugin| plugin != Plugin::Priority)
+                    || book.running(own.queue).next().is_some_and(is_lower))
         };
         if !self.config.tiers.iter().any(may_name) {
             return;
@@ -93,7 +99,10 @@ impl Search<'_> {
         let groups = (0..book.queues.specs.len()).filter(is_source).flat_map(|queue| book.running(queue));
         for group in groups.filter(|&group| group != self.group && book.rule(group).terms.preemptible) {
             // Only a pod in the phase Running is reclaimed.
-            let pods = book.groups[group].bound.iter().filter(|&&pod| self.duty == Duty::Preemptable || world.pods[pod].running);
+            let pods = book.groups[group]
+                .bound
+                .iter()
+                .filter(|&&pod| self.duty == Duty::Preemptable || world.pods[pod].running);
             pods.for_each(|&pod| self.candidates.entry(world.pods[pod].node).or_default().push(Victim { pod, group }));
         }
     }
@@ -113,11 +122,15 @@ impl Search<'_> {
         let free = if self.is_allowed(session) { session.cycle.pick(shape) } else { None };
         let spot = free.or_else(|| {
             let world = session.cycle.world();
-            let is_usable = |node: &NodeId| world.nodes.open().has(*node) && world.nodes.reach(world.model.shape(shape)).has(*node);
+            let is_usable =
+                |node: &NodeId| world.nodes.open().has(*node) && world.nodes.reach(world.model.shape(shape)).has(*node);
             let mut nodes: Vec<NodeId> = self.candidates.keys().copied().filter(is_usable).collect();
             let is_scored = self.duty == Duty::Preemptable;
             nodes.sort_by_cached_key(|&node| {
-                (Reverse(if is_scored { session.cycle.score(node, shape) } else { 0 }), key.with(node.into()).below(1 << 32))
+                (
+                    Reverse(if is_scored { session.cycle.score(node, shape) } else { 0 }),
+                    key.with(node.into()).below(1 << 32),
+                )
             });
             let node = nodes.into_iter().find(|&node| self.clear(node, pod, session))?;
             Some(session.cycle.spot(node, shape))
@@ -128,15 +141,23 @@ impl Search<'_> {
 
     /// Evicts victims of a node on trial until a pod fits, or else none.
     fn clear(&mut self, node: NodeId, pod: PodId, session: &mut Session) -> bool {
-        let (start, taken, shape) = (session.cycle.savepoint(), self.taken.len(), session.cycle.world().pods[pod].shape);
-        let candidates: Vec<Victim> = self.candidates[&node].iter().copied().filter(|victim| !self.taken.contains(victim)).collect();
+        let (start, taken, shape) =
+            (session.cycle.savepoint(), self.taken.len(), session.cycle.world().pods[pod].shape);
+        let candidates: Vec<Victim> =
+            self.candidates[&node].iter().copied().filter(|victim| !self.taken.contains(victim)).collect();
         let mut victims = self.victims(&candidates, session);
         // The last in the order of queues, of jobs and of a job's pods goes first.
         victims.sort_by_cached_key(|victim| {
             let (book, rule) = (&session.book, session.book.rule(victim.group));
-            let queue = self.config.queue_rank(&book.queues, rule.queue, &Resources::default()).map(|part| (part * 1e9) as i64);
+            let queue =
+                self.config.queue_rank(&book.queues, rule.queue, &Resources::default()).map(|part| (part * 1e9) as i64);
             let group = &book.groups[victim.group];
-            Reverse((queue, self.config.group_rank(group, rule, &book.queues), group.age, session.cycle.world().pods[victim.pod].index))
+            Reverse((
+                queue,
+                self.config.group_rank(group, rule, &book.queues),
+                group.age,
+                session.cycle.world().pods[victim.pod].index,
+            ))
         });
         for victim in victims {
             session.cycle.evict(victim.pod);
@@ -178,7 +199,8 @@ impl Search<'_> {
         let (book, world, mut offer) = (&session.book, session.cycle.world(), Vec::<Victim>::new());
         for &candidate in candidates {
             let (rule, group) = (book.rule(candidate.group), &book.groups[candidate.group]);
-            let (spec, asked) = (&world.model.shape(world.pods[candidate.pod].shape).spec, request(candidate.pod, world));
+            let (spec, asked) =
+                (&world.model.shape(world.pods[candidate.pod].shape).spec, request(candidate.pod, world));
             let gone = self.taken.iter().chain(&offer);
             let of_group = gone.clone().filter(|victim| victim.group == candidate.group);
             let of_queue = gone.filter(|victim| book.rule(victim.group).queue == rule.queue);
@@ -194,7 +216,8 @@ impl Search<'_> {
                         && !["system-cluster-critical", "system-node-critical"].contains(&&*spec.priority_class)
                 }
                 Plugin::Drf => {
-                    let (mut own, left) = (self.demand, without(group.standing.held, &mut of_group.chain([&candidate])));
+                    let (mut own, left) =
+                        (self.demand, without(group.standing.held, &mut of_group.chain([&candidate])));
                     own += &book.groups[self.group].standing.held;
                     dominant_share(&own, &book.queues.total) <= dominant_share(&left, &book.queues.total) + 1e-6
                 }
@@ -203,7 +226,8 @@ impl Search<'_> {
                     let (share, kept) = (&book.queues.shares[rule.queue], &book.queues.specs[rule.queue].guarantee);
                     match plugin {
                         Plugin::Capacity => {
-                            let mut deserved = counted_kinds().filter(|&kind| asked[kind] > 0 && share[kind] > 0).peekable();
+                            let mut deserved =
+                                counted_kinds().filter(|&kind| asked[kind] > 0 && share[kind] > 0).peekable();
                             counted_kinds().all(|kind| kept[kind] == 0 || left[kind] - asked[kind] >= kept[kind])
                                 && (deserved.peek().is_none() || deserved.any(|kind| left[kind] > share[kind]))
                         }

@@ -7,12 +7,16 @@ use crate::api::System;
 use crate::base::text::suggest;
 use crate::doc::Field;
 use crate::doc::format::{COUNT, INT32, Text};
-use crate::model::{Awaited, ExitCodes, Extent, Failure, Gang, GroupSpec, Handover, LossRule, Milestone, Owner, Reaction, Rerun, Trigger};
+use crate::model::{
+    Awaited, ExitCodes, Extent, Failure, Gang, GroupSpec, Handover, LossRule, Milestone, Owner, Reaction, Rerun,
+    Trigger,
+};
 use crate::read::groups::VOLCANO;
 use crate::read::{REPLICAS, Sets, WorkloadKind, name_of, pod};
 use std::collections::BTreeSet;
 
-pub const SYSTEM: System = System { workloads: &[WorkloadKind::new("Job.batch.volcano.sh", job)], ..System::named("volcano_job") };
+pub const SYSTEM: System =
+    System { workloads: &[WorkloadKind::new("Job.batch.volcano.sh", job)], ..System::named("volcano_job") };
 
 const JOB_NAME: &str = "volcano.sh/job-name";
 const BY_POLICY: Failure = Failure { reason: "Aborted", words: "one of its policies ended it" };
@@ -44,7 +48,8 @@ fn job(object: &Field, sets: &mut Sets) {
             set.spec.priority_class.clone_from(&inherited.priority_class);
         }
         set.grouping.specs.insert(0, group.clone());
-        set.grouping.gang = Some(Gang { id: gang, min: task.get("minAvailable").or(REPLICAS, count).min(count) as u32 });
+        set.grouping.gang =
+            Some(Gang { id: gang, min: task.get("minAvailable").or(REPLICAS, count).min(count) as u32 });
         let last = LossRule { when: Trigger::Failure, then: Reaction::Fail(POD_FAILED) };
         set.management.on_loss = [loss_rules(&task.get("policies")), of_job.clone(), vec![last]].concat();
         set.management.most_restarts = most_restarts;
@@ -63,7 +68,8 @@ fn job(object: &Field, sets: &mut Sets) {
         set.grouping.gang = set.grouping.gang.filter(|_| set.management.made_after.is_empty());
     }
     if left.is_some_and(|left| left > 0) {
-        spec.get("minAvailable").invalid("is above the replicas of all tasks, which Volcano refuses; write at most their sum");
+        spec.get("minAvailable")
+            .invalid("is above the replicas of all tasks, which Volcano refuses; write at most their sum");
     }
 }
 
@@ -82,7 +88,10 @@ fn add_dependencies(tasks: &[Field], first: usize, sets: &mut Sets) {
                     let awaited = Awaited { set: (first + place) as u32, until: Milestone::Ready, by_unit: false };
                     set.management.made_after.push(awaited);
                 }
-                None => name.invalid(format!("is no task with pods; {}", suggest(&name.text(), names.iter().map(String::as_str)))),
+                None => name.invalid(format!(
+                    "is no task with pods; {}",
+                    suggest(&name.text(), names.iter().map(String::as_str))
+                )),
             }
         }
     }
@@ -113,13 +122,20 @@ fn loss_rules(policies: &Field) -> Vec<LossRule> {
             "RestartPod" => Reaction::Usual,
             _ => Reaction::Fail(BY_POLICY),
         };
-        let mut triggers: Vec<_> = policy.get("exitCode").opt(INT32).map(|code| Trigger::Exit(ExitCodes::among(vec![code]))).into_iter().collect();
+        let mut triggers: Vec<_> = policy
+            .get("exitCode")
+            .opt(INT32)
+            .map(|code| Trigger::Exit(ExitCodes::among(vec![code])))
+            .into_iter()
+            .collect();
         for event in policy.get("events").items().into_iter().chain([policy.get("event")]) {
             match &*event.text() {
                 "PodFailed" => triggers.push(Trigger::Failure),
                 "PodEvicted" => triggers.push(Trigger::Eviction),
                 "*" => triggers.extend([Trigger::Failure, Trigger::Eviction]),
-                name @ ("PodPending" | "Unknown" | "TaskFailed") => event.unsimulated(name, "is not simulated; this event never comes"),
+                name @ ("PodPending" | "Unknown" | "TaskFailed") => {
+                    event.unsimulated(name, "is not simulated; this event never comes")
+                }
                 _ => {}
             }
         }

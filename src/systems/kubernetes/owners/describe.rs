@@ -9,7 +9,13 @@ pub fn deadlines(sets: &[PodSet]) -> Vec<Deadline> {
     for management in sets.iter().map(|set| &set.management) {
         for limit in &management.time_limits {
             let watches = if limit.until_ready { Watches::Up } else { Watches::Completed };
-            found.push(Deadline { key: limit.key, after: limit.after, late: 0, watches, then: "the attempt fails".into() });
+            found.push(Deadline {
+                key: limit.key,
+                after: limit.after,
+                late: 0,
+                watches,
+                then: "the attempt fails".into(),
+            });
         }
         found.extend(management.pod_deadline.map(|after| Deadline {
             key: "a pod's activeDeadlineSeconds",
@@ -99,7 +105,9 @@ fn failure(set: &PodSet) -> Option<String> {
     let (rerun, most) = (set.management.on_failure.iter().find_map(|rule| rule.restart)?, set.management.most_restarts);
     match rerun.counted {
         true if most == 0 => None,
-        true => Some(format!("A failure makes {} start over, at most {}.", part(rerun), counted(most as usize, "time"))),
+        true => {
+            Some(format!("A failure makes {} start over, at most {}.", part(rerun), counted(most as usize, "time")))
+        }
         false => Some(format!("A failure can make {} start over, without limit.", part(rerun))),
     }
 }

@@ -16,7 +16,8 @@ const KILLED: i64 = 137;
 
 const TOO_MANY_FAILURES: Failure =
     Failure { reason: "BackoffLimitExceeded", words: "more pods failed than backoffLimit allows" };
-const TOO_MANY_RESTARTS: Failure = Failure { reason: "BackoffLimitExceeded", words: "its restarts reached backoffLimit" };
+const TOO_MANY_RESTARTS: Failure =
+    Failure { reason: "BackoffLimitExceeded", words: "its restarts reached backoffLimit" };
 const FAILED_INDEX: Failure =
     Failure { reason: "FailedIndexes", words: "an index failed more often than backoffLimitPerIndex allows" };
 
@@ -103,11 +104,13 @@ impl Turn<'_, '_> {
         let (management, live) = (self.management(set), self.world.live_pods(self.job));
         let is_over = match (management.most_container_restarts, self.sets[set as usize].owner) {
             (Some(most), _) => {
-                live.filter(|pod| self.management(pod.set).object == management.object).map(restarts).sum::<u32>() >= most
+                live.filter(|pod| self.management(pod.set).object == management.object).map(restarts).sum::<u32>()
+                    >= most
             }
             (None, Owner::Job { backoff_limit, pods }) => {
                 let own = self.counter(set, index, pods);
-                live.filter(|pod| self.counter(pod.set, pod.index, pods) == own).map(restarts).sum::<u32>() >= backoff_limit
+                live.filter(|pod| self.counter(pod.set, pod.index, pods) == own).map(restarts).sum::<u32>()
+                    >= backoff_limit
             }
             (None, _) => false,
         };
@@ -145,7 +148,8 @@ impl Turn<'_, '_> {
     /// The Job or the object of this pod has failed.
     pub(super) fn fail(&mut self, set: u32, index: u32, failure: Failure) {
         let rules = &self.management(set).on_failure;
-        let rule = rules.iter().find(|rule| rule.reasons.is_empty() || rule.reasons.iter().any(|one| one == failure.reason));
+        let rule =
+            rules.iter().find(|rule| rule.reasons.is_empty() || rule.reasons.iter().any(|one| one == failure.reason));
         let is_timeout = failure.reason.ends_with("DeadlineExceeded");
         let cause = if is_timeout { Cause::Timeout(failure.words) } else { Cause::Other(failure.words) };
         match rule.and_then(|rule| rule.restart) {

@@ -44,7 +44,8 @@ impl Turn<'_, '_> {
 
     /// The job has all its pods, and has had them since it was made.
     pub(super) fn adopted(&mut self) {
-        (0..self.sets.len() as u32).for_each(|set| self.start_countdowns(set, self.world.jobs[self.job].submitted, true));
+        (0..self.sets.len() as u32)
+            .for_each(|set| self.start_countdowns(set, self.world.jobs[self.job].submitted, true));
     }
 
     /// With the indexes that earlier waves had.
@@ -104,7 +105,9 @@ impl Turn<'_, '_> {
         }
         for set in (0..self.sets.len() as u32).filter(|_| has_gaps) {
             let next = slots[set as usize].iter().position(|&slot| slot != Slot::Ready);
-            if let Some(index) = next.filter(|&index| self.management(set).one_by_one && slots[set as usize][index] == Slot::Empty) {
+            if let Some(index) =
+                next.filter(|&index| self.management(set).one_by_one && slots[set as usize][index] == Slot::Empty)
+            {
                 self.make_pod(set, index as u32);
             }
         }

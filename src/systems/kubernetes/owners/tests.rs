@@ -55,7 +55,8 @@ fn object(draws: &mut Stream) -> Value {
 
 fn story(draws: &mut Stream) -> (String, Story) {
     let object = object(draws);
-    let wrapped = json!({"apiVersion": "v1beta2", "kind": "AppWrapper", "spec": {"components": [{"template": object}]}});
+    let wrapped =
+        json!({"apiVersion": "v1beta2", "kind": "AppWrapper", "spec": {"components": [{"template": object}]}});
     let manifest = one_of(draws, json!([object, object, wrapped])).to_string();
     let life = json!({
         "arrivals": {"at": ["0s", "2m"]}, "runtime": "10m", "checkpoint": {"every": "1m"},

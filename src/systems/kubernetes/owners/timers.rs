@@ -47,7 +47,10 @@ impl Turn<'_, '_> {
         let deadline = |id: PodId| {
             let pod = &self.world.pods[id];
             let is_on_a_live_node = pod.step.is_bound() && pod.step < Step::Stranded;
-            Some((id, pod.launched.saturating_add(self.management(pod.set).pod_deadline.filter(|_| is_on_a_live_node)?)))
+            Some((
+                id,
+                pod.launched.saturating_add(self.management(pod.set).pod_deadline.filter(|_| is_on_a_live_node)?),
+            ))
         };
         self.world.pod_ids(self.job).filter_map(deadline).collect()
     }
@@ -77,12 +80,18 @@ impl Turn<'_, '_> {
     pub(super) fn set_timer(&mut self) {
         let (ledger, now) = (&self.ledger, self.world.now);
         let backoffs = ledger.batches.iter().map(|batch| batch.not_before).filter(|&time| time > now);
-        let limits = ledger.countdowns.iter().map(|countdown| countdown.due).chain(ledger.silent.iter().map(|pod| pod.1));
+        let limits =
+            ledger.countdowns.iter().map(|countdown| countdown.due).chain(ledger.silent.iter().map(|pod| pod.1));
         let of_pods = self.pod_deadlines().into_iter().map(|(_, due)| due);
         let is_waiting = self.sets.iter().any(|set| set.management.min_ready > 0);
         let ready = self.world.live_pods(self.job).take_while(|_| is_waiting).filter(|pod| pod.ready);
         let available = ready.map(|pod| pod.ready_changed.saturating_add(self.management(pod.set).min_ready));
-        let next = backoffs.chain(available.filter(|&time| time > now)).chain(limits).chain(of_pods).chain(ledger.step_ends.values().copied()).min();
+        let next = backoffs
+            .chain(available.filter(|&time| time > now))
+            .chain(limits)
+            .chain(of_pods)
+            .chain(ledger.step_ends.values().copied())
+            .min();
         self.orders.give(self.job, Order::Wake(next.unwrap_or(NEVER)));
     }
 }

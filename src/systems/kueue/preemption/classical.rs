@@ -1,10 +1,10 @@
 //! Preemption without fair sharing: a queue takes back what others borrow, and then turns to its own jobs.
 
-use super::{Ask, Victim};
-use crate::policy::quota::Charge;
 use super::super::ledger::{Holder, Search};
 use super::super::policies::Preempts;
 use super::super::workload::{IN_QUEUE, RECLAIM_WHILE_BORROWING, RECLAMATION, Reason};
+use super::{Ask, Victim};
+use crate::policy::quota::Charge;
 
 /// How a queue stands to the preemptor's, in the order in which their jobs go.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -1,11 +1,11 @@
 //! Preemption under fair sharing: jobs go from the branch that borrows the largest share, while that evens things out.
 
-use super::{Ask, Victim};
-use crate::policy::quota::Share;
 use super::super::config::FairSharing;
 use super::super::ledger::{Holder, Search};
 use super::super::policies::Preempts;
 use super::super::workload::{FAIR_SHARING, IN_QUEUE, RECLAMATION, Reason};
+use super::{Ask, Victim};
+use crate::policy::quota::Share;
 use std::cmp::Reverse;
 
 /// A queue that has candidates.

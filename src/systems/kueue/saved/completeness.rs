@@ -20,7 +20,8 @@ pub fn check(all: &Field, tells_ready: bool, saved: &mut SavedCluster) -> Result
     let of_kind = |wanted: &str| all.objects(|kind| kind == Some(wanted));
     let queues = of_kind("ClusterQueue");
     let count = |queue: &Field, key| queue.get("status").get(key).or(COUNT, 0) as usize;
-    let counted_by_queues: usize = queues.iter().map(|own| count(own, "pendingWorkloads") + count(own, "reservingWorkloads")).sum();
+    let counted_by_queues: usize =
+        queues.iter().map(|own| count(own, "pendingWorkloads") + count(own, "reservingWorkloads")).sum();
     let active = saved.jobs.iter().filter(|job| job.is_active()).count();
     let is_running = saved.jobs.iter().any(|job| match job.state {
         SavedState::Admitted { ready, .. } => ready.is_some() || !tells_ready,
@@ -41,7 +42,9 @@ pub fn check(all: &Field, tells_ready: bool, saved: &mut SavedCluster) -> Result
         return Err(refusal(&format!("have no {}", missing.join(" and no "))));
     } else if counted_by_queues > active + active / 10 + SLIP {
         let (seen, all) = (counted(active, "active Workload"), counted_by_queues);
-        return Err(refusal(&format!("have {seen}, and the ClusterQueues count {all}, so some namespaces are missing")));
+        return Err(refusal(&format!(
+            "have {seen}, and the ClusterQueues count {all}, so some namespaces are missing"
+        )));
     }
     let configurations = of_kind("Configuration");
     let is_old = queues.iter().all(|queue| queue.get("apiVersion").text().ends_with("v1beta1"));

@@ -60,7 +60,11 @@ impl Manifests {
             least = least.or(set.get("minCount").opt(COUNT).filter(|least| (1..count).contains(least)));
             if count > 0 {
                 let template = lean(set.get("template").node().unwrap_or(&place.map([])));
-                nodes.push(place.map([("name", text(&name)), ("count", text(&count.to_string())), ("template", template)]));
+                nodes.push(place.map([
+                    ("name", text(&name)),
+                    ("count", text(&count.to_string())),
+                    ("template", template),
+                ]));
                 sets.push((name, count as u32));
             }
         }
@@ -106,7 +110,8 @@ fn lean(template: &Node) -> Node {
         })
     });
     let affinities = spec.peek("affinity").map_or(&[][..], Node::entries);
-    let has_rules = spec.peek("topologySpreadConstraints").is_some() || affinities.iter().any(|own| own.key.starts_with("pod"));
+    let has_rules =
+        spec.peek("topologySpreadConstraints").is_some() || affinities.iter().any(|own| own.key.starts_with("pod"));
     let metadata = template.peek("metadata").map_or(template.map([]), |metadata| {
         metadata.changing(|entry| match &*entry.key {
             "annotations" => Some(only(&entry.node, &|key| key.starts_with("kueue.x-k8s.io/podset-"))),

@@ -21,7 +21,8 @@ pub fn read(objects: &[Node]) -> Result<SavedCluster, Error> {
     let list = objects.first().ok_or_else(|| completeness::refusal("hold no objects"))?.list(objects.iter().cloned());
     let reader = Reader::default();
     let all = reader.read(&list);
-    let is_kueues = |object: &Field| !object.get("apiVersion").exists() || object.get("apiVersion").text().contains("kueue");
+    let is_kueues =
+        |object: &Field| !object.get("apiVersion").exists() || object.get("apiVersion").text().contains("kueue");
     let mut reading = Reading { saved: SavedCluster { lag: LAG, ..SavedCluster::default() }, ..Reading::default() };
     for object in all.objects(|kind| kind == Some("Workload")) {
         object.visit(|object| is_kueues(object).then(|| reading.add(object)));
@@ -77,7 +78,8 @@ impl Reading {
         let evicted = conditions.get("Evicted").filter(|evicted| evicted.holds);
         let saved = &mut self.saved;
         saved.latest = saved.latest.max(created).max(conditions.last_change().unwrap_or(0));
-        saved.freed = ["Finished", "Evicted"].iter().filter_map(|own| conditions.since(own)).fold(saved.freed, i64::max);
+        saved.freed =
+            ["Finished", "Evicted"].iter().filter_map(|own| conditions.since(own)).fold(saved.freed, i64::max);
         saved.jobs.push(SavedJob {
             name,
             namespace: object.at("metadata.namespace").or(Text, "default".into()),
@@ -93,9 +95,17 @@ impl Reading {
             routes: now.sets.iter().filter(|_| is_admitted).map(|set| flavors(&set.0)).collect(),
             admitted_before: past_execution(&status),
             timeouts,
-            all_timeouts: of_timeouts.map(|own| own.get("count").or(COUNT, 0) as u32).fold(0, u32::saturating_add).max(timeouts),
-            timed_out: evicted.filter(|evicted| evicted.reason == "PodsReadyTimeout").and_then(|evicted| evicted.changed),
-            remark: conditions.get("QuotaReserved").filter(|own| !own.holds).map_or(String::new(), |own| own.message.clone()),
+            all_timeouts: of_timeouts
+                .map(|own| own.get("count").or(COUNT, 0) as u32)
+                .fold(0, u32::saturating_add)
+                .max(timeouts),
+            timed_out: evicted
+                .filter(|evicted| evicted.reason == "PodsReadyTimeout")
+                .and_then(|evicted| evicted.changed),
+            remark: conditions
+                .get("QuotaReserved")
+                .filter(|own| !own.holds)
+                .map_or(String::new(), |own| own.message.clone()),
         });
         self.tells_ready |= conditions.get("PodsReady").is_some();
         self.claims.push(Claim {
@@ -116,8 +126,13 @@ fn past_execution(status: &Field) -> Time {
 fn state(object: &Field, conditions: &Conditions) -> SavedState {
     let admitted = conditions.since("Admitted").or(conditions.since("QuotaReserved"));
     // After the loss of a pod, the condition no longer dates the start.
-    let has_recovered = conditions.get("PodsReady").is_some_and(|own| matches!(&*own.reason, "Recovered" | "WaitForRecovery"));
-    let ready = if has_recovered { admitted } else { conditions.since("PodsReady").and_then(|ready| Some(ready.max(admitted?))) };
+    let has_recovered =
+        conditions.get("PodsReady").is_some_and(|own| matches!(&*own.reason, "Recovered" | "WaitForRecovery"));
+    let ready = if has_recovered {
+        admitted
+    } else {
+        conditions.since("PodsReady").and_then(|ready| Some(ready.max(admitted?)))
+    };
     match (conditions.since("Finished"), admitted) {
         (Some(at), _) => SavedState::Ended { admitted, ready, at },
         _ if !object.at("spec.active").or(Flag, true) || conditions.since("DeactivationTarget").is_some() => {

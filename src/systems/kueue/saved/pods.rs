@@ -1,6 +1,5 @@
 //! Finds the Workload of each pod in a dump.
 
-
 use crate::api::{SavedCluster, SavedJob, SavedPod, SavedState};
 use crate::base::text::counted;
 use crate::doc::format::Text;
@@ -33,12 +32,16 @@ impl Claimants {
     /// Only recent releases note the Workload on the pod.
     fn of(&self, pod: &Field, claims: &[Claim]) -> Option<usize> {
         let namespace = pod.at("metadata.namespace").or(Text, "default".into());
-        let find = |jobs: &FxHashMap<(String, String), usize>, name: &str| jobs.get(&(namespace.clone(), name.into())).copied();
+        let find = |jobs: &FxHashMap<(String, String), usize>, name: &str| {
+            jobs.get(&(namespace.clone(), name.into())).copied()
+        };
         let owners = pod.at("metadata.ownerReferences").items();
         let by_prefix = |owner: &Field| {
             let name = owner.get("name").text();
             let mut parents = name.rmatch_indices('-').filter_map(|(end, _)| find(&self.by_owner, &name[..end]));
-            parents.find(|&job| claims[job].has_children && !matches!(&*owner.get("kind").text(), "ReplicaSet" | "DaemonSet"))
+            parents.find(|&job| {
+                claims[job].has_children && !matches!(&*owner.get("kind").text(), "ReplicaSet" | "DaemonSet")
+            })
         };
         let names = [name_of(pod), pod.at("metadata.labels").get(WRAPPER_LABEL).text()];
         let mut names = names.into_iter().chain(owners.iter().map(|owner| owner.get("name").text()));
@@ -59,7 +62,8 @@ pub fn hand_out(all: &Field, claims: &[Claim], tells_ready: bool, saved: &mut Sa
     let mut taken: Vec<Vec<u32>> = claims.iter().map(|claim| vec![0; claim.sets.len()]).collect();
     for object in all.objects(|kind| kind == Some("Pod")) {
         object.visit(|pod| {
-            let (conditions, labels, node) = (Conditions::of(pod), pod.at("metadata.labels"), pod.at("spec.nodeName").text());
+            let (conditions, labels, node) =
+                (Conditions::of(pod), pod.at("metadata.labels"), pod.at("spec.nodeName").text());
             let stamps = [conditions.last_change(), instant(&pod.at("metadata.creationTimestamp"))];
             saved.latest = stamps.into_iter().flatten().fold(saved.latest, i64::max);
             if has_ended(pod) || pod.at("metadata.deletionTimestamp").exists() {
@@ -74,7 +78,9 @@ pub fn hand_out(all: &Field, claims: &[Claim], tells_ready: bool, saved: &mut Sa
                     first_ready[job] = [first_ready[job], conditions.since("Ready")].into_iter().flatten().min();
                 }
                 Some(_) => {}
-                None if QUEUE_LABELS.iter().any(|key| labels.get(key).exists()) => strays += usize::from(!node.is_empty()),
+                None if QUEUE_LABELS.iter().any(|key| labels.get(key).exists()) => {
+                    strays += usize::from(!node.is_empty())
+                }
                 None => saved.other_pods.extend(object.node().cloned()),
             }
         });
@@ -85,7 +91,10 @@ pub fn hand_out(all: &Field, claims: &[Claim], tells_ready: bool, saved: &mut Sa
         }
     }
     if strays > 0 {
-        let message = format!("the files have {} with a queue but no active Workload; those are left out", counted(strays, "pod"));
+        let message = format!(
+            "the files have {} with a queue but no active Workload; those are left out",
+            counted(strays, "pod")
+        );
         saved.warnings.push(Warning::new("stray-pods", message));
     }
 }

@@ -30,7 +30,8 @@ pub enum Wish {
 pub fn implied_layout(model: &Model) -> Option<Layout> {
     let sets = model.classes.iter().flat_map(|class| &class.sets);
     let annotations = sets.flat_map(|set| &set.annotations);
-    let wishes: BTreeSet<_> = annotations.filter(|own| [REQUIRED, PREFERRED, UNCONSTRAINED].contains(&&**own.0)).collect();
+    let wishes: BTreeSet<_> =
+        annotations.filter(|own| [REQUIRED, PREFERRED, UNCONSTRAINED].contains(&&**own.0)).collect();
     wishes.first()?;
     let domains = |key: &str| model.nodes.iter().filter_map(|node| node.label(key)).collect::<BTreeSet<_>>().len();
     let asked = wishes.iter().filter(|own| own.0 != UNCONSTRAINED && own.1 != HOSTNAME);

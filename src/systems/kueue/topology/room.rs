@@ -1,11 +1,11 @@
 //! How much room the domains of each topology have, after what is assigned to admitted jobs and what other pods hold.
 
+use super::super::queues::Flavor;
 use super::layout::{Compactness, Layout, Leaf};
 use crate::api::PodEvent;
 use crate::base::slab::SideTable;
 use crate::cluster::{PodId, World};
 use crate::model::{CPU, GPU, MEMORY, NodeId, Resources, ShapeId};
-use super::super::queues::Flavor;
 
 /// The pods of one set, which need domains.
 #[derive(Clone, Copy)]
