@@ -139,11 +139,11 @@ pub trait Controller {
     fn review(&mut self, _trial: &mut Trial, _orders: &mut Orders) {}
 
     /// Adds its own metrics, at the end of the run.
-    fn report(&mut self, _world: &World, _report: &mut Report) {}
+    fn report(&mut self, _world: &World, _report: &mut RunMetrics) {}
 }
 
 /// One replication's metrics.
-pub struct Report {
+pub struct RunMetrics {
     pub cluster: Values,
     pub workloads: Vec<Values>,
     /// One for each of the [`ControllerSetup::workload_groups`], with the figures of its jobs filled in.

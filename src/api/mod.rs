@@ -20,7 +20,7 @@ mod transaction;
 #[allow(unused_imports)]
 pub use chart::{SAMPLES, StepCurve, TimeChart};
 pub use context::{Context, SchedulerContext, WorkloadSource};
-pub use controller::{Controller, ControllerSetup, Interests, JobRole, News, Report, WorkloadGroup};
+pub use controller::{Controller, ControllerSetup, Interests, JobRole, News, RunMetrics, WorkloadGroup};
 pub use deadline::{Deadline, Watches, ladder};
 pub use event::{Cause, Event, JobEvent, Loss, NamedCause, NodeEvent, PodEvent};
 pub use knob::{Ceiling, Counts, Knob, Searched};

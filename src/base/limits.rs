@@ -3,7 +3,7 @@
 use super::text::grouped;
 use std::sync::OnceLock;
 
-pub struct Limit {
+pub struct InputLimit {
     variable: &'static str,
     default: u64,
     /// What the program's own number types can hold.
@@ -12,28 +12,29 @@ pub struct Limit {
     value: OnceLock<u64>,
 }
 
-const fn limit(variable: &'static str, default: u64, ceiling: u64, what: &'static str) -> Limit {
-    Limit { variable, default, ceiling, what, value: OnceLock::new() }
+const fn limit(variable: &'static str, default: u64, ceiling: u64, what: &'static str) -> InputLimit {
+    InputLimit { variable, default, ceiling, what, value: OnceLock::new() }
 }
 
-pub static FILE_BYTES: Limit = limit("REQUEUE_SIM_MAX_FILE_BYTES", 2 << 30, u64::MAX / 2, "bytes in a file");
-pub static EXPANSION: Limit = limit("REQUEUE_SIM_MAX_EXPANSION", 250, 1 << 20, "times a compressed file's size");
-pub static NESTING: Limit = limit("REQUEUE_SIM_MAX_NESTING", 100, 500, "levels of nesting");
-pub static ALIASED: Limit = limit("REQUEUE_SIM_MAX_ALIASED", 2_000_000, u64::MAX / 4, "values repeated by aliases");
-pub static ALIASED_BYTES: Limit =
+pub static FILE_BYTES: InputLimit = limit("REQUEUE_SIM_MAX_FILE_BYTES", 2 << 30, u64::MAX / 2, "bytes in a file");
+pub static EXPANSION: InputLimit = limit("REQUEUE_SIM_MAX_EXPANSION", 250, 1 << 20, "times a compressed file's size");
+pub static NESTING: InputLimit = limit("REQUEUE_SIM_MAX_NESTING", 100, 500, "levels of nesting");
+pub static ALIASED: InputLimit =
+    limit("REQUEUE_SIM_MAX_ALIASED", 2_000_000, u64::MAX / 4, "values repeated by aliases");
+pub static ALIASED_BYTES: InputLimit =
     limit("REQUEUE_SIM_MAX_ALIASED_BYTES", 64 << 20, u64::MAX / 4, "bytes of text repeated by aliases");
-pub static TEXT_BYTES: Limit =
+pub static TEXT_BYTES: InputLimit =
     limit("REQUEUE_SIM_MAX_TEXT_BYTES", 256 << 20, u64::MAX / 2, "bytes in one piece of text");
-pub static PARSED_BYTES: Limit =
+pub static PARSED_BYTES: InputLimit =
     limit("REQUEUE_SIM_MAX_PARSED_BYTES", 1 << 30, u64::MAX / 2, "bytes of memory for the values of a file");
-pub static NODES: Limit = limit("REQUEUE_SIM_MAX_NODES", 1_000_000, 1 << 30, "nodes");
-pub static LIVE_PODS: Limit = limit("REQUEUE_SIM_MAX_LIVE_PODS", 5_000_000, 1 << 30, "pods or jobs alive at once");
-pub static EVENTS: Limit = limit("REQUEUE_SIM_MAX_EVENTS", 4_000_000_000, u64::MAX, "events in a replication");
-pub static RUNS: Limit = limit("REQUEUE_SIM_MAX_RUNS", 1_000_000, 1 << 30, "runs (variants times replications)");
-pub static RESULT_BYTES: Limit =
+pub static NODES: InputLimit = limit("REQUEUE_SIM_MAX_NODES", 1_000_000, 1 << 30, "nodes");
+pub static LIVE_PODS: InputLimit = limit("REQUEUE_SIM_MAX_LIVE_PODS", 5_000_000, 1 << 30, "pods or jobs alive at once");
+pub static EVENTS: InputLimit = limit("REQUEUE_SIM_MAX_EVENTS", 4_000_000_000, u64::MAX, "events in a replication");
+pub static RUNS: InputLimit = limit("REQUEUE_SIM_MAX_RUNS", 1_000_000, 1 << 30, "runs (variants times replications)");
+pub static RESULT_BYTES: InputLimit =
     limit("REQUEUE_SIM_MAX_RESULT_BYTES", 2 << 30, u64::MAX / 2, "bytes of memory for the results of a run");
 
-impl Limit {
+impl InputLimit {
     /// The environment is read once in a process.
     pub fn get(&self) -> u64 {
         *self.value.get_or_init(|| {

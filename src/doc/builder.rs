@@ -3,7 +3,7 @@
 use super::node::{Entry, Node, Place, Repeated, Source, Value};
 use super::packed::Packer;
 use super::problem::Error;
-use crate::base::limits::{ALIASED, ALIASED_BYTES, Limit, NESTING, PARSED_BYTES};
+use crate::base::limits::{ALIASED, ALIASED_BYTES, InputLimit, NESTING, PARSED_BYTES};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::cell::Cell;
 use std::collections::HashMap;
@@ -78,7 +78,7 @@ impl<'a> Builder<'a> {
         Error::unreadable(&self.source.name, cause)
     }
 
-    fn within(&self, amount: u64, limit: &Limit, line: u32, subject: &str) -> Result<(), Error> {
+    fn within(&self, amount: u64, limit: &InputLimit, line: u32, subject: &str) -> Result<(), Error> {
         if amount > limit.get() { Err(self.refusal(line, format!("{subject} {}", limit.refusal()))) } else { Ok(()) }
     }
 

@@ -2,7 +2,7 @@
 //! that the user sees every problem at once.
 
 use super::format::{ScalarFormat, Text};
-use super::keys::{KeyInfo, KeyKind, KeyPath, Step};
+use super::keys::{KeyInfo, KeyKind, KeyPath, PathStep};
 use super::node::{Entry, Node, Repeated, Source};
 use super::objects::kind_of;
 use super::problem::{Error, Problem, ProblemKind};
@@ -274,10 +274,10 @@ impl<'a> Field<'a> {
     /// The full path from the top of the tree.
     pub fn path(&self) -> KeyPath {
         let steps = self.turns().map(|turn| match *turn {
-            Turn::Key(key) => Step::Key(key.into()),
-            Turn::Item(index, name) | Turn::Object(index, name) => Step::Item(index, name.map(String::from)),
+            Turn::Key(key) => PathStep::Key(key.into()),
+            Turn::Item(index, name) | Turn::Object(index, name) => PathStep::Item(index, name.map(String::from)),
         });
-        let mut steps: Vec<Step> = steps.collect();
+        let mut steps: Vec<PathStep> = steps.collect();
         steps.reverse();
         KeyPath(steps)
     }

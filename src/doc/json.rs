@@ -6,14 +6,14 @@ use super::problem::Error;
 use std::io::Read;
 use struson::reader::{JsonReader, JsonStreamReader, ReaderError, ReaderSettings, ValueType};
 
-pub enum Failure {
+pub enum JsonFailure {
     /// The text may still be YAML.
     NotJson(Error),
     Refused(Error),
 }
 
 /// One object or array, or several in a row as `jq` and `kubectl --watch` write them.
-pub fn parse(input: impl Read, builder: &mut Builder) -> Result<(), Failure> {
+pub fn parse(input: impl Read, builder: &mut Builder) -> Result<(), JsonFailure> {
     let settings = ReaderSettings {
         allow_multiple_top_level: true,
         track_path: false,
@@ -25,11 +25,11 @@ pub fn parse(input: impl Read, builder: &mut Builder) -> Result<(), Failure> {
     let mut parser = JsonParser { reader: JsonStreamReader::new_custom(input, settings), builder };
     parser.documents().map_err(|stop| {
         let not_json = |why: &dyn std::fmt::Display| {
-            Failure::NotJson(parser.builder.refusal(parser.place().line, format!("not valid JSON: {why}")))
+            JsonFailure::NotJson(parser.builder.refusal(parser.place().line, format!("not valid JSON: {why}")))
         };
         match stop {
-            Stop::Builder(error) => Failure::Refused(error),
-            Stop::Reader(ReaderError::IoError { error, .. }) => Failure::Refused(parser.builder.unreadable(error)),
+            Stop::Builder(error) => JsonFailure::Refused(error),
+            Stop::Reader(ReaderError::IoError { error, .. }) => JsonFailure::Refused(parser.builder.unreadable(error)),
             Stop::Reader(ReaderError::SyntaxError(error)) => not_json(&in_words(&error.kind.to_string())),
             Stop::Reader(_) | Stop::BareValue => not_json(&"an object or an array should start here"),
         }

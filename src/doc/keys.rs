@@ -2,20 +2,20 @@
 
 /// One step down a tree. An item also answers to its name.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Step {
+pub enum PathStep {
     Key(String),
     Item(usize, Option<String>),
 }
 
 /// A full path from the top of a scenario.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct KeyPath(pub Vec<Step>);
+pub struct KeyPath(pub Vec<PathStep>);
 
 impl std::fmt::Display for KeyPath {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         let names = self.0.iter().map(|step| match step {
-            Step::Key(name) | Step::Item(_, Some(name)) => name.clone(),
-            Step::Item(index, None) => index.to_string(),
+            PathStep::Key(name) | PathStep::Item(_, Some(name)) => name.clone(),
+            PathStep::Item(index, None) => index.to_string(),
         });
         f.write_str(&names.collect::<Vec<_>>().join("."))
     }
@@ -90,7 +90,7 @@ pub(super) fn may_end_with(spelling: &str, name: Option<&str>, index: Option<usi
 }
 
 /// Whether `spelling` ends with the last step, and the rest of it names earlier steps in order.
-fn ends_with(path: &[Step], spelling: &str, unprefixed: bool) -> bool {
+fn ends_with(path: &[PathStep], spelling: &str, unprefixed: bool) -> bool {
     let Some((last, earlier)) = path.split_last() else { return false };
     let by_name = |name: &str| match spelling.strip_suffix(name) {
         Some("") => true,
@@ -101,9 +101,9 @@ fn ends_with(path: &[Step], spelling: &str, unprefixed: bool) -> bool {
         None => false,
     };
     match last {
-        Step::Key(name) if unprefixed => name.rsplit_once('/').is_some_and(|(_, name)| by_name(name)),
-        Step::Key(name) => by_name(name),
-        Step::Item(index, name) => name.as_deref().is_some_and(by_name) || by_name(&index.to_string()),
+        PathStep::Key(name) if unprefixed => name.rsplit_once('/').is_some_and(|(_, name)| by_name(name)),
+        PathStep::Key(name) => by_name(name),
+        PathStep::Item(index, name) => name.as_deref().is_some_and(by_name) || by_name(&index.to_string()),
     }
 }
 
@@ -114,7 +114,7 @@ mod tests {
     #[test]
     fn a_prefix_may_be_left_out_unless_another_key_has_that_name() {
         let key = |steps: &[&str]| {
-            let path = KeyPath(steps.iter().map(|step| Step::Key(step.to_string())).collect());
+            let path = KeyPath(steps.iter().map(|step| PathStep::Key(step.to_string())).collect());
             KeyInfo { path, kind: KeyKind::Text, value: None, in_effect: true }
         };
         let keys = [key(&["job", "a.io/grace"]), key(&["job", "a.io/gpu"]), key(&["pools", "gpu"])];

@@ -25,7 +25,7 @@ mod yaml;
 
 pub use emit::{scalar_text, to_yaml};
 pub use field::Field;
-pub use keys::{KeyInfo, KeyKind, KeyPath, Lookup, Step, find_keys};
+pub use keys::{KeyInfo, KeyKind, KeyPath, Lookup, PathStep, find_keys};
 pub use node::{Entry, Node, Place, Source, Value};
 pub use objects::{PARTIAL_LIST, kind_of, open_lists, with_kind};
 pub use parse::{parse, parse_stream, parse_value, read};

@@ -1,6 +1,6 @@
 //! The tree. It is immutable and shares its parts, so that a variant of a scenario is cheap.
 
-use super::keys::Step;
+use super::keys::PathStep;
 use super::packed::{Cursor, PackedMap, Packer};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -224,19 +224,19 @@ impl Node {
         self.peek_text("name").or_else(|| self.peek("metadata")?.peek_text("name"))
     }
 
-    pub fn at(&self, path: &[Step]) -> Option<&Node> {
+    pub fn at(&self, path: &[PathStep]) -> Option<&Node> {
         path.iter().try_fold(self, |node, step| match step {
-            Step::Key(key) => node.peek(key),
-            Step::Item(index, _) => node.items().get(*index),
+            PathStep::Key(key) => node.peek(key),
+            PathStep::Item(index, _) => node.items().get(*index),
         })
     }
 
     /// This tree with `value` at `path`. Missing parents are made.
-    pub fn with(&self, path: &[Step], value: Node) -> Self {
+    pub fn with(&self, path: &[PathStep], value: Node) -> Self {
         let Some((step, rest)) = path.split_first() else { return value };
         let (blank, line) = (value.holding(Value::Null), value.place.line);
         match step {
-            Step::Key(key) => {
+            PathStep::Key(key) => {
                 let mut entries = self.entries().to_vec();
                 match entries.iter_mut().find(|entry| &*entry.key == key) {
                     Some(entry) if rest.is_empty() => *entry = Entry::new(entry.key.clone(), line, value),
@@ -245,7 +245,7 @@ impl Node {
                 }
                 self.holding(Value::Map(entries.into()))
             }
-            Step::Item(index, name) => {
+            PathStep::Item(index, name) => {
                 let mut items = self.items().to_vec();
                 let named = |name: &String| value.map([("name", value.holding(Value::Plain(name.as_str().into())))]);
                 let blank = name.as_ref().map_or(blank, named);

@@ -28,7 +28,7 @@ fn runs_cluster_autoscaler(deployment: &Node) -> bool {
 }
 
 pub fn with_kind(object: &Node, kind: &str) -> Node {
-    object.with(&[super::Step::Key("kind".into())], object.holding(Value::Plain(kind.into())))
+    object.with(&[super::PathStep::Key("kind".into())], object.holding(Value::Plain(kind.into())))
 }
 
 /// Adds the objects of a document to `objects`, out of any lists that hold them.

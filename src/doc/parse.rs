@@ -1,7 +1,7 @@
 //! From text to trees. A file is parsed as it streams by, so that its text is never held whole.
 
 use super::builder::Builder;
-use super::json::{self, Failure};
+use super::json::{self, JsonFailure};
 use super::node::{Node, Place, Source, Value};
 use super::problem::Error;
 use super::{bytes, yaml};
@@ -50,14 +50,14 @@ pub(super) fn documents(head: &[u8], rest: &mut dyn Read, source: &Arc<Source>) 
     let mut builder = Builder::new(source, &unparsed_bytes);
     match json::parse(head.chain(&mut rest), &mut builder) {
         Ok(()) => {}
-        Err(Failure::NotJson(as_json)) if !rest.started => {
+        Err(JsonFailure::NotJson(as_json)) if !rest.started => {
             builder = Builder::new(source, &unparsed_bytes);
             // If it is neither, the parser that got further knows better what is wrong.
             let further =
                 |as_yaml: Error| if (1..as_json.line()).contains(&as_yaml.line()) { as_json } else { as_yaml };
             yaml::parse(BufReader::new(head.chain(rest)), head, &mut builder).map_err(further)?;
         }
-        Err(Failure::NotJson(error) | Failure::Refused(error)) => return Err(error),
+        Err(JsonFailure::NotJson(error) | JsonFailure::Refused(error)) => return Err(error),
     }
     Ok(builder.finish())
 }

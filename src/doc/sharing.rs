@@ -46,7 +46,7 @@ impl Node {
 
 #[cfg(test)]
 mod tests {
-    use super::super::{Step, parse_value};
+    use super::super::{PathStep, parse_value};
     use super::*;
 
     fn copied(node: &Node) -> Node {
@@ -60,7 +60,7 @@ mod tests {
     #[test]
     fn only_the_way_to_a_change_is_held_twice() {
         let original = parse_value("{kept: [{a: 1}, {b: null}], changed: {c: [2], d: 3}}", "test").unwrap();
-        let path = ["changed", "d"].map(|key| Step::Key(key.into()));
+        let path = ["changed", "d"].map(|key| PathStep::Key(key.into()));
         let rebuilt = copied(&original.with(&path, parse_value("4", "test").unwrap()));
         let shared = rebuilt.sharing(&original);
         assert_eq!(shared.to_json(), rebuilt.to_json());

@@ -2,7 +2,7 @@
 
 use super::builder::UNPACKED_ITEMS;
 use super::format::Text;
-use super::{Node, Reader, Source, Step, parse, parse_value, to_yaml};
+use super::{Node, PathStep, Reader, Source, parse, parse_value, to_yaml};
 use proptest::prelude::*;
 use serde_json::{Value as Json, json};
 
@@ -87,7 +87,8 @@ fn packed_items_remember_what_was_asked_of_them() {
     let pod = |n: usize| json!({"kind": "Pod", "spec": {"node": format!("n{n}"), "password": "hush"}, "status": 1});
     let text = long_list(&(0..9000).map(pod).collect::<Vec<_>>()).to_string();
     let tree = parse(&text, &Source::named("f")).unwrap().remove(0);
-    let changed = [Step::Key("items".into()), Step::Item(UNPACKED_ITEMS + 1, None), Step::Key("status".into())];
+    let changed =
+        [PathStep::Key("items".into()), PathStep::Item(UNPACKED_ITEMS + 1, None), PathStep::Key("status".into())];
     let tree = tree.with(&changed, parse_value("2", "--set").unwrap());
     let reader = Reader::default();
     for (n, pod) in reader.read(&tree).get("items").objects(|_| true).iter().enumerate() {

@@ -1,6 +1,6 @@
 //! Numbers and spans as spreadsheets and logs write them.
 
-use super::dates::{self, Order};
+use super::dates::{self, DateOrder};
 use super::headings::time_unit;
 use crate::base::time;
 
@@ -18,7 +18,7 @@ pub struct Style {
     decimal_mark: Option<char>,
     /// Semicolons come with decimal commas, where `1.234` may be over a thousand.
     doubts_points: bool,
-    pub order: Option<Order>,
+    pub order: Option<DateOrder>,
     /// A span such as `1:02:30` shows that `2:30` ends in seconds too.
     shows_seconds: bool,
 }
@@ -63,7 +63,7 @@ impl Style {
             return false;
         }
         self.shows_seconds |= text.matches(':').count() == 2;
-        self.order = self.order.or_else(|| Order::shown_by(text));
+        self.order = self.order.or_else(|| DateOrder::shown_by(text));
         if !text.chars().all(|c| c.is_ascii_digit() || ".,-".contains(c) || GROUPERS.contains(&c)) {
             return self.order.is_none() && matches!(dates::parse(text, None), Err(Unclear::Ambiguous(_)));
         }

@@ -1,10 +1,10 @@
 //! Which column of a table holds what, and the reading of a job by such a mapping.
 
 use super::headings::Heading;
-use super::job::{Job, Life, Size, State};
+use super::job::{LoggedJob, Size, State, Timestamps};
 use super::log::History;
 use super::rows::Skip;
-use super::table::{Column, Header, Row, Table};
+use super::table::{Column, Header, HistoryTable, TableRow};
 use super::{dates, retries};
 use crate::base::quantity::Quantity;
 use crate::base::text::{counted, quoted, suggest};
@@ -74,7 +74,7 @@ pub fn name_and_unit<'a>(key: &str, value: &'a str) -> Result<(&'a str, Option<f
 }
 
 #[derive(Clone, Copy, Default)]
-pub struct Place {
+pub struct ColumnPlace {
     pub column: Column,
     pub unit: Option<f64>,
 }
@@ -82,7 +82,7 @@ pub struct Place {
 /// A mapping applied to a header.
 pub struct Layout {
     /// In the order of [`Columns::KEYS`].
-    places: [Place; 14],
+    places: [ColumnPlace; 14],
     /// Whether instants are dates, so that a number is a spreadsheet's way of writing one.
     dated: bool,
 }
@@ -94,7 +94,7 @@ impl Layout {
             let spellings = mapping.iter().filter(|pair| pair.0 == key);
             // A heading may itself read `Duration in minutes`.
             let mut places = spellings.flat_map(|pair| name_and_unit(key, pair.1).into_iter().chain([(pair.1, None)]));
-            places.find_map(|(name, unit)| Some(Place { column: Some(header.find(&[name])?), unit }))
+            places.find_map(|(name, unit)| Some(ColumnPlace { column: Some(header.find(&[name])?), unit }))
         };
         Self { places: std::array::from_fn(|index| place(Columns::KEYS[index]).unwrap_or_default()), dated: false }
     }
@@ -107,11 +107,11 @@ impl Layout {
         Columns::KEYS.iter().position(|known| *known == key).unwrap_or_default()
     }
 
-    pub fn place(&self, key: &str) -> Place {
+    pub fn place(&self, key: &str) -> ColumnPlace {
         self.places[Self::index(key)]
     }
 
-    pub fn set(&mut self, key: &str, place: Place) {
+    pub fn set(&mut self, key: &str, place: ColumnPlace) {
         self.places[Self::index(key)] = place;
     }
 
@@ -119,20 +119,20 @@ impl Layout {
         self.places.iter().any(|place| place.column == Some(column))
     }
 
-    pub fn life(&self, row: &Row) -> Result<Life, Skip> {
+    pub fn life(&self, row: &TableRow) -> Result<Timestamps, Skip> {
         let [submitted, started, ready, ended, wait, runtime, .., state] = self.places;
-        let instant = |place: Place| {
+        let instant = |place: ColumnPlace| {
             row.instant(place.column, |number| match place.unit {
                 Some(unit) => Some(number * unit),
                 None if self.dated => dates::from_serial(number),
                 None => Some(dates::from_number(number)),
             })
         };
-        let span = |place: Place| row.span(place.column, place.unit);
+        let span = |place: ColumnPlace| row.span(place.column, place.unit);
         let state = State::named(&row.text(state.column));
         let submitted = instant(submitted)?;
         // Databases write 0 or -1 for an instant that never came.
-        let instant = |place: Place| {
+        let instant = |place: ColumnPlace| {
             Ok::<_, Skip>(instant(place)?.filter(|&at| at > 0.0 || submitted.is_none_or(|from| from <= at)))
         };
         let (ready, ended) = (instant(ready)?, instant(ended)?);
@@ -149,27 +149,27 @@ impl Layout {
             }
             run => run,
         };
-        Ok(Life { submitted, started, ready, ended, run, state })
+        Ok(Timestamps { submitted, started, ready, ended, run, state })
     }
 
-    pub fn size(&self, row: &Row) -> Result<Size, Skip> {
+    pub fn size(&self, row: &TableRow) -> Result<Size, Skip> {
         let [.., pods, cpu, memory, gpus, _, _, _, _] = self.places;
-        let amount = |place: Place| Ok(row.amount(place.column, place.unit.unwrap_or(1.0))?.unwrap_or(0.0));
+        let amount = |place: ColumnPlace| Ok(row.amount(place.column, place.unit.unwrap_or(1.0))?.unwrap_or(0.0));
         Size::new(amount(pods)?, amount(cpu)?, amount(memory)?, amount(gpus)?)
     }
 
-    pub fn job(&self, row: &Row) -> Result<Job, Skip> {
+    pub fn job(&self, row: &TableRow) -> Result<LoggedJob, Skip> {
         let (life, [_, _, ready, ..]) = (self.life(row)?, self.places);
-        let job = Job::new(life, self.size(row)?)?;
+        let job = LoggedJob::new(life, self.size(row)?)?;
         Ok(if ready.column.is_some() && life.ready.is_none() { job.without_getting_ready() } else { job })
     }
 
     /// Reads each row as `job` does, and joins the rows that share an id.
     pub fn read(
         &self,
-        mut table: Table,
+        mut table: HistoryTable,
         history: &mut History,
-        job: impl Fn(&Self, &Row) -> Result<Job, Skip>,
+        job: impl Fn(&Self, &TableRow) -> Result<LoggedJob, Skip>,
     ) -> Result<(), Error> {
         let [values @ .., id, workload, queue, _] = self.places;
         table.go_by(&values.iter().filter_map(|place| place.column).collect::<Vec<_>>());

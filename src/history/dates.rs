@@ -5,7 +5,7 @@ use jiff::civil::{Date, DateTime};
 
 /// Which comes first in `01/02/2024`.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Order {
+pub enum DateOrder {
     DayFirst,
     MonthFirst,
 }
@@ -23,7 +23,7 @@ const EITHER_ORDER: &str =
     "may have the day or the month first, and no date in the file tells; save dates as 2024-01-31";
 const EITHER_END: &str = "may have the year first or last; save dates as 2024-01-31";
 
-impl Order {
+impl DateOrder {
     /// The order, if the text is a date that can be read in only one.
     pub fn shown_by(text: &str) -> Option<Self> {
         match (parse(text, Some(Self::DayFirst)), parse(text, Some(Self::MonthFirst))) {
@@ -75,7 +75,7 @@ impl<'a> Scan<'a> {
     }
 
     /// The date, and why another could be meant, if one could.
-    fn date(&mut self, order: Option<Order>) -> Option<(Date, Option<&'static str>)> {
+    fn date(&mut self, order: Option<DateOrder>) -> Option<(Date, Option<&'static str>)> {
         if self.name(&WEEKDAYS).is_some() {
             self.gap();
         }
@@ -85,8 +85,8 @@ impl<'a> Scan<'a> {
             ((year, 4), (month, _), _) => (year, month, third.0, false),
             ((month, 0), (day, _), _) | ((day, _), (month, 0), _) => (year, month, day, false),
             ((day, _), (month, _), _) if mark == b"." => (year, month, day, false),
-            ((day, _), (month, _), Some(Order::DayFirst)) => (year, month, day, false),
-            ((month, _), (day, _), Some(Order::MonthFirst)) => (year, month, day, false),
+            ((day, _), (month, _), Some(DateOrder::DayFirst)) => (year, month, day, false),
+            ((month, _), (day, _), Some(DateOrder::MonthFirst)) => (year, month, day, false),
             ((a, _), (b, _), None) => (year, a.min(b), a.max(b), a != b && a.max(b) <= 12),
         };
         let date = Date::new(year, month.try_into().ok()?, day.try_into().ok()?).ok()?;
@@ -131,7 +131,7 @@ impl<'a> Scan<'a> {
     }
 }
 
-pub fn parse(text: &str, order: Option<Order>) -> Result<f64, Unclear> {
+pub fn parse(text: &str, order: Option<DateOrder>) -> Result<f64, Unclear> {
     match parse_usual(text, order) {
         Err(Unclear::Unreadable) if text.contains(char::is_alphabetic) => parse_usual(&respelt(text)?, order),
         date => date,
@@ -161,7 +161,7 @@ fn respelt(text: &str) -> Result<String, Unclear> {
     Ok(words.join(" ") + &hours.map(|hours| format!(" {hours:+03}:00")).unwrap_or_default())
 }
 
-fn parse_usual(text: &str, order: Option<Order>) -> Result<f64, Unclear> {
+fn parse_usual(text: &str, order: Option<DateOrder>) -> Result<f64, Unclear> {
     let mut scan = Scan(text.as_bytes());
     let (date, open) = scan.date(order).ok_or(Unclear::Unreadable)?;
     let clock = scan.clock().ok_or(Unclear::Unreadable)?;
@@ -229,9 +229,9 @@ mod tests {
     #[test]
     fn an_order_is_never_guessed() {
         assert!(matches!(parse("01/02/2024 10:00", None), Err(Unclear::Ambiguous(_))));
-        assert!(matches!(parse("24-03-11 08:00:00", Some(Order::DayFirst)), Err(Unclear::Ambiguous(_))));
-        assert_eq!(parse("01/02/2024", Order::shown_by("13/02/2024")), parse("2024-02-01", None));
-        assert_eq!(parse("01/02/2024", Order::shown_by("02/13/2024")), parse("2024-01-02", None));
+        assert!(matches!(parse("24-03-11 08:00:00", Some(DateOrder::DayFirst)), Err(Unclear::Ambiguous(_))));
+        assert_eq!(parse("01/02/2024", DateOrder::shown_by("13/02/2024")), parse("2024-02-01", None));
+        assert_eq!(parse("01/02/2024", DateOrder::shown_by("02/13/2024")), parse("2024-01-02", None));
         assert!(parse("2024-02-30", None).is_err() && parse("2024-02-03 10:00 CST", None).is_err());
     }
 

@@ -1,7 +1,7 @@
 //! A service's use of CPU over time: the reply to a Prometheus range query, or a table of times and cores.
 
 use super::rows::Skip;
-use super::table::{self, Candidate, Row, Table, plain};
+use super::table::{self, HeaderCandidate, HistoryTable, TableRow, plain};
 use super::{History, Input, dates};
 use crate::base::text::quoted;
 use crate::base::time;
@@ -104,7 +104,7 @@ fn of_reply(text: &str) -> Result<Vec<(f64, f64)>, String> {
 }
 
 /// The columns of the time and of the cores. Of two columns, one needs no known name.
-fn columns(found: &Candidate) -> Option<[usize; 2]> {
+fn columns(found: &HeaderCandidate) -> Option<[usize; 2]> {
     let header = &found.header;
     let time = header.find(TIMES)?;
     let mut others = (0..header.written.len()).filter(|&place| place != time && !header.written[place].is_empty());
@@ -120,10 +120,10 @@ fn of_table(input: Input) -> Result<Vec<(f64, f64)>, Error> {
         return Err(Error::at(&input.name, 0, why));
     };
     let unit = if plain(&found.header.written[cores]).contains("milli") { 1e-3 } else { 1.0 };
-    let mut table = Table::new(input, found)?;
+    let mut table = HistoryTable::new(input, found)?;
     table.go_by(&[time, cores]);
     let mut series = Vec::new();
-    let point = |row: &Row| {
+    let point = |row: &TableRow| {
         let instant = row.instant(Some(time), |number| Some(dates::from_number(number)));
         let instant = instant.or_else(|why| row.span(Some(time), None).or(Err(why)))?;
         match instant.zip(row.amount(Some(cores), unit)?) {

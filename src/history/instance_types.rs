@@ -2,7 +2,7 @@
 
 use super::headings::Heading;
 use super::rows::Skip;
-use super::table::{self, Column, Header, Row, Table, plain};
+use super::table::{self, Column, Header, HistoryTable, TableRow, plain};
 use super::{History, Input};
 use crate::base::text::quoted;
 use crate::doc::Error;
@@ -92,7 +92,7 @@ impl Columns {
         needed.into_iter().filter(|(_, column)| column.is_none()).map(|(name, _)| name).collect()
     }
 
-    fn read(&self, row: &Row) -> Result<InstanceType, Skip> {
+    fn read(&self, row: &TableRow) -> Result<InstanceType, Skip> {
         let price = |column: Column| match row.text(column).eq_ignore_ascii_case("unavailable") {
             true => Ok(None),
             false => row.value(column, "a price for an hour", |style, text| {
@@ -163,7 +163,7 @@ fn price_stem(heading: &str) -> String {
 pub fn lists_instance_types(path: &Path) -> bool {
     let is_table =
         path.extension().is_some_and(|suffix| ["csv", "tsv"].iter().any(|known| suffix.eq_ignore_ascii_case(known)));
-    let lists_them = |found: &table::Candidate| {
+    let lists_them = |found: &table::HeaderCandidate| {
         Columns::of(&found.header).missing().is_empty() && !super::formats::csv::claims(&found.header)
     };
     is_table
@@ -194,7 +194,7 @@ pub fn instance_types(path: &Path) -> Result<Vec<InstanceType>, Error> {
             format!("has no column for {missing}; head the columns name, cpu, memory and price"),
         ));
     }
-    let (mut table, mut types) = (Table::new(input, found)?, Vec::<InstanceType>::new());
+    let (mut table, mut types) = (HistoryTable::new(input, found)?, Vec::<InstanceType>::new());
     table.go_by(
         &[columns.cpus, columns.memory, columns.price, columns.spot_price].into_iter().flatten().collect::<Vec<_>>(),
     );

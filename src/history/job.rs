@@ -94,7 +94,7 @@ impl Size {
 /// Times are seconds, and NaN where the history does not say. The phase that a job was still in when the history
 /// was written has its length so far.
 #[derive(Clone, Copy, Debug)]
-pub struct Job {
+pub struct LoggedJob {
     /// A digest of its id, or 0 if it has none.
     pub id: u64,
     /// On the history's own clock.
@@ -123,7 +123,7 @@ pub struct Job {
 
 /// The instants of a job's life, as far as a row gives them.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Life {
+pub(super) struct Timestamps {
     pub submitted: Option<f64>,
     pub started: Option<f64>,
     pub ready: Option<f64>,
@@ -136,9 +136,9 @@ pub(super) struct Life {
 /// How far a start may lie before its submission and still be put down to clocks that differ or were set back.
 const CLOCK_SLIP: f64 = 3600.0;
 
-impl Job {
-    pub(super) fn new(life: Life, size: Size) -> Result<Self, Skip> {
-        let Life { started, ready, ended, .. } = life;
+impl LoggedJob {
+    pub(super) fn new(life: Timestamps, size: Size) -> Result<Self, Skip> {
+        let Timestamps { started, ready, ended, .. } = life;
         let submitted = life.submitted.or(started).ok_or_else(|| Skip::bad("no time of submission or start", ""))?;
         let gap = |from: Option<f64>, to: Option<f64>| to.zip(from).map_or(f64::NAN, |(to, from)| to - from);
         let (wait, startup) = (gap(life.submitted, started), gap(started, ready));

@@ -1,8 +1,8 @@
 //! What was read from one file.
 
-use super::job::Job;
+use super::job::LoggedJob;
 use super::pod_starts::PodStart;
-use super::rows::Rows;
+use super::rows::JobRows;
 use super::scrapes::Scrape;
 use crate::base::text::printable;
 use crate::doc::{Error, Warning};
@@ -17,7 +17,7 @@ const MOST_GROUPS: usize = 10_000;
 
 /// A start that was ended before the job was ready. It would have taken longer than this.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Cut {
+pub struct CensoredStart {
     /// An index into the history's `jobs`.
     pub job: usize,
     /// NaN where the history says only that it happened.
@@ -26,7 +26,7 @@ pub struct Cut {
 
 /// A kind of job. What the history does not say is empty.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Group {
+pub struct JobGroup {
     /// Its team, class or namespace, or else its queue.
     pub name: String,
     pub queue: String,
@@ -35,9 +35,9 @@ pub struct Group {
     pub gpu: String,
 }
 
-type NameOfGroup = fn(&Group) -> &str;
+type NameOfGroup = fn(&JobGroup) -> &str;
 
-impl Group {
+impl JobGroup {
     /// The keys by which a scenario selects groups.
     pub const NAMES: [(&str, NameOfGroup); 3] =
         [("queue", |group| &group.queue), ("namespace", |group| &group.namespace), ("workload", |group| &group.name)];
@@ -52,7 +52,7 @@ pub struct MachineSize {
 
 /// How the system that a history is from starts its jobs.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Placement {
+pub enum JobPlacement {
     /// It admits them by quota, and Kubernetes places their pods one by one.
     Queued,
     /// It starts a job whole, and packs nodes, as batch systems do.
@@ -63,7 +63,7 @@ pub enum Placement {
 
 /// A time for which a node was out of service, in seconds.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Fault {
+pub struct Downtime {
     pub node: usize,
     pub start: f64,
     pub end: Option<f64>,
@@ -73,19 +73,19 @@ pub struct Fault {
 pub struct History {
     pub file: String,
     pub format: &'static str,
-    pub rows: Rows,
+    pub rows: JobRows,
     /// In the file's order.
-    pub jobs: Vec<Job>,
+    pub jobs: Vec<LoggedJob>,
     /// The kinds of job that the history names. The first is all empty.
-    pub groups: Vec<Group>,
+    pub groups: Vec<JobGroup>,
     /// In the order of the jobs, then of their attempts.
-    pub cuts: Vec<Cut>,
+    pub cuts: Vec<CensoredStart>,
     /// Requeues whose cause is not on record.
     pub other_requeues: f64,
     pub scrapes: Vec<Scrape>,
     /// How each pod started, from its status or its events.
     pub pod_starts: Vec<PodStart>,
-    pub faults: Vec<Fault>,
+    pub faults: Vec<Downtime>,
     pub machine_size: Option<MachineSize>,
     /// The last instant that the history knows of.
     pub end: f64,
@@ -95,19 +95,19 @@ pub struct History {
     pub unread_columns: Vec<String>,
     /// Warnings about the file, other than about its rows.
     pub notes: Vec<Warning>,
-    group_numbers: FxHashMap<Group, u32>,
-    /// For tables: the queues and numbers of the groups with a name, to be found without making a [`Group`].
+    group_numbers: FxHashMap<JobGroup, u32>,
+    /// For tables: the queues and numbers of the groups with a name, to be found without making a [`JobGroup`].
     named_groups: FxHashMap<String, Vec<(String, u32)>>,
 }
 
 impl History {
     pub(super) fn new(file: &str, format: &'static str) -> Self {
         let mut history = Self { file: file.into(), format, end: f64::MIN, ..Self::default() };
-        history.group_number(Group::default());
+        history.group_number(JobGroup::default());
         history
     }
 
-    pub(super) fn add(&mut self, mut job: Job, name: &str, queue: &str) {
+    pub(super) fn add(&mut self, mut job: LoggedJob, name: &str, queue: &str) {
         let name = if name.is_empty() { queue } else { name };
         let known = self.named_groups.get(name).and_then(|queues| queues.iter().find(|known| known.0 == queue));
         job.group = match known {
@@ -115,7 +115,8 @@ impl History {
             Some((_, number)) => *number,
             None if self.groups.len() > MOST_GROUPS => 0,
             None => {
-                let number = self.group_number(Group { name: name.into(), queue: queue.into(), ..Group::default() });
+                let number =
+                    self.group_number(JobGroup { name: name.into(), queue: queue.into(), ..JobGroup::default() });
                 let queues = self.named_groups.entry(name.into()).or_default();
                 if queues.len() < 16 {
                     queues.push((queue.into(), number));
@@ -126,24 +127,24 @@ impl History {
         self.push(job);
     }
 
-    pub(super) fn add_in(&mut self, job: Job, group: Group) {
+    pub(super) fn add_in(&mut self, job: LoggedJob, group: JobGroup) {
         let group = self.group_number(group);
-        self.push(Job { group, ..job });
+        self.push(LoggedJob { group, ..job });
     }
 
-    fn push(&mut self, job: Job) {
+    fn push(&mut self, job: LoggedJob) {
         self.end = self.end.max(job.held_until());
         self.jobs.push(job);
     }
 
     /// Notes a start of the job that was added last.
     pub(super) fn add_cut(&mut self, seconds: f64) {
-        self.cuts.push(Cut { job: self.jobs.len() - 1, seconds });
+        self.cuts.push(CensoredStart { job: self.jobs.len() - 1, seconds });
     }
 
     /// Names that differ only in letter case are one.
-    pub(super) fn group_number(&mut self, group: Group) -> u32 {
-        let key = Group { name: group.name.to_lowercase(), queue: group.queue.to_lowercase(), ..group.clone() };
+    pub(super) fn group_number(&mut self, group: JobGroup) -> u32 {
+        let key = JobGroup { name: group.name.to_lowercase(), queue: group.queue.to_lowercase(), ..group.clone() };
         *self.group_numbers.entry(key).or_insert_with(|| {
             self.groups.push(group);
             self.groups.len() as u32 - 1
@@ -173,13 +174,13 @@ impl History {
     }
 
     /// Drops the other jobs, and their cuts.
-    pub(super) fn keep_jobs(&mut self, keeps: impl Fn(usize, &Job) -> bool) {
+    pub(super) fn keep_jobs(&mut self, keeps: impl Fn(usize, &LoggedJob) -> bool) {
         let mut cuts = std::mem::take(&mut self.cuts).into_iter().peekable();
         let mut kept = 0;
         for index in 0..self.jobs.len() {
             let is_kept = keeps(index, &self.jobs[index]);
             while let Some(cut) = cuts.next_if(|cut| cut.job == index) {
-                self.cuts.extend(is_kept.then_some(Cut { job: kept, ..cut }));
+                self.cuts.extend(is_kept.then_some(CensoredStart { job: kept, ..cut }));
             }
             self.jobs[kept] = self.jobs[index];
             kept += usize::from(is_kept);
@@ -195,7 +196,7 @@ impl History {
 
     /// For each job with starts that were cut off, how long these held its nodes.
     pub fn time_cut_off(&self) -> FxHashMap<usize, f64> {
-        let total = |cuts: &[Cut]| (cuts[0].job, cuts.iter().map(|cut| cut.seconds.max(0.0)).sum());
+        let total = |cuts: &[CensoredStart]| (cuts[0].job, cuts.iter().map(|cut| cut.seconds.max(0.0)).sum());
         self.cuts.chunk_by(|a, b| a.job == b.job).map(total).collect()
     }
 
@@ -209,23 +210,23 @@ impl History {
         self.week_start.unwrap_or(if self.is_dated() { FIRST_MONDAY } else { 0.0 })
     }
 
-    pub fn placement(&self) -> Placement {
+    pub fn placement(&self) -> JobPlacement {
         match self.format {
-            "kueue-workloads" => Placement::Queued,
-            "sacct" | "swf" | "helios" | "acme" | "philly" => Placement::Packed,
-            _ => Placement::Unknown,
+            "kueue-workloads" => JobPlacement::Queued,
+            "sacct" | "swf" | "helios" | "acme" | "philly" => JobPlacement::Packed,
+            _ => JobPlacement::Unknown,
         }
     }
 
     /// A copy with only some of its jobs.
-    pub fn part(&self, keeps: impl Fn(&Job) -> bool) -> Self {
+    pub fn part(&self, keeps: impl Fn(&LoggedJob) -> bool) -> Self {
         let mut part = Self { groups: self.groups.clone(), file: self.file.clone(), ..Self::default() };
         (part.format, part.end, part.week_start) = (self.format, self.end, self.week_start);
         let mut cuts = self.cuts.iter().peekable();
         for (index, job) in self.jobs.iter().enumerate() {
             let is_kept = keeps(job);
             while let Some(cut) = cuts.next_if(|cut| cut.job == index) {
-                part.cuts.extend(is_kept.then_some(Cut { job: part.jobs.len(), ..*cut }));
+                part.cuts.extend(is_kept.then_some(CensoredStart { job: part.jobs.len(), ..*cut }));
             }
             part.jobs.extend(is_kept.then_some(*job));
         }

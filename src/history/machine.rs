@@ -1,6 +1,6 @@
 //! The least cluster that a history can have come from.
 
-use super::job::Job;
+use super::job::LoggedJob;
 use super::log::{History, MachineSize};
 use crate::base::gpus::share_of_gpu;
 use std::collections::BTreeMap;
@@ -14,7 +14,7 @@ const BLUR: f64 = 0.01;
 
 /// Like nodes.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Nodes {
+pub struct NodeGroup {
     /// The resource that their GPUs are, if the history names one.
     pub gpu: String,
     pub count: u32,
@@ -25,11 +25,11 @@ pub struct Nodes {
 impl History {
     /// The machine that it states. Otherwise nodes for its jobs without GPUs and for each make of GPU, enough
     /// for the most that they held at once.
-    pub fn machine(&self) -> Vec<Nodes> {
+    pub fn machine(&self) -> Vec<NodeGroup> {
         if let Some(size) = self.machine_size {
             return vec![self.stated_nodes(size)];
         }
-        let mut pools: BTreeMap<Option<&str>, Vec<&Job>> = BTreeMap::new();
+        let mut pools: BTreeMap<Option<&str>, Vec<&LoggedJob>> = BTreeMap::new();
         for job in self.jobs.iter().filter(|job| job.size.is_known()) {
             // Slices are cut from whole GPUs.
             let gpu = Some(self.groups[job.group as usize].gpu.as_str()).filter(|gpu| share_of_gpu(gpu) == Some(1.0));
@@ -37,20 +37,23 @@ impl History {
             pools.entry((job.size.gpu_milli > 0).then_some(gpu)).or_default().push(job);
         }
         if pools.is_empty() {
-            return vec![Nodes { gpu: String::new(), count: 8, size: [64.0, 256.0 * GIB, 0.0] }];
+            return vec![NodeGroup { gpu: String::new(), count: 8, size: [64.0, 256.0 * GIB, 0.0] }];
         }
-        pools.into_iter().map(|(gpu, jobs)| Nodes { gpu: gpu.unwrap_or_default().into(), ..nodes_for(jobs) }).collect()
+        pools
+            .into_iter()
+            .map(|(gpu, jobs)| NodeGroup { gpu: gpu.unwrap_or_default().into(), ..nodes_for(jobs) })
+            .collect()
     }
 
     /// Exactly the stated CPUs, with the memory that the hungriest job had for each.
-    fn stated_nodes(&self, MachineSize { cpus, nodes }: MachineSize) -> Nodes {
+    fn stated_nodes(&self, MachineSize { cpus, nodes }: MachineSize) -> NodeGroup {
         let stated = nodes.filter(|&nodes| cpus.is_multiple_of(nodes)).map(|nodes| cpus / nodes);
         // Many small nodes let a size be told finely.
         let divides = |each: &u32| cpus.is_multiple_of(*each) && cpus / each >= 64;
         let each = stated.or_else(|| (1..=64).rev().find(divides)).unwrap_or(1);
-        let per_cpu = |job: &Job| job.size.amounts()[1] / job.size.amounts()[0].max(1.0);
+        let per_cpu = |job: &LoggedJob| job.size.amounts()[1] / job.size.amounts()[0].max(1.0);
         let memory = (self.jobs.iter().map(per_cpu).fold(GIB, f64::max) / GIB).ceil() * GIB;
-        Nodes { gpu: String::new(), count: cpus / each, size: [each.into(), memory * f64::from(each), 0.0] }
+        NodeGroup { gpu: String::new(), count: cpus / each, size: [each.into(), memory * f64::from(each), 0.0] }
     }
 }
 
@@ -65,7 +68,7 @@ fn largest_pod(pods: u32, [cpus, memory, gpus]: [f64; 3]) -> [f64; 3] {
     [if cpus.fract() == 0.0 { dealt(cpus) } else { cpus / f64::from(pods) }, memory / f64::from(pods), dealt(gpus)]
 }
 
-fn nodes_for(jobs: Vec<&Job>) -> Nodes {
+fn nodes_for(jobs: Vec<&LoggedJob>) -> NodeGroup {
     let sizes: Vec<_> = jobs.iter().map(|job| job.size).collect();
     let peak = sizes.iter().map(|size| size.amounts()).fold(peak(jobs), most);
     let usual = [0, 1, 2].map(|resource| USUAL_NODE[resource].min(peak[resource]));
@@ -85,18 +88,18 @@ fn nodes_for(jobs: Vec<&Job>) -> Nodes {
         (share, _) => share.max(largest[resource]),
     });
     let size = [size[0].ceil().max(1.0), (size[1] / GIB).ceil().max(size[0].ceil()).max(1.0) * GIB, size[2].ceil()];
-    Nodes { gpu: String::new(), count: count as u32, size }
+    NodeGroup { gpu: String::new(), count: count as u32, size }
 }
 
 /// The most of each resource that the jobs held at one time.
-fn peak(mut starts: Vec<&Job>) -> [f64; 3] {
+fn peak(mut starts: Vec<&LoggedJob>) -> [f64; 3] {
     starts.retain(|job| job.held() > BLUR);
-    let (mut ends, end) = (starts.clone(), |job: &Job| job.held_until() - BLUR);
+    let (mut ends, end) = (starts.clone(), |job: &LoggedJob| job.held_until() - BLUR);
     starts.sort_unstable_by(|a, b| a.held_from().total_cmp(&b.held_from()));
     ends.sort_unstable_by(|a, b| end(a).total_cmp(&end(b)));
     let (mut ends, mut held, mut peak) = (ends.into_iter().peekable(), [0.0; 3], [0.0; 3]);
     for job in starts {
-        let mut add = |job: &Job, sign: f64| held = [0, 1, 2].map(|r| held[r] + sign * job.size.amounts()[r]);
+        let mut add = |job: &LoggedJob, sign: f64| held = [0, 1, 2].map(|r| held[r] + sign * job.size.amounts()[r]);
         while let Some(over) = ends.next_if(|other| end(other) <= job.held_from()) {
             add(over, -1.0);
         }

@@ -1,7 +1,7 @@
 //! Several files of one cluster as one history.
 
-use super::job::Job;
-use super::log::{Cut, History};
+use super::job::LoggedJob;
+use super::log::{CensoredStart, History};
 use super::retries;
 use crate::base::random::digest;
 use crate::base::text::span;
@@ -73,9 +73,9 @@ impl History {
     fn absorb(&mut self, other: Self) {
         let first = self.jobs.len();
         self.other_requeues += other.other_requeues;
-        self.cuts.extend(other.cuts.iter().map(|cut| Cut { job: first + cut.job, ..*cut }));
+        self.cuts.extend(other.cuts.iter().map(|cut| CensoredStart { job: first + cut.job, ..*cut }));
         let numbers: Vec<u32> = other.groups.into_iter().map(|group| self.group_number(group)).collect();
-        self.jobs.extend(other.jobs.iter().map(|job| Job { group: numbers[job.group as usize], ..*job }));
+        self.jobs.extend(other.jobs.iter().map(|job| LoggedJob { group: numbers[job.group as usize], ..*job }));
         self.end = self.end.max(other.end);
         self.machine_size = self.machine_size.or(other.machine_size);
     }

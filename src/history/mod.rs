@@ -33,10 +33,10 @@ pub use durations::read_durations;
 pub use formats::alibaba_2023::{TraceNode, TracePod, trace_nodes, trace_pods};
 pub use formats::own::{JobRow, JobWriter};
 pub use instance_types::{InstanceType, instance_types, lists_instance_types};
-pub use job::{Job, Size, State};
-pub use log::{Fault, Group, History, MachineSize, Placement};
+pub use job::{LoggedJob, Size, State};
+pub use log::{Downtime, History, JobGroup, JobPlacement, MachineSize};
 pub use pod_starts::{PodStart, Spell};
-pub use scrapes::{Counts, Covers, PULL_HISTOGRAM, START_HISTOGRAMS, UNNAMED};
+pub use scrapes::{BucketCounts, Covers, PULL_HISTOGRAM, START_HISTOGRAMS, UNNAMED};
 pub use summary::Summary;
 
 use crate::doc::{self, Error, Node, Source, bytes};
@@ -45,7 +45,7 @@ use std::collections::BTreeSet;
 use std::io::{BufRead, BufReader, Cursor, Read};
 use std::path::Path;
 use std::sync::Arc;
-use table::Table;
+use table::HistoryTable;
 
 /// A file, of which the start has been looked at.
 struct Input {
@@ -111,7 +111,7 @@ pub fn node_table(path: &Path) -> Result<Option<Vec<Node>>, Error> {
     candidates.iter().any(lists_nodes).then(list).transpose()
 }
 
-fn lists_nodes(found: &table::Candidate) -> bool {
+fn lists_nodes(found: &table::HeaderCandidate) -> bool {
     alibaba_2023::lists_nodes(&found.header) && !formats::csv::claims(&found.header)
 }
 
@@ -163,7 +163,7 @@ fn recognise(mut input: Input, columns: &Columns) -> Result<Opened, Error> {
                 _ => continue,
             },
             Reads::Table { claims, read } => match candidates.iter().find(|found| claims(&found.header)) {
-                Some(found) => read(Table::new(input, found)?, &mut history)?,
+                Some(found) => read(HistoryTable::new(input, found)?, &mut history)?,
                 None => continue,
             },
             _ => continue,

@@ -1,11 +1,11 @@
 //! Joins the rows that are about one job: its attempts, and rows that overlapping exports repeat.
 
-use super::job::{Job, State};
+use super::job::{LoggedJob, State};
 use super::log::History;
 use rustc_hash::FxHashMap;
 
 /// The jobs of one id, in the order of their attempts, with each attempt's latest stage last.
-fn shared_ids(jobs: &[Job]) -> FxHashMap<u64, Vec<usize>> {
+fn shared_ids(jobs: &[LoggedJob]) -> FxHashMap<u64, Vec<usize>> {
     let mut sorted: Vec<u64> = jobs.iter().map(|job| job.id).collect();
     sorted.sort_unstable();
     let repeated = sorted.windows(2).filter(|pair| pair[0] == pair[1] && pair[0] != 0);
@@ -36,7 +36,7 @@ pub fn join(history: &mut History) {
     for rows in shared.values_mut() {
         rows.dedup_by(|later, earlier| {
             let Some(job) = as_one(&jobs[*earlier], &jobs[*later], moves_submission) else { return false };
-            jobs[*later] = Job { inherited: jobs[*earlier].inherited && jobs[*later].inherited, ..job };
+            jobs[*later] = LoggedJob { inherited: jobs[*earlier].inherited && jobs[*later].inherited, ..job };
             gone[std::mem::replace(earlier, *later)] = true;
             history.rows.take_back("rows that are listed twice");
             true
@@ -55,7 +55,7 @@ pub fn join(history: &mut History) {
 }
 
 /// The job, if two rows show the same attempt of it, perhaps at different stages.
-fn as_one(earlier: &Job, later: &Job, moves_submission: bool) -> Option<Job> {
+fn as_one(earlier: &LoggedJob, later: &LoggedJob, moves_submission: bool) -> Option<LoggedJob> {
     if earlier.state == State::Waiting {
         return (moves_submission || earlier.submitted == later.submitted).then_some(*later);
     }
@@ -68,11 +68,11 @@ fn as_one(earlier: &Job, later: &Job, moves_submission: bool) -> Option<Job> {
     // One export has all attempts, and the next only the last.
     let last_began = earlier.held_from() + f64::from(earlier.lost);
     let is_last_attempt = earlier.lost > 0.0 && (later.started() - last_began).abs() < 1.0;
-    is_last_attempt.then(|| Job { run: f64::from(earlier.lost) + later.run, state: later.state, ..*earlier })
+    is_last_attempt.then(|| LoggedJob { run: f64::from(earlier.lost) + later.run, state: later.state, ..*earlier })
 }
 
 /// One job that waited as its first attempt did, and held its nodes for as long as both attempts together.
-pub fn resumed(first: &Job, next: &Job) -> Job {
+pub fn resumed(first: &LoggedJob, next: &LoggedJob) -> LoggedJob {
     let state = match next.state {
         State::Waiting => State::Running,
         State::Withdrawn => State::Cancelled,
@@ -82,5 +82,5 @@ pub fn resumed(first: &Job, next: &Job) -> Job {
     let interruptions = first.interruptions.saturating_add((first.state == State::Interrupted).into());
     let pause = if next.state.got_nodes() { (next.started() - first.held_until()).max(0.0) } else { 0.0 };
     let between = first.between + pause as f32;
-    Job { run: lost + next.run.max(0.0), lost: lost as f32, between, interruptions, state, ..*first }
+    LoggedJob { run: lost + next.run.max(0.0), lost: lost as f32, between, interruptions, state, ..*first }
 }

@@ -38,13 +38,13 @@ pub struct Dropped {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
-pub struct Rows {
+pub struct JobRows {
     pub read: u64,
     pub kept: u64,
     pub dropped: Vec<Dropped>,
 }
 
-impl Rows {
+impl JobRows {
     /// Counts one row, which was kept unless there is a reason.
     pub fn count(&mut self, file: &str, line: u32, result: Result<(), Skip>) -> Result<(), Error> {
         self.read += 1;

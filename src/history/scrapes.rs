@@ -31,7 +31,7 @@ pub const START_HISTOGRAMS: &[(&str, Covers)] = &[
 pub const PULL_HISTOGRAM: &str = "kubelet_image_pull_duration_seconds";
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Series {
+pub struct ScrapedSeries {
     pub name: String,
     pub labels: String,
 }
@@ -46,7 +46,7 @@ pub struct Scrape {
     /// It holds what happened in a range of time, and no running totals.
     pub is_window: bool,
     /// Each count includes those of lower bounds.
-    pub series: BTreeMap<Series, Buckets>,
+    pub series: BTreeMap<ScrapedSeries, Buckets>,
 }
 
 /// Each bound with the count above the bound before it.
@@ -70,7 +70,7 @@ impl Scrape {
 
 /// What scrapes have counted, added over their labels.
 #[derive(Debug, Default)]
-pub struct Counts {
+pub struct BucketCounts {
     /// By name: rising upper bounds, each with the count above the bound before it.
     pub histograms: BTreeMap<String, Vec<(f64, f64)>>,
     /// Starts that a timeout ended, and that the histograms therefore lack.
@@ -84,7 +84,7 @@ struct Process<'a> {
     last: &'a Scrape,
 }
 
-impl Counts {
+impl BucketCounts {
     pub fn of<'a>(scrapes: impl IntoIterator<Item = &'a Scrape>) -> Self {
         let mut counts = Self::default();
         let mut processes: Vec<Process> = Vec::new();

@@ -1,9 +1,9 @@
 //! What `explain` says about a history.
 
-use super::job::Job;
+use super::job::LoggedJob;
 use super::log::History;
-use super::rows::Rows;
-use super::scrapes::Counts;
+use super::rows::JobRows;
+use super::scrapes::BucketCounts;
 use crate::base::text::{counted, grouped, printable, rounded, some_of, span};
 use crate::doc::Warning;
 use serde::Serialize;
@@ -29,7 +29,7 @@ pub struct Summary {
     /// Pods whose status or events tell how they started.
     pub pod_starts: usize,
     pub unread_columns: Vec<String>,
-    pub rows: Rows,
+    pub rows: JobRows,
     #[serde(skip)]
     warnings: Vec<Warning>,
 }
@@ -43,12 +43,12 @@ impl History {
             (sum.0 + cpus * seconds, sum.1 + gpus * seconds)
         });
         let cut_for = self.time_cut_off();
-        let is_blank = |(index, job): &(usize, &Job)| {
+        let is_blank = |(index, job): &(usize, &LoggedJob)| {
             let untimed = job.run.is_nan() && job.startup.is_nan() && !cut_for.contains_key(index);
             job.state.got_nodes() && (untimed || !job.size.is_known())
         };
         let states = self.jobs.iter().map(|job| job.state);
-        let counts = Counts::of(&self.scrapes);
+        let counts = BucketCounts::of(&self.scrapes);
         Summary {
             file: self.file.clone(),
             format: self.format,
@@ -93,7 +93,7 @@ impl Summary {
         if !self.unread_columns.is_empty() {
             facts.push(format!("columns not read: {}", some_of(&self.unread_columns, 12)));
         }
-        let Rows { read, kept, dropped } = &self.rows;
+        let JobRows { read, kept, dropped } = &self.rows;
         facts.push(format!("rows: {} read, {} kept, {} dropped", grouped(*read), grouped(*kept), grouped(read - kept)));
         facts.extend(dropped.iter().map(|dropped| match dropped.bad {
             true => format!("  {}: {}, first at line {}", grouped(dropped.rows), dropped.cause(), dropped.first_line),

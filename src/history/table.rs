@@ -60,7 +60,7 @@ impl Header {
 }
 
 /// A line that may be the header, with one separator.
-pub struct Candidate {
+pub struct HeaderCandidate {
     pub header: Header,
     separator: u8,
     quoting: bool,
@@ -86,7 +86,7 @@ fn line_end(head: &[u8]) -> u8 {
 }
 
 /// The lines at the top that could be a header, those with most cells first. JSON has none.
-pub fn candidates(head: &str, given: Option<&str>) -> Vec<Candidate> {
+pub fn candidates(head: &str, given: Option<&str>) -> Vec<HeaderCandidate> {
     let lines = head.split(char::from(line_end(head.as_bytes()))).take(MOST_TITLE).enumerate();
     let lines = lines.filter(|(_, line)| !line.trim().is_empty() && line.len() < 1 << 16);
     if head.trim_start().starts_with(['{', '[']) {
@@ -113,7 +113,7 @@ pub fn candidates(head: &str, given: Option<&str>) -> Vec<Candidate> {
             }
             cells = names;
         }
-        found.push(Candidate { header: Header::new(cells), separator, quoting, above, given: given.is_some() });
+        found.push(HeaderCandidate { header: Header::new(cells), separator, quoting, above, given: given.is_some() });
     }
     found.sort_by_key(|found| std::cmp::Reverse(found.header.names.iter().filter(|name| !name.is_empty()).count()));
     found
@@ -140,7 +140,7 @@ pub fn why_not(text: &str) -> Option<String> {
     })
 }
 
-pub struct Table {
+pub struct HistoryTable {
     pub header: Header,
     reader: csv::Reader<Box<dyn BufRead>>,
     /// By column: what its own cells show, and that with what the other columns add.
@@ -154,8 +154,8 @@ pub struct Table {
     free_text: Option<FreeText>,
 }
 
-impl Table {
-    pub(super) fn new(mut input: Input, found: &Candidate) -> Result<Self, Error> {
+impl HistoryTable {
+    pub(super) fn new(mut input: Input, found: &HeaderCandidate) -> Result<Self, Error> {
         let mut above = found.above + usize::from(!found.given);
         let end = line_end(&input.head);
         let mut header = found.header.clone();
@@ -231,7 +231,7 @@ impl Table {
     pub fn each(
         mut self,
         history: &mut History,
-        mut keep: impl FnMut(&Row, &mut History) -> Result<(), Skip>,
+        mut keep: impl FnMut(&TableRow, &mut History) -> Result<(), Skip>,
     ) -> Result<(), Error> {
         let (mut record, mut following, file) = (ByteRecord::new(), ByteRecord::new(), history.file.clone());
         let width = self.header.names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
@@ -246,7 +246,7 @@ impl Table {
             if let Some(text) = &self.free_text {
                 text.trim(&mut record);
             }
-            let row = Row { line, record: &record, table: &self };
+            let row = TableRow { line, record: &record, table: &self };
             let is_half = width > 5
                 && next.is_some()
                 && record.len().max(following.len()) < width
@@ -272,13 +272,13 @@ impl Table {
     }
 }
 
-pub struct Row<'a> {
+pub struct TableRow<'a> {
     pub line: u32,
     record: &'a ByteRecord,
-    table: &'a Table,
+    table: &'a HistoryTable,
 }
 
-impl Row<'_> {
+impl TableRow<'_> {
     fn is_total(&self) -> bool {
         let first = self.record.get(0).unwrap_or_default().trim_ascii();
         let words = ["total", "totals", "total:", "grand total", "sum", "summe", "gesamt"];

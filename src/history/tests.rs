@@ -83,9 +83,9 @@ fn kubernetes_objects_give_start_up_times() {
 #[test]
 fn histograms_are_added_over_labels_and_subtracted_over_time() {
     let scrape = history(fixture("kueue.prom"));
-    let buckets = |history: &History| Counts::of(&history.scrapes).histograms.into_values().next().unwrap();
+    let buckets = |history: &History| BucketCounts::of(&history.scrapes).histograms.into_values().next().unwrap();
     assert_eq!(buckets(&scrape), [(40.0, 21.0), (80.0, 50.0), (160.0, 32.0), (f64::INFINITY, 0.0)]);
-    assert_eq!(Counts::of(&scrape.scrapes).timed_out, 7.0);
+    assert_eq!(BucketCounts::of(&scrape.scrapes).timed_out, 7.0);
     let scrapes =
         [(5, 10), (6, 14), (1, 20)].map(|(a, b)| format!("h_bucket{{le=\"1\"}} {a}\nh_bucket{{le=\"+Inf\"}} {b}\n"));
     assert_eq!(buckets(&history(&scrapes.concat())), [(1.0, 2.0), (f64::INFINITY, 22.0)]);

@@ -1,6 +1,6 @@
 //! Where a history begins: which of its jobs are arrivals, and which were there already.
 
-use super::job::Job;
+use super::job::LoggedJob;
 use super::log::History;
 use crate::base::text::counted;
 
@@ -18,7 +18,7 @@ impl History {
 
     /// How many jobs were submitted before any had ended, and that instant.
     pub fn before_first_end(&self) -> (usize, f64) {
-        let first_end = self.jobs.iter().filter(|job| has_run(job)).map(Job::held_until).fold(f64::MAX, f64::min);
+        let first_end = self.jobs.iter().filter(|job| has_run(job)).map(LoggedJob::held_until).fold(f64::MAX, f64::min);
         (self.jobs.iter().filter(|job| job.submitted < first_end).count(), first_end)
     }
 
@@ -30,7 +30,7 @@ impl History {
         let Some((_, last)) = self.submissions().filter(|_| 2 * earlier < self.jobs.len()) else { return };
         let per_second = (self.jobs.len() - earlier) as f64 / (last - first_end).max(1.0);
         let sample = self.jobs.iter().step_by(self.jobs.len().div_ceil(SAMPLE));
-        let stay = |job: &Job| if has_run(job) { job.held_until() - job.submitted } else { f64::INFINITY };
+        let stay = |job: &LoggedJob| if has_run(job) { job.held_until() - job.submitted } else { f64::INFINITY };
         let stays: Vec<f64> = sample.filter(|job| job.submitted >= first_end).map(stay).collect();
         let ends_within = |seconds: f64| {
             per_second * stays.iter().map(|stay| (seconds - stay).max(0.0)).sum::<f64>() / stays.len().max(1) as f64
@@ -59,7 +59,7 @@ impl History {
         outer.sort_unstable_by(f64::total_cmp);
         let low = outer.iter().rev().fold(low, |low, &at| if at >= low - reach { low.min(at) } else { low });
         let high = outer.iter().fold(high, |high, &at| if at <= high + reach { high.max(at) } else { high });
-        let is_stray = |job: &&mut Job| !job.inherited && !(low..=high).contains(&job.submitted);
+        let is_stray = |job: &&mut LoggedJob| !job.inherited && !(low..=high).contains(&job.submitted);
         let count = self.jobs.iter_mut().filter(is_stray).map(|job| job.inherited = true).count();
         if count > 0 {
             let jobs = counted(count, "job");
@@ -68,6 +68,6 @@ impl History {
     }
 }
 
-fn has_run(job: &Job) -> bool {
+fn has_run(job: &LoggedJob) -> bool {
     job.state.has_ended() && job.state.got_nodes()
 }

@@ -73,7 +73,7 @@ pub fn read(reader: &Reader, root: &Field) -> Option<Built> {
     let read = |(name, field)| workload::read(name, field, &surroundings, &objects, &bottlenecks, &mut model);
     let mut workloads: Vec<WorkloadSource> = root.get("workloads").entries().into_iter().map(read).collect();
     left_out::refuse(&root.get("cluster"), &workloads);
-    let setting = snapshot::Setting {
+    let setting = snapshot::SnapshotContext {
         reader,
         cluster: root.get("cluster"),
         objects: &objects,

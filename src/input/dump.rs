@@ -4,7 +4,7 @@ use super::Scenario;
 use super::init::Loose;
 use crate::api::SavedCluster;
 use crate::base::time::{self, Time};
-use crate::doc::{Error, Node, Step, Value};
+use crate::doc::{Error, Node, PathStep, Value};
 use crate::systems;
 use std::path::PathBuf;
 
@@ -40,7 +40,7 @@ impl Dump {
         ];
         let implied = self.saved.settings.iter().map(|&(key, value)| (key, text(value)));
         let set = |tree: Node, (key, value): (&str, Node)| {
-            tree.with(&key.split('.').map(|step| Step::Key(step.into())).collect::<Vec<_>>(), value)
+            tree.with(&key.split('.').map(|step| PathStep::Key(step.into())).collect::<Vec<_>>(), value)
         };
         Scenario::from_tree(own.into_iter().chain(implied).fold(top.clone(), set))
     }

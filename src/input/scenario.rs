@@ -3,7 +3,7 @@
 use super::build::{self, Built};
 use super::{BUILT_INS, include};
 use crate::base::text::{nearest, quoted, some_of, suggest};
-use crate::doc::{self, Error, KeyInfo, KeyKind, Lookup, Node, Reader, Source, Step, bytes, find_keys, kind_of};
+use crate::doc::{self, Error, KeyInfo, KeyKind, Lookup, Node, PathStep, Reader, Source, bytes, find_keys, kind_of};
 use std::collections::HashMap;
 use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
@@ -96,7 +96,7 @@ impl Scenario {
     pub(crate) fn with(&self, spelling: &str, value: &Node) -> Result<Self, Error> {
         // Listing the keys of thousands of workloads costs more than running them, and these need no search.
         if matches!(spelling, "replications" | "seed" | "ignore") {
-            return self.holding(&self.tree.with(&[Step::Key(spelling.into())], value.clone()));
+            return self.holding(&self.tree.with(&[PathStep::Key(spelling.into())], value.clone()));
         }
         // A name chooses among the schedulers, and leaves each its section.
         let spelling = if spelling == "scheduler" && value.text().is_some() && !value.is_null() {
@@ -145,8 +145,10 @@ impl Scenario {
             let mut tree = self.tree.clone();
             if parents.iter().all(|parent| parent.kind == KeyKind::Open && !holds_sections(parent)) {
                 for parent in parents {
-                    tree = tree
-                        .with(&[&parent.path.0[..], &[Step::Key(spelling[dot + 1..].into())]].concat(), value.clone());
+                    tree = tree.with(
+                        &[&parent.path.0[..], &[PathStep::Key(spelling[dot + 1..].into())]].concat(),
+                        value.clone(),
+                    );
                 }
                 return self.holding(&tree);
             } else if parents.iter().all(|parent| parent.kind == KeyKind::Section && is_absent(parent)) {

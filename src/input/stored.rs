@@ -2,7 +2,7 @@
 
 use super::Scenario;
 use super::include::{holds_objects, path_of, resolve};
-use crate::doc::{Entry, Field, Node, Reader, Step, Value, to_yaml};
+use crate::doc::{Entry, Field, Node, PathStep, Reader, Value, to_yaml};
 use std::path::PathBuf;
 
 impl Scenario {
@@ -52,7 +52,7 @@ impl Scenario {
             let changed = self.with(spelling, value).ok()?;
             let path = changed.find(spelling).ok()?.into_iter().next()?.path.0;
             let names: Vec<&str> =
-                path.iter().map(|step| if let Step::Key(key) = step { &**key } else { "" }).collect();
+                path.iter().map(|step| if let PathStep::Key(key) = step { &**key } else { "" }).collect();
             let node = resolve(&changed.tree).ok()?.at(&path)?.clone();
             let within_object = (1..names.len()).any(|length| holds_objects(&names[..length]));
             Some(if within_object { value.clone() } else { pruned(&node, &names, &mut Vec::new()) })

@@ -2,7 +2,7 @@
 
 use super::Scenario;
 use crate::base::limits::RUNS;
-use crate::doc::{Error, Node, Step};
+use crate::doc::{Error, Node, PathStep};
 
 pub struct Variant {
     pub name: String,
@@ -43,7 +43,7 @@ impl Scenario {
         let rest = self.tree.changing(|entry| (!keys.contains(&&*entry.key)).then(|| entry.node.clone()));
         let taken = other.tree.entries().iter().filter(|entry| keys.contains(&&*entry.key));
         self.holding(
-            &taken.fold(rest, |tree, entry| tree.with(&[Step::Key(entry.key.to_string())], entry.node.clone())),
+            &taken.fold(rest, |tree, entry| tree.with(&[PathStep::Key(entry.key.to_string())], entry.node.clone())),
         )
     }
 
@@ -63,7 +63,8 @@ impl Scenario {
     /// With these axes in its `sweep`. One takes the place of an axis for the same key.
     pub(crate) fn with_vary(&self, vary: &[(String, Vec<Node>)]) -> Self {
         vary.iter().fold(self.clone(), |scenario, (key, values)| {
-            let (mut scenario, path) = (scenario.without_axis(key), ["sweep", key].map(|step| Step::Key(step.into())));
+            let (mut scenario, path) =
+                (scenario.without_axis(key), ["sweep", key].map(|step| PathStep::Key(step.into())));
             scenario.tree = scenario.tree.with(&path, self.tree.list(values.iter().cloned()));
             scenario
         })

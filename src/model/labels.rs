@@ -21,13 +21,13 @@ pub enum Operator {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Requirement {
+pub struct SelectorRequirement {
     pub key: String,
     pub operator: Operator,
     pub values: Vec<String>,
 }
 
-impl Requirement {
+impl SelectorRequirement {
     pub fn new(key: &str, operator: Operator, values: &[&str]) -> Self {
         Self { key: key.into(), operator, values: values.iter().map(|&value| value.into()).collect() }
     }
@@ -49,15 +49,15 @@ impl Requirement {
 
 /// Requirements that must all hold. With none, everything matches.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Selector(pub Vec<Requirement>);
+pub struct Selector(pub Vec<SelectorRequirement>);
 
 impl Selector {
     pub fn of(labels: &Labels) -> Self {
-        Self(labels.iter().map(|(key, value)| Requirement::new(key, Operator::In, &[value])).collect())
+        Self(labels.iter().map(|(key, value)| SelectorRequirement::new(key, Operator::In, &[value])).collect())
     }
 
     pub fn nothing() -> Self {
-        Self(vec![Requirement::new("", Operator::In, &[])])
+        Self(vec![SelectorRequirement::new("", Operator::In, &[])])
     }
 
     pub fn matches(&self, labels: &Labels) -> bool {

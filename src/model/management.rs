@@ -82,13 +82,13 @@ pub struct Lingering {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Awaited {
     pub set: u32,
-    pub until: Milestone,
+    pub until: StartCondition,
     /// Each unit waits only for the other set's unit of the same number.
     pub by_unit: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Milestone {
+pub enum StartCondition {
     Bound,
     Ready,
     Completed,

@@ -16,11 +16,11 @@ mod workload;
 pub use catalog::{Catalog, NodeSet, Shape, ShapeId};
 pub use grouping::{GroupSpec, Pack};
 pub use labels::{
-    GPU_PRODUCT, HOSTNAME, INSTANCE_TYPE, Labels, NodeRules, NodeTerm, Operator, Requirement, Selector, Taint,
+    GPU_PRODUCT, HOSTNAME, INSTANCE_TYPE, Labels, NodeRules, NodeTerm, Operator, Selector, SelectorRequirement, Taint,
     Toleration, ZONE,
 };
 pub use management::{
-    Awaited, Extent, Failure, FailureRule, Handover, Lingering, LossRule, Management, Milestone, Reaction, Rerun,
+    Awaited, Extent, Failure, FailureRule, Handover, Lingering, LossRule, Management, Reaction, Rerun, StartCondition,
     TimeLimit, Trigger,
 };
 pub use node::{
@@ -32,7 +32,7 @@ pub use resources::{
     Amounts, CPU, GPU, GPU_NAME, KINDS, MEMORY, MOST_EXTENDED, PADDED_CPU, PADDED_MEMORY, PODS, Resources, STORAGE,
     WHOLE_GPU, in_thousandths, is_extended, quantity_of,
 };
-pub use snapshot::{Place, PlacedPod, Snapshot, SnapshotJob};
+pub use snapshot::{PlacedPod, Snapshot, SnapshotJob, Whereabouts};
 pub use workload::{
     Arrivals, Checkpoint, Class, Clique, Gang, ImageChanges, Life, Owner, Per, Pieces, PodSet, Prerequisite, Replay,
     Replayed, Replicated, Route, ScalingGroup, Serving, Shapes, Stage,

@@ -1,6 +1,6 @@
 //! The objects by which the API server changes or refuses a pod, or its eviction.
 
-use super::{Amounts, Container, PodSpec, Requirement, Selector, quantity_of};
+use super::{Amounts, Container, PodSpec, Selector, SelectorRequirement, quantity_of};
 use crate::base::text::quoted;
 
 #[derive(Clone, Debug, Default)]
@@ -41,7 +41,7 @@ pub struct Quota {
     pub counts: Counted,
     pub hard: i64,
     /// Each has the name of a scope as its key.
-    pub scopes: Vec<Requirement>,
+    pub scopes: Vec<SelectorRequirement>,
 }
 
 /// What a quota adds up.

@@ -11,7 +11,7 @@ pub struct Snapshot {
     pub workloads: usize,
     /// The oldest first.
     pub jobs: Vec<SnapshotJob>,
-    pub places: Vec<Place>,
+    pub places: Vec<Whereabouts>,
 }
 
 /// A job, or one pod of a service.
@@ -45,7 +45,7 @@ pub struct PlacedPod {
 
 /// Where a pod of one of the scenario's own workloads is running. The workload's first job takes over its room.
 #[derive(Clone, Copy, Debug)]
-pub struct Place {
+pub struct Whereabouts {
     pub workload: usize,
     pub set: u32,
     pub node: NodeId,

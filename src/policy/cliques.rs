@@ -9,7 +9,7 @@ const MOST_CLIQUES: i64 = 20_000;
 
 /// A scaling group as it is written.
 #[derive(Clone, Copy)]
-pub struct Group {
+pub struct ScalingGroupSpec {
     pub id: u32,
     pub replicas: i64,
     pub min_available: u32,
@@ -21,7 +21,7 @@ pub struct Copies<'f, 'a> {
     pub object: &'f Field<'a>,
     /// Of the whole object.
     pub replicas: i64,
-    pub group: Option<Group>,
+    pub group: Option<ScalingGroupSpec>,
     pub termination_delay: Time,
 }
 
@@ -38,8 +38,11 @@ impl Copies<'_, '_> {
         for (replica, copy) in
             (0..self.replicas as u32).flat_map(|replica| (0..copies as u32).map(move |copy| (replica, copy)))
         {
-            let group =
-                self.group.map(|Group { id, min_available, .. }| ScalingGroup { id, replica: copy, min_available });
+            let group = self.group.map(|ScalingGroupSpec { id, min_available, .. }| ScalingGroup {
+                id,
+                replica: copy,
+                min_available,
+            });
             let clique = Clique { replica, group, min_available, termination_delay: self.termination_delay };
             let id = sets.gang_named(match group.filter(|_| clique.is_optional()) {
                 Some(group) => format!("{name}/{replica}/{}/{copy}", group.id),

@@ -11,7 +11,7 @@ use std::collections::BTreeSet;
 use std::ops::Bound;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Place {
+pub struct PlaceInLine {
     pub priority: Reverse<i64>,
     pub time: Time,
     pub serial: u64,
@@ -19,7 +19,7 @@ pub struct Place {
     pub class: u32,
 }
 
-impl Place {
+impl PlaceInLine {
     pub fn of(job: JobId, priority: i64, time: Time, world: &World) -> Self {
         Self { priority: Reverse(priority), time, serial: world.jobs[job].serial, job, class: world.jobs[job].class }
     }
@@ -28,12 +28,12 @@ impl Place {
 #[derive(Default)]
 pub struct Line {
     /// The first of each class.
-    heads: BTreeSet<Place>,
-    classes: FxHashMap<u32, BTreeSet<Place>>,
+    heads: BTreeSet<PlaceInLine>,
+    classes: FxHashMap<u32, BTreeSet<PlaceInLine>>,
 }
 
 impl Line {
-    pub fn join(&mut self, place: Place) {
+    pub fn join(&mut self, place: PlaceInLine) {
         let class = self.classes.entry(place.class).or_default();
         if class.first().is_none_or(|head| place < *head) {
             class.first().map(|head| self.heads.remove(head));
@@ -43,7 +43,7 @@ impl Line {
     }
 
     /// A job that is not in line is left alone.
-    pub fn leave(&mut self, place: &Place) {
+    pub fn leave(&mut self, place: &PlaceInLine) {
         if let Some(class) = self.classes.get_mut(&place.class)
             && class.remove(place)
             && self.heads.remove(place)
@@ -53,7 +53,7 @@ impl Line {
     }
 
     /// The first job of its class that comes next after a place, or first of all.
-    pub fn head_after(&self, place: Option<Place>) -> Option<Place> {
+    pub fn head_after(&self, place: Option<PlaceInLine>) -> Option<PlaceInLine> {
         self.heads.range((place.map_or(Bound::Unbounded, Bound::Excluded), Bound::Unbounded)).next().copied()
     }
 

@@ -6,7 +6,7 @@ use crate::base::dist::Dist;
 use crate::base::text::suggest;
 use crate::doc::Field;
 use crate::doc::format::{COUNT, Choice, Text};
-use crate::model::{Awaited, Extent, FailureRule, Handover, Milestone, Rerun};
+use crate::model::{Awaited, Extent, FailureRule, Handover, Rerun, StartCondition};
 use std::ops::Range;
 
 const EXCLUSIVE: &str = "alpha.jobset.sigs.k8s.io/exclusive-topology";
@@ -39,7 +39,11 @@ impl Sets<'_> {
             let job = ReplicatedJob { name: field.get("name").text(), field, sets: first..self.sets.len() };
             let mut awaited = self.dependencies(&job, &jobs);
             let earlier = jobs.iter().filter(|_| order == "InOrder").flat_map(|earlier| earlier.sets.clone());
-            awaited.extend(earlier.map(|set| Awaited { set: set as u32, until: Milestone::Ready, by_unit: false }));
+            awaited.extend(earlier.map(|set| Awaited {
+                set: set as u32,
+                until: StartCondition::Ready,
+                by_unit: false,
+            }));
             let rules = failure_rules(&spec.get("failurePolicy"), &job.name);
             for set in &mut self.sets[job.sets.clone()] {
                 set.management.made_after.clone_from(&awaited);
@@ -90,7 +94,7 @@ impl Sets<'_> {
                 if completes {
                     self.sets[set].management.runs_first = Some(Dist::default());
                 }
-                let until = if completes { Milestone::Completed } else { Milestone::Ready };
+                let until = if completes { StartCondition::Completed } else { StartCondition::Ready };
                 awaited.push(Awaited { set: set as u32, until, by_unit: false });
             }
         }

@@ -2,7 +2,7 @@
 
 use crate::doc::Field;
 use crate::doc::format::{Choice, Text};
-use crate::model::{NodeTerm, Operator, Requirement, Selector, Taint, Toleration};
+use crate::model::{NodeTerm, Operator, Selector, SelectorRequirement, Taint, Toleration};
 
 const OPERATORS: Choice = Choice(&["In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"]);
 const EFFECTS: &[&str] = &["NoSchedule", "PreferNoSchedule", "NoExecute", ""];
@@ -18,8 +18,8 @@ pub fn operator(field: &Field) -> Operator {
     }
 }
 
-fn requirements(field: &Field) -> Vec<Requirement> {
-    let read = |item: &Field| Requirement {
+fn requirements(field: &Field) -> Vec<SelectorRequirement> {
+    let read = |item: &Field| SelectorRequirement {
         operator: operator(&item.get("operator")),
         key: item.get("key").need(Text),
         values: item.get("values").texts(),

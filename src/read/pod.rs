@@ -9,8 +9,8 @@ use crate::base::time::{NEVER, SECOND, Time};
 use crate::doc::Field;
 use crate::doc::format::{COUNT, Choice, Flag, INT32, Int, POSITIVE, Quantity, Text};
 use crate::model::{
-    Amounts, Container, ExitCodes, GPU_NAME, Labels, NodeRules, Operator, PodSpec, PodTerm, Probe, Probes, Requirement,
-    Restart, Selector, Spread, Taint, WHOLE_GPU, in_thousandths,
+    Amounts, Container, ExitCodes, GPU_NAME, Labels, NodeRules, Operator, PodSpec, PodTerm, Probe, Probes, Restart,
+    Selector, SelectorRequirement, Spread, Taint, WHOLE_GPU, in_thousandths,
 };
 use std::collections::BTreeMap;
 
@@ -303,7 +303,7 @@ fn selected_pods(field: &Field, labels: &Labels) -> Selector {
     let mut selected = if written.exists() { selector(&written) } else { Selector::nothing() };
     for (keys, operator) in [("matchLabelKeys", Operator::In), ("mismatchLabelKeys", Operator::NotIn)] {
         for key in field.get(keys).texts() {
-            selected.0.extend(labels.get(&key).map(|value| Requirement::new(&key, operator, &[value])));
+            selected.0.extend(labels.get(&key).map(|value| SelectorRequirement::new(&key, operator, &[value])));
         }
     }
     selected

@@ -7,7 +7,8 @@ use crate::base::text::quoted;
 use crate::doc::Field;
 use crate::doc::format::{Choice, Quantity, Text};
 use crate::model::{
-    Amounts, Bound, Counted, DisruptionBudget, LimitRange, Operator, Policies, Portion, Quota, Requirement, Selector,
+    Amounts, Bound, Counted, DisruptionBudget, LimitRange, Operator, Policies, Portion, Quota, Selector,
+    SelectorRequirement,
 };
 use std::collections::BTreeSet;
 
@@ -72,14 +73,17 @@ fn range(object: &Field, item: &Field) -> Option<LimitRange> {
 fn quotas(object: &Field) -> Vec<Quota> {
     let spec = object.get("spec");
     spec.warn_of_misspelt(&["hard", "scopes", "scopeSelector"]);
-    let named =
-        spec.get("scopes").items().into_iter().map(|scope| Requirement::new(scope.need(SCOPES), Operator::Exists, &[]));
-    let selected = spec.at("scopeSelector.matchExpressions").items().into_iter().map(|item| Requirement {
+    let named = spec
+        .get("scopes")
+        .items()
+        .into_iter()
+        .map(|scope| SelectorRequirement::new(scope.need(SCOPES), Operator::Exists, &[]));
+    let selected = spec.at("scopeSelector.matchExpressions").items().into_iter().map(|item| SelectorRequirement {
         key: item.get("scopeName").need(SCOPES).into(),
         operator: operator(&item.get("operator")),
         values: item.get("values").texts(),
     });
-    let scopes: Vec<Requirement> = named.chain(selected).collect();
+    let scopes: Vec<SelectorRequirement> = named.chain(selected).collect();
     let quota = |(key, field): (&str, Field)| {
         let counts = counted(key, &field)?;
         let (_, hard) = match &counts {

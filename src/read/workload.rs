@@ -6,7 +6,7 @@ use crate::base::text::quoted;
 use crate::base::time::{SECOND, Time};
 use crate::doc::format::{Int, Text};
 use crate::doc::{Field, Node};
-use crate::model::{GroupSpec, Labels, Operator, Owner, PodSet, PodSpec, PodTerm, Requirement, Selector};
+use crate::model::{GroupSpec, Labels, Operator, Owner, PodSet, PodSpec, PodTerm, Selector, SelectorRequirement};
 use rustc_hash::FxHashMap;
 
 /// How many of something a manifest may ask for.
@@ -175,7 +175,10 @@ impl Sets<'_> {
         check_gates(spec);
         let mut read = labelled_pod(metadata, spec, self.surroundings, labels);
         let pinned = spec.get("nodeName").opt(Text).filter(|node| !node.is_empty());
-        read.rules.selector.0.extend(pinned.map(|node| Requirement::new("metadata.name", Operator::In, &[&node])));
+        read.rules
+            .selector
+            .0
+            .extend(pinned.map(|node| SelectorRequirement::new("metadata.name", Operator::In, &[&node])));
         if count > REPLICAS.1 {
             spec.invalid(format!("is the spec of {count} pods; a job may have at most {}", REPLICAS.1));
         }
@@ -224,9 +227,11 @@ pub fn looks_at(template: &Field, labels: &[&str]) -> bool {
 /// Keeps the pods with this pod's value of `label` in one domain of `topology_key`, and those with another out of it.
 pub fn claim_domain(pod: &mut PodSpec, label: &str, topology_key: &str, namespaces: Option<Vec<String>>) {
     let own = pod.labels.get(label).cloned().unwrap_or_default();
-    let same = vec![Requirement::new(label, Operator::In, &[&own])];
-    let others =
-        vec![Requirement::new(label, Operator::Exists, &[]), Requirement::new(label, Operator::NotIn, &[&own])];
+    let same = vec![SelectorRequirement::new(label, Operator::In, &[&own])];
+    let others = vec![
+        SelectorRequirement::new(label, Operator::Exists, &[]),
+        SelectorRequirement::new(label, Operator::NotIn, &[&own]),
+    ];
     for (selector, anti) in [(same, false), (others, true)] {
         let (key, namespaces) = (topology_key.into(), namespaces.clone());
         pod.terms.push(PodTerm { key, selector: Selector(selector), namespaces, anti, weight: None });

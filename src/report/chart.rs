@@ -23,27 +23,27 @@ impl Chart {
 pub enum Plot {
     /// A row for each category, with a dot and its interval.
     Intervals {
-        axis: Axis,
+        axis: ChartAxis,
         rows: Vec<(String, Figure)>,
         marks: Vec<Mark>,
     },
     /// A row for each category, with a value for each part.
     Stacked {
-        axis: Axis,
+        axis: ChartAxis,
         parts: Vec<String>,
         rows: Vec<(String, Vec<Figure>)>,
     },
     /// Lines with bands. There are eight colours.
     Lines {
-        x: Axis,
-        y: Axis,
+        x: ChartAxis,
+        y: ChartAxis,
         series: Vec<Series>,
         marks: Vec<Mark>,
     },
     /// Dots with vertical intervals.
     Scatter {
-        x: Axis,
-        y: Axis,
+        x: ChartAxis,
+        y: ChartAxis,
         series: Vec<Series>,
         marks: Vec<Mark>,
     },
@@ -51,7 +51,7 @@ pub enum Plot {
     Heat {
         x: String,
         y: String,
-        value: Axis,
+        value: ChartAxis,
         columns: Vec<String>,
         rows: Vec<(String, Vec<Figure>)>,
     },
@@ -59,7 +59,7 @@ pub enum Plot {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Axis {
+pub struct ChartAxis {
     /// Without the unit, which is chosen to suit the values.
     pub label: String,
     #[serde(with = "StoredUnit")]
@@ -68,7 +68,7 @@ pub struct Axis {
     pub log: bool,
 }
 
-impl Axis {
+impl ChartAxis {
     pub fn new(label: impl Into<String>, unit: Unit) -> Self {
         Self { label: label.into(), unit, log: false }
     }

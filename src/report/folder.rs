@@ -2,7 +2,7 @@
 
 use super::chart::Chart;
 use super::page::Page;
-use super::{Forms, Pieces, png};
+use super::{Forms, TextPieces, png};
 use crate::base::random::digest;
 use crate::doc::Error;
 use serde::de::DeserializeOwned;
@@ -118,7 +118,7 @@ impl Folder {
         self.write_pieces("result.json", report.json())
     }
 
-    fn write_pieces(&mut self, name: &str, mut pieces: Pieces) -> Result<(), Error> {
+    fn write_pieces(&mut self, name: &str, mut pieces: TextPieces) -> Result<(), Error> {
         let refuse = |error| unwritable(Path::new(name), &error);
         self.write_with(name, |file| pieces.try_for_each(|piece| file.write_all(piece.as_bytes())).map_err(refuse))
     }

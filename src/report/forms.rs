@@ -8,17 +8,17 @@ use serde_json::{Value, json};
 use std::iter::once;
 
 /// A text, as the pieces that make it up.
-pub type Pieces<'a> = Box<dyn Iterator<Item = String> + 'a>;
+pub type TextPieces<'a> = Box<dyn Iterator<Item = String> + 'a>;
 
 /// What is printed, and what a result folder holds.
 pub trait Forms {
     fn page(&self) -> &Page;
     /// `result.json`.
-    fn json(&self) -> Pieces<'_>;
+    fn json(&self) -> TextPieces<'_>;
     /// `summary.csv`.
-    fn summary(&self) -> Pieces<'_>;
+    fn summary(&self) -> TextPieces<'_>;
     /// The folder's further files, each with its path.
-    fn files(&self) -> Vec<(&str, Pieces<'_>)>;
+    fn files(&self) -> Vec<(&str, TextPieces<'_>)>;
 }
 
 /// The fields of `body` with those that every result has: the schema, and the page's warnings and finding.
@@ -28,7 +28,7 @@ pub(super) fn result_json(body: Value, page: &Page) -> String {
     json_text(&json)
 }
 
-fn whole(text: &str) -> Pieces<'_> {
+fn whole(text: &str) -> TextPieces<'_> {
     Box::new(once(text.into()))
 }
 
@@ -37,15 +37,15 @@ impl Forms for Report {
         &self.page
     }
 
-    fn json(&self) -> Pieces<'_> {
+    fn json(&self) -> TextPieces<'_> {
         Box::new(once(self.json_text()))
     }
 
-    fn summary(&self) -> Pieces<'_> {
+    fn summary(&self) -> TextPieces<'_> {
         whole(&self.summary)
     }
 
-    fn files(&self) -> Vec<(&str, Pieces<'_>)> {
+    fn files(&self) -> Vec<(&str, TextPieces<'_>)> {
         self.files.iter().map(|(name, text)| (name.as_str(), whole(text))).collect()
     }
 }
@@ -67,7 +67,7 @@ impl Forms for VariantsReport<'_> {
         &self.page
     }
 
-    fn json(&self) -> Pieces<'_> {
+    fn json(&self) -> TextPieces<'_> {
         // The rest is written around an empty list, which is the first in the text, and the variants are set into it.
         let mut body = json!({"variants": []});
         self.json.as_object().into_iter().flatten().for_each(|(key, value)| body[key] = value.clone());
@@ -84,12 +84,12 @@ impl Forms for VariantsReport<'_> {
         Box::new(once(format!("{before}[")).chain(entries).chain(once(format!("\n  ]{after}"))))
     }
 
-    fn summary(&self) -> Pieces<'_> {
+    fn summary(&self) -> TextPieces<'_> {
         Box::new(summary_pieces(self.variants))
     }
 
-    fn files(&self) -> Vec<(&str, Pieces<'_>)> {
-        let runs: Pieces = Box::new(runs_pieces(self.variants));
+    fn files(&self) -> Vec<(&str, TextPieces<'_>)> {
+        let runs: TextPieces = Box::new(runs_pieces(self.variants));
         self.files.iter().map(|(name, text)| (name.as_str(), whole(text))).chain([("runs.csv", runs)]).collect()
     }
 }

@@ -18,15 +18,15 @@ mod rows;
 mod terminal;
 mod timeline;
 
-pub use chart::{Axis, Chart, Figure, Mark, Plot, Series};
+pub use chart::{Chart, ChartAxis, Figure, Mark, Plot, Series};
 pub use folder::Folder;
-pub use forms::{Forms, Pieces, VariantsReport};
+pub use forms::{Forms, TextPieces, VariantsReport};
 pub use journal::Journal;
 pub use json::{envelope, figure_json, json_text};
 pub use measured::{Measured, common_key, variants_json};
 pub use page::{Block, Cell, Page, Section, Table};
 pub use rows::{runs_csv, summary_csv};
-pub use timeline::{Lane, Span, Timeline};
+pub use timeline::{Lane, Timeline, TimelineSpan};
 
 /// A finished result in every form.
 pub struct Report {

@@ -15,11 +15,11 @@ pub struct Lane {
     pub group: String,
     pub name: String,
     /// In any order. They may overlap, as the pods of a node do.
-    pub spans: Vec<Span>,
+    pub spans: Vec<TimelineSpan>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Span {
+pub struct TimelineSpan {
     pub start_s: f64,
     pub end_s: f64,
     /// What gives it its colour, such as `starting`. There are eight colours.
@@ -30,10 +30,10 @@ pub struct Span {
 
 impl Lane {
     /// The spans, shared among the fewest tracks in which none overlap.
-    pub(super) fn tracks(&self) -> Vec<Vec<&Span>> {
-        let mut spans: Vec<&Span> = self.spans.iter().collect();
+    pub(super) fn tracks(&self) -> Vec<Vec<&TimelineSpan>> {
+        let mut spans: Vec<&TimelineSpan> = self.spans.iter().collect();
         spans.sort_by(|a, b| a.start_s.total_cmp(&b.start_s).then(a.end_s.total_cmp(&b.end_s)));
-        let mut tracks: Vec<Vec<&Span>> = Vec::new();
+        let mut tracks: Vec<Vec<&TimelineSpan>> = Vec::new();
         for span in spans {
             match tracks.iter_mut().find(|track| track.last().is_some_and(|last| last.end_s <= span.start_s)) {
                 Some(track) => track.push(span),
@@ -77,7 +77,7 @@ mod tests {
 
     #[test]
     fn overlapping_spans_get_threads_of_their_own() {
-        let span = |(start_s, end_s)| Span { start_s, end_s, state: "running".into(), note: String::new() };
+        let span = |(start_s, end_s)| TimelineSpan { start_s, end_s, state: "running".into(), note: String::new() };
         let spans = [(5.0, 6.0), (0.0, 5.0), (1.0, 7.5)].map(span).to_vec();
         let timeline = Timeline { lanes: vec![Lane { group: "nodes".into(), name: "gpu-0".into(), spans }] };
         let file: serde_json::Value = serde_json::from_str(&timeline.perfetto()).unwrap();

@@ -1,6 +1,6 @@
 //! What is counted while a replication runs. It all follows from the run's events.
 
-use super::outcome::Sample;
+use super::outcome::Occupancy;
 use crate::api::{Cause, Event, JobEvent, NodeEvent, PodEvent, SAMPLES};
 use crate::base::random::Key;
 use crate::base::time::{NEVER, Time};
@@ -80,7 +80,7 @@ pub struct Books {
     pub node_time: f64,
     pub cost: f64,
     /// Samples of the whole horizon, and of the measured time.
-    pub series: Vec<Sample>,
+    pub series: Vec<Occupancy>,
     pub fragmentation: Vec<f64>,
     /// By pool and resource, what was held and what there was, each times the measured time.
     pub pool_loads: Vec<[(f64, f64); 4]>,
@@ -165,7 +165,7 @@ impl Books {
         let gpu = if world.model.catalog.has_other_accelerators() { share_of_accelerators(world) } else { gpu };
         let fragmentation = self.typical.as_ref().map_or(f64::NAN, |typical| typical.in_cluster(nodes) / capacity(GPU));
         while self.instants(world.model)[0] < before {
-            self.series.push(Sample { cpu, memory, gpu, backlog });
+            self.series.push(Occupancy { cpu, memory, gpu, backlog });
         }
         while self.instants(world.model)[1] < before {
             let taken = self.fragmentation.len();

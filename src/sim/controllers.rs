@@ -1,6 +1,6 @@
 //! The controllers of a run. This carries news and events to them, and holds their orders and their timers for jobs.
 
-use crate::api::{Controller, ControllerSetup, Event, JobRole, News, Orders, Report, Trial, WorkloadGroup};
+use crate::api::{Controller, ControllerSetup, Event, JobRole, News, Orders, RunMetrics, Trial, WorkloadGroup};
 use crate::base::random::Key;
 use crate::base::slab::SideTable;
 use crate::base::time::{NEVER, Time};
@@ -229,7 +229,7 @@ impl<'s> Controllers<'s> {
         self.all.iter().flat_map(|running| running.setup.workload_groups())
     }
 
-    pub fn report(&mut self, world: &World, report: &mut Report) {
+    pub fn report(&mut self, world: &World, report: &mut RunMetrics) {
         self.all.iter_mut().for_each(|running| running.controller.report(world, report));
     }
 }

@@ -4,7 +4,7 @@ use super::Simulation;
 use super::books::{Books, Ledger, Sum};
 use super::kernel::Kernel;
 use super::sizes;
-use crate::api::{Event, JobEvent, Report, SAMPLES, WorkloadGroup};
+use crate::api::{Event, JobEvent, RunMetrics, SAMPLES, WorkloadGroup};
 use crate::base::time::{HOUR, NEVER, SECOND};
 use crate::cluster::Phase;
 use crate::model::{CPU, GPU, MEMORY, Model, WHOLE_GPU};
@@ -22,7 +22,7 @@ pub struct Outcome {
     /// The backlog of the cluster or of a workload was still growing.
     pub overloaded: bool,
     /// One instant in each of [`SAMPLES`] equal slices of the horizon.
-    pub series: Vec<Sample>,
+    pub series: Vec<Occupancy>,
     /// For each pool, the mean allocated share of its CPU, memory, GPUs and pod slots.
     pub pools: Vec<[f64; 4]>,
     pub events: u64,
@@ -32,7 +32,7 @@ pub struct Outcome {
 
 /// Shares of capacity that are allocated, and the jobs that wait for admission or for nodes.
 #[derive(Clone, Copy, Debug)]
-pub struct Sample {
+pub struct Occupancy {
     pub cpu: f64,
     pub memory: f64,
     pub gpu: f64,
@@ -78,7 +78,7 @@ pub fn of(mut kernel: Kernel, events: u64) -> Outcome {
         Scope { group: group.group.into(), name: group.name, values: books.values(&mut ledger) }
     };
     let scopes = controllers.workload_groups().chain(scheduling.workload_groups()).map(scope).chain(by_size).collect();
-    let mut report = Report {
+    let mut report = RunMetrics {
         cluster: books.values(&mut total),
         workloads: ledgers.iter_mut().map(|ledger| books.values(ledger)).collect(),
         scopes,
@@ -110,7 +110,7 @@ pub fn of(mut kernel: Kernel, events: u64) -> Outcome {
 }
 
 /// What the services whose replicas come and go have cost.
-fn add_requested_cpu(report: &mut Report, ledgers: &[Ledger], model: &Model) {
+fn add_requested_cpu(report: &mut RunMetrics, ledgers: &[Ledger], model: &Model) {
     let mut total = None;
     for workload in (0..ledgers.len()).filter(|&workload| model.lives[workload].replicated().is_some()) {
         let hours = ledgers[workload].sums[Sum::CpuHeld as usize] / 1000.0 / HOUR as f64;

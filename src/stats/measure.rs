@@ -3,7 +3,7 @@
 use super::estimate::Estimate;
 use super::events;
 use super::metric::{Metric, Milestone, Pooling, Unit};
-use super::percentile::Pool;
+use super::percentile::PooledHistograms;
 use super::replication::{Replication, Scope};
 use super::values::Values;
 
@@ -196,8 +196,8 @@ impl<'a> Sample<'a> {
         if metric.pooling() == Pooling::Events { self.runs.len() as f64 } else { self.jobs() }
     }
 
-    fn pool(self, milestone: Milestone) -> Option<Pool<'a>> {
-        self.iter().map(|values| values.histogram(milestone)).collect::<Option<_>>().map(Pool::new)
+    fn pool(self, milestone: Milestone) -> Option<PooledHistograms<'a>> {
+        self.iter().map(|values| values.histogram(milestone)).collect::<Option<_>>().map(PooledHistograms::new)
     }
 
     /// Histograms hold 7 digits. A replication whose own percentile is the same to that many has the rest.

@@ -18,7 +18,7 @@ const FEW_JOBS: f64 = 16.0;
 const WIDER_TAIL: f64 = 5.0;
 
 /// The histograms of a sample's replications, taken together.
-pub(super) struct Pool<'a> {
+pub(super) struct PooledHistograms<'a> {
     histograms: Vec<&'a Histogram>,
     jobs: u64,
 }
@@ -32,7 +32,7 @@ struct Point {
     share_error: f64,
 }
 
-impl<'a> Pool<'a> {
+impl<'a> PooledHistograms<'a> {
     pub fn new(histograms: Vec<&'a Histogram>) -> Self {
         Self { jobs: histograms.iter().map(|histogram| histogram.jobs()).sum(), histograms }
     }
@@ -177,7 +177,7 @@ mod tests {
     fn a_few_jobs_that_never_got_there_leave_the_percentile_finite_and_many_do_not() {
         let unlucky = histogram(&[1.0, f64::INFINITY]);
         let lucky = histogram(&[1.0; 98]);
-        let pool = Pool::new(vec![&unlucky, &lucky]);
+        let pool = PooledHistograms::new(vec![&unlucky, &lucky]);
         assert_eq!([0.99, 0.995].map(|share| pool.percentile(share).mean), [1.0, f64::INFINITY]);
         assert_eq!(pool.percentile(0.99).high(), f64::INFINITY);
     }
@@ -185,7 +185,7 @@ mod tests {
     #[test]
     fn replications_that_are_all_alike_leave_no_doubt() {
         let same = histogram(&[1.0, 2.0, 3.0, 50.0]);
-        let figure = Pool::new(vec![&same; 3]).percentile(0.95);
+        let figure = PooledHistograms::new(vec![&same; 3]).percentile(0.95);
         assert_eq!([figure.low(), figure.mean, figure.high()], [50.0; 3]);
     }
 
@@ -201,7 +201,7 @@ mod tests {
             let histograms: Vec<_> = runs.iter().map(|run| histogram(run)).collect();
             let mut all = runs.concat();
             all.sort_by(f64::total_cmp);
-            let pooled = Pool::new(histograms.iter().collect()).percentile(percent as f64 / 100.0);
+            let pooled = PooledHistograms::new(histograms.iter().collect()).percentile(percent as f64 / 100.0);
             prop_assert_eq!(pooled.mean, all[(all.len() * percent).div_ceil(100) - 1]);
         }
     }

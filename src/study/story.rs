@@ -1,7 +1,7 @@
 //! A trace for people: as lines, as one job's story, and as a timeline.
 
 use crate::base::text::{counted, printable, span};
-use crate::report::{Lane, Span, Timeline};
+use crate::report::{Lane, Timeline, TimelineSpan};
 use crate::sim::{Happening as H, TraceEvent};
 use std::collections::BTreeMap;
 
@@ -44,7 +44,7 @@ struct Progress {
     note: String,
     /// What began this attempt, until a line has told it.
     cause: String,
-    spans: Vec<Span>,
+    spans: Vec<TimelineSpan>,
 }
 
 impl Progress {
@@ -113,7 +113,7 @@ impl Progress {
         if time > self.since && !self.state.is_empty() {
             let cause = if self.state == "requeued" { String::new() } else { std::mem::take(&mut self.cause) };
             let note = [cause, note].into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("; ");
-            self.spans.push(Span { start_s: self.since, end_s: time, state: self.state.into(), note });
+            self.spans.push(TimelineSpan { start_s: self.since, end_s: time, state: self.state.into(), note });
         }
         (self.state, self.since) = (state, time);
     }
@@ -124,7 +124,7 @@ impl Progress {
 pub struct Chronicle {
     jobs: Vec<(String, Progress)>,
     index: BTreeMap<String, usize>,
-    nodes: BTreeMap<String, Vec<Span>>,
+    nodes: BTreeMap<String, Vec<TimelineSpan>>,
     /// By node and pod, or no pod for an outage: the span that is still open.
     open: BTreeMap<(String, String), usize>,
     /// The last job's end, if it has had one.
@@ -152,7 +152,7 @@ impl Chronicle {
                     .clone()
                     .map_or(("down", event.reason.clone().unwrap_or_default()), |pod| ("holding a pod", pod));
                 let spans = self.nodes.entry(node.clone()).or_default();
-                spans.push(Span { start_s: event.t_s, end_s: f64::INFINITY, state: state.into(), note });
+                spans.push(TimelineSpan { start_s: event.t_s, end_s: f64::INFINITY, state: state.into(), note });
                 // A pod's successor has its name, and may come to its node before it is gone.
                 if let Some(earlier) = self.open.insert(key, spans.len() - 1) {
                     spans[earlier].end_s = event.t_s;
@@ -180,7 +180,7 @@ impl Chronicle {
     /// Where the first job's time went, and why.
     pub fn story(&self) -> Vec<String> {
         let Some((name, job)) = self.jobs.first() else { return Vec::new() };
-        let (mut totals, length) = (Vec::<(&str, f64)>::new(), |span: &Span| span.end_s - span.start_s);
+        let (mut totals, length) = (Vec::<(&str, f64)>::new(), |span: &TimelineSpan| span.end_s - span.start_s);
         let mut lines = vec![format!("{name} has {}.", counted(job.pods as usize, "pod"))];
         for part in &job.spans {
             let why = if part.note.is_empty() { String::new() } else { format!(": {}", part.note) };

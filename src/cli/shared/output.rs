@@ -6,7 +6,7 @@ use super::streams::{colour, note, print, print_with, warn};
 use crate::base::text::counted;
 use crate::doc::Error;
 use crate::input::Scenario;
-use crate::report::{Folder, Forms, Journal, Pieces};
+use crate::report::{Folder, Forms, Journal, TextPieces};
 use crate::study::compare::Portable;
 use crate::study::runner::Runner;
 use std::path::{Path, PathBuf};
@@ -113,7 +113,7 @@ impl Output {
     /// Prints the result and its warnings, and writes the folder if there is one. Neither's failure costs the other.
     pub fn deliver(&self, folder: Option<&mut Folder>, report: &impl Forms) -> Result<(), Error> {
         let print_pieces =
-            |mut pieces: Pieces| print_with(|out| pieces.try_for_each(|piece| out.write_all(piece.as_bytes())));
+            |mut pieces: TextPieces| print_with(|out| pieces.try_for_each(|piece| out.write_all(piece.as_bytes())));
         warn(&report.page().warnings);
         let printed = match self.format {
             Format::Table => print(&report.page().terminal(colour())),

@@ -1,7 +1,7 @@
 //! Finds where in the user's files a key of the scenario's tree is written, or would be.
 
 use super::rewrite::{children, documents, rewrite};
-use crate::doc::{Node, Source, Step, Value};
+use crate::doc::{Node, PathStep, Source, Value};
 use std::sync::Arc;
 
 /// Gives the text of a source that is a file.
@@ -10,19 +10,19 @@ pub type Texts<'a> = &'a dyn Fn(&Source) -> Option<String>;
 pub struct Address {
     pub file: Arc<Source>,
     /// A path in the file; then, if that leads to YAML in a string, a path in there; and so on.
-    hops: Vec<Vec<Step>>,
+    hops: Vec<Vec<PathStep>>,
 }
 
 impl Address {
     /// `is_objects` tells whether a path leads to upstream objects. One that is added there needs no list around it.
-    pub fn of(tree: &Node, path: &[Step], texts: Texts, is_objects: impl Fn(&[Step]) -> bool) -> Option<Self> {
+    pub fn of(tree: &Node, path: &[PathStep], texts: Texts, is_objects: impl Fn(&[PathStep]) -> bool) -> Option<Self> {
         let mut trail = vec![tree];
         for step in path {
             let node = trail[trail.len() - 1];
             let any_case = |key: &str| node.entries().iter().find(|entry| entry.key.eq_ignore_ascii_case(key));
             let child = match step {
-                Step::Key(key) => node.peek(key).or_else(|| any_case(key).map(|entry| &entry.node)),
-                Step::Item(index, _) => node.items().get(*index),
+                PathStep::Key(key) => node.peek(key).or_else(|| any_case(key).map(|entry| &entry.node)),
+                PathStep::Item(index, _) => node.items().get(*index),
             };
             let Some(child) = child else { break };
             trail.push(child);
@@ -30,7 +30,7 @@ impl Address {
         // Reading a scenario may add empty parts that no file holds.
         for (depth, node) in trail.iter().enumerate().rev() {
             if let Some(mut address) = Self::of_node(node, &path[..depth], texts) {
-                let kept = |&n: &usize| node.is_list() || path[n] != Step::Item(0, None) || !is_objects(&path[..n]);
+                let kept = |&n: &usize| node.is_list() || path[n] != PathStep::Item(0, None) || !is_objects(&path[..n]);
                 address.hops.last_mut()?.extend((depth..path.len()).filter(kept).map(|n| path[n].clone()));
                 return Some(address);
             } else if !is_blank(node) {
@@ -41,7 +41,7 @@ impl Address {
     }
 
     /// Through aliases several paths may lead to one node. The one that ends most like `route` is taken.
-    fn of_node(node: &Node, route: &[Step], texts: Texts) -> Option<Self> {
+    fn of_node(node: &Node, route: &[PathStep], texts: Texts) -> Option<Self> {
         let source = &node.place.source;
         let (mut address, text) = match &source.host {
             Some(host) => (Self::of_node(host, &[], texts)?, host.text()?.to_string()),
@@ -49,9 +49,10 @@ impl Address {
         };
         let mut paths = Vec::new();
         collect(&documents(&text)?, node, &mut Vec::new(), &mut paths);
-        let keys =
-            |path: &[Step]| path.iter().rev().filter(|step| matches!(step, Step::Key(_))).cloned().collect::<Vec<_>>();
-        let likeness = |path: &Vec<Step>| keys(path).iter().zip(keys(route)).take_while(|(a, b)| *a == b).count();
+        let keys = |path: &[PathStep]| {
+            path.iter().rev().filter(|step| matches!(step, PathStep::Key(_))).cloned().collect::<Vec<_>>()
+        };
+        let likeness = |path: &Vec<PathStep>| keys(path).iter().zip(keys(route)).take_while(|(a, b)| *a == b).count();
         address.hops.push(paths.into_iter().rev().max_by_key(likeness)?);
         Some(address)
     }
@@ -66,7 +67,7 @@ impl Address {
     }
 }
 
-fn set(text: &str, hops: &[Vec<Step>], value: &Node) -> Option<String> {
+fn set(text: &str, hops: &[Vec<PathStep>], value: &Node) -> Option<String> {
     let (path, inner) = hops.split_first()?;
     let tree = documents(text)?;
     let value = match (tree.at(path), value.text()) {
@@ -84,7 +85,7 @@ fn is_blank(node: &Node) -> bool {
 }
 
 /// The paths below `within` to nodes that stand where `sought` does and look like it.
-fn collect(within: &Node, sought: &Node, path: &mut Vec<Step>, found: &mut Vec<Vec<Step>>) {
+fn collect(within: &Node, sought: &Node, path: &mut Vec<PathStep>, found: &mut Vec<Vec<PathStep>>) {
     fn look(node: &Node) -> (u32, u32, bool, bool, Option<&str>) {
         (node.place.line, node.place.column, node.is_map(), node.is_list(), node.text())
     }

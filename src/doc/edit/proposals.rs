@@ -1,7 +1,7 @@
 //! Proposes edits of a text that might put one value in place, the least intrusive first.
 
 use crate::doc::emit::{expanded, flow};
-use crate::doc::{Node, Step, Value};
+use crate::doc::{Node, PathStep, Value};
 use std::ops::Range;
 
 #[derive(Clone, Copy)]
@@ -10,7 +10,7 @@ pub struct Editor<'a>(pub &'a str);
 /// Proposals.
 impl Editor<'_> {
     /// Whole edited texts. The trees are what the text reads as and should read as; they part at `path`.
-    pub fn edits(self, have: &Node, want: &Node, path: &[Step]) -> Vec<String> {
+    pub fn edits(self, have: &Node, want: &Node, path: &[PathStep]) -> Vec<String> {
         let mut edits = Vec::new();
         if let (Some(old), Some(new)) = (have.at(path), want.at(path)) {
             edits.extend(self.in_block_scalar(old, new));
@@ -18,7 +18,7 @@ impl Editor<'_> {
         }
         // An alias or a merge key may stand at any level above the value.
         for depth in (1..path.len()).rev() {
-            if let (Some(map), Step::Key(key), Some(new)) =
+            if let (Some(map), PathStep::Key(key), Some(new)) =
                 (have.at(&path[..depth]), &path[depth], want.at(&path[..=depth]))
             {
                 edits.extend(self.after_key(map, key, new));

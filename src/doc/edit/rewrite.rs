@@ -4,11 +4,11 @@
 //! make this give up, and cannot make it write something else.
 
 use super::proposals::Editor;
-use crate::doc::{self, Node, Source, Step, Value};
+use crate::doc::{self, Node, PathStep, Source, Value};
 
 /// `text` with `value` at `path`, which starts with the number of a document. Nothing else changes its meaning,
 /// not even an alias of the value.
-pub fn rewrite(text: &str, path: &[Step], value: Node) -> Option<String> {
+pub fn rewrite(text: &str, path: &[PathStep], value: Node) -> Option<String> {
     let (mut text, mut have) = (text.to_string(), documents(text)?);
     let want = have.with(path, value);
     while let Some(next) = first_difference(&have, &want) {
@@ -28,7 +28,7 @@ pub fn documents(text: &str) -> Option<Node> {
 
 #[derive(Default)]
 struct Difference {
-    path: Vec<Step>,
+    path: Vec<PathStep>,
     /// How many nodes before it are as wanted.
     alike: usize,
 }
@@ -57,9 +57,9 @@ fn differs(have: Option<&Node>, want: &Node, at: &mut Difference) -> bool {
     })
 }
 
-pub fn children(node: &Node) -> impl Iterator<Item = (Step, &Node)> {
-    let entries = node.entries().iter().map(|entry| (Step::Key(entry.key.to_string()), &entry.node));
-    entries.chain(node.items().iter().enumerate().map(|(index, item)| (Step::Item(index, None), item)))
+pub fn children(node: &Node) -> impl Iterator<Item = (PathStep, &Node)> {
+    let entries = node.entries().iter().map(|entry| (PathStep::Key(entry.key.to_string()), &entry.node));
+    entries.chain(node.items().iter().enumerate().map(|(index, item)| (PathStep::Item(index, None), item)))
 }
 
 #[cfg(test)]
@@ -69,8 +69,8 @@ mod tests {
     use serde_json::{Value as Json, json};
 
     fn set(text: &str, path: &str, value: &str) -> String {
-        let step = |name: &str| name.parse().map_or(Step::Key(name.into()), |index| Step::Item(index, None));
-        let path: Vec<Step> = path.split('.').map(step).collect();
+        let step = |name: &str| name.parse().map_or(PathStep::Key(name.into()), |index| PathStep::Item(index, None));
+        let path: Vec<PathStep> = path.split('.').map(step).collect();
         rewrite(text, &path, doc::parse_value(value, "test").unwrap()).unwrap_or_else(|| panic!("gave up on {text}"))
     }
 
@@ -124,7 +124,7 @@ mod tests {
     fn a_block_of_text_keeps_its_header_and_its_other_lines() {
         let text = "data:\n  c.yaml:  |2 # note\n  \n    a: 1\n\n    b: 2\n  other: x\n";
         let after = "data:\n  c.yaml:  |2 # note\n  \n    a: 1\n\n    b: 3\n    c: 4\n  other: x\n";
-        let path = [Step::Item(0, None), Step::Key("data".into()), Step::Key("c.yaml".into())];
+        let path = [PathStep::Item(0, None), PathStep::Key("data".into()), PathStep::Key("c.yaml".into())];
         let value = documents(text).unwrap().holding(Value::Block("\na: 1\n\nb: 3\nc: 4\n".into()));
         assert_eq!(rewrite(text, &path, value).unwrap(), after);
     }

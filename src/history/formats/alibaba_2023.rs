@@ -3,8 +3,8 @@
 use super::{Done, Format, Reads};
 use crate::doc::Error;
 use crate::history::rows::Skip;
-use crate::history::table::{self, Column, Header, Row, Table};
-use crate::history::{History, Input, Job, Size, State, columns::Layout};
+use crate::history::table::{self, Column, Header, HistoryTable, TableRow};
+use crate::history::{History, Input, LoggedJob, Size, State, columns::Layout};
 use serde_json::json;
 use std::path::Path;
 
@@ -25,12 +25,12 @@ const MAPPING: &[(&str, &str)] = &[
     ("state", "pod_phase"),
 ];
 
-fn read(table: Table, history: &mut History) -> Done {
+fn read(table: HistoryTable, history: &mut History) -> Done {
     let share = table.header.find(&["gpu_milli"]);
     Layout::new(&table.header, MAPPING).read(table, history, |layout, row| {
         let [cpus, memory, gpus] = layout.size(row)?.amounts();
         let size = Size::new(1.0, cpus, memory, gpus * row.number(share)?.unwrap_or(1000.0) / 1000.0)?;
-        Job::new(layout.life(row)?, size)
+        LoggedJob::new(layout.life(row)?, size)
     })?;
     // A pod's phase is the one that it was deleted in, and those that outlived the trace are deleted at its end.
     for job in history.jobs.iter_mut().filter(|job| job.state == State::Running) {
@@ -114,7 +114,7 @@ pub fn trace_pods(path: &Path) -> Result<Option<Vec<TracePod>>, Error> {
     })
 }
 
-fn whole(row: &Row, column: Column, most: f64) -> Result<i64, Skip> {
+fn whole(row: &TableRow, column: Column, most: f64) -> Result<i64, Skip> {
     match row.number(column)?.ok_or_else(|| Skip::bad("an amount is empty; write 0 for none", ""))? {
         number if (0.0..=most).contains(&number) && number.fract() == 0.0 => Ok(number as i64),
         number => Err(Skip::bad(format!("an amount is not a whole number from 0 to {most}"), number.to_string())),
@@ -125,13 +125,13 @@ fn whole(row: &Row, column: Column, most: f64) -> Result<i64, Skip> {
 fn list<T, const N: usize>(
     input: Input,
     names: [&str; N],
-    item: impl Fn(&Row, [Column; N]) -> Result<T, Skip>,
+    item: impl Fn(&TableRow, [Column; N]) -> Result<T, Skip>,
 ) -> Result<Option<Vec<T>>, Error> {
     let candidates = table::candidates(&String::from_utf8_lossy(&input.head), None);
     let Some(found) = candidates.iter().find(|found| found.header.has(&names[..3])) else { return Ok(None) };
     let (mut history, mut items) = (History::new(&input.name, FORMAT.name), Vec::new());
     let columns = names.map(|name| found.header.find(&[name]));
-    Table::new(input, found)?.each(&mut history, |row, _| item(row, columns).map(|item| items.push(item)))?;
+    HistoryTable::new(input, found)?.each(&mut history, |row, _| item(row, columns).map(|item| items.push(item)))?;
     match history.rows.dropped.iter().find(|dropped| dropped.bad) {
         Some(dropped) => Err(Error::at(&history.file, dropped.first_line, dropped.cause())),
         None => Ok(Some(items)),

@@ -1,7 +1,7 @@
 //! The inference instances of alibaba/clusterdata, cluster-trace-gpu-v2025.
 
 use super::{Done, Format, Reads};
-use crate::history::{History, Job, Size, columns::Layout, job::Life, table::Table};
+use crate::history::{History, LoggedJob, Size, columns::Layout, job::Timestamps, table::HistoryTable};
 
 pub const FORMAT: Format = Format {
     name: "alibaba-2025",
@@ -18,13 +18,16 @@ const MAPPING: &[(&str, &str)] = &[
     ("workload", "role"),
 ];
 
-fn read(table: Table, history: &mut History) -> Done {
+fn read(table: HistoryTable, history: &mut History) -> Done {
     Layout::new(&table.header, MAPPING).read(table, history, |layout, row| {
         let (life, size) = (layout.life(row)?, Size { pods: 1, ..layout.size(row)? });
         if life.submitted.is_some() || !size.is_known() {
-            return Job::new(life, size);
+            return LoggedJob::new(life, size);
         }
         // It was running when the trace began.
-        Ok(Job { inherited: true, ..Job::new(Life { started: life.started.or(Some(0.0)), ..life }, size)? })
+        Ok(LoggedJob {
+            inherited: true,
+            ..LoggedJob::new(Timestamps { started: life.started.or(Some(0.0)), ..life }, size)?
+        })
     })
 }

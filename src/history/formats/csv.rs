@@ -3,10 +3,10 @@
 use super::{Done, Format, Reads};
 use crate::base::text::{counted, nearest, quoted, some_of};
 use crate::doc::Error;
-use crate::history::columns::{Layout, Place, name_and_unit};
+use crate::history::columns::{ColumnPlace, Layout, name_and_unit};
 use crate::history::headings::Heading;
-use crate::history::table::{Candidate, Header, Table};
-use crate::history::{Columns, History, Input, Job};
+use crate::history::table::{Header, HeaderCandidate, HistoryTable};
+use crate::history::{Columns, History, Input, LoggedJob};
 
 pub const FORMAT: Format = Format { name: "csv", reads: Reads::Table { claims, read: |t, h| read(t, &[], h) } };
 
@@ -34,12 +34,12 @@ fn layout(header: &Header, mapping: &[(&str, &str)]) -> Layout {
         };
         let mapped = layout.place(key);
         let column = mapped.column.or_else(usual);
-        layout.set(key, Place { column, unit: mapped.unit.or_else(|| headings[column?].unit(key)) });
+        layout.set(key, ColumnPlace { column, unit: mapped.unit.or_else(|| headings[column?].unit(key)) });
     }
     layout
 }
 
-fn read(table: Table, mapping: &[(&str, &str)], history: &mut History) -> Done {
+fn read(table: HistoryTable, mapping: &[(&str, &str)], history: &mut History) -> Done {
     let header = table.header.clone();
     let layout = layout(&header, mapping);
     layout.read(table, history, Layout::job)?;
@@ -75,7 +75,7 @@ fn note_unread(header: &Header, layout: &Layout, history: &mut History) {
 }
 
 fn drop_memory_of_unknown_unit(name: &str, history: &mut History) {
-    let is_tiny = |job: &&mut Job| job.size.memory_bytes > 0.0 && job.size.memory_bytes < LEAST_MEMORY;
+    let is_tiny = |job: &&mut LoggedJob| job.size.memory_bytes > 0.0 && job.size.memory_bytes < LEAST_MEMORY;
     let count = history.jobs.iter_mut().filter(is_tiny).map(|job| job.size.memory_bytes = 0.0).count();
     if count > 0 {
         let (jobs, name) = (counted(count, "job"), quoted(name));
@@ -98,7 +98,7 @@ fn refuse_dates_as_numbers(name: &str, history: &History) -> Done {
 
 pub(in crate::history) fn read_mapped(
     input: Input,
-    candidates: &[Candidate],
+    candidates: &[HeaderCandidate],
     columns: &Columns,
     history: &mut History,
 ) -> Done {
@@ -115,5 +115,5 @@ pub(in crate::history) fn read_mapped(
         let hint = nearest(name, names, 1).first().map(|near| format!("; did you mean {near}?")).unwrap_or_default();
         return Err(Error::at(&input.name, 0, format!("has no column {}{hint}", quoted(name))));
     }
-    read(Table::new(input, found)?, &mapping, history)
+    read(HistoryTable::new(input, found)?, &mapping, history)
 }

@@ -2,7 +2,7 @@
 
 use super::{Done, Format, Reads};
 use crate::history::rows::Skip;
-use crate::history::{Fault, History, records, table::plain};
+use crate::history::{Downtime, History, records, table::plain};
 use serde_json::Value as Json;
 use std::collections::HashMap;
 use std::io::BufRead;
@@ -39,7 +39,7 @@ fn read(stream: Box<dyn BufRead>, history: &mut History) -> Done {
         let unended = open.entry((node, cause)).or_default();
         if starts {
             unended.push_back(history.faults.len());
-            history.faults.push(Fault { node, start: at, end: None });
+            history.faults.push(Downtime { node, start: at, end: None });
         } else if let Some(fault) = unended.pop_front() {
             history.faults[fault].end = Some(at);
         } else {

@@ -1,7 +1,7 @@
 //! `cluster_log.csv` of S-Lab-System-Group/HeliosData.
 
 use super::{Done, Format, Reads};
-use crate::history::{History, columns::Layout, table::Table};
+use crate::history::{History, columns::Layout, table::HistoryTable};
 
 pub const FORMAT: Format = Format {
     name: "helios",
@@ -20,6 +20,6 @@ pub const MAPPING: &[(&str, &str)] = &[
     ("queue", "vc"),
 ];
 
-fn read(table: Table, history: &mut History) -> Done {
+fn read(table: HistoryTable, history: &mut History) -> Done {
     Layout::new(&table.header, MAPPING).dated().read(table, history, Layout::job)
 }

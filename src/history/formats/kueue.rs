@@ -4,7 +4,7 @@ use super::kubernetes::{Requests, at, condition, full_name, instant, items, last
 use super::{Done, Format, Reads};
 use crate::doc::Node;
 use crate::history::rows::Skip;
-use crate::history::{Group, History, Job, State, job::Life};
+use crate::history::{History, JobGroup, LoggedJob, State, job::Timestamps};
 
 pub const FORMAT: Format = Format { name: "kueue-workloads", reads: Reads::Objects { kind: "Workload", read } };
 
@@ -26,7 +26,7 @@ fn read(objects: &[&Node], history: &mut History) -> Done {
 fn add(object: &Node, tells_ready: bool, history: &mut History) -> Result<(), Skip> {
     let (pods, requests) = admitted(object)?;
     let life = life(object, tells_ready)?;
-    let mut job = Job::new(life, requests.size(pods)?)?.with_id(&full_name(object));
+    let mut job = LoggedJob::new(life, requests.size(pods)?)?.with_id(&full_name(object));
     let timeouts = timeouts(object);
     let past = at(object, "status.accumulatedPastExecutionTimeSeconds").and_then(Node::number);
     let past = past.filter(|seconds| (0.0..1e10).contains(seconds)).unwrap_or(0.0);
@@ -40,7 +40,7 @@ fn add(object: &Node, tells_ready: bool, history: &mut History) -> Result<(), Sk
     }
     let queue = text(object, "spec.queueName").unwrap_or_default().to_string();
     let namespace = text(object, "metadata.namespace").unwrap_or_default().into();
-    history.add_in(job, Group { name: queue.clone(), queue, namespace, gpu: requests.gpu });
+    history.add_in(job, JobGroup { name: queue.clone(), queue, namespace, gpu: requests.gpu });
     let each = if only_timeouts && past > 0.0 { past / timeouts as f64 } else { f64::NAN };
     (0..timeouts).for_each(|_| history.add_cut(each));
     Ok(())
@@ -60,7 +60,7 @@ fn admitted(object: &Node) -> Result<(f64, Requests), Skip> {
 }
 
 /// Of its latest admission.
-fn life(object: &Node, tells_ready: bool) -> Result<Life, Skip> {
+fn life(object: &Node, tells_ready: bool) -> Result<Timestamps, Skip> {
     let reason = |kind: &str| condition(object, kind)?.peek_text("reason");
     let started = since(object, "Admitted")?.or(since(object, "QuotaReserved")?);
     // After the loss of a pod, the condition no longer dates the start.
@@ -75,12 +75,12 @@ fn life(object: &Node, tells_ready: bool) -> Result<Life, Skip> {
         _ => State::Running,
     };
     let submitted = instant(object, "metadata.creationTimestamp")?;
-    Ok(Life { submitted, started, ready, ended, run: None, state: Some(state) })
+    Ok(Timestamps { submitted, started, ready, ended, run: None, state: Some(state) })
 }
 
 /// Adds the `past` seconds for which it was admitted before evictions. When it was first admitted is not on record,
 /// so they are put just before its latest admission, or else before `last_change`.
-fn with_past(job: Job, past: f64, only_timeouts: bool, last_change: f64) -> Job {
+fn with_past(job: LoggedJob, past: f64, only_timeouts: bool, last_change: f64) -> LoggedJob {
     let until = if job.state.got_nodes() { job.wait } else { last_change - job.submitted };
     let wait = (until - past).max(0.0);
     let state = match job.state {
@@ -91,14 +91,16 @@ fn with_past(job: Job, past: f64, only_timeouts: bool, last_change: f64) -> Job 
     };
     match only_timeouts {
         true if state == State::Starting => {
-            Job { wait, between: past as f32, startup: job.startup.max(0.0), state, ..job }
+            LoggedJob { wait, between: past as f32, startup: job.startup.max(0.0), state, ..job }
         }
-        true => Job { wait, between: past as f32, state, ..job },
+        true => LoggedJob { wait, between: past as f32, state, ..job },
         false if job.state == State::Starting => {
-            Job { wait, run: past, lost: past as f32, startup: f32::NAN, state, ..job }
+            LoggedJob { wait, run: past, lost: past as f32, startup: f32::NAN, state, ..job }
         }
-        false if job.state.got_nodes() => Job { wait, run: past + job.run.max(0.0), lost: past as f32, state, ..job },
-        false => Job { wait, run: past, state, ..job },
+        false if job.state.got_nodes() => {
+            LoggedJob { wait, run: past + job.run.max(0.0), lost: past as f32, state, ..job }
+        }
+        false => LoggedJob { wait, run: past, state, ..job },
     }
 }
 

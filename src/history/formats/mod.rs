@@ -19,7 +19,7 @@ mod swf;
 mod tests;
 
 use super::log::History;
-use super::table::{Header, Table};
+use super::table::{Header, HistoryTable};
 use crate::doc::{Error, Node};
 use std::io::BufRead;
 
@@ -52,7 +52,7 @@ type Done = Result<(), Error>;
 pub enum Reads {
     Table {
         claims: fn(&Header) -> bool,
-        read: fn(Table, &mut History) -> Done,
+        read: fn(HistoryTable, &mut History) -> Done,
     },
     /// `claims` sees the start of the text.
     Text {

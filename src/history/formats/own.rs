@@ -3,8 +3,8 @@
 use super::{Done, Format, Reads};
 use crate::base::cell::inert;
 use crate::history::cells::Unclear;
-use crate::history::table::Table;
-use crate::history::{History, Job, State, columns::Layout, job::Life};
+use crate::history::table::HistoryTable;
+use crate::history::{History, LoggedJob, State, columns::Layout, job::Timestamps};
 use std::io::{self, Write};
 
 pub const FORMAT: Format = Format {
@@ -86,7 +86,7 @@ impl<W: Write> JobWriter<W> {
     }
 }
 
-fn read(table: Table, history: &mut History) -> Done {
+fn read(table: HistoryTable, history: &mut History) -> Done {
     let layout = Layout::new(&table.header, MAPPING);
     let [workload, last_bound, cuts, requeues] =
         ["workload", "last_bound_s", "cut_starts_s", "requeues"].map(|n| table.header.find(&[n]));
@@ -96,7 +96,8 @@ fn read(table: Table, history: &mut History) -> Done {
             text.split('/').map(seconds).collect::<Option<Vec<f64>>>().ok_or(Unclear::Unreadable)
         })?;
         let (cuts, life) = (cuts.unwrap_or_default(), layout.life(row)?);
-        let job = with_attempts(Job::new(life, layout.size(row)?)?, &life, row.number(last_bound)?, !cuts.is_empty());
+        let job =
+            with_attempts(LoggedJob::new(life, layout.size(row)?)?, &life, row.number(last_bound)?, !cuts.is_empty());
         let requeues = row.number(requeues)?.unwrap_or(0.0);
         history.add(job, &row.text(workload), "");
         history.end = history.end.max(life.ended.unwrap_or(0.0));
@@ -107,7 +108,7 @@ fn read(table: Table, history: &mut History) -> Done {
 }
 
 /// `bound_s` and `ready_s` are the first of their kind, so they need not be of one attempt.
-fn with_attempts(mut job: Job, life: &Life, last_bound: Option<f64>, was_cut: bool) -> Job {
+fn with_attempts(mut job: LoggedJob, life: &Timestamps, last_bound: Option<f64>, was_cut: bool) -> LoggedJob {
     match (life.ready, last_bound.or(life.started)) {
         (Some(ready), Some(bound)) if bound <= ready => {
             (job.startup, job.between) = ((ready - bound) as f32, (bound - job.started()).max(0.0) as f32);
@@ -120,7 +121,7 @@ fn with_attempts(mut job: Job, life: &Life, last_bound: Option<f64>, was_cut: bo
         (None, Some(_)) if job.state.has_ended() && was_cut && last_bound.is_none() => job.run = f64::NAN,
         (None, Some(bound)) if job.state.has_ended() => {
             let before = (bound - job.started()).max(0.0);
-            job = Job { run: (job.run - before).max(0.0), between: before as f32, ..job }.without_getting_ready();
+            job = LoggedJob { run: (job.run - before).max(0.0), between: before as f32, ..job }.without_getting_ready();
         }
         // After a cut, the row does not tell a job that is starting again from one that waits to.
         (None, Some(_)) => (job.state, job.startup) = (State::Starting, if was_cut { 0.0 } else { f32::NAN }),

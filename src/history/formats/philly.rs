@@ -3,7 +3,7 @@
 use super::{Done, Format, Reads};
 use crate::history::records::{self, date};
 use crate::history::rows::Skip;
-use crate::history::{History, Job, Size, State, job::Life, retries};
+use crate::history::{History, LoggedJob, Size, State, job::Timestamps, retries};
 use serde_json::Value as Json;
 use std::io::BufRead;
 
@@ -26,10 +26,10 @@ fn items(list: &Json) -> &[Json] {
 }
 
 /// The job, and the last instant that it mentions.
-fn job(object: &Json) -> Result<(Job, f64), Skip> {
+fn job(object: &Json) -> Result<(LoggedJob, f64), Skip> {
     let submitted = date(object, "submitted_time")?;
     let outcome = object["status"].as_str().and_then(State::named);
-    let (attempts, mut joined, mut last_seen) = (items(&object["attempts"]), None::<Job>, f64::MIN);
+    let (attempts, mut joined, mut last_seen) = (items(&object["attempts"]), None::<LoggedJob>, f64::MIN);
     for (number, attempt) in attempts.iter().enumerate() {
         let (started, ended) = (date(attempt, "start_time")?, date(attempt, "end_time")?);
         let state = match (number + 1 == attempts.len(), started, ended) {
@@ -41,15 +41,16 @@ fn job(object: &Json) -> Result<(Job, f64), Skip> {
         let nodes = items(&attempt["detail"]);
         let gpus: usize = nodes.iter().map(|node| items(&node["gpus"]).len()).sum();
         let size = Size::new(nodes.len() as f64, 0.0, 0.0, gpus as f64)?;
-        let next = Job::new(Life { submitted, started, ended, state, ..Life::default() }, size)?;
+        let next = LoggedJob::new(Timestamps { submitted, started, ended, state, ..Timestamps::default() }, size)?;
         last_seen = last_seen.max(next.held_until());
         joined = Some(match joined {
             // Its run time is not known until the end of the log is.
-            Some(first) if ended.is_none() => Job { run: f64::NAN, ..retries::resumed(&first, &next) },
+            Some(first) if ended.is_none() => LoggedJob { run: f64::NAN, ..retries::resumed(&first, &next) },
             Some(first) => retries::resumed(&first, &next),
             None => next,
         });
     }
-    let never_started = || Job::new(Life { submitted, state: outcome, ..Life::default() }, Size::default());
+    let never_started =
+        || LoggedJob::new(Timestamps { submitted, state: outcome, ..Timestamps::default() }, Size::default());
     Ok((joined.map_or_else(never_started, Ok)?, last_seen))
 }

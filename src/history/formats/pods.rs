@@ -7,7 +7,7 @@ use super::kubernetes::{Requests, at, full_name, instant, items, last_change, si
 use super::{Done, Format, Reads};
 use crate::doc::Node;
 use crate::history::rows::Skip;
-use crate::history::{Group, History, Job, State, job::Life};
+use crate::history::{History, JobGroup, LoggedJob, State, job::Timestamps};
 use rustc_hash::FxHashMap;
 
 pub const FORMAT: Format = Format { name: "pods", reads: Reads::Objects { kind: "Pod", read } };
@@ -17,7 +17,7 @@ const TOGETHER: f64 = 10.0;
 
 struct Pod<'a> {
     namespace: String,
-    life: Life,
+    life: Timestamps,
     object: &'a Node,
     requests: Requests,
     restarts: u16,
@@ -82,7 +82,7 @@ fn pod<'a>(listed: &'a Node, object: &Node) -> Result<Pod<'a>, Skip> {
             ready => (Some(State::Running), ready, None),
         },
     };
-    let life = Life { submitted, started, ready: ready.filter(|_| restarts == 0.0), ended, run: None, state };
+    let life = Timestamps { submitted, started, ready: ready.filter(|_| restarts == 0.0), ended, run: None, state };
     let requests = at(object, "spec").map(Requests::of_pod).transpose()?.unwrap_or_default();
     Ok(Pod {
         namespace: text(object, "metadata.namespace").unwrap_or_default().into(),
@@ -111,12 +111,12 @@ pub fn has_probe(object: &Node) -> bool {
 }
 
 /// A job has reached a point when the last of its pods has.
-fn job(pods: &[Pod]) -> Result<(Job, Group), Skip> {
-    let last = |instant: fn(&Life) -> Option<f64>| {
+fn job(pods: &[Pod]) -> Result<(LoggedJob, JobGroup), Skip> {
+    let last = |instant: fn(&Timestamps) -> Option<f64>| {
         pods.iter().try_fold(f64::MIN, |last, pod| Some(last.max(instant(&pod.life)?)))
     };
     let has = |state: &State| pods.iter().any(|pod| pod.life.state == Some(*state));
-    let life = Life {
+    let life = Timestamps {
         submitted: pods[0].life.submitted,
         started: last(|life| life.started),
         ready: last(|life| life.ready),
@@ -127,11 +127,11 @@ fn job(pods: &[Pod]) -> Result<(Job, Group), Skip> {
     let requests = pods.iter().fold(Requests::default(), |sum, pod| sum.plus(&pod.requests, 1.0));
     let interruptions = pods.iter().fold(0u16, |sum, pod| sum.saturating_add(pod.restarts));
     let first = pods[0].object.transient();
-    let job = Job::new(life, requests.size(pods.len() as f64)?)?.with_id(&full_name(&first));
+    let job = LoggedJob::new(life, requests.size(pods.len() as f64)?)?.with_id(&full_name(&first));
     let label = |key: &str| at(&first, "metadata.labels")?.peek_text(key);
     let queue = label("kueue.x-k8s.io/local-queue-name").or(label("kueue.x-k8s.io/queue-name")).unwrap_or_default();
     let namespace = pods[0].namespace.as_str();
     let name = if queue.is_empty() { namespace } else { queue };
-    let group = Group { name: name.into(), queue: queue.into(), namespace: namespace.into(), gpu: requests.gpu };
-    Ok((Job { interruptions, ..job }, group))
+    let group = JobGroup { name: name.into(), queue: queue.into(), namespace: namespace.into(), gpu: requests.gpu };
+    Ok((LoggedJob { interruptions, ..job }, group))
 }

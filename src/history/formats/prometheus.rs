@@ -4,7 +4,7 @@ use super::{Done, Format, Reads};
 use crate::base::random::digest;
 use crate::doc::Error;
 use crate::history::rows::Skip;
-use crate::history::scrapes::{Scrape, Series, TIMEOUTS, UNNAMED};
+use crate::history::scrapes::{Scrape, ScrapedSeries, TIMEOUTS, UNNAMED};
 use crate::history::{History, records};
 use rustc_hash::FxHashSet;
 use serde_json::Value as Json;
@@ -55,9 +55,12 @@ impl Sample {
     }
 
     /// What the buckets of one histogram share.
-    fn series(&self) -> Series {
+    fn series(&self) -> ScrapedSeries {
         let labels: Vec<_> = self.labels.iter().filter(|(key, _)| *key != "le").collect();
-        Series { name: self.name.strip_suffix("_bucket").unwrap_or(&self.name).into(), labels: format!("{labels:?}") }
+        ScrapedSeries {
+            name: self.name.strip_suffix("_bucket").unwrap_or(&self.name).into(),
+            labels: format!("{labels:?}"),
+        }
     }
 
     /// An eviction while a job was recovering hit one that had started.
@@ -71,7 +74,9 @@ impl Sample {
     fn add_to(&self, scrape: &mut Scrape) -> Result<(), Skip> {
         let (series, bound) = match self.bound() {
             Some(bound) => (self.series(), bound),
-            None if self.counts_starts_cut_off() => (Series { name: TIMEOUTS.into(), ..self.series() }, f64::INFINITY),
+            None if self.counts_starts_cut_off() => {
+                (ScrapedSeries { name: TIMEOUTS.into(), ..self.series() }, f64::INFINITY)
+            }
             None => return Err(Skip::Expected("samples that are not buckets of a histogram")),
         };
         if !(0.0..1e15).contains(&self.value) {

@@ -6,8 +6,8 @@ use crate::base::text::quoted;
 use crate::doc::Error;
 use crate::history::cells::{Style, Unclear};
 use crate::history::rows::Skip;
-use crate::history::table::{Column, Header, Row, Table};
-use crate::history::{Group, History, Job, Size, State, dates, job::Life, retries};
+use crate::history::table::{Column, Header, HistoryTable, TableRow};
+use crate::history::{History, JobGroup, LoggedJob, Size, State, dates, job::Timestamps, retries};
 use std::iter::StepBy;
 use std::ops::RangeInclusive;
 
@@ -40,7 +40,7 @@ struct Places {
     gres: Column,
 }
 
-fn read(table: Table, history: &mut History) -> Done {
+fn read(table: HistoryTable, history: &mut History) -> Done {
     let find = |names: &[&str]| table.header.find(names);
     let places = Places {
         id: find(&["JobID", "JobIDRaw"]),
@@ -69,12 +69,14 @@ fn read(table: Table, history: &mut History) -> Done {
             return Err(Skip::Expected("job steps, which repeat their job's resources"));
         }
         let (size, gpu) = places.size(row)?;
-        let job = Job::new(places.life(row)?, size)?;
+        let job = LoggedJob::new(places.life(row)?, size)?;
         let account = row.text(places.account);
         let mut add = |id: &str| match &gpu {
             None => history.add(job.with_id(id), &account, ""),
-            Some(gpu) => history
-                .add_in(job.with_id(id), Group { name: account.to_string(), gpu: gpu.clone(), ..Group::default() }),
+            Some(gpu) => history.add_in(
+                job.with_id(id),
+                JobGroup { name: account.to_string(), gpu: gpu.clone(), ..JobGroup::default() },
+            ),
         };
         if list.is_empty() {
             add(&id);
@@ -107,7 +109,7 @@ fn task_ranges(list: &str) -> Option<Vec<StepBy<RangeInclusive<u32>>>> {
 }
 
 impl Places {
-    fn life(&self, row: &Row) -> Result<Life, Skip> {
+    fn life(&self, row: &TableRow) -> Result<Timestamps, Skip> {
         let instant = |column| row.instant(column, dates::from_serial);
         let (submit, eligible, ended) = (instant(self.submit)?, instant(self.eligible)?, instant(self.end)?);
         let state = State::named(&row.text(self.state));
@@ -118,11 +120,11 @@ impl Places {
         }
         // Until it is eligible a job is held, or waits for another, and not for room.
         let submitted = eligible.filter(|&eligible| started.is_some_and(|start| eligible <= start)).or(submit);
-        Ok(Life { submitted, started, ready: None, ended, run: run.filter(|_| started.is_some()), state })
+        Ok(Timestamps { submitted, started, ready: None, ended, run: run.filter(|_| started.is_some()), state })
     }
 
     /// With the resource that its GPUs are, if they are MIG slices.
-    fn size(&self, row: &Row) -> Result<(Size, Option<String>), Skip> {
+    fn size(&self, row: &TableRow) -> Result<(Size, Option<String>), Skip> {
         let tres = |column| row.value(column, "a list such as cpu=4,mem=8G", |_, text| Tres::parse(text));
         let tres = tres(self.tres[0])?.map_or_else(|| tres(self.tres[1]), |tres| Ok(Some(tres)))?.unwrap_or_default();
         let count = |known: f64, columns: [Column; 2]| {

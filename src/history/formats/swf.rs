@@ -2,7 +2,7 @@
 
 use super::{Done, Format, Reads};
 use crate::history::rows::Skip;
-use crate::history::{History, Job, MachineSize, Size, State, job::Life, records, retries};
+use crate::history::{History, LoggedJob, MachineSize, Size, State, job::Timestamps, records, retries};
 use rustc_hash::FxHashSet;
 use std::io::BufRead;
 
@@ -61,7 +61,7 @@ fn stated(comment: &str, key: &str) -> Option<f64> {
 }
 
 /// A job that was swapped out has a row for each part, and perhaps one for the whole.
-fn add_parts(mut parts: Vec<Job>, history: &mut History) {
+fn add_parts(mut parts: Vec<LoggedJob>, history: &mut History) {
     let mut lone: FxHashSet<u64> = parts.iter().map(|part| part.id).collect();
     history.jobs.iter().filter(|_| !parts.is_empty()).for_each(|job| _ = lone.remove(&job.id));
     parts.sort_by_key(|part| part.id);
@@ -75,7 +75,7 @@ fn add_parts(mut parts: Vec<Job>, history: &mut History) {
     }
 }
 
-fn job(fields: [f64; 18], origin: f64) -> Result<Job, Skip> {
+fn job(fields: [f64; 18], origin: f64) -> Result<LoggedJob, Skip> {
     let known = fields.map(|field| (field >= 0.0).then_some(field.abs()));
     let [number, submit, wait, run, given, _, used_kb, asked, _, asked_kb, status, ..] = known;
     let state = match status {
@@ -87,6 +87,7 @@ fn job(fields: [f64; 18], origin: f64) -> Result<Job, Skip> {
     let size = Size::new(0.0, cpus, cpus * 1024.0 * asked_kb.or(used_kb).unwrap_or(0.0), 0.0)?;
     let submitted = submit.map(|submit| origin + submit);
     let started = submitted.zip(wait).filter(|_| run.is_some()).map(|(submitted, wait)| submitted + wait);
-    let job = Job::new(Life { submitted, started, run, state: Some(state), ..Life::default() }, size)?;
-    Ok(Job { id: number.map_or(0, |number| (number as u64).saturating_add(1)), ..job })
+    let job =
+        LoggedJob::new(Timestamps { submitted, started, run, state: Some(state), ..Timestamps::default() }, size)?;
+    Ok(LoggedJob { id: number.map_or(0, |number| (number as u64).saturating_add(1)), ..job })
 }

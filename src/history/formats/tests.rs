@@ -1,7 +1,7 @@
 //! The corners of each format, with figures worked out by hand.
 
 use crate::history::tests::{history, refusal};
-use crate::history::{Counts, History, Spell, State};
+use crate::history::{BucketCounts, History, Spell, State};
 use serde_json::{Value, json};
 
 fn hours(text: &str) -> (usize, f64, f64) {
@@ -131,7 +131,10 @@ fn a_workload_holds_what_was_admitted_for_as_long_as_it_was() {
 /// The starts of up to a second, and the longer ones.
 fn starts(files: &[String]) -> Vec<f64> {
     let files: Vec<History> = files.iter().map(|text| history(text)).collect();
-    Counts::of(files.iter().flat_map(|file| &file.scrapes)).histograms["h"].iter().map(|bucket| bucket.1).collect()
+    BucketCounts::of(files.iter().flat_map(|file| &file.scrapes)).histograms["h"]
+        .iter()
+        .map(|bucket| bucket.1)
+        .collect()
 }
 
 #[test]

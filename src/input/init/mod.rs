@@ -15,7 +15,7 @@ pub use draft::{Draft, duration_text, number_text};
 pub use dump::{has_finished, waiting, was_run};
 pub use lives::Guess;
 pub use pools::{assume_for_classes, assume_pools, requests_text};
-pub use replays::{Kind, Named, Queues};
+pub use replays::{Kind, Named, NamedQueues};
 pub use sections::has_bearing;
 
 use super::{BUILT_INS, Scenario};

@@ -4,13 +4,13 @@ use super::draft::{Draft, duration_text};
 use super::files::File;
 use crate::base::text::some_of;
 use crate::doc::{Error, Node, kind_of, scalar_text};
-use crate::history::{Columns, Group, History, Placement};
+use crate::history::{Columns, History, JobGroup, JobPlacement};
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// A queue that jobs can name.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Queue {
+pub struct NamedQueue {
     pub name: String,
     /// Empty if it has none.
     pub namespace: String,
@@ -20,22 +20,22 @@ pub struct Queue {
 pub struct Kind {
     /// Empty if it needs none.
     pub name: String,
-    pub queue: Option<Queue>,
+    pub queue: Option<NamedQueue>,
     /// Places in the history's `groups`.
     pub groups: BTreeSet<u32>,
 }
 
 /// The queues of a cluster.
-pub struct Queues(pub Vec<Queue>);
+pub struct NamedQueues(pub Vec<NamedQueue>);
 
-impl Queues {
+impl NamedQueues {
     pub fn of(platform: &Draft) -> Result<Self, Error> {
         let scenario = platform.scenario()?;
         let controllers = scenario.tree().peek("controllers").map_or(&[][..], Node::entries);
         let objects = controllers.iter().filter_map(|entry| entry.node.peek("queues")).flat_map(Node::items);
         let queue = |object: &Node| {
             let namespace = object.peek("metadata")?.peek_text("namespace").unwrap_or_default().into();
-            Some(Queue { name: object.name()?.into(), namespace })
+            Some(NamedQueue { name: object.name()?.into(), namespace })
         };
         Ok(Self(objects.filter(|object| kind_of(object) == Some("LocalQueue")).filter_map(queue).collect()))
     }
@@ -60,7 +60,7 @@ impl Queues {
     }
 
     /// The queue that a kind of job names, or else the one that is named like its team.
-    fn of_group(&self, group: &Group) -> Option<&Queue> {
+    fn of_group(&self, group: &JobGroup) -> Option<&NamedQueue> {
         let name = if group.queue.is_empty() { &group.name } else { &group.queue };
         self.0.iter().find(|queue| {
             let is_apart =
@@ -91,7 +91,7 @@ impl Draft {
         self.has(&["controllers", "kueue"])
     }
 
-    pub fn put_in_queue(&mut self, workload: &str, queue: &Queue) {
+    pub fn put_in_queue(&mut self, workload: &str, queue: &NamedQueue) {
         self.set(&["workloads", workload, "queue"], scalar_text(&queue.name));
         if !queue.namespace.is_empty() {
             self.set(&["workloads", workload, "namespace"], scalar_text(&queue.namespace));
@@ -103,10 +103,10 @@ impl Draft {
         if self.has_queue() {
             return;
         }
-        if history.placement() == Placement::Queued {
+        if history.placement() == JobPlacement::Queued {
             return self.queue_whole_jobs();
         }
-        if history.placement() == Placement::Packed && !self.has(&["scheduler"]) {
+        if history.placement() == JobPlacement::Packed && !self.has(&["scheduler"]) {
             self.explain(&["scheduler"], "A batch system packs small jobs, so that whole nodes stay free.");
             self.assume(&["scheduler", "gpu", "policy"], "best-fit");
         }
@@ -123,7 +123,7 @@ impl Draft {
         for (column, name) in named.columns.pairs() {
             self.set(&["workloads", workload, "arrivals", "columns", column], scalar_text(name));
         }
-        let mut others: Vec<&Group> = (0..)
+        let mut others: Vec<&JobGroup> = (0..)
             .zip(&history.groups)
             .filter(|(place, _)| *place > 0 && !groups.contains(place))
             .map(|(_, group)| group)
@@ -131,7 +131,7 @@ impl Draft {
         if !groups.contains(&0) && history.jobs.iter().any(|job| job.group == 0) {
             others.push(&history.groups[0]);
         }
-        for (name, of) in Group::NAMES {
+        for (name, of) in JobGroup::NAMES {
             let own: BTreeSet<&str> = groups.iter().map(|&place| of(&history.groups[place as usize])).collect();
             let before = others.len();
             others.retain(|other| own.iter().any(|own| own.to_lowercase() == of(other).to_lowercase()));
@@ -142,7 +142,7 @@ impl Draft {
     }
 
     /// Replays a history just as it was, with a workload for each queue.
-    pub fn replay_by_queue(&mut self, named: &Named, history: &History, queues: &Queues) {
+    pub fn replay_by_queue(&mut self, named: &Named, history: &History, queues: &NamedQueues) {
         for kind in queues.kinds(history, false) {
             let stem = if kind.name.is_empty() { "history".into() } else { format!("history-{}", kind.name) };
             let numbered = std::iter::once(stem.clone()).chain((2..).map(|number| format!("{stem}-{number}")));
@@ -185,7 +185,7 @@ pub fn write<'a>(files: &'a [File], draft: &mut Draft) -> Result<Option<Cow<'a, 
         ref several => History::merged(several.iter().copied().cloned().collect())?.map(Cow::Owned),
     };
     let Some(history) = history else { return Ok(None) };
-    let queues = Queues::of(draft)?;
+    let queues = NamedQueues::of(draft)?;
     draft.replay_by_queue(&named, &history, &queues);
     let length = history.window().map_or(0.0, |(first, last)| last - first);
     draft.set(&["horizon"], duration_text((length / 3600.0 + 1.0).floor() * 3600.0));

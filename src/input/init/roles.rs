@@ -11,7 +11,7 @@ use std::collections::HashSet;
 const MOST_SERVICES: usize = 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
+pub enum FileRole {
     /// A service, or the pattern of jobs that keep coming.
     Manifest,
     /// One job that has yet to run.
@@ -26,7 +26,7 @@ pub enum Role {
 pub struct Cast<'f> {
     pub file: &'f File,
     pub object: &'f Node,
-    pub role: Role,
+    pub role: FileRole,
 }
 
 /// Whether one pod is the only workload there is, whatever state it is in.
@@ -52,7 +52,7 @@ pub fn cast(files: &[File]) -> Vec<Cast<'_>> {
             let owners = copy.peek("metadata").and_then(|metadata| metadata.peek("ownerReferences"));
             let mut owners = owners.map_or(&[][..], Node::items).iter().map(|owner| (object_kind(owner), owner.name()));
             let role = match kind(copy) {
-                "Pod" if is_lone => Role::Manifest,
+                "Pod" if is_lone => FileRole::Manifest,
                 "Pod" if is_bound(copy) || owners.len() > 0 || (has_nodes && dump::was_run(copy)) => continue,
                 _ if owners.any(|owner| present.contains(&owner)) => continue,
                 _ => role(copy, makers.len() == 1, &live),
@@ -60,20 +60,21 @@ pub fn cast(files: &[File]) -> Vec<Cast<'_>> {
             found.push(Cast { file, object, role });
         }
     }
-    let is_running =
-        |one: &Cast| one.role == Role::Manifest && !dump::is_one_job(one.object) && live.has(&one.object.transient());
-    let has_own = found.iter().any(|one| one.role == Role::Manifest && !dump::was_run(&one.object.transient()));
+    let is_running = |one: &Cast| {
+        one.role == FileRole::Manifest && !dump::is_one_job(one.object) && live.has(&one.object.transient())
+    };
+    let has_own = found.iter().any(|one| one.role == FileRole::Manifest && !dump::was_run(&one.object.transient()));
     if has_own || found.iter().filter(|one| is_running(one)).count() > MOST_SERVICES {
         let is_saved_alone = |one: &Cast| one.file.objects.len() == 1;
         for one in found
             .iter_mut()
             .filter(|one| is_running(one) && !is_saved_alone(one) && !kind(one.object).ends_with("CronJob"))
         {
-            one.role = Role::Running;
+            one.role = FileRole::Running;
         }
     }
     found.sort_by_cached_key(|one| {
-        (one.role == Role::Once).then(|| dump::created(&one.object.transient()).map(String::from))
+        (one.role == FileRole::Once).then(|| dump::created(&one.object.transient()).map(String::from))
     });
     found
 }
@@ -84,17 +85,17 @@ fn object_kind(object: &Node) -> &str {
 }
 
 /// One workload that was saved `alone` is a manifest, whatever has become of it.
-fn role(object: &Node, alone: bool, live: &Live) -> Role {
+fn role(object: &Node, alone: bool, live: &Live) -> FileRole {
     let is_job = dump::is_one_job(object);
     match dump::hook(object) {
-        _ if dump::is_idle(object) && !(alone && is_job) => Role::Spent,
-        _ if !alone && dump::is_empty_service(object) => Role::Spent,
-        _ if alone || !is_job => Role::Manifest,
-        _ if dump::has_finished(object) => Role::Spent,
-        _ if live.has(object) => Role::Running,
-        _ if dump::was_run(object) => Role::Once,
-        Some(events) if events.contains("install") || events.contains("upgrade") => Role::Once,
-        Some(_) => Role::Spent,
-        None => Role::Manifest,
+        _ if dump::is_idle(object) && !(alone && is_job) => FileRole::Spent,
+        _ if !alone && dump::is_empty_service(object) => FileRole::Spent,
+        _ if alone || !is_job => FileRole::Manifest,
+        _ if dump::has_finished(object) => FileRole::Spent,
+        _ if live.has(object) => FileRole::Running,
+        _ if dump::was_run(object) => FileRole::Once,
+        Some(events) if events.contains("install") || events.contains("upgrade") => FileRole::Once,
+        Some(_) => FileRole::Spent,
+        None => FileRole::Manifest,
     }
 }

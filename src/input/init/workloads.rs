@@ -3,7 +3,7 @@
 use super::draft::{Draft, Given};
 use super::files::File;
 use super::replays::replayable;
-use super::roles::{Cast, Role, cast};
+use super::roles::{Cast, FileRole, cast};
 use super::sections::kind;
 use crate::base::text::{quoted, some_of};
 use crate::doc::{Node, Warning, kind_of, scalar_text};
@@ -33,7 +33,7 @@ fn manifests(files: &[File]) -> Vec<(String, Cast<'_>)> {
 
 fn named_workloads<'f>(cast: &[Cast<'f>]) -> Vec<(String, Cast<'f>)> {
     let (mut taken, mut groups) = (HashSet::new(), HashSet::new());
-    let workloads = cast.iter().copied().filter(|one| matches!(one.role, Role::Manifest | Role::Once));
+    let workloads = cast.iter().copied().filter(|one| matches!(one.role, FileRole::Manifest | FileRole::Once));
     let workloads = workloads.filter(|one| pod_group(one.object).is_none_or(|group| groups.insert(group)));
     let named = workloads.map(|one| {
         let generated = || Some(one.object.peek("metadata")?.peek_text("generateName")?.trim_end_matches('-'));
@@ -92,7 +92,7 @@ pub fn write_manifests(files: &[File], draft: &mut Draft) {
         }
         let alone = in_file[&file.name] == 1;
         let selector = object.name().filter(|_| namesakes[&(&file.name, kind(object), object.name())] == 1);
-        let is_copied = role == Role::Once && in_file[&file.name] > MOST_TO_SELECT_FROM;
+        let is_copied = role == FileRole::Once && in_file[&file.name] > MOST_TO_SELECT_FROM;
         let path = file.path.clone().filter(|_| (alone || selector.is_some()) && !is_copied);
         draft.include(
             &["workloads", &name, "manifest"],
@@ -135,19 +135,19 @@ pub fn assume_lives(files: &[File], stated: &Simulation, draft: &mut Draft) {
         lives.push(("example".into(), None));
     }
     super::lives::assume(&lives, stated, draft);
-    for (name, _) in manifests.iter().filter(|(_, one)| one.role == Role::Once) {
+    for (name, _) in manifests.iter().filter(|(_, one)| one.role == FileRole::Once) {
         draft.set(&["workloads", name, "arrivals"], "{at: [0s]}");
         draft.explain(&["workloads", name], "One job that has yet to run.");
     }
     for (role, about) in
-        [(Role::Running, "Under cluster.running"), (Role::Spent, "Left out, as finished or without pods")]
+        [(FileRole::Running, "Under cluster.running"), (FileRole::Spent, "Left out, as finished or without pods")]
     {
         let names: Vec<&str> = cast.iter().filter(|one| one.role == role).filter_map(|one| one.object.name()).collect();
         if !names.is_empty() {
             draft.heading(&format!("{about}: {}.", some_of(&names, 8)));
         }
     }
-    if draft.has(&["cluster", "running"]) && cast.iter().any(|one| one.role == Role::Once) {
+    if draft.has(&["cluster", "running"]) && cast.iter().any(|one| one.role == FileRole::Once) {
         draft.set(&["warmup"], "0s");
         draft.explain(&["warmup"], "Time 0 is when the cluster was saved.");
     }

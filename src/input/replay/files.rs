@@ -14,7 +14,7 @@ use std::time::SystemTime;
 const MOST_KEPT: usize = 8;
 
 #[derive(Clone)]
-pub struct Opened {
+pub struct OpenedHistory {
     pub history: Arc<History>,
     pub warnings: Vec<Warning>,
 }
@@ -43,7 +43,7 @@ impl Version {
 
 struct Shelf {
     /// The latest first.
-    read: Vec<(Version, Opened)>,
+    read: Vec<(Version, OpenedHistory)>,
     lent: Vec<(u64, Version, Arc<History>)>,
 }
 
@@ -87,7 +87,7 @@ impl Drop for Loan {
 }
 
 /// The one history in the file or the list of files that `field` names.
-pub fn open(field: &Field, columns: &Field) -> Option<Opened> {
+pub fn open(field: &Field, columns: &Field) -> Option<OpenedHistory> {
     let columns = read_columns(columns);
     let names =
         if field.node().is_some_and(|node| node.is_list()) { field.unlisted().items() } else { vec![field.clone()] };
@@ -110,11 +110,11 @@ fn read_columns(field: &Field) -> Columns {
     columns
 }
 
-fn remembered(paths: &[PathBuf], columns: &Columns) -> Result<Opened, Error> {
+fn remembered(paths: &[PathBuf], columns: &Columns) -> Result<OpenedHistory, Error> {
     let version = Version::of(paths, columns);
     let mut shelf = shelf();
     if let Some((.., history)) = shelf.lent.iter().find(|(_, lent, _)| *lent == version) {
-        return Ok(Opened { history: history.clone(), warnings: Vec::new() });
+        return Ok(OpenedHistory { history: history.clone(), warnings: Vec::new() });
     }
     if let Some((_, opened)) = shelf.read.iter().find(|(read, _)| *read == version) {
         return Ok(opened.clone());
@@ -125,7 +125,7 @@ fn remembered(paths: &[PathBuf], columns: &Columns) -> Result<Opened, Error> {
     Ok(opened)
 }
 
-fn read(paths: &[PathBuf], columns: &Columns) -> Result<Opened, Error> {
+fn read(paths: &[PathBuf], columns: &Columns) -> Result<OpenedHistory, Error> {
     let files = Error::all(paths.iter().map(|path| history::read(path, columns)))?;
     if let Some(other) = files.iter().find(|file| file.jobs.is_empty()) {
         let why = format!("is a {} history, which has no jobs; `calibrate` fits figures to it", other.format);
@@ -134,5 +134,5 @@ fn read(paths: &[PathBuf], columns: &Columns) -> Result<Opened, Error> {
     let mut warnings: Vec<Warning> = files.iter().flat_map(History::warnings).collect();
     let history = History::merged(files)?.ok_or_else(|| Error::new("names no file"))?;
     warnings.extend(history.notes.iter().cloned());
-    Ok(Opened { history: history.into(), warnings })
+    Ok(OpenedHistory { history: history.into(), warnings })
 }

@@ -13,7 +13,7 @@ use crate::base::text::{counted, grouped, span};
 use crate::base::time::{self, DAY, HOUR, LONGEST, Time};
 use crate::doc::Field;
 use crate::doc::format::Flag;
-use crate::history::{History, Job, State};
+use crate::history::{History, LoggedJob, State};
 use crate::model::{Arrivals, Model, Pieces, PodSet, Replay, Replayed};
 use selection::Selection;
 use sizes::Sizes;
@@ -80,7 +80,7 @@ pub fn read(arrivals: &Field, model: &Model, own: Vec<PodSet>, scale: f64) -> (R
 
 /// For a job from before `opening` that was still there: how long before time 0 it is submitted, and the seconds that
 /// it has left. Those that were running come a tick before those that were waiting, and so get their nodes first.
-fn state_at(job: &Job, held: f64, opening: f64) -> Option<(Time, f64)> {
+fn state_at(job: &LoggedJob, held: f64, opening: f64) -> Option<(Time, f64)> {
     let done = opening - job.held_from();
     match () {
         () if job.submitted > opening => None,
@@ -136,7 +136,7 @@ impl Holding {
     }
 
     /// `None` for a job that cannot be replayed.
-    fn seconds(&self, index: usize, job: &Job) -> Option<f64> {
+    fn seconds(&self, index: usize, job: &LoggedJob) -> Option<f64> {
         let starting = f64::from(job.startup).max(0.0) + self.cut_for.get(&index).unwrap_or(&0.0);
         let run = job.run.max(0.0) - if self.has_failures { f64::from(job.lost) } else { 0.0 };
         let is_known = job.state.got_nodes() && (!job.run.is_nan() || starting > 0.0);

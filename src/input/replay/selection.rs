@@ -3,11 +3,11 @@
 use crate::base::text::{quoted, suggest};
 use crate::doc::Field;
 use crate::doc::format::{Text, WEIGHT};
-use crate::history::{Group, History, Job};
+use crate::history::{History, JobGroup, LoggedJob};
 use std::ops::Range;
 
 pub struct Selection {
-    /// For each of [`Group::NAMES`], those that are wanted; all if there is none.
+    /// For each of [`JobGroup::NAMES`], those that are wanted; all if there is none.
     names: [Vec<String>; 3],
     /// Of the whole job.
     cpus: Range<f64>,
@@ -22,7 +22,7 @@ impl Selection {
             _ => field.get(key).opt(Text).into_iter().collect(),
         };
         Self {
-            names: Group::NAMES.map(|(key, _)| names(key)),
+            names: JobGroup::NAMES.map(|(key, _)| names(key)),
             cpus: amounts(&field.get("cpu")),
             gpus: amounts(&field.get("gpus")),
         }
@@ -33,7 +33,7 @@ impl Selection {
         let is_same = |a: &str, b: &str| a.to_lowercase() == b.to_lowercase();
         let mut takes_group = vec![true; history.groups.len()];
         for ((key, name_of), wanted) in
-            Group::NAMES.into_iter().zip(&self.names).filter(|(_, wanted)| !wanted.is_empty())
+            JobGroup::NAMES.into_iter().zip(&self.names).filter(|(_, wanted)| !wanted.is_empty())
         {
             let known = || history.groups.iter().map(name_of);
             for name in wanted.iter().filter(|name| !known().any(|known| is_same(known, name))) {
@@ -44,7 +44,7 @@ impl Selection {
                 *takes &= wanted.iter().any(|wanted| is_same(wanted, name));
             }
         }
-        let takes = |job: &Job| {
+        let takes = |job: &LoggedJob| {
             let [cpus, _, gpus] = job.size.amounts();
             takes_group[job.group as usize] && self.cpus.contains(&cpus) && self.gpus.contains(&gpus)
         };

@@ -2,7 +2,7 @@
 
 use super::hardware::{Hardware, amount};
 use crate::doc::Field;
-use crate::history::{History, Job, share_of_gpu};
+use crate::history::{History, LoggedJob, share_of_gpu};
 use crate::model::{PodSet, Toleration};
 use rustc_hash::FxHashMap;
 
@@ -52,7 +52,7 @@ impl<'a> Sizes<'a> {
         sizes
     }
 
-    pub fn class_of(&mut self, job: &Job) -> u32 {
+    pub fn class_of(&mut self, job: &LoggedJob) -> u32 {
         let rounded = |amount: u64| {
             let dropped = if self.is_coarse { amount.max(32).ilog2() - 5 } else { 0 };
             amount >> dropped << dropped

@@ -4,7 +4,7 @@
 mod hints;
 
 use super::build;
-use crate::doc::{self, KeyInfo, KeyKind, Node, Reader, Reading, Source, Step};
+use crate::doc::{self, KeyInfo, KeyKind, Node, PathStep, Reader, Reading, Source};
 use serde_json::{Map, Value as Json, json};
 
 /// One of each thing that a scenario names or lists. `*` stands for any name.
@@ -19,7 +19,7 @@ const CHOICES: [&[&str]; 4] =
 pub fn schema() -> Result<Json, doc::Error> {
     let skeleton = doc::parse(SKELETON, &Source::named("skeleton"))?.swap_remove(0);
     let mut trees = vec![skeleton.clone()];
-    for section in CHOICES.map(|path| path.iter().map(|key| Step::Key(key.to_string())).collect::<Vec<_>>()) {
+    for section in CHOICES.map(|path| path.iter().map(|key| PathStep::Key(key.to_string())).collect::<Vec<_>>()) {
         let keys = read(&skeleton).keys.into_iter().map(|key| key.path.0);
         let choices = keys.filter(|path| path.len() == section.len() + 1 && path.starts_with(&section));
         trees.extend(choices.map(|path| skeleton.with(&path, skeleton.map([]))));
@@ -29,18 +29,18 @@ pub fn schema() -> Result<Json, doc::Error> {
         let Reading { keys, closed, .. } = read(tree);
         let objects: Vec<_> = keys.iter().filter(|key| key.kind == KeyKind::Objects).map(|key| &key.path.0).collect();
         let is_ours =
-            |path: &[Step]| !objects.iter().any(|object| path.len() > object.len() && path.starts_with(object));
+            |path: &[PathStep]| !objects.iter().any(|object| path.len() > object.len() && path.starts_with(object));
         for key in keys.iter().filter(|key| is_ours(&key.path.0)) {
             merge(at(&mut top, &key.path.0), of_key(key, tree));
         }
         for (path, names) in closed.iter().filter(|pair| is_ours(&pair.0.0)) {
             let section = at(&mut top, &path.0);
             merge(section, json!({"type": ["object", "null"], "additionalProperties": false}));
-            names.iter().for_each(|name| _ = at(section, &[Step::Key(name.clone())]));
+            names.iter().for_each(|name| _ = at(section, &[PathStep::Key(name.clone())]));
         }
     }
     for (path, hint) in hints::hints() {
-        merge(at(&mut top, &path.split('.').map(|key| Step::Key(key.into())).collect::<Vec<_>>()), hint);
+        merge(at(&mut top, &path.split('.').map(|key| PathStep::Key(key.into())).collect::<Vec<_>>()), hint);
     }
     top["definitions"] = hints::definitions();
     Ok(top)
@@ -53,12 +53,12 @@ fn read(tree: &Node) -> Reading {
 }
 
 /// The schema of what is at `path`, made if need be.
-fn at<'a>(top: &'a mut Json, path: &[Step]) -> &'a mut Json {
+fn at<'a>(top: &'a mut Json, path: &[PathStep]) -> &'a mut Json {
     path.iter().fold(top, |parent, step| {
         let child = match step {
-            Step::Key(key) if key == "*" => &mut parent["additionalProperties"],
-            Step::Key(key) => &mut parent["properties"][key],
-            Step::Item(..) => &mut parent["items"],
+            PathStep::Key(key) if key == "*" => &mut parent["additionalProperties"],
+            PathStep::Key(key) => &mut parent["properties"][key],
+            PathStep::Item(..) => &mut parent["items"],
         };
         if !child.is_object() {
             *child = json!({});
@@ -99,7 +99,7 @@ fn of_key(key: &KeyInfo, tree: &Node) -> Json {
 }
 
 fn takes_distribution(key: &KeyInfo, tree: &Node) -> bool {
-    let inner = [&key.path.0[..], &[Step::Key("exponential".into())]].concat();
+    let inner = [&key.path.0[..], &[PathStep::Key("exponential".into())]].concat();
     read(&tree.with(&inner, tree.map([]))).keys.iter().any(|key| key.path.0 == inner)
 }
 

@@ -2,7 +2,7 @@
 
 use super::pods::RunningPod;
 use crate::api::WorkloadSource;
-use crate::model::{Arrivals, GPU_NAME, Labels, Model, Place, PodSet, PodSpec, Selector};
+use crate::model::{Arrivals, GPU_NAME, Labels, Model, PodSet, PodSpec, Selector, Whereabouts};
 use crate::read::{name_of, selector};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
@@ -86,7 +86,7 @@ fn sets_of(model: &Model, workload: usize) -> &[PodSet] {
 }
 
 /// Each pod's node goes to the set that it is most like, as long as that set wants more.
-fn places<'p>(workload: usize, pods: impl Iterator<Item = &'p RunningPod>, model: &Model) -> Vec<Place> {
+fn places<'p>(workload: usize, pods: impl Iterator<Item = &'p RunningPod>, model: &Model) -> Vec<Whereabouts> {
     let sets = sets_of(model, workload);
     let mut wanted: Vec<u32> = sets.iter().map(|set| set.count).collect();
     let size = |spec: &PodSpec| [GPU_NAME, "cpu", "memory"].map(|resource| spec.request(resource));
@@ -97,7 +97,7 @@ fn places<'p>(workload: usize, pods: impl Iterator<Item = &'p RunningPod>, model
         };
         let (node, set) = (pod.node?, (0..sets.len()).filter(|&set| wanted[set] > 0).min_by_key(unlikeness)?);
         wanted[set] -= 1;
-        Some(Place { workload, set: set as u32, node })
+        Some(Whereabouts { workload, set: set as u32, node })
     };
     pods.filter_map(place).collect()
 }

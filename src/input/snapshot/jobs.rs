@@ -1,6 +1,6 @@
 //! Puts running and pending pods together into jobs, and those into as few classes and workloads as will do.
 
-use super::owners::{PRIORITY_LABEL, Progress, QUEUE_LABEL, Queue};
+use super::owners::{AdmittingQueue, PRIORITY_LABEL, Progress, QUEUE_LABEL};
 use super::pods::RunningPod;
 use crate::base::dist::Dist;
 use crate::base::time::{MINUTE, SECOND, Time, seconds};
@@ -17,7 +17,7 @@ const LEAST_MEDIAN: Time = 30 * MINUTE;
 const P95_OVER_MEDIAN: f64 = 4.0;
 
 /// What sets the jobs of one workload apart: their queue, with the namespace and the priority that it goes by.
-type Grouping = Option<(Queue, Option<String>, i64)>;
+type Grouping = Option<(AdmittingQueue, Option<String>, i64)>;
 
 /// The dump's own clock. It was taken when its newest pod was made or started, for all that it shows.
 struct Clock(Option<i64>);

@@ -22,7 +22,7 @@ use pods::RunningPod;
 use rustc_hash::FxHashMap;
 
 /// What has been read before the snapshot is.
-pub struct Setting<'s, 'a> {
+pub struct SnapshotContext<'s, 'a> {
     pub reader: &'s Reader,
     /// The scenario's `cluster`.
     pub cluster: Field<'a>,
@@ -34,7 +34,7 @@ pub struct Setting<'s, 'a> {
 }
 
 /// Gives an entry like those of a scenario's `workloads` for each workload that it adds to the model.
-pub fn read(setting: &Setting, model: &mut Model) -> Vec<Node> {
+pub fn read(setting: &SnapshotContext, model: &mut Model) -> Vec<Node> {
     let (field, remaining) = (setting.cluster.get("running"), setting.cluster.get("remaining"));
     // The key can be set; the keys inside cannot.
     field.objects(|_| false);

@@ -30,7 +30,7 @@ pub struct Reference {
 
 /// The queue that admitted a job, and the class that ranks it there.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Queue {
+pub struct AdmittingQueue {
     pub name: String,
     pub priority_class: Option<String>,
 }
@@ -57,7 +57,7 @@ impl Progress {
 /// What a workload object of the dump says about its pods.
 struct Object {
     owner: Option<Reference>,
-    queue: Option<Queue>,
+    queue: Option<AdmittingQueue>,
     backoff_limit: Option<u32>,
     deadline: Time,
     progress: Progress,
@@ -71,7 +71,7 @@ pub struct Owners(FxHashMap<(Option<String>, Reference), Object>);
 pub struct Lineage {
     /// Its own first.
     pub owners: Vec<Reference>,
-    pub queue: Option<Queue>,
+    pub queue: Option<AdmittingQueue>,
     pub replaced_by: Owner,
     /// How long its job may be active.
     pub deadline: Time,
@@ -97,7 +97,7 @@ impl Owners {
     pub fn read(field: &Field) -> Self {
         let read = |object: &Field| {
             let (labels, spec) = (object.at("metadata.labels"), object.get("spec"));
-            let queue = |name| Queue { name, priority_class: labels.get(PRIORITY_LABEL).opt(Text) };
+            let queue = |name| AdmittingQueue { name, priority_class: labels.get(PRIORITY_LABEL).opt(Text) };
             let facts = Object {
                 owner: owner_of(object),
                 queue: labels.get(QUEUE_LABEL).opt(Text).map(queue),
@@ -138,7 +138,7 @@ impl Owners {
         }
         let labelled = || {
             let name = labels.get(QUEUE_LABEL).or(labels.get("kueue.x-k8s.io/local-queue-name"))?.clone();
-            Some(Queue { name, priority_class: labels.get(PRIORITY_LABEL).cloned() })
+            Some(AdmittingQueue { name, priority_class: labels.get(PRIORITY_LABEL).cloned() })
         };
         Lineage {
             queue: objects.iter().rev().find_map(|object| object.queue.clone()).or_else(labelled),

@@ -1,8 +1,8 @@
 //! Reads the pods of a dump one at a time, and keeps little of each.
 
-use super::Setting;
+use super::SnapshotContext;
 use super::daemons::Seen;
-use super::owners::{Lineage, Owners, Progress, Queue, Reference, deadline_in, instant};
+use super::owners::{AdmittingQueue, Lineage, Owners, Progress, Reference, deadline_in, instant};
 use crate::base::text::counted;
 use crate::base::time::{NEVER, Time};
 use crate::doc::Field;
@@ -32,7 +32,7 @@ pub struct RunningPod {
     pub owners: Arc<Vec<Reference>>,
     /// The name of the owner with whose other pods it makes one job.
     pub job: Option<String>,
-    pub queue: Option<Queue>,
+    pub queue: Option<AdmittingQueue>,
     pub replaced_by: Owner,
     pub ends: bool,
     /// How long it may be active.
@@ -61,7 +61,7 @@ impl<T: Hash + Eq> Distinct<T> {
 }
 
 struct Reading<'r> {
-    setting: &'r Setting<'r, 'r>,
+    setting: &'r SnapshotContext<'r, 'r>,
     model: &'r Model,
     ids: FxHashMap<&'r str, NodeId>,
     owners: Owners,
@@ -76,7 +76,7 @@ struct Reading<'r> {
 }
 
 /// The pods that hold a node or wait for one, and apart from them those of daemons.
-pub fn read(field: &Field, setting: &Setting, model: &Model) -> (Vec<RunningPod>, Seen) {
+pub fn read(field: &Field, setting: &SnapshotContext, model: &Model) -> (Vec<RunningPod>, Seen) {
     let pods = field.objects(|kind| kind == Some("Pod"));
     let named = model.node_ids().zip(&model.nodes).filter(|(_, node)| !pods.is_empty() && !node.spare);
     let mut reading = Reading {

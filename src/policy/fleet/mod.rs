@@ -12,7 +12,7 @@ pub use departures::Errand;
 pub use rooms::{Rooms, may_relent};
 pub use stock::{OfferingId, Stock};
 
-use crate::api::{Event, Interests, NodeEvent, Orders, PodEvent, Report, Trial};
+use crate::api::{Event, Interests, NodeEvent, Orders, PodEvent, RunMetrics, Trial};
 use crate::base::slab::SideTable;
 use crate::base::time::Time;
 use crate::cluster::{PodId, World};
@@ -212,13 +212,13 @@ impl Fleet {
         }
     }
 
-    pub fn report(&self, report: &mut Report) {
+    pub fn report(&self, report: &mut RunMetrics) {
         report_per_job(EVICTIONS, &self.evictions, report);
     }
 }
 
 /// Reports a count for each workload as a share of its jobs.
-pub fn report_per_job(metric: Metric, counts: &[u32], report: &mut Report) {
+pub fn report_per_job(metric: Metric, counts: &[u32], report: &mut RunMetrics) {
     for (values, &count) in report.workloads.iter_mut().zip(counts) {
         values[metric] = f64::from(count) / values[Metric::JobsSubmitted];
     }

@@ -9,7 +9,7 @@ const MOST_TOTAL: f64 = 2e9;
 
 /// The weights of the whole-number scores.
 #[derive(Clone, Default)]
-pub struct NodeOrder {
+pub struct NodeOrderWeights {
     pub least_requested: i32,
     pub most_requested: i32,
     pub balanced: i32,
@@ -55,7 +55,7 @@ impl Blend {
 
 impl Framework {
     /// Filters as the default profile does, and scores by these.
-    pub fn blending(order: &NodeOrder, binpack: Binpack, model: &Model) -> Self {
+    pub fn blending(order: &NodeOrderWeights, binpack: Binpack, model: &Model) -> Self {
         let mut framework = Self::by_default(model);
         let profile = &mut framework.profiles[0];
         for enabled in &mut profile.plugins {

@@ -4,14 +4,14 @@ use crate::cluster::{JOURNAL, Nodes};
 use crate::model::NodeId;
 use crate::policy::rows::{Batch, LANES};
 
-pub type Lanes = [f64; LANES];
+pub type Floats = [f64; LANES];
 
 /// One resource of a batch.
 #[derive(Clone, Copy, Default)]
 #[repr(align(64))]
 pub struct Gauge {
-    pub used: Lanes,
-    pub size: Lanes,
+    pub used: Floats,
+    pub size: Floats,
 }
 
 /// The latest changes are kept for this many batches.

@@ -18,7 +18,7 @@ mod spread;
 mod taints;
 mod tiers;
 
-pub use blend::{Binpack, NodeOrder};
+pub use blend::{Binpack, NodeOrderWeights};
 pub use config::{COSCHEDULING, DEFAULT_NAME, PLUGINS_SCHEDULER};
 pub use local::has_gpu_work;
 pub use picker::Picker;

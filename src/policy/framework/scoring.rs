@@ -4,7 +4,7 @@
 //! 100, and their quotients are never rounded across a whole number.
 
 use super::blend::Blend;
-use super::gauges::{Gauge, Gauges, Lanes};
+use super::gauges::{Floats, Gauge, Gauges};
 use super::local::{Local, Strategy};
 use crate::base::quantity::MIB;
 use crate::cluster::Nodes;
@@ -37,7 +37,7 @@ pub struct Scoring<'a> {
 
 /// Works out each lane. Unlike `array::from_fn`, it is always inlined, and so compiled for the processor at hand.
 #[inline(always)]
-fn lanes(of: impl Fn(usize) -> f64) -> Lanes {
+fn lanes(of: impl Fn(usize) -> f64) -> Floats {
     let mut values = [0.0; LANES];
     for (lane, value) in values.iter_mut().enumerate() {
         *value = of(lane);
@@ -111,7 +111,7 @@ impl<'a> Scoring<'a> {
     }
 
     #[inline(always)]
-    fn fit(&self, gauges: &[Gauge], strategy: &Strategy) -> Lanes {
+    fn fit(&self, gauges: &[Gauge], strategy: &Strategy) -> Floats {
         let (mut sum, mut weights) = ([0.0; LANES], [0.0; LANES]);
         for term in &self.fit {
             let Gauge { used, size } = &gauges[term.slot];
@@ -131,7 +131,7 @@ impl<'a> Scoring<'a> {
     }
 
     #[inline(always)]
-    fn balanced(&self, gauges: &[Gauge]) -> Lanes {
+    fn balanced(&self, gauges: &[Gauge]) -> Floats {
         let after = self.balance(gauges, &self.balanced);
         if self.unchanged.is_empty() {
             return after;
@@ -141,7 +141,7 @@ impl<'a> Scoring<'a> {
     }
 
     #[inline(always)]
-    fn balance(&self, gauges: &[Gauge], terms: &[Term]) -> Lanes {
+    fn balance(&self, gauges: &[Gauge], terms: &[Term]) -> Floats {
         if let [first, second, third] = terms {
             return Self::balance_of_three(gauges, [first, second, third], terms);
         }
@@ -154,7 +154,7 @@ impl<'a> Scoring<'a> {
     }
 
     #[inline(always)]
-    fn balance_of_three(gauges: &[Gauge], [first, second, third]: [&Term; 3], terms: &[Term]) -> Lanes {
+    fn balance_of_three(gauges: &[Gauge], [first, second, third]: [&Term; 3], terms: &[Term]) -> Floats {
         let (one, other, last) = (&gauges[first.slot], &gauges[second.slot], &gauges[third.slot]);
         let mut scores = lanes(|lane| {
             let (a, b, c) = (share(one, first, lane), share(other, second, lane), share(last, third, lane));
@@ -186,7 +186,7 @@ impl<'a> Scoring<'a> {
 
     /// A blend's weighted score for fuller nodes, and its binpack score. That is 0 for a node that the pod overfills.
     #[inline(always)]
-    fn additions(&self, gauges: &[Gauge], blend: &Blend) -> [Lanes; 2] {
+    fn additions(&self, gauges: &[Gauge], blend: &Blend) -> [Floats; 2] {
         let most = if blend.most == 0 { [0.0; LANES] } else { self.fit(gauges, &Strategy::Most) };
         let mut packed = [0.0; LANES];
         for term in &self.packed {

@@ -20,7 +20,7 @@ const WHOLE_KINDS: &[&str] = &[
 
 /// How one scheduler reads manifests.
 #[derive(Clone, Copy)]
-pub struct Reading {
+pub struct GangReading {
     /// The API group of its PodGroups.
     pub api: &'static str,
     /// The scenario gives it every pod, so manifests are read as if they had been rewritten for it.
@@ -42,7 +42,7 @@ pub struct Formation {
     pub min_member: Option<u32>,
 }
 
-impl Reading {
+impl GangReading {
     /// What it reads of a set's specs, its own dialect first.
     pub fn specs<'s>(self, set: &'s PodSet) -> impl Iterator<Item = &'s GroupSpec> {
         let is_own = move |spec: &&GroupSpec| spec.api == self.api || spec.api.is_empty();

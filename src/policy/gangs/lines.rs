@@ -22,7 +22,7 @@ pub struct Likeness {
 }
 
 #[derive(Default)]
-pub struct Line {
+pub struct GangLine {
     likeness: Likeness,
     /// With their ages, the oldest first.
     pub groups: VecDeque<(u64, GroupId)>,
@@ -42,7 +42,7 @@ pub struct Line {
 
 #[derive(Default)]
 pub struct Lines {
-    pub all: Vec<Line>,
+    pub all: Vec<GangLine>,
     pub active: Vec<LineId>,
     spare: Vec<LineId>,
     by_likeness: FxHashMap<Likeness, LineId>,
@@ -53,12 +53,12 @@ impl Lines {
     pub fn join(&mut self, likeness: Likeness, entry: (u64, GroupId), demand: impl FnOnce() -> Resources) -> LineId {
         let id = *self.by_likeness.entry(likeness).or_insert_with(|| {
             let id = self.spare.pop().unwrap_or_else(|| {
-                self.all.push(Line::default());
+                self.all.push(GangLine::default());
                 self.all.len() as LineId - 1
             });
             let line = &mut self.all[id as usize];
             let groups = std::mem::take(&mut line.groups);
-            *line = Line { likeness, groups, place: self.active.len(), demand: demand(), ..Line::default() };
+            *line = GangLine { likeness, groups, place: self.active.len(), demand: demand(), ..GangLine::default() };
             self.active.push(id);
             id
         });

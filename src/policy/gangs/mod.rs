@@ -15,10 +15,10 @@ pub mod tests;
 mod topology;
 
 pub use book::{Book, Group, GroupId};
-pub use formation::Reading;
-pub use queues::{Claim, QueueSpec, Queues, UNLIMITED, counted_kinds, fill, ratio};
+pub use formation::GangReading;
+pub use queues::{QueueClaim, QueueSpec, Queues, UNLIMITED, counted_kinds, fill, ratio};
 pub use roster::{GroupRule, Roster, Terms, positioned};
-pub use session::{Placement, Session, Turn};
+pub use session::{Placement, Session, TurnOutcome};
 
 use crate::api::{Backlog, Cycle, Scheduler, Stay, Unschedulable};
 use crate::base::time::Time;

@@ -134,16 +134,16 @@ impl Queues {
 
 /// One queue's part in the division of one resource.
 #[derive(Clone, Copy, Debug)]
-pub struct Claim {
+pub struct QueueClaim {
     pub has: f64,
     pub most: f64,
     pub weight: f64,
 }
 
 /// Hands out an amount by weight. What one claim cannot take goes to the others. Gives what none can.
-pub fn fill(mut amount: f64, claims: &mut [Claim]) -> f64 {
+pub fn fill(mut amount: f64, claims: &mut [QueueClaim]) -> f64 {
     loop {
-        let is_open = |claim: &Claim| claim.has < claim.most && claim.weight > 0.0;
+        let is_open = |claim: &QueueClaim| claim.has < claim.most && claim.weight > 0.0;
         let weights: f64 = claims.iter().filter(|claim| is_open(claim)).map(|claim| claim.weight).sum();
         if amount <= 0.0 || weights == 0.0 {
             return amount.max(0.0);

@@ -1,6 +1,6 @@
 //! The groups that each class of job has under one scheduler. It is worked out once, and shared by all replications.
 
-use super::formation::{Formation, Reading};
+use super::formation::{Formation, GangReading};
 use super::queues::{QueueSpec, counted_kinds};
 use crate::api::{SchedulerContext, WorkloadGroup};
 use crate::base::text::{counted, quoted, some_of, suggest};
@@ -73,7 +73,7 @@ impl Roster {
     /// The first of the `queues` takes the groups that name none, and with no other it takes all.
     pub fn new(
         context: &SchedulerContext,
-        reading: Reading,
+        reading: GangReading,
         queues: Vec<QueueSpec>,
         terms: impl Fn(&PodSet) -> Terms,
     ) -> Self {
@@ -90,7 +90,7 @@ impl Roster {
         &mut self,
         class: &Class,
         context: &SchedulerContext,
-        reading: Reading,
+        reading: GangReading,
         terms: &impl Fn(&PodSet) -> Terms,
     ) -> ClassGroups {
         let mut groups = ClassGroups { first_rule: self.rules.len() as u32, ..ClassGroups::default() };
@@ -134,7 +134,7 @@ impl Roster {
     }
 
     /// A workload's `queue` may also be meant for a controller that admits its jobs.
-    fn queue_of(&self, set: &PodSet, workload: usize, context: &SchedulerContext, reading: Reading) -> usize {
+    fn queue_of(&self, set: &PodSet, workload: usize, context: &SchedulerContext, reading: GangReading) -> usize {
         let Some(field) = context.workload(workload).filter(|_| self.queues.len() > 1) else { return 0 };
         let find = |name: &str| self.queues.iter().position(|queue| queue.name == name);
         let (own, in_manifest) = (field.get("queue").opt(Text), reading.specs(set).find_map(|spec| spec.queue.clone()));
@@ -168,7 +168,7 @@ impl Roster {
         found.unwrap_or(0)
     }
 
-    fn check_queue_names(&self, context: &SchedulerContext, reading: Reading) {
+    fn check_queue_names(&self, context: &SchedulerContext, reading: GangReading) {
         let sets = context.model.classes.iter().flat_map(|class| &class.sets).filter(|set| context.serves_set(set));
         let names: BTreeSet<&str> =
             sets.filter_map(|set| reading.specs(set).find_map(|spec| spec.queue.as_deref())).collect();
@@ -241,7 +241,7 @@ fn check_packs<'p>(mut packs: impl Iterator<Item = &'p Pack>, model: &Model, fie
     }
 }
 
-impl Reading {
+impl GangReading {
     /// Warns of a training job or a Job of several pods that is placed pod by pod, and would not be with an `annotation`.
     pub fn warn_if_no_gang(self, set: &PodSet, field: &Field, annotation: &str) {
         let (formation, kind) = (self.formation(set), set.grouping.kind);

@@ -1,7 +1,7 @@
 //! One cycle of a gang scheduler, with the steps that its actions are made of.
 
 use super::book::{Book, GroupId};
-use super::lines::{Line, LineId};
+use super::lines::{GangLine, LineId};
 use super::{GroupRank, Rules, topology};
 use crate::api::{Backlog, Cycle};
 use crate::base::time::{NEVER, SECOND, Time};
@@ -19,7 +19,7 @@ pub type Placement = SmallVec<[(PodId, Spot); 8]>;
 
 /// What came of a group's turn.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Turn {
+pub enum TurnOutcome {
     Advanced,
     /// So would all groups like it.
     Failed,
@@ -54,7 +54,7 @@ impl<'a, 't, 's> Session<'a, 't, 's> {
         Backlog { due, waiting: !self.book.lines.active.is_empty() || !self.book.nominees.is_empty() }
     }
 
-    fn line(&self, group: GroupId) -> Option<&Line> {
+    fn line(&self, group: GroupId) -> Option<&GangLine> {
         self.book.groups[group].line.map(|line| &self.book.lines.all[line as usize])
     }
 
@@ -76,14 +76,14 @@ impl<'a, 't, 's> Session<'a, 't, 's> {
 
     /// Gives a turn to each waiting group that is admitted, or to each that is not: the queues by their rank, and the
     /// groups of each by theirs. A group that has advanced and still waits gets another.
-    pub fn walk(&mut self, admitted: bool, turn: impl FnMut(&mut Self, GroupId) -> Turn) {
+    pub fn walk(&mut self, admitted: bool, turn: impl FnMut(&mut Self, GroupId) -> TurnOutcome) {
         self.walk_where(|session, group| session.book.groups[group].standing.is_admitted == admitted, turn);
     }
 
     fn walk_where(
         &mut self,
         wanted: impl Fn(&Self, GroupId) -> bool,
-        mut turn: impl FnMut(&mut Self, GroupId) -> Turn,
+        mut turn: impl FnMut(&mut Self, GroupId) -> TurnOutcome,
     ) {
         self.book.walks += 1;
         let mut by_queue: SmallVec<[(usize, Candidates); 2]> = SmallVec::new();
@@ -100,7 +100,7 @@ impl<'a, 't, 's> Session<'a, 't, 's> {
         while !self.has_evicted
             && let Some((group, line)) = self.next_in(&mut by_queue)
         {
-            if turn(self, group) == Turn::Failed {
+            if turn(self, group) == TurnOutcome::Failed {
                 self.book.lines.all[line as usize].failed_in = self.book.walks;
                 continue;
             }
@@ -141,10 +141,10 @@ impl<'a, 't, 's> Session<'a, 't, 's> {
         Some((group, self.book.groups[group].line?))
     }
 
-    pub fn admit(&mut self, group: GroupId) -> Turn {
+    pub fn admit(&mut self, group: GroupId) -> TurnOutcome {
         self.book.groups[group].standing.is_admitted = true;
         self.book.touch(group);
-        Turn::Advanced
+        TurnOutcome::Advanced
     }
 
     /// The action that places each group's next pods, all or none. They may wait for pods that are being deleted.
@@ -155,16 +155,16 @@ impl<'a, 't, 's> Session<'a, 't, 's> {
         self.walk_where(is_hopeful, Self::allocate_to);
     }
 
-    fn allocate_to(&mut self, group: GroupId) -> Turn {
+    fn allocate_to(&mut self, group: GroupId) -> TurnOutcome {
         if !self.rules.allows(&self.book.queues, self.book.rule(group), &self.demand(group), &Resources::default()) {
-            return Turn::Failed;
+            return TurnOutcome::Failed;
         }
         let (pods, start) = (self.next_pods(group), self.cycle.savepoint());
         let mut tried = self.try_place(group, &pods);
         if tried.is_ok() {
             self.cycle.commit();
             pods.iter().for_each(|&pod| self.book.seat(pod, true, self.cycle.world()));
-            return Turn::Advanced;
+            return TurnOutcome::Advanced;
         } else if !self.book.terminating.is_empty() {
             self.imagine_terminated();
             tried = self.try_place(group, &pods);
@@ -177,7 +177,7 @@ impl<'a, 't, 's> Session<'a, 't, 's> {
     }
 
     /// Leaves a group's line alone until enough room has been freed.
-    fn set_aside(&mut self, group: GroupId, pods: &[PodId], fitted: u32) -> Turn {
+    fn set_aside(&mut self, group: GroupId, pods: &[PodId], fitted: u32) -> TurnOutcome {
         let shape = self.cycle.world().pods[pods[0]].shape;
         let is_plain = pods.iter().all(|&pod| self.cycle.world().pods[pod].shape == shape)
             && !self.book.rule(group).has_packs
@@ -187,7 +187,7 @@ impl<'a, 't, 's> Session<'a, 't, 's> {
             (line.fitted, line.lacking) = (fitted, pods.len() as i64 - i64::from(fitted));
             line.shape = is_plain.then_some(shape);
         }
-        Turn::Failed
+        TurnOutcome::Failed
     }
 
     /// Places all these pods of a group on trial, or else none. It then gives how many found a node.
@@ -253,14 +253,14 @@ impl<'a, 't, 's> Session<'a, 't, 's> {
     }
 
     /// Evicts the victims, and holds the placement until they and all other pods in its way are gone. No trial is open.
-    pub fn nominate(&mut self, group: GroupId, placement: &[(PodId, Spot)], victims: &[PodId]) -> Turn {
+    pub fn nominate(&mut self, group: GroupId, placement: &[(PodId, Spot)], victims: &[PodId]) -> TurnOutcome {
         for &(pod, spot) in placement {
             self.cycle.nominate(pod, spot);
             self.book.seat(pod, false, self.cycle.world());
         }
         self.book.nominees.push(group);
         self.evict(victims);
-        Turn::Advanced
+        TurnOutcome::Advanced
     }
 
     fn evict(&mut self, victims: &[PodId]) {

@@ -1,6 +1,6 @@
 //! The rig of the gang schedulers' table tests, and what must hold for all of them.
 
-use super::{Claim, fill};
+use super::{QueueClaim, fill};
 use crate::base::random::{Key, Stream};
 use crate::input::Scenario;
 use crate::sim::{TraceEvent, Watch};
@@ -56,8 +56,11 @@ pub fn remarks(scenario: &Scenario) -> String {
 
 #[test]
 fn what_one_claim_cannot_take_goes_to_the_others_by_weight() {
-    let mut claims =
-        [(10.0, 1.0), (100.0, 1.0), (100.0, 2.0), (100.0, 0.0)].map(|(most, weight)| Claim { has: 0.0, most, weight });
+    let mut claims = [(10.0, 1.0), (100.0, 1.0), (100.0, 2.0), (100.0, 0.0)].map(|(most, weight)| QueueClaim {
+        has: 0.0,
+        most,
+        weight,
+    });
     assert_eq!((fill(100.0, &mut claims), claims.map(|claim| claim.has.round())), (0.0, [10.0, 30.0, 60.0, 0.0]));
     assert_eq!(fill(150.0, &mut claims).round(), 40.0);
 }

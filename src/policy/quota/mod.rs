@@ -29,7 +29,7 @@ pub struct Limits {
 }
 
 #[derive(Clone, Debug)]
-pub struct NodeSpec {
+pub struct QuotaSpec {
     pub parent: Option<usize>,
     /// Its part of what is lent, against its siblings' weights.
     pub weight: f64,
@@ -73,12 +73,12 @@ pub struct Tree {
 impl Tree {
     /// `resources` numbers the resource of each column. There may be several roots. A node whose line of parents never
     /// ends becomes a root, and [`Self::is_under_cycle`] tells of it.
-    pub fn new(specs: &[NodeSpec], resources: Vec<usize>) -> Self {
+    pub fn new(specs: &[QuotaSpec], resources: Vec<usize>) -> Self {
         let depth = |node: usize| {
             std::iter::successors(specs[node].parent, |&above| specs[above].parent).take(specs.len()).count()
         };
         let depths: Vec<usize> = (0..specs.len()).map(depth).collect();
-        let node = |(spec, &depth): (&NodeSpec, &usize)| Node {
+        let node = |(spec, &depth): (&QuotaSpec, &usize)| Node {
             parent: spec.parent.filter(|_| depth < specs.len()),
             weight: spec.weight,
             is_under_cycle: depth == specs.len(),
@@ -99,7 +99,7 @@ impl Tree {
     }
 
     /// Completes a node whose children are complete, and passes what it lends on to its parent.
-    fn add_up(&mut self, node: usize, spec: &NodeSpec) {
+    fn add_up(&mut self, node: usize, spec: &QuotaSpec) {
         let mut columns = std::mem::take(&mut self.nodes[node].columns);
         for &(column, limits) in &spec.limits {
             let index = self.index(node, column);

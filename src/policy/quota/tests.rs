@@ -1,8 +1,8 @@
 use super::*;
 use crate::base::random::Key;
 
-fn node(parent: Option<usize>, nominal: i64, borrowing: Option<i64>, lending: Option<i64>) -> NodeSpec {
-    NodeSpec { parent, weight: 1.0, limits: vec![(0, Limits { nominal, borrowing, lending })] }
+fn node(parent: Option<usize>, nominal: i64, borrowing: Option<i64>, lending: Option<i64>) -> QuotaSpec {
+    QuotaSpec { parent, weight: 1.0, limits: vec![(0, Limits { nominal, borrowing, lending })] }
 }
 
 /// The root 0 has the group 1 and the leaf 4; the group has the leaves 2 and 3.
@@ -61,8 +61,8 @@ fn the_lender_is_the_lowest_node_with_room() {
 #[test]
 fn shares_follow_the_dominant_resource_and_the_weight() {
     let limits = |nominal| (0..3).map(|column| (column, Limits { nominal, ..Limits::default() })).collect();
-    let leaf = |weight| NodeSpec { parent: Some(0), weight, limits: limits(2) };
-    let specs = [NodeSpec { parent: None, weight: 1.0, limits: limits(4) }, leaf(1.0), leaf(2.0), leaf(0.0)];
+    let leaf = |weight| QuotaSpec { parent: Some(0), weight, limits: limits(2) };
+    let specs = [QuotaSpec { parent: None, weight: 1.0, limits: limits(4) }, leaf(1.0), leaf(2.0), leaf(0.0)];
     let tree = Tree::new(&specs, vec![0, 0, 1]);
     let share = |leaf: usize, charge: &[(usize, i64)]| {
         let mut usage = Usage::new(&tree);

@@ -32,20 +32,21 @@ impl Chart {
 
 #[cfg(test)]
 mod tests {
-    use super::super::{Axis, Figure, Lane, Mark, Series, Span, Timeline};
+    use super::super::{ChartAxis, Figure, Lane, Mark, Series, Timeline, TimelineSpan};
     use super::*;
     use crate::stats::Unit;
     use proptest::prelude::*;
 
     fn plots(name: &str, values: &[(f64, f64)], log: bool) -> Vec<Plot> {
-        let axis = || Axis { label: name.into(), unit: Unit::Seconds, log };
+        let axis = || ChartAxis { label: name.into(), unit: Unit::Seconds, log };
         let figures =
             || values.iter().map(|&(mean, margin)| Figure { mean, below: margin.abs(), above: margin.abs() / 2.0 });
         let (names, grid) = (|| vec![name.to_string(); values.len()], || vec![(name.into(), figures().collect())]);
         let series = || vec![Series::new(name, values.iter().map(|pair| pair.1).zip(figures()))];
         let marks = || vec![Mark::X(0.0, name.into()), Mark::Y(1.0, name.into())];
         let spans = values.iter().filter(|pair| pair.0.is_finite() && pair.1.is_finite());
-        let spans = spans.map(|&(start_s, end_s)| Span { start_s, end_s, state: name.into(), note: name.into() });
+        let spans =
+            spans.map(|&(start_s, end_s)| TimelineSpan { start_s, end_s, state: name.into(), note: name.into() });
         let lane = Lane { group: name.into(), name: name.into(), spans: spans.collect() };
         vec![
             Plot::Intervals { axis: axis(), rows: names().into_iter().zip(figures()).collect(), marks: marks() },

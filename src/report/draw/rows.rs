@@ -2,7 +2,7 @@
 
 use super::canvas::{Canvas, EDGE, FAINT, INK, LINE, RULE, Sheet, colour, fitted, width_of};
 use super::scale::{AXIS_HEIGHT, Scale};
-use crate::report::chart::{Axis, Figure, Mark};
+use crate::report::chart::{ChartAxis, Figure, Mark};
 use crate::report::page::Cell;
 use crate::report::timeline::{Lane, Timeline};
 use crate::stats::{Estimate, Unit};
@@ -53,7 +53,7 @@ fn cell(figure: Figure, unit: Unit) -> Cell {
     Cell::estimate(Estimate { mean: figure.mean, below: figure.below, above: figure.above, count: 0 }, unit)
 }
 
-pub fn intervals(sheet: Sheet, axis: &Axis, rows: &[(String, Figure)], marks: &[Mark]) -> String {
+pub fn intervals(sheet: Sheet, axis: &ChartAxis, rows: &[(String, Figure)], marks: &[Mark]) -> String {
     let marks: Vec<_> = marks.iter().map(|(Mark::X(value, label) | Mark::Y(value, label))| (*value, label)).collect();
     let mut layout = Layout::new(&sheet, rows.iter().map(|row| &row.0), 24);
     layout.top += if marks.is_empty() { 0 } else { LINE };
@@ -85,7 +85,7 @@ pub fn intervals(sheet: Sheet, axis: &Axis, rows: &[(String, Figure)], marks: &[
     })
 }
 
-pub fn stacked(sheet: Sheet, axis: &Axis, parts: &[String], rows: &[(String, Vec<Figure>)]) -> String {
+pub fn stacked(sheet: Sheet, axis: &ChartAxis, parts: &[String], rows: &[(String, Vec<Figure>)]) -> String {
     let size = |figure: &Figure| if figure.mean.is_finite() { figure.mean.max(0.0) } else { 0.0 };
     let used = |part: usize| rows.iter().any(|row| row.1.get(part).is_some_and(|figure| size(figure) > 0.0));
     let legend = parts.iter().enumerate().filter(|part| used(part.0)).map(|(part, name)| (colour(part), name));
@@ -119,7 +119,7 @@ fn shade(share: f64) -> RGBColor {
 pub fn heat(
     sheet: Sheet,
     [x, y]: [&str; 2],
-    axis: &Axis,
+    axis: &ChartAxis,
     columns: &[String],
     rows: &[(String, Vec<Figure>)],
 ) -> String {
@@ -185,7 +185,8 @@ pub fn timeline(sheet: Sheet, timeline: &Timeline) -> String {
         }
     }
     let sheet = sheet.with_legend(states.iter().enumerate().map(|(index, state)| (colour(index), state)));
-    let (layout, axis) = (Layout::new(&sheet, rows.iter().map(|row| &row.0), LINE), Axis::new("time", Unit::Seconds));
+    let (layout, axis) =
+        (Layout::new(&sheet, rows.iter().map(|row| &row.0), LINE), ChartAxis::new("time", Unit::Seconds));
     // Where later jobs are left out, so is the time in which only they ran.
     let last_of = |lanes: &[Lane]| lanes.iter().flat_map(|lane| &lane.spans).map(|span| span.end_s).reduce(f64::max);
     let end = timeline.groups().next().and_then(|lanes| last_of(lanes.get(..=MOST_LANES)?)).unwrap_or(f64::MAX);

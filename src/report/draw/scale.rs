@@ -2,7 +2,7 @@
 
 use super::canvas::{Canvas, EDGE, FAINT, INK, LINE, RULE, fitted, width_of};
 use crate::base::text::{grouped, time_unit};
-use crate::report::chart::{Axis, Figure};
+use crate::report::chart::{ChartAxis, Figure};
 use crate::stats::Unit;
 use plotters::coord::ranged1d::Ranged;
 use plotters::coord::types::RangedCoordf64;
@@ -12,7 +12,7 @@ use plotters::style::text_anchor::HPos;
 pub const AXIS_HEIGHT: i32 = 2 * LINE + 4;
 
 pub struct Scale<'a> {
-    axis: &'a Axis,
+    axis: &'a ChartAxis,
     low: f64,
     high: f64,
     /// Where `low` and `high` are drawn.
@@ -21,7 +21,7 @@ pub struct Scale<'a> {
 
 impl<'a> Scale<'a> {
     /// A scale that holds every finite value.
-    pub fn new(axis: &'a Axis, values: impl IntoIterator<Item = f64>, pixels: [i32; 2]) -> Self {
+    pub fn new(axis: &'a ChartAxis, values: impl IntoIterator<Item = f64>, pixels: [i32; 2]) -> Self {
         let shown = values.into_iter().filter(|&value| value.is_finite() && (!axis.log || value > 1e-9));
         let (low, high) = shown.fold((f64::MAX, f64::MIN), |(low, high), value| (low.min(value), high.max(value)));
         let (low, high) = if low > high { (1.0, 1.0) } else { (low, high) };
@@ -36,7 +36,12 @@ impl<'a> Scale<'a> {
     }
 
     /// A scale with room for the figures and their intervals, and for `others`.
-    pub fn of_figures(axis: &'a Axis, figures: &[Figure], others: impl Iterator<Item = f64>, pixels: [i32; 2]) -> Self {
+    pub fn of_figures(
+        axis: &'a ChartAxis,
+        figures: &[Figure],
+        others: impl Iterator<Item = f64>,
+        pixels: [i32; 2],
+    ) -> Self {
         // An interval that reaches below zero does not make a wait or a share negative.
         let floor = if figures.iter().any(|figure| figure.mean < 0.0) { f64::MIN } else { 0.0 };
         let least = |figure: &Figure| if axis.log { figure.mean / 2.0 } else { floor };
@@ -140,7 +145,7 @@ mod tests {
 
     #[test]
     fn ticks_are_round_in_the_unit_shown() {
-        let axis = Axis::new("wait", Unit::Seconds);
+        let axis = ChartAxis::new("wait", Unit::Seconds);
         let scale = Scale::new(&axis, [0.0, 1800.0, f64::INFINITY], [0, 300]);
         assert_eq!(scale.label(), "wait (min)");
         assert_eq!(

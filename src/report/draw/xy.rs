@@ -2,7 +2,7 @@
 
 use super::canvas::{Canvas, EDGE, FAINT, INK, LINE, Pixel, RULE, Sheet, colour, fitted, width_of};
 use super::scale::{AXIS_HEIGHT, Scale};
-use crate::report::chart::{Axis, Figure, Mark, Series};
+use crate::report::chart::{ChartAxis, Figure, Mark, Series};
 use plotters::style::text_anchor::HPos;
 use plotters::style::{Color, RGBColor};
 
@@ -37,7 +37,7 @@ pub fn dots(canvas: &Canvas, points: &[Placed], colour: RGBColor) {
     }
 }
 
-pub fn plot(sheet: Sheet, [x, y]: [&Axis; 2], series: &[Series], marks: &[Mark], stroke: Stroke) -> String {
+pub fn plot(sheet: Sheet, [x, y]: [&ChartAxis; 2], series: &[Series], marks: &[Mark], stroke: Stroke) -> String {
     let named = series.iter().enumerate().filter(|(_, series)| !series.name.is_empty());
     let sheet = sheet.with_legend(named.map(|(index, series)| (colour(index), &series.name)));
     let points = || series.iter().flat_map(|series| &series.points);

@@ -5,7 +5,7 @@ use super::fit::{self, is_demand};
 use super::setting::Setting;
 use super::sizing::Untested;
 use crate::base::time;
-use crate::history::{History, Job, State};
+use crate::history::{History, LoggedJob, State};
 use crate::input::init::Named;
 use crate::input::replay::{Loan, has_weeks_to_draw};
 use crate::model::{Amounts, Model};
@@ -211,9 +211,16 @@ fn as_known_at(history: &History, instant: f64) -> History {
     for job in known.jobs.iter_mut().filter(|job| job.state.got_nodes() && job.held_until() > instant) {
         let (held, startup) = (instant - job.held_from(), f64::from(job.startup).max(0.0));
         *job = if held <= 0.0 {
-            Job { state: State::Waiting, startup: f32::NAN, run: f64::NAN, interruptions: 0, cut_off: false, ..*job }
+            LoggedJob {
+                state: State::Waiting,
+                startup: f32::NAN,
+                run: f64::NAN,
+                interruptions: 0,
+                cut_off: false,
+                ..*job
+            }
         } else if held < startup {
-            Job {
+            LoggedJob {
                 state: State::Starting,
                 startup: held as f32,
                 run: f64::NAN,
@@ -222,7 +229,7 @@ fn as_known_at(history: &History, instant: f64) -> History {
                 ..*job
             }
         } else {
-            Job { state: State::Running, run: held - startup, ..*job }
+            LoggedJob { state: State::Running, run: held - startup, ..*job }
         };
     }
     known.end = instant;

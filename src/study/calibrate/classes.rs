@@ -1,7 +1,7 @@
 //! Sorts jobs into a few classes of like size.
 
 use super::setting::Setting;
-use crate::history::{History, Job};
+use crate::history::{History, LoggedJob};
 use crate::input::init::Kind;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -14,15 +14,15 @@ const COARSENESS: [[f64; 3]; 7] =
 /// The same for the GPUs and the CPUs of whole jobs.
 const WHOLE_COARSENESS: [[f64; 2]; 5] = [[1., 2.], [1., 4.], [2., 4.], [4., 64.], [64., 64.]];
 
-pub struct Class<'a> {
+pub struct FittedClass<'a> {
     pub name: String,
     pub kind: &'a Kind,
     /// Indices into the history's jobs, rising.
     pub members: Vec<usize>,
-    pub shape: Shape,
+    pub shape: FittedShape,
 }
 
-pub enum Shape {
+pub enum FittedShape {
     /// All its jobs are taken to be of one size. The amounts are 0 where the history gives no sizes.
     Typical {
         pods: u32,
@@ -44,7 +44,7 @@ fn sort<B: Copy, K: Ord>(
     jobs: &[usize],
     kinds: &[Kind],
     bandings: &[B],
-    band: impl Fn(&Job, B) -> K,
+    band: impl Fn(&LoggedJob, B) -> K,
 ) -> BTreeMap<(usize, K), Vec<usize>> {
     let mut kind_of = vec![0; history.groups.len()];
     kinds
@@ -69,7 +69,12 @@ fn band(amount: f64, doublings: f64) -> i32 {
 }
 
 /// Classes of one size each. `node` is the largest node, for jobs whose pods are not on record.
-pub fn of_typical_size<'a>(history: &History, jobs: &[usize], kinds: &'a [Kind], node: [f64; 3]) -> Vec<Class<'a>> {
+pub fn of_typical_size<'a>(
+    history: &History,
+    jobs: &[usize],
+    kinds: &'a [Kind],
+    node: [f64; 3],
+) -> Vec<FittedClass<'a>> {
     let sorted = sort(history, jobs, kinds, &COARSENESS, |job, doublings| {
         let [cpus, _, gpus] = job.size.amounts();
         let pods = f64::from(job.size.pods_on(node));
@@ -79,14 +84,19 @@ pub fn of_typical_size<'a>(history: &History, jobs: &[usize], kinds: &'a [Kind],
     });
     let class = |((kind, _), members): ((usize, _), Vec<usize>)| {
         let (pods, each) = typical(members.iter().map(|&index| &history.jobs[index]), node);
-        Class { name: size_name(pods, each), kind: &kinds[kind], members, shape: Shape::Typical { pods, each } }
+        FittedClass {
+            name: size_name(pods, each),
+            kind: &kinds[kind],
+            members,
+            shape: FittedShape::Typical { pods, each },
+        }
     };
     named(sorted.into_iter().map(class).collect())
 }
 
 /// Classes by the GPUs of the whole job, or without any by its CPUs. Together they take a job of any size.
-pub fn of_recorded_size<'a>(history: &History, jobs: &[usize], kinds: &'a [Kind]) -> Vec<Class<'a>> {
-    let main_amount = |job: &Job| job.size.amounts()[if job.size.gpu_milli > 0 { 2 } else { 0 }];
+pub fn of_recorded_size<'a>(history: &History, jobs: &[usize], kinds: &'a [Kind]) -> Vec<FittedClass<'a>> {
+    let main_amount = |job: &LoggedJob| job.size.amounts()[if job.size.gpu_milli > 0 { 2 } else { 0 }];
     let sorted = sort(history, jobs, kinds, &WHOLE_COARSENESS, |job, [gpus, cpus]| match job.size.gpu_milli {
         0 => (false, band(main_amount(job).max(1.0), cpus)),
         _ => (true, band(main_amount(job), gpus).max(-1)),
@@ -113,13 +123,18 @@ pub fn of_recorded_size<'a>(history: &History, jobs: &[usize], kinds: &'a [Kind]
         let ranges = range.into_iter().chain((!has_gpus && has_both(kind)).then(|| ("gpus", "0".into()))).collect();
         let most = amounts(members).into_iter().fold(0.0, f64::max);
         let name = range_name(least[place], most, has_gpus);
-        classes.push(Class { name, kind: &kinds[kind], members: members.clone(), shape: Shape::Recorded { ranges } });
+        classes.push(FittedClass {
+            name,
+            kind: &kinds[kind],
+            members: members.clone(),
+            shape: FittedShape::Recorded { ranges },
+        });
     }
     named(classes)
 }
 
 /// The most frequent first, each with its kind in its name, and with its size if the kind has several.
-fn named(mut classes: Vec<Class>) -> Vec<Class> {
+fn named(mut classes: Vec<FittedClass>) -> Vec<FittedClass> {
     classes.sort_by_key(|class| std::cmp::Reverse(class.members.len()));
     let kinds: Vec<&Kind> = classes.iter().map(|class| class.kind).collect();
     let mut names = BTreeSet::new();
@@ -140,7 +155,7 @@ fn named(mut classes: Vec<Class>) -> Vec<Class> {
 }
 
 /// The mean size, weighted by time held, so that the class holds as many resource hours as its jobs did.
-fn typical<'a>(jobs: impl Iterator<Item = &'a Job>, node: [f64; 3]) -> (u32, [f64; 3]) {
+fn typical<'a>(jobs: impl Iterator<Item = &'a LoggedJob>, node: [f64; 3]) -> (u32, [f64; 3]) {
     let (mut time, mut pods, mut totals) = (0.0, 0.0, [0.0; 3]);
     for job in jobs {
         let weight = job.held().max(1.0);

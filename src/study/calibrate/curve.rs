@@ -1,7 +1,7 @@
 //! The distribution of a duration from a sample in which some had not ended: Kaplan and Meier's estimate as far as
 //! the sample reaches, and a fitted [`Tail`] beyond.
 
-use super::tail::{Cell, Tail};
+use super::tail::{CensoredBin, Tail};
 use crate::base::dist::Dist;
 use crate::base::time;
 
@@ -16,13 +16,13 @@ const SHORTEST: f64 = 0.001;
 
 /// In seconds.
 #[derive(Clone, Default)]
-pub struct Sample {
+pub struct ObservedTimes {
     pub ended: Vec<f64>,
     /// How long each had lasted when it was cut off, or when the history was written.
     pub censored: Vec<f64>,
 }
 
-impl Sample {
+impl ObservedTimes {
     pub fn add(&mut self, seconds: f64, has_ended: bool) {
         if !seconds.is_nan() {
             if has_ended { &mut self.ended } else { &mut self.censored }.push(seconds.max(0.0));
@@ -34,15 +34,15 @@ impl Sample {
     }
 
     /// The sorted sample in narrow cells. One bound is the longest censored value, which is where a timeout acts.
-    fn cells(&self) -> Vec<Cell> {
+    fn cells(&self) -> Vec<CensoredBin> {
         let anchor = self.censored.last().map_or(1.0, |longest| longest.max(SHORTEST));
         let place = |seconds: f64| libm::log(seconds.max(SHORTEST) / anchor) / CELL;
         let bound = |place: f64| anchor * libm::exp(place * CELL);
         let ended = self.ended.chunk_by(|a, b| place(*a).ceil() == place(*b).ceil()).map(|near| {
             let upper = place(near[0]).ceil();
-            Cell { low: bound(upper - 1.0), high: bound(upper), count: near.len() as f64 }
+            CensoredBin { low: bound(upper - 1.0), high: bound(upper), count: near.len() as f64 }
         });
-        let censored = self.censored.chunk_by(|a, b| place(*a).round() == place(*b).round()).map(|near| Cell {
+        let censored = self.censored.chunk_by(|a, b| place(*a).round() == place(*b).round()).map(|near| CensoredBin {
             low: bound(place(near[0]).round()),
             high: f64::INFINITY,
             count: near.len() as f64,
@@ -52,7 +52,7 @@ impl Sample {
 }
 
 #[derive(Clone)]
-pub struct Curve {
+pub struct FittedCurve {
     /// Rising pairs of a share and the duration within which that share ends.
     steps: Vec<(f64, f64)>,
     /// Whether the durations between the steps occur too, as between the bounds of a histogram.
@@ -65,9 +65,9 @@ pub struct Curve {
     less: f64,
 }
 
-impl Curve {
+impl FittedCurve {
     /// `None` if nothing was seen to end.
-    pub fn of(mut sample: Sample, may_stick: bool) -> Option<Self> {
+    pub fn of(mut sample: ObservedTimes, may_stick: bool) -> Option<Self> {
         sample.ended.sort_unstable_by(f64::total_cmp);
         sample.censored.sort_unstable_by(f64::total_cmp);
         let (mut steps, mut left, mut passed) = (Vec::new(), 1.0, 0);
@@ -82,8 +82,8 @@ impl Curve {
     /// From a histogram's buckets, the count of those that a timeout kept out of it, and that timeout if it is known.
     pub fn of_buckets(buckets: &[(f64, f64)], timed_out: f64, timeout: Option<f64>) -> Option<Self> {
         let lows = std::iter::once(0.0).chain(buckets.iter().map(|bucket| bucket.0));
-        let cells = lows.zip(buckets).map(|(low, &(high, count))| Cell { low, high, count });
-        let mut cells: Vec<Cell> = cells.filter(|cell| cell.count > 0.0).collect();
+        let cells = lows.zip(buckets).map(|(low, &(high, count))| CensoredBin { low, high, count });
+        let mut cells: Vec<CensoredBin> = cells.filter(|cell| cell.count > 0.0).collect();
         let all: f64 = cells.iter().map(|cell| cell.count).sum();
         let last = cells.last_mut()?;
         if timed_out > 0.0 {
@@ -100,7 +100,7 @@ impl Curve {
                 }
                 None => last.high,
             };
-            cells.push(Cell { low: cut_at, high: f64::INFINITY, count: timed_out });
+            cells.push(CensoredBin { low: cut_at, high: f64::INFINITY, count: timed_out });
         }
         let (total, mut passed) = (cells.iter().map(|cell| cell.count).sum::<f64>(), 0.0);
         let mut steps = Vec::new();
@@ -117,7 +117,7 @@ impl Curve {
     fn new(
         steps: Vec<(f64, f64)>,
         joined: Option<Dist>,
-        cells: impl FnOnce() -> Vec<Cell>,
+        cells: impl FnOnce() -> Vec<CensoredBin>,
         may_stick: bool,
     ) -> Option<Self> {
         let (reach, edge) = *steps.last()?;
@@ -178,7 +178,7 @@ mod tests {
         // The 6-MP arm of Freireich's leukaemia trial, in weeks, as every text on survival analysis works it.
         let ended = vec![6.0, 6.0, 6.0, 7.0, 10.0, 13.0, 16.0, 22.0, 23.0];
         let censored = vec![6.0, 9.0, 10.0, 11.0, 17.0, 19.0, 20.0, 25.0, 32.0, 32.0, 34.0, 35.0];
-        let steps = Curve::of(Sample { ended, censored }, false).unwrap().steps;
+        let steps = FittedCurve::of(ObservedTimes { ended, censored }, false).unwrap().steps;
         let surviving: Vec<f64> = steps.iter().map(|step| ((1.0 - step.0) * 1000.0).round()).collect();
         assert_eq!(surviving, [857.0, 807.0, 753.0, 690.0, 627.0, 538.0, 448.0]);
     }
@@ -189,13 +189,13 @@ mod tests {
     }
 
     /// 4,000 draws, of which `stuck` never end, cut off at `timeout`.
-    fn cut_off(dist: &Dist, stuck: f64, timeout: f64, seed: u64) -> Curve {
-        let mut sample = Sample::default();
+    fn cut_off(dist: &Dist, stuck: f64, timeout: f64, seed: u64) -> FittedCurve {
+        let mut sample = ObservedTimes::default();
         for key in (0..4000).map(|number| Key::of_replication(seed, number)) {
             let seconds = if key.with(1).unit() < stuck { f64::INFINITY } else { time::seconds(dist.draw(key)) };
             sample.add(seconds.min(timeout), seconds <= timeout);
         }
-        Curve::of(sample, true).unwrap()
+        FittedCurve::of(sample, true).unwrap()
     }
 
     #[test]
@@ -251,14 +251,16 @@ mod tests {
         let edges = [0.0, 10.0, 20.0, 40.0, 80.0, 160.0, 320.0, 640.0];
         let count = |pair: &[f64]| (pair[1], within(pair[1].min(360.0)) - within(pair[0]));
         let curve =
-            Curve::of_buckets(&edges.windows(2).map(count).collect::<Vec<_>>(), 1e4 - within(360.0), None).unwrap();
+            FittedCurve::of_buckets(&edges.windows(2).map(count).collect::<Vec<_>>(), 1e4 - within(360.0), None)
+                .unwrap();
         assert!((curve.quantile(0.5) - 100.0).abs() < 1.0 && (curve.quantile(0.95) - 518.0).abs() < 10.0);
     }
 
     #[test]
     fn one_timeout_in_eleven_starts_is_one_in_eleven() {
         for timeout in [None, Some(20.0)] {
-            let curve = Curve::of_buckets(&[(2.5, 0.0), (5.0, 4.0), (10.0, 6.0), (20.0, 0.0)], 1.0, timeout).unwrap();
+            let curve =
+                FittedCurve::of_buckets(&[(2.5, 0.0), (5.0, 4.0), (10.0, 6.0), (20.0, 0.0)], 1.0, timeout).unwrap();
             assert!((curve.edge().1 - 1.0 / 11.0).abs() < 1e-9);
         }
     }

@@ -1,6 +1,6 @@
 //! How often nodes fail and running jobs are interrupted.
 
-use super::curve::{Curve, Sample};
+use super::curve::{FittedCurve, ObservedTimes};
 use crate::history::{History, State};
 
 /// Fewer events than this give no rate worth simulating.
@@ -12,7 +12,7 @@ pub struct NodeFailures {
     pub nodes_seen: usize,
     span: f64,
     down: f64,
-    pub repair: Option<Curve>,
+    pub repair: Option<FittedCurve>,
 }
 
 impl NodeFailures {
@@ -27,14 +27,14 @@ impl NodeFailures {
             }
             overlaps
         });
-        let mut sample = Sample::default();
+        let mut sample = ObservedTimes::default();
         faults.iter().for_each(|fault| sample.add(fault.end.unwrap_or(log.end) - fault.start, fault.end.is_some()));
         Some(Self {
             outages: faults.len(),
             nodes_seen: faults.chunk_by(|a, b| a.node == b.node).count(),
             span: log.end - if log.is_dated() { first } else { 0.0 },
             down: sample.ended.iter().chain(&sample.censored).sum(),
-            repair: Curve::of(sample, false),
+            repair: FittedCurve::of(sample, false),
         })
     }
 

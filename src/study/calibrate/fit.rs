@@ -1,17 +1,17 @@
 //! Writes the workloads that a history's jobs stand for.
 
 use super::arrivals::{Swing, Window};
-use super::classes::{self, Class, Shape};
-use super::curve::{Curve, Sample};
+use super::classes::{self, FittedClass, FittedShape};
+use super::curve::{FittedCurve, ObservedTimes};
 use super::failures;
 use super::manifests::Manifest;
 use super::setting::Setting;
 use super::spelling::dist_text;
 use super::starts::Starts;
-use super::startups::{FEWEST_ATTEMPTS, NOTABLE, Subject};
+use super::startups::{FEWEST_ATTEMPTS, MeasuredWorkload, NOTABLE};
 use crate::base::text::counted;
 use crate::doc::scalar_text;
-use crate::history::{History, Job, Placement, State};
+use crate::history::{History, JobPlacement, LoggedJob, State};
 use crate::input::init::{Draft, Guess, Named, duration_text, number_text, requests_text};
 use crate::input::replay::{amount, has_weeks_to_draw};
 
@@ -27,7 +27,7 @@ const BRIEF: f64 = 600.0;
 const MOST_RUNNING: f64 = 0.05;
 
 /// Whether a job is part of the demand. One that was withdrawn from the queue never held anything.
-pub fn is_demand(job: &Job) -> bool {
+pub fn is_demand(job: &LoggedJob) -> bool {
     !job.inherited && job.state != State::Withdrawn
 }
 
@@ -53,7 +53,9 @@ pub fn draws_weeks(history: &History, window: Window, setting: &Setting) -> bool
 pub fn is_brief(history: &History, window: Window) -> bool {
     let ran = history.jobs.iter().filter(|job| is_demand(job) && job.state.got_nodes());
     let is_few = history.jobs.iter().filter(|job| is_demand(job)).nth(FEWEST_OWN_JOBS - 1).is_none();
-    is_few || window.length() < BRIEF || ran.clone().map(Job::held).sum::<f64>() > window.length() * ran.count() as f64
+    is_few
+        || window.length() < BRIEF
+        || ran.clone().map(LoggedJob::held).sum::<f64>() > window.length() * ran.count() as f64
 }
 
 /// With `weeks`, which names the history's files, the scenario draws its weeks from them.
@@ -109,7 +111,8 @@ pub fn measure_starts(
     setting: &Setting,
     draft: &mut Draft,
 ) {
-    let subject = Subject { name: &manifest.name, manifest: Some(manifest), starts, owns_starts, is_alone: false };
+    let subject =
+        MeasuredWorkload { name: &manifest.name, manifest: Some(manifest), starts, owns_starts, is_alone: false };
     if !setting.evidence.write(&subject, draft) {
         draft.admit(format!("Nothing on record times the starts of {}, so they take no time.", manifest.name));
     }
@@ -150,19 +153,25 @@ impl Writer<'_> {
         measure_starts(manifest, starts, own.is_some(), self.setting, &mut self.draft);
     }
 
-    fn class(&mut self, class: &Class, weeks: Option<&Named>, shared_swing: &Swing, shared_starts: Option<&Starts>) {
+    fn class(
+        &mut self,
+        class: &FittedClass,
+        weeks: Option<&Named>,
+        shared_swing: &Swing,
+        shared_starts: Option<&Starts>,
+    ) {
         let name = class.name.as_str();
         self.draft.explain(&["workloads", name], counted(class.members.len(), "job"));
         class.kind.queue.iter().for_each(|queue| self.draft.put_in_queue(name, queue));
         match &class.shape {
-            Shape::Recorded { ranges } => {
+            FittedShape::Recorded { ranges } => {
                 weeks.iter().for_each(|named| self.draft.replay(name, named, self.history, &class.kind.groups));
                 ranges
                     .iter()
                     .for_each(|(key, range)| self.draft.set(&["workloads", name, "arrivals", "only", key], range));
                 self.draft.set(&["workloads", name, "arrivals", "resample"], "true");
             }
-            Shape::Typical { pods, each } => {
+            FittedShape::Typical { pods, each } => {
                 self.size(name, &self.history.jobs[class.members[0]], *pods, *each);
                 let is_frequent = class.members.len() >= FEWEST_ARRIVALS;
                 let own = is_frequent.then(|| Swing::fit(&self.instants(&class.members), self.window));
@@ -174,7 +183,7 @@ impl Writer<'_> {
         let starts = own.as_ref().filter(|starts| starts.count >= FEWEST_STARTS).or(shared_starts);
         // The pods on record cannot be told apart by class, so their stages serve only where events add to them.
         let is_alone = self.setting.manifests.is_empty() && self.setting.evidence.pods.iter().any(|pod| pod.has_events);
-        let subject = Subject {
+        let subject = MeasuredWorkload {
             name,
             manifest: None,
             starts: starts.map(|starts| (starts, self.has_cuts())),
@@ -191,7 +200,7 @@ impl Writer<'_> {
     }
 
     /// `example` is one of the class's jobs.
-    fn size(&mut self, name: &str, example: &Job, pods: u32, [cpus, memory, gpus]: [f64; 3]) {
+    fn size(&mut self, name: &str, example: &LoggedJob, pods: u32, [cpus, memory, gpus]: [f64; 3]) {
         let key = ["workloads", name, "pods"];
         if !self.history.jobs.iter().any(|job| job.size.is_known()) {
             self.draft.assume(&key, format!("{{count: {pods}, requests: {{cpu: 1}}}}"));
@@ -233,8 +242,8 @@ impl Writer<'_> {
         }
     }
 
-    fn runs(&self, members: &[usize]) -> Sample {
-        let mut sample = Sample::default();
+    fn runs(&self, members: &[usize]) -> ObservedTimes {
+        let mut sample = ObservedTimes::default();
         let jobs = members.iter().map(|&index| &self.history.jobs[index]);
         jobs.filter(|job| job.state != State::Starting).for_each(|job| sample.add(job.run, job.state.has_ended()));
         sample
@@ -243,7 +252,7 @@ impl Writer<'_> {
     fn runtime(&mut self, name: &str, members: &[usize], may_be_service: bool) {
         let (key, sample) = (["workloads", name, "runtime"], self.runs(members));
         let (running, longest) = (sample.censored.len(), sample.censored.iter().copied().fold(0.0, f64::max));
-        if let Some(curve) = Curve::of(sample, false) {
+        if let Some(curve) = FittedCurve::of(sample, false) {
             self.draft.set(&key, dist_text(&curve));
             if running > 0 {
                 self.draft.explain(&key, format!("Allows for {} still running.", counted(running, "job")));
@@ -261,7 +270,7 @@ impl Writer<'_> {
             self.draft.assume(&key, duration_text(2.0 * longest));
             self.draft.admit("Where no job of a class has ended, its run time is twice the longest so far.");
         } else {
-            let shared = Curve::of(self.runs(&self.everyone), false);
+            let shared = FittedCurve::of(self.runs(&self.everyone), false);
             self.draft.assume(&key, shared.as_ref().map_or("1m".into(), dist_text));
             self.draft.admit(match shared {
                 Some(_) => "Where no job of a class has run, its run time is that of all jobs.",
@@ -270,7 +279,7 @@ impl Writer<'_> {
         }
     }
 
-    fn retry(&mut self, name: &str, class: &Class, timeout: f64, most_attempts: Option<usize>) {
+    fn retry(&mut self, name: &str, class: &FittedClass, timeout: f64, most_attempts: Option<usize>) {
         let attempts = most_attempts.map(|most| format!(", maxAttempts: {most}")).unwrap_or_default();
         self.draft.assume(
             &["workloads", name, "retry"],
@@ -278,7 +287,7 @@ impl Writer<'_> {
         );
         self.draft.admit("`retry` stands in for the controller that cut starts off; its backoff is not on record.");
         // The timeout counts from dispatch, so jobs wait for room in a queue before it.
-        if self.history.placement() == Placement::Queued
+        if self.history.placement() == JobPlacement::Queued
             || class.members.iter().any(|&index| self.history.jobs[index].size.pods > 1)
         {
             self.draft.queue_whole_jobs();
@@ -302,7 +311,7 @@ impl Writer<'_> {
         }
     }
 
-    fn crashes(&mut self, classes: &[Class]) {
+    fn crashes(&mut self, classes: &[FittedClass]) {
         let Some((count, every)) = failures::crashes(self.history).filter(|_| !self.setting.has_node_failures()) else {
             return;
         };

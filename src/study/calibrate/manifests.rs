@@ -3,7 +3,7 @@
 use crate::api::Watches;
 use crate::base::time::{self, NEVER};
 use crate::doc::Error;
-use crate::history::{Job, PodStart, share_of_gpu};
+use crate::history::{LoggedJob, PodStart, share_of_gpu};
 use crate::input::init::Draft;
 use crate::input::replay::amount;
 use crate::model::Class;
@@ -69,7 +69,7 @@ impl Manifest {
     }
 
     /// Whether a recorded job is of its size.
-    pub fn matches(&self, job: &Job) -> bool {
+    pub fn matches(&self, job: &LoggedJob) -> bool {
         let [cpus, _, gpus] = job.size.amounts();
         let is_near = |own: f64, recorded: f64| (own - recorded).abs() <= 0.01 * own;
         [0, self.pods].contains(&job.size.pods)

@@ -19,7 +19,7 @@ mod tail;
 
 use crate::base::text::{some_of, span};
 use crate::doc::{Error, Warning, scalar_text};
-use crate::history::{Counts, History, PodStart, Summary};
+use crate::history::{BucketCounts, History, PodStart, Summary};
 use crate::input::init::{Draft, Loose, Named, duration_text};
 use crate::input::replay::Loan;
 use crate::report::Report;
@@ -31,7 +31,7 @@ use page::Tests;
 use setting::Setting;
 use sizing::{Sizing, Untested};
 use sources::{EXAMPLE, joined, setting, write_example};
-use startups::{Evidence, Subject};
+use startups::{Evidence, MeasuredWorkload};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -70,7 +70,7 @@ impl Calibration {
             pods: PodStart::joined(
                 files.iter_mut().flat_map(|(_, file)| std::mem::take(&mut file.pod_starts)).collect(),
             ),
-            counts: Counts::of(files.iter().flat_map(|(_, file)| &file.scrapes)),
+            counts: BucketCounts::of(files.iter().flat_map(|(_, file)| &file.scrapes)),
             timeout: None,
         };
         let (of_jobs, others): (Vec<_>, Vec<_>) = files.into_iter().partition(|(_, file)| !file.jobs.is_empty());
@@ -232,7 +232,7 @@ fn without_jobs(setting: &Setting) -> Draft {
         fit::assume_life(EXAMPLE, false, &mut draft);
         draft.admit("No manifest and no history of jobs were given, so the size of a job is a guess.");
         setting.evidence.write(
-            &Subject { name: EXAMPLE, manifest: None, starts: None, owns_starts: false, is_alone: true },
+            &MeasuredWorkload { name: EXAMPLE, manifest: None, starts: None, owns_starts: false, is_alone: true },
             &mut draft,
         );
         if setting.evidence.timeout.is_none() && draft.has(&["workloads", EXAMPLE, "startup", "init", "hang"]) {

@@ -5,7 +5,7 @@ use super::sizing::Sizing;
 use crate::base::text::{counted, rounded, span};
 use crate::doc::Warning;
 use crate::history::Summary;
-use crate::report::{Axis, Block, Cell, Chart, Page, Plot, Report, Section, Series, Table};
+use crate::report::{Block, Cell, Chart, ChartAxis, Page, Plot, Report, Section, Series, Table};
 use crate::stats::{Estimate, Metric, Unit};
 use serde_json::json;
 
@@ -177,7 +177,7 @@ fn charts(backtest: &Backtest) -> Vec<Block> {
     };
     let mut charts = Vec::new();
     if !backtest.observed.wait_mean.is_nan() {
-        let (x, y) = (Axis::new("share of jobs", Unit::Share), Axis::new("waited at most", Unit::Seconds));
+        let (x, y) = (ChartAxis::new("share of jobs", Unit::Share), ChartAxis::new("waited at most", Unit::Seconds));
         charts.push(lines(
             "waits",
             "Waits, observed and predicted",
@@ -196,9 +196,9 @@ fn charts(backtest: &Backtest) -> Vec<Block> {
             });
             let (title, x) = (
                 format!("{}, observed and predicted", metric.label()),
-                Axis::new("time into the later part", Unit::Seconds),
+                ChartAxis::new("time into the later part", Unit::Seconds),
             );
-            charts.push(lines(metric.name(), &title, x, Axis::of(metric), series));
+            charts.push(lines(metric.name(), &title, x, ChartAxis::of(metric), series));
         }
     }
     charts

@@ -3,7 +3,7 @@
 use super::manifests::Manifest;
 use super::startups::Evidence;
 use crate::doc::Error;
-use crate::input::init::{Draft, Queues};
+use crate::input::init::{Draft, NamedQueues};
 use crate::input::replay::Hardware;
 use crate::model::Model;
 use std::collections::BTreeSet;
@@ -15,7 +15,7 @@ pub struct Setting {
     pub with_manifests: Draft,
     pub model: Model,
     pub hardware: Hardware,
-    pub queues: Queues,
+    pub queues: NamedQueues,
     /// The keys of the nodes' taints.
     pub taints: BTreeSet<String>,
     pub manifests: Vec<Manifest>,
@@ -31,7 +31,7 @@ impl Setting {
     ) -> Result<Self, Error> {
         let model = platform.scenario()?.build()?.simulation.model;
         let taints = model.nodes.iter().flat_map(|node| &node.traits.taints).map(|taint| taint.key.clone()).collect();
-        let (hardware, queues) = (Hardware::of(&model), Queues::of(&platform)?);
+        let (hardware, queues) = (Hardware::of(&model), NamedQueues::of(&platform)?);
         Ok(Self { platform, with_manifests, model, hardware, queues, taints, manifests, evidence })
     }
 

@@ -8,7 +8,7 @@ use super::startups::Evidence;
 use crate::base::text::{counted, quoted, span};
 use crate::doc::{Error, Warning};
 use crate::history::History;
-use crate::input::init::{Draft, Loose, Queues, assume_for_classes, assume_pools, duration_text};
+use crate::input::init::{Draft, Loose, NamedQueues, assume_for_classes, assume_pools, duration_text};
 use crate::model::Model;
 
 /// The workload of a scenario for which neither jobs nor a manifest were given.
@@ -90,7 +90,7 @@ pub fn setting(
         warnings.extend(others.iter().filter(|other| !other.scrapes.is_empty()).map(|other| unused(&other.file, &why)));
     }
     let mut probe = platform.clone();
-    write_example(&Queues::of(&platform)?, &mut probe);
+    write_example(&NamedQueues::of(&platform)?, &mut probe);
     evidence.timeout = manifests::start_timeout(&probe.scenario()?.build()?.simulation, 0);
     let mut with_manifests = platform.clone();
     loose.write_manifests(&mut with_manifests);
@@ -98,7 +98,7 @@ pub fn setting(
 }
 
 /// A small job, in the cluster's first queue if it has any.
-pub fn write_example(queues: &Queues, draft: &mut Draft) {
+pub fn write_example(queues: &NamedQueues, draft: &mut Draft) {
     draft.assume(&["workloads", EXAMPLE, "pods"], "{count: 1, requests: {cpu: 1, memory: 1Gi}}");
     queues.0.first().into_iter().for_each(|queue| draft.put_in_queue(EXAMPLE, queue));
 }

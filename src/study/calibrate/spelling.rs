@@ -1,6 +1,6 @@
 //! A fitted curve as a scenario's `DIST`: as short as it can be while it keeps the percentiles and the mean.
 
-use super::curve::Curve;
+use super::curve::FittedCurve;
 use crate::base::dist::Dist;
 use crate::base::time;
 use crate::input::init::duration_text;
@@ -19,7 +19,7 @@ fn mean(quantile: impl Fn(f64) -> f64) -> f64 {
     [0.0, 0.9, 0.99, 0.999, 1.0].windows(2).map(part).sum()
 }
 
-pub fn dist_text(curve: &Curve) -> String {
+pub fn dist_text(curve: &FittedCurve) -> String {
     let quantile = |share| curve.quantile(share);
     let (p50, p95, wanted) = (quantile(0.5), quantile(0.95), mean(quantile));
     if quantile(1.0) <= 1.01 * quantile(0.0) {
@@ -61,7 +61,7 @@ pub fn dist_text(curve: &Curve) -> String {
 }
 
 /// The last piece is a straight line, and ends where it gives the longest durations their true mean.
-fn points(curve: &Curve, shares: &[u32]) -> Vec<(f64, f64)> {
+fn points(curve: &FittedCurve, shares: &[u32]) -> Vec<(f64, f64)> {
     let shares = shares.iter().map(|&share| f64::from(share) / 1000.0);
     let mut points: Vec<_> = shares.map(|share| (share, curve.quantile(share))).collect();
     let (share, seconds) = points[points.len() - 1];
@@ -71,11 +71,11 @@ fn points(curve: &Curve, shares: &[u32]) -> Vec<(f64, f64)> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::curve::Sample;
+    use super::super::curve::ObservedTimes;
     use super::*;
 
     fn text(ended: impl Iterator<Item = f64>) -> String {
-        dist_text(&Curve::of(Sample { ended: ended.collect(), censored: Vec::new() }, false).unwrap())
+        dist_text(&FittedCurve::of(ObservedTimes { ended: ended.collect(), censored: Vec::new() }, false).unwrap())
     }
 
     #[test]

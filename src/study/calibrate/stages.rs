@@ -1,6 +1,6 @@
 //! The stages of a start, from the pods that went through them.
 
-use super::curve::{Curve, Sample};
+use super::curve::{FittedCurve, ObservedTimes};
 use super::manifests::{Manifest, owner_of};
 use super::starts::{is_slow_again, most_telling};
 use crate::history::{PodStart, Spell};
@@ -21,8 +21,8 @@ pub struct Pods<'a> {
     jobs: Vec<Vec<Attempt<'a>>>,
 }
 
-pub struct Stage {
-    pub sample: Sample,
+pub struct FittedStage {
+    pub sample: ObservedTimes,
     /// Who shares one draw.
     pub per: &'static str,
     /// Whether enough starts were tried again to tell if a slow one is slow again.
@@ -30,7 +30,7 @@ pub struct Stage {
 }
 
 /// How often an image changes.
-pub enum Changes {
+pub enum ImageChangeRate {
     Job,
     Every(f64),
     /// Not in this many seconds.
@@ -77,7 +77,7 @@ impl<'a> Pods<'a> {
     }
 
     /// The stage in which each pod spent the time that `spell_of` gives. `None` if none was seen to end.
-    pub fn stage(&self, spell_of: impl Fn(&PodStart) -> Option<Spell>) -> Option<Stage> {
+    pub fn stage(&self, spell_of: impl Fn(&PodStart) -> Option<Spell>) -> Option<FittedStage> {
         let of_attempt = |attempt: &Attempt| attempt.iter().filter_map(|pod| spell_of(pod)).collect::<Vec<Spell>>();
         let jobs: Vec<Vec<Vec<Spell>>> = self.jobs.iter().map(|job| job.iter().map(of_attempt).collect()).collect();
         let slowest: Vec<Vec<Spell>> =
@@ -90,7 +90,7 @@ impl<'a> Pods<'a> {
         } else {
             ("pod", jobs.concat().concat())
         };
-        let mut sample = Sample::default();
+        let mut sample = ObservedTimes::default();
         spells.iter().for_each(|spell| sample.add(spell.seconds, spell.has_ended));
         // Those that got through at an unknown time are like the others that did. Left out, they would make the
         // starts that were cut off seem more common.
@@ -98,7 +98,7 @@ impl<'a> Pods<'a> {
         let timed = sample.ended.len();
         (timed > 0).then(|| {
             (0..untimed).for_each(|index| sample.ended.push(sample.ended[index * timed / untimed]));
-            Stage { sample, per, knows_retries: is_slow_again.is_some() }
+            FittedStage { sample, per, knows_retries: is_slow_again.is_some() }
         })
     }
 
@@ -108,7 +108,7 @@ impl<'a> Pods<'a> {
         if longest >= 10.0 * MERE_CHECK { MERE_CHECK } else { 0.0 }
     }
 
-    pub fn pulls(&self) -> Option<Stage> {
+    pub fn pulls(&self) -> Option<FittedStage> {
         let least = self.least_real_pull();
         self.stage(|pod| pod.pull().filter(|pull| pull.seconds >= least || !pull.has_ended))
     }
@@ -122,7 +122,7 @@ impl<'a> Pods<'a> {
     }
 
     /// A version of an image shows as another tag, another digest, or a node that pulls the same tag again.
-    pub fn image_changes(&self, manifest: Option<&Manifest>) -> Changes {
+    pub fn image_changes(&self, manifest: Option<&Manifest>) -> ImageChangeRate {
         let least = self.least_real_pull().max(MERE_CHECK);
         let mut digests: BTreeMap<&str, BTreeSet<&str>> = BTreeMap::new();
         let mut fetches: BTreeMap<(&str, &str), usize> = BTreeMap::new();
@@ -148,11 +148,11 @@ impl<'a> Pods<'a> {
             |job: &&Vec<Attempt>| job[0].iter().any(|pod| pod.pull().is_some_and(|pull| pull.seconds >= least));
         let is_usual = |count: usize| self.jobs.len() >= 3 && 10 * count >= 9 * self.jobs.len();
         match versions {
-            0 | 1 => Changes::NotWithin(length),
+            0 | 1 => ImageChangeRate::NotWithin(length),
             _ if is_usual(versions) || (!fetches.is_empty() && is_usual(self.jobs.iter().filter(fetched).count())) => {
-                Changes::Job
+                ImageChangeRate::Job
             }
-            _ => Changes::Every(length / (versions - 1) as f64),
+            _ => ImageChangeRate::Every(length / (versions - 1) as f64),
         }
     }
 }
@@ -183,9 +183,9 @@ fn share_a_draw<'a>(attempts: impl Iterator<Item = &'a Vec<Spell>>) -> bool {
     attempts.len() >= 5 && within < SHARED_VARIANCE * squares(&all) / (all.len() - 1) as f64
 }
 
-impl Stage {
-    pub fn curve(&self) -> Option<Curve> {
-        Curve::of(self.sample.clone(), true)
+impl FittedStage {
+    pub fn curve(&self) -> Option<FittedCurve> {
+        FittedCurve::of(self.sample.clone(), true)
     }
 
     /// The mean of those that ended.

@@ -1,13 +1,13 @@
 //! How long starts take, from those that got ready and those that were cut off.
 
-use super::curve::{Curve, Sample};
+use super::curve::{FittedCurve, ObservedTimes};
 use crate::history::{History, Spell};
 
 /// It takes this many second attempts to tell whether a retry is faster.
 const FEWEST_RETRIES: usize = 5;
 
 pub struct Starts {
-    pub curve: Curve,
+    pub curve: FittedCurve,
     /// How many starts the curve rests on, and how many of those were censored.
     pub count: usize,
     pub censored: usize,
@@ -45,7 +45,7 @@ impl Starts {
         };
         let all: Vec<Vec<Spell>> = members.iter().map(attempts).collect();
         let per_job = is_slow_again(all.iter().map(Vec::as_slice)) == Some(true);
-        let mut sample = Sample::default();
+        let mut sample = ObservedTimes::default();
         for attempts in &all {
             let telling = most_telling(attempts);
             let used = if per_job { telling.as_slice() } else { attempts };
@@ -66,7 +66,7 @@ impl Starts {
             count: sample.len(),
             censored: sample.censored.len(),
             cut_share: cuts as f64 / sample.len() as f64,
-            curve: Curve::of(sample, true)?,
+            curve: FittedCurve::of(sample, true)?,
             per_job,
             timeout: first_cuts.clone().reduce(f64::max).map(|cut| cut.max(passed)),
             most_attempts: given_up.map(|(_, attempts)| attempts.len()).max(),

@@ -1,12 +1,12 @@
 //! Writes a workload's `startup` from the best that is on record: the stages of its pods, or else whole starts.
 
-use super::curve::Curve;
+use super::curve::FittedCurve;
 use super::manifests::Manifest;
 use super::spelling::dist_text;
-use super::stages::{Changes, Pods, Stage};
+use super::stages::{FittedStage, ImageChangeRate, Pods};
 use super::starts::Starts;
 use crate::base::text::{counted, grouped, span};
-use crate::history::{Counts, Covers, PULL_HISTOGRAM, PodStart, START_HISTOGRAMS, UNNAMED};
+use crate::history::{BucketCounts, Covers, PULL_HISTOGRAM, PodStart, START_HISTOGRAMS, UNNAMED};
 use crate::input::init::{Draft, Guess, duration_text, number_text};
 use crate::stats::Unit;
 
@@ -19,14 +19,14 @@ pub const FEWEST_ATTEMPTS: usize = 10;
 #[derive(Default)]
 pub struct Evidence {
     pub pods: Vec<PodStart>,
-    pub counts: Counts,
+    pub counts: BucketCounts,
     /// The seconds after which the cluster's controllers cut off the start of bare pods.
     pub timeout: Option<f64>,
 }
 
 /// Starts that are timed as a whole.
 struct Whole {
-    curve: Curve,
+    curve: FittedCurve,
     per: &'static str,
     source: String,
     count: f64,
@@ -38,7 +38,7 @@ struct Whole {
 }
 
 /// The workload that a start-up is written for.
-pub struct Subject<'a> {
+pub struct MeasuredWorkload<'a> {
     pub name: &'a str,
     pub manifest: Option<&'a Manifest>,
     /// Of its recorded jobs, with whether those that were cut off are among them.
@@ -58,15 +58,15 @@ impl Evidence {
         START_HISTOGRAMS[0].0
     }
 
-    fn pull_histogram(&self) -> Option<Curve> {
-        Curve::of_buckets(self.counts.histograms.get(PULL_HISTOGRAM)?, 0.0, None)
+    fn pull_histogram(&self) -> Option<FittedCurve> {
+        FittedCurve::of_buckets(self.counts.histograms.get(PULL_HISTOGRAM)?, 0.0, None)
     }
 
     fn histogram(&self, timeout: Option<f64>) -> Option<Whole> {
         START_HISTOGRAMS.iter().find_map(|&(name, covers)| {
             let buckets = self.counts.histograms.get(name)?;
             let timed_out = if covers == Covers::WholeJob { self.counts.timed_out } else { 0.0 };
-            let curve = Curve::of_buckets(buckets, timed_out, timeout)?;
+            let curve = FittedCurve::of_buckets(buckets, timed_out, timeout)?;
             let count = buckets.iter().map(|bucket| bucket.1).sum::<f64>() + timed_out;
             let caveats = self.caveats(name, covers, &curve);
             let per = if covers == Covers::WholeJob { "attempt" } else { "pod" };
@@ -79,7 +79,7 @@ impl Evidence {
         })
     }
 
-    fn caveats(&self, name: &str, covers: Covers, curve: &Curve) -> Vec<String> {
+    fn caveats(&self, name: &str, covers: Covers, curve: &FittedCurve) -> Vec<String> {
         let of_pods = covers != Covers::WholeJob;
         let caveats = [
             (name == UNNAMED, "has no name, and is taken to hold start-up times in seconds"),
@@ -92,7 +92,7 @@ impl Evidence {
         caveats.iter().filter(|(holds, _)| *holds).map(|(_, caveat)| format!("{subject} {caveat}.")).collect()
     }
 
-    fn whole(&self, subject: &Subject, timeout: Option<f64>) -> Option<Whole> {
+    fn whole(&self, subject: &MeasuredWorkload, timeout: Option<f64>) -> Option<Whole> {
         let of_jobs = |(starts, has_cuts): (&Starts, bool)| {
             let (count, censored) = (starts.count, starts.censored);
             let caveats = [
@@ -125,7 +125,7 @@ impl Evidence {
     }
 
     /// Whether there was anything to write.
-    pub fn write(&self, subject: &Subject, draft: &mut Draft) -> bool {
+    pub fn write(&self, subject: &MeasuredWorkload, draft: &mut Draft) -> bool {
         let timeout = subject.manifest.map_or(self.timeout, |manifest| manifest.timeout);
         let own = match subject.manifest {
             Some(manifest) => manifest.own_pods(&self.pods),
@@ -147,14 +147,14 @@ impl Evidence {
 }
 
 struct Writer<'a> {
-    subject: &'a Subject<'a>,
+    subject: &'a MeasuredWorkload<'a>,
     draft: &'a mut Draft,
     pods: Pods<'a>,
     timeout: Option<f64>,
 }
 
 impl Writer<'_> {
-    fn write(&mut self, whole: Option<Whole>, pull_histogram: Option<Curve>) -> bool {
+    fn write(&mut self, whole: Option<Whole>, pull_histogram: Option<FittedCurve>) -> bool {
         // Without its events, a pod's pulls cannot be told from the rest of its start.
         let has_events = self.pods.all().any(|pod| pod.has_events);
         let mount = self.pods.stage(|pod| pod.mount().filter(|_| pod.has_events || !has_events));
@@ -172,7 +172,7 @@ impl Writer<'_> {
             pull.iter().for_each(|pull| self.pull(pull));
             return self.whole(whole, pulled) || pull.is_some();
         }
-        let mut stages: Vec<(&str, Stage)> =
+        let mut stages: Vec<(&str, FittedStage)> =
             [("imagePull", pull), ("volumeMount", mount), ("init", init), ("boot", boot)]
                 .into_iter()
                 .filter_map(|(key, stage)| Some((key, stage?)))
@@ -188,7 +188,7 @@ impl Writer<'_> {
         true
     }
 
-    fn admit_gaps(&mut self, stages: &[(&str, Stage)], has_events: bool, lacks_boot: bool, knows_cuts: bool) {
+    fn admit_gaps(&mut self, stages: &[(&str, FittedStage)], has_events: bool, lacks_boot: bool, knows_cuts: bool) {
         let name = self.subject.name;
         let has_pulls = stages.iter().any(|(key, _)| *key == "imagePull");
         let gaps = [
@@ -220,11 +220,11 @@ impl Writer<'_> {
 
     /// Where more starts were cut off than the pods show, the others were deleted without a trace. They are taken to
     /// have been in the longest stage that every start has.
-    fn add_deleted_starts(&mut self, stages: &mut [(&str, Stage)], whole: Option<&Whole>) {
+    fn add_deleted_starts(&mut self, stages: &mut [(&str, FittedStage)], whole: Option<&Whole>) {
         let share = whole.map_or(0.0, |whole| whole.cut_share.min(0.95));
         let (attempts, cut) = self.pods.attempts();
         let missing = (share * attempts as f64 - cut as f64) / (1.0 - share);
-        let mut usual: Vec<&mut Stage> =
+        let mut usual: Vec<&mut FittedStage> =
             stages.iter_mut().filter(|(key, _)| *key != "imagePull").map(|(_, stage)| stage).collect();
         let total: f64 = usual.iter().map(|stage| stage.mean()).sum();
         let longest = usual.iter_mut().max_by(|a, b| a.mean().total_cmp(&b.mean()));
@@ -261,7 +261,7 @@ impl Writer<'_> {
         !is_instant
     }
 
-    fn stage(&mut self, key: &str, stage: &Stage) {
+    fn stage(&mut self, key: &str, stage: &FittedStage) {
         let Some(curve) = stage.curve().filter(|curve| curve.stuck > 0.0 || curve.quantile(1.0) >= 0.001) else {
             return;
         };
@@ -271,16 +271,16 @@ impl Writer<'_> {
         self.set(key, "per", stage.per);
     }
 
-    fn pull(&mut self, stage: &Stage) {
+    fn pull(&mut self, stage: &FittedStage) {
         self.stage("imagePull", stage);
         let failed = self.pods.failed_pulls();
         if failed > 0.0 {
             self.set("imagePull", "fail", number_text(failed));
         }
         match self.pods.image_changes(self.subject.manifest) {
-            Changes::Job => self.set("imagePull", "changes", "job"),
-            Changes::Every(seconds) => self.set("imagePull", "changes", duration_text(seconds.max(60.0))),
-            Changes::NotWithin(seconds) => {
+            ImageChangeRate::Job => self.set("imagePull", "changes", "job"),
+            ImageChangeRate::Every(seconds) => self.set("imagePull", "changes", duration_text(seconds.max(60.0))),
+            ImageChangeRate::NotWithin(seconds) => {
                 let (name, seen) = (self.subject.name, span(seconds));
                 self.draft.admit(format!(
                     "The image of {name} did not change in the {seen} on record. If it does, set `imagePull.changes`."
@@ -289,13 +289,13 @@ impl Writer<'_> {
         }
     }
 
-    fn pull_of_histogram(&mut self, curve: &Curve) -> bool {
+    fn pull_of_histogram(&mut self, curve: &FittedCurve) -> bool {
         self.curve("imagePull", curve, PULL_HISTOGRAM);
         self.draft.admit(format!("{PULL_HISTOGRAM} times the pulls of all images, and nothing else of a start."));
         true
     }
 
-    fn curve(&mut self, stage: &str, curve: &Curve, source: &str) {
+    fn curve(&mut self, stage: &str, curve: &FittedCurve, source: &str) {
         self.draft.explain(&["workloads", self.subject.name, "startup", stage], format!("From {source}."));
         self.set(stage, "time", dist_text(curve));
         if curve.stuck >= 1e-6 {

@@ -8,7 +8,7 @@ const CLEARLY_BETTER: f64 = 2.0;
 
 /// Durations that are known to lie above `low` and at most at `high`, in seconds.
 #[derive(Clone, Copy, Debug)]
-pub struct Cell {
+pub struct CensoredBin {
     pub low: f64,
     pub high: f64,
     pub count: f64,
@@ -36,7 +36,7 @@ pub struct Tail {
 
 impl Tail {
     /// `middle` is a duration in the thick of the sample.
-    pub fn fit(cells: &[Cell], middle: f64, may_stick: bool) -> Self {
+    pub fn fit(cells: &[CensoredBin], middle: f64, may_stick: bool) -> Self {
         let count: f64 = cells.iter().map(|cell| cell.count).sum();
         let of = |family, sticks: bool| {
             let tail = |[location, spread, third]: [f64; 3]| Self {
@@ -76,8 +76,8 @@ impl Tail {
         }
     }
 
-    fn log_likelihood(&self, cells: &[Cell]) -> f64 {
-        let chance = |cell: &Cell| match cell.high {
+    fn log_likelihood(&self, cells: &[CensoredBin]) -> f64 {
+        let chance = |cell: &CensoredBin| match cell.high {
             f64::INFINITY => self.stuck + (1.0 - self.stuck) * self.beyond(cell.low),
             high => (1.0 - self.stuck) * (self.beyond(cell.low) - self.beyond(high)),
         };

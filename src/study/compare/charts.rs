@@ -6,10 +6,10 @@ use super::results::Results;
 use super::tables::capitalised;
 use crate::api::TimeChart;
 use crate::base::time;
-use crate::report::{Axis, Block, Chart, Measured, Plot, Section, Series};
+use crate::report::{Block, Chart, ChartAxis, Measured, Plot, Section, Series};
 use crate::sim::SAMPLES;
 use crate::stats::{Estimate, Metric, Milestone, Unit};
-use crate::study::requirement::Subject;
+use crate::study::requirement::Whose;
 use crate::study::runner::WITH_CURVES;
 use crate::systems;
 
@@ -21,7 +21,7 @@ const MOST_SUBJECTS: usize = 4;
 impl Results {
     pub(super) fn leading_charts(&self, comparison: &Comparison) -> Section {
         let mut blocks = comparison.charts();
-        let required = comparison.requirements.iter().filter(|r| r.subject == Subject::Cluster).map(|r| r.metric);
+        let required = comparison.requirements.iter().filter(|r| r.subject == Whose::Cluster).map(|r| r.metric);
         let second = required.chain(comparison.shown.iter().copied()).find(|&metric| metric != comparison.goal);
         let swept = [comparison.goal].into_iter().chain(second).flat_map(|metric| comparison.sweep_charts(metric));
         let at = if self.measured.len() > 8 { 0 } else { blocks.len().min(2) };
@@ -36,9 +36,9 @@ impl Results {
         }
         curves.push(self.times_to_ready(comparison));
         for metric in allocations.into_iter().filter(is_used).take(2) {
-            curves.push(self.over_time(comparison, metric.name(), Axis::of(metric)));
+            curves.push(self.over_time(comparison, metric.name(), ChartAxis::of(metric)));
         }
-        curves.push(self.over_time(comparison, "backlog", Axis::new("jobs waiting", Unit::Number)));
+        curves.push(self.over_time(comparison, "backlog", ChartAxis::new("jobs waiting", Unit::Number)));
         Section::new("", blocks.into_iter().chain(curves.into_iter().map(Block::Chart)))
     }
 
@@ -51,20 +51,20 @@ impl Results {
         };
         let series = self.series(comparison, points);
         let times = comparison.featured(MOST_CURVES).into_iter().flat_map(points).map(|(_, time)| time.mean);
-        let y = Axis::new("time to ready", Unit::Seconds).suiting(times);
-        let x = Axis::new("percentile of jobs", Unit::Share);
+        let y = ChartAxis::new("time to ready", Unit::Seconds).suiting(times);
+        let x = ChartAxis::new("percentile of jobs", Unit::Share);
         let title =
             format!("The distribution of time to ready, with 95% intervals{}", comparison.selection(MOST_CURVES));
         Chart::new("time-to-ready", title, Plot::Lines { x, y, series, marks: Vec::new() })
     }
 
-    fn over_time(&self, comparison: &Comparison, curve: &str, y: Axis) -> Chart {
+    fn over_time(&self, comparison: &Comparison, curve: &str, y: ChartAxis) -> Chart {
         let series = self.series(comparison, |variant| self.course(variant, curve));
         let cut = u64::from(self.design.variants[0].replications) > WITH_CURVES;
         let basis = if cut { format!(" from {WITH_CURVES} replications") } else { String::new() };
         let selection = comparison.selection(MOST_CURVES);
         let title = format!("{} over time, with 95% intervals{basis}{selection}", capitalised(&y.label));
-        let x = Axis::new("simulated time", Unit::Seconds);
+        let x = ChartAxis::new("simulated time", Unit::Seconds);
         Chart::new(format!("{curve}-over-time"), title, Plot::Lines { x, y, series, marks: Vec::new() })
     }
 
@@ -90,7 +90,7 @@ impl Results {
         let draw = |(number, (subject, series)): (usize, (&str, Vec<Series>))| {
             let title: Vec<&str> =
                 [chart.title, subject, variant_name].into_iter().filter(|part| !part.is_empty()).collect();
-            let (x, y) = (Axis::new("simulated time", Unit::Seconds), Axis::new(chart.label, chart.unit));
+            let (x, y) = (ChartAxis::new("simulated time", Unit::Seconds), ChartAxis::new(chart.label, chart.unit));
             let name = format!("{}-{}-{}", chart.name, variant + 1, number + 1);
             Chart::new(name, title.join(": "), Plot::Lines { x, y, series, marks: Vec::new() })
         };

@@ -23,14 +23,14 @@ pub struct Design {
     /// The name of the metric that the scenario ranks by, if it says.
     pub goal: Option<String>,
     /// The first is the baseline.
-    pub variants: Vec<Entry>,
+    pub variants: Vec<DesignEntry>,
     pub requirements: Vec<Requirement>,
     pub warnings: Vec<Warning>,
     pub command: String,
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Entry {
+pub struct DesignEntry {
     pub name: String,
     pub params: Map<String, Value>,
     pub workloads: Vec<String>,
@@ -55,8 +55,9 @@ impl Task {
 impl Design {
     /// Every task, variant by variant.
     pub fn tasks(&self) -> impl Iterator<Item = Task> {
-        let of =
-            |(variant, entry): (u32, &Entry)| (0..entry.replications).map(move |n| Task { variant, replication: n });
+        let of = |(variant, entry): (u32, &DesignEntry)| {
+            (0..entry.replications).map(move |n| Task { variant, replication: n })
+        };
         (0..).zip(&self.variants).flat_map(of)
     }
 
@@ -76,7 +77,7 @@ pub struct Study {
 
 /// What is kept of a variant that was built to check it.
 struct Checked {
-    entry: Entry,
+    entry: DesignEntry,
     /// For each requirement, whether the variant has what it names.
     refusals: Vec<Result<(), Error>>,
     warnings: Vec<Warning>,
@@ -115,7 +116,7 @@ impl Study {
             return Err(Error::new(format!("replications: {} are {}", counted(runs as usize, "run"), RUNS.refusal())));
         }
         let least_bytes =
-            |entry: &Entry| u64::from(entry.replications) * Replication::least_bytes(entry.workloads.len());
+            |entry: &DesignEntry| u64::from(entry.replications) * Replication::least_bytes(entry.workloads.len());
         budget::check(checked.iter().map(|variant| least_bytes(&variant.entry)).sum())?;
         let simulations = checked.iter_mut().map(|variant| Mutex::new(variant.simulation.take())).collect();
         let design = Design {
@@ -146,7 +147,7 @@ impl Study {
 
 fn check(variant: &Variant, requirements: &[Requirement], keep: bool) -> Result<Checked, Error> {
     let built = variant.scenario.build_for_figures()?;
-    let entry = Entry {
+    let entry = DesignEntry {
         name: variant.name.clone(),
         params: variant.params.iter().map(|(key, value)| (key.clone(), value.to_json())).collect(),
         workloads: built.simulation.model.own_workloads().to_vec(),

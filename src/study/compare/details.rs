@@ -2,7 +2,7 @@
 
 use super::comparison::Comparison;
 use super::tables::capitalised;
-use crate::report::{Axis, Block, Cell, Chart, Measured, Plot, Section, Table};
+use crate::report::{Block, Cell, Chart, ChartAxis, Measured, Plot, Section, Table};
 use crate::stats::{Metric, Sample, Unit};
 
 /// The rows of the workloads' tables, in all. It bounds the size of the page.
@@ -37,10 +37,15 @@ impl Comparison<'_> {
     /// Of many variants, it shows the best.
     pub(super) fn details(&self) -> Vec<Section> {
         let time = [
-            stacked(self, "time-shares", Axis::new("share of a job's time", Unit::Share), &TIME),
-            stacked(self, "time-not-running", Axis::new("a job's mean time not running", Unit::Seconds), &TIME[..5]),
+            stacked(self, "time-shares", ChartAxis::new("share of a job's time", Unit::Share), &TIME),
+            stacked(
+                self,
+                "time-not-running",
+                ChartAxis::new("a job's mean time not running", Unit::Seconds),
+                &TIME[..5],
+            ),
         ];
-        let gpus = stacked(self, "gpu-hours", Axis::new("GPU hours", Unit::Hours), &GPU_HOURS);
+        let gpus = stacked(self, "gpu-hours", ChartAxis::new("GPU hours", Unit::Hours), &GPU_HOURS);
         vec![
             Section::new("Each workload", self.workloads()),
             Section::new("Where jobs' time went", time.into_iter().flatten().chain(breakdown(self, &TIME))),
@@ -78,7 +83,7 @@ fn present(comparison: &Comparison, parts: &[Metric]) -> Vec<Metric> {
 }
 
 /// On an axis of shares, each part is drawn as its share of them all.
-fn stacked(comparison: &Comparison, name: &str, axis: Axis, parts: &[Metric]) -> Option<Block> {
+fn stacked(comparison: &Comparison, name: &str, axis: ChartAxis, parts: &[Metric]) -> Option<Block> {
     present(comparison, parts).first()?;
     let rows = comparison.featured_rows(|variant| {
         let means = || parts.iter().map(|&part| variant.estimate(part).mean);

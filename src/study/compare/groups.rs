@@ -2,7 +2,7 @@
 
 use super::comparison::Comparison;
 use crate::base::text::grouped;
-use crate::report::{Axis, Block, Cell, Chart, Measured, Plot, Section, Table, common_key};
+use crate::report::{Block, Cell, Chart, ChartAxis, Measured, Plot, Section, Table, common_key};
 use crate::sim::SIZES;
 use crate::stats::{Metric, Prominence, Sample, Unit};
 
@@ -58,7 +58,8 @@ impl Comparison<'_> {
             (format!("{}: {variant}{lost}", row.name), row.sample.estimate(Metric::WaitMean).into())
         };
         let plot = Plot::Intervals {
-            axis: Axis::of(Metric::WaitMean).suiting(rows.iter().map(|row| row.sample.estimate(Metric::WaitMean).mean)),
+            axis: ChartAxis::of(Metric::WaitMean)
+                .suiting(rows.iter().map(|row| row.sample.estimate(Metric::WaitMean).mean)),
             rows: rows.iter().map(figure).collect(),
             marks: Vec::new(),
         };

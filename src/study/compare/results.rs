@@ -1,7 +1,7 @@
 //! A finished comparison: its JSON, its tables and its finding.
 
 use super::comparison::Comparison;
-use super::design::{Design, Entry, Study, with_names};
+use super::design::{Design, DesignEntry, Study, with_names};
 use super::focus;
 use crate::base::text::counted;
 use crate::base::time;
@@ -117,7 +117,7 @@ impl Results {
     /// `replications` are all of the design's, in its order.
     pub(crate) fn new(mut design: Design, replications: Vec<Replication>) -> Self {
         let mut rest = replications.into_iter();
-        let measured = |entry: &Entry| Measured {
+        let measured = |entry: &DesignEntry| Measured {
             name: entry.name.clone(),
             params: entry.params.clone(),
             runs: rest.by_ref().take(entry.replications as usize).collect(),
@@ -180,7 +180,7 @@ impl Results {
 
     fn basis(&self) -> String {
         let entries = &self.design.variants;
-        let sampling = |entry: &Entry| (entry.replications, entry.horizon, entry.seed);
+        let sampling = |entry: &DesignEntry| (entry.replications, entry.horizon, entry.seed);
         let runs = self.sampling();
         match entries.len() {
             1 => format!("{runs}; ± is a 95% interval."),

@@ -4,7 +4,7 @@ use super::comparison::Comparison;
 use super::tables::titled;
 use crate::base::quantity::Quantity;
 use crate::base::time;
-use crate::report::{Axis, Chart, Figure, Mark, Measured, Plot, Series};
+use crate::report::{Chart, ChartAxis, Figure, Mark, Measured, Plot, Series};
 use crate::stats::{Metric, Unit};
 use serde_json::Value;
 
@@ -61,8 +61,8 @@ impl Comparison<'_> {
         heat.into_iter().chain(numeric.and_then(|swept| self.lines(swept, metric))).collect()
     }
 
-    fn axis(&self, metric: Metric) -> Axis {
-        Axis::of(metric).suiting(self.variants.iter().map(|variant| variant.estimate(metric).mean))
+    fn axis(&self, metric: Metric) -> ChartAxis {
+        ChartAxis::of(metric).suiting(self.variants.iter().map(|variant| variant.estimate(metric).mean))
     }
 
     fn heat(&self, rows: &Swept, columns: &Swept, metric: Metric) -> Option<Chart> {
@@ -112,7 +112,7 @@ impl Comparison<'_> {
             Series::new(&lines[first], points)
         };
         let marks = self.limits_on(metric).map(|limit| Mark::Y(limit, "required".into())).collect();
-        let x = Axis { log: is_geometric(&positions), ..Axis::new(swept.key, unit) };
+        let x = ChartAxis { log: is_geometric(&positions), ..ChartAxis::new(swept.key, unit) };
         let plot = Plot::Lines { x, y: self.axis(metric), series: firsts.iter().map(series).collect(), marks };
         let title = format!("{} against {}, with 95% intervals{cut}", titled(metric), swept.key);
         Some(Chart::new(format!("sweep-{}", metric.name()), title, plot))

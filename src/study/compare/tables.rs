@@ -1,9 +1,9 @@
 //! The main tables of a comparison, and its charts of rows.
 
 use super::comparison::Comparison;
-use crate::report::{Axis, Block, Cell, Chart, Figure, Mark, Measured, Plot, Section, Table, common_key};
+use crate::report::{Block, Cell, Chart, ChartAxis, Figure, Mark, Measured, Plot, Section, Table, common_key};
 use crate::stats::{Estimate, Metric, Sample, Unit};
-use crate::study::requirement::{Check, Requirement, Subject};
+use crate::study::requirement::{Check, Requirement, Whose};
 use crate::study::verdict::{change_cell, workload_table};
 
 /// How many variants the terminal and a chart of rows show; the page's table has them all.
@@ -22,7 +22,7 @@ impl Comparison<'_> {
 
     /// The fixed limits on the whole cluster's figure.
     pub(super) fn limits_on(&self, metric: Metric) -> impl Iterator<Item = f64> {
-        let applies = move |required: &&Requirement| required.metric == metric && required.subject == Subject::Cluster;
+        let applies = move |required: &&Requirement| required.metric == metric && required.subject == Whose::Cluster;
         self.requirements.iter().filter(applies).filter_map(Requirement::limit)
     }
 
@@ -34,15 +34,18 @@ impl Comparison<'_> {
             let rows = self.rows_of(metric, |variant| variant.estimate(metric));
             let title = format!("{}, with 95% intervals{selection}", titled(metric));
             let means = || self.featured_rows(|variant| variant.estimate(metric).mean).into_iter().map(|row| row.1);
-            let axis =
-                if means().any(|mean| mean == 0.0) { Axis::of(metric) } else { Axis::of(metric).suiting(means()) };
+            let axis = if means().any(|mean| mean == 0.0) {
+                ChartAxis::of(metric)
+            } else {
+                ChartAxis::of(metric).suiting(means())
+            };
             Chart::new(metric.name(), title, Plot::Intervals { axis, rows, marks })
         };
         let most = if self.variants.len() > 1 { 3 } else { 1 };
         let mut charts: Vec<Chart> = self.metrics().take(most).map(chart).collect();
         if let [baseline, _, ..] = self.variants {
             let rows = self.rows_of(self.goal, |variant| variant.versus(baseline, self.goal)).split_off(1);
-            let axis = Axis::new(format!("change in {}", self.goal.label()), self.goal.unit());
+            let axis = ChartAxis::new(format!("change in {}", self.goal.label()), self.goal.unit());
             let title = format!("Change from the baseline on the same jobs, with 95% intervals{selection}");
             let marks = vec![Mark::X(0.0, baseline.name.clone())];
             charts.insert(1, Chart::new("versus-baseline", title, Plot::Intervals { axis, rows, marks }));

@@ -23,13 +23,13 @@ pub struct KeyChange {
 }
 
 #[derive(Default)]
-pub struct Changes {
+pub struct Differences {
     pub read: Vec<KeyChange>,
     /// The keys that differ and that the simulation does not read.
     pub unread: Vec<String>,
 }
 
-impl Changes {
+impl Differences {
     /// Both scenarios must have been built.
     pub fn between(old: &Scenario, new: &Scenario) -> Result<Self, Error> {
         let mut changes = Self::default();

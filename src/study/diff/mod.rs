@@ -9,7 +9,7 @@ use super::verdict::{Ground, Judgement, Verdict};
 use crate::doc::{Error, Warning};
 use crate::input::{Scenario, Variant};
 use crate::stats::Replication;
-use changes::Changes;
+use changes::Differences;
 use rustc_hash::FxHashSet;
 
 /// The stored old side. The new side is the folder's `scenario.yaml`.
@@ -23,7 +23,7 @@ const SAMPLING: [&str; 5] = ["seed", "replications", "horizon", "warmup", "overt
 pub struct Diff {
     pub study: Study,
     sides: [Scenario; 2],
-    changes: Changes,
+    changes: Differences,
 }
 
 /// What it takes to write a result folder.
@@ -60,7 +60,7 @@ impl Diff {
             unreachable!("there are two sides")
         };
         warnings.extend(of_both_sides(old_warnings, new_warnings));
-        let changes = Changes::between(&written[0], &written[1])?;
+        let changes = Differences::between(&written[0], &written[1])?;
         for change in changes.read.iter().filter(|change| SAMPLING.contains(&&*change.key)) {
             let message = format!("both sides run with the old `{}`, so that they meet the same jobs", change.key);
             warnings.push(Warning::new("same-jobs", message));
@@ -124,7 +124,7 @@ enum Answer {
 
 pub struct Judged {
     results: Results,
-    changes: Changes,
+    changes: Differences,
     verdict: Verdict,
     answer: Answer,
 }

@@ -8,7 +8,7 @@ use crate::history::{TraceNode, TracePod, trace_nodes, trace_pods};
 use crate::input::open_objects;
 use crate::model::{
     Amounts, CPU, Class, Container, GPU, GPU_NAME, GPU_PRODUCT, Life, Model, NodeSpec, NodeTraits, Operator, PodSet,
-    PodSpec, Pool, Requirement, ShapeId, WHOLE_GPU,
+    PodSpec, Pool, SelectorRequirement, ShapeId, WHOLE_GPU,
 };
 use crate::read::{self, Surroundings};
 use std::path::Path;
@@ -145,7 +145,7 @@ fn traced_pod(row: TracePod) -> PodSpec {
     let container = Container { requests: amounts(row.cpu_milli, row.memory_mib, gpu_milli), ..Container::default() };
     let mut spec = PodSpec { containers: vec![container], bare: true, ..PodSpec::default() };
     if gpu_milli > 0 && !row.gpu_spec.is_empty() {
-        spec.rules.selector.0.push(Requirement {
+        spec.rules.selector.0.push(SelectorRequirement {
             key: GPU_PRODUCT.into(),
             operator: Operator::In,
             values: row.gpu_spec,

@@ -7,7 +7,7 @@ use crate::doc::{Error, Warning};
 use crate::input::metric_named;
 use crate::model::GPU;
 use crate::report::{
-    Axis, Block, Chart, Measured, Page, Plot, Report, Section, Series, runs_csv, summary_csv, variants_json,
+    Block, Chart, ChartAxis, Measured, Page, Plot, Report, Section, Series, runs_csv, summary_csv, variants_json,
 };
 use crate::stats::{Estimate, Metric, Replication, Unit};
 use crate::study::compare::{Comparison, Interval};
@@ -46,8 +46,8 @@ impl Packed {
                 )
             });
             let plot = Plot::Lines {
-                x: Axis::new("arrived demand", Unit::Share),
-                y: Axis::of(metric),
+                x: ChartAxis::new("arrived demand", Unit::Share),
+                y: ChartAxis::of(metric),
                 series: series.collect(),
                 marks: Vec::new(),
             };

@@ -16,7 +16,7 @@ const BASELINE_TOLERANCE: f64 = 0.1;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub struct Requirement {
-    pub subject: Subject,
+    pub subject: Whose,
     pub metric: Metric,
     /// Whether the limit is a ceiling rather than a floor.
     pub at_most: bool,
@@ -29,7 +29,7 @@ pub struct Requirement {
 
 /// Whose figure is held to the limit.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Subject {
+pub enum Whose {
     Cluster,
     /// A workload or another scope, such as a queue.
     Named(String),
@@ -76,7 +76,7 @@ impl Requirement {
         let at_most = measure.metric.better() != Better::Higher;
         Self {
             text: format!("{}{}baseline", measure.name(), if at_most { "<=" } else { ">=" }),
-            subject: measure.scope.map_or(Subject::Cluster, Subject::Named),
+            subject: measure.scope.map_or(Whose::Cluster, Whose::Named),
             metric: measure.metric,
             at_most,
             strict: false,
@@ -99,15 +99,15 @@ impl Requirement {
     /// Whether it sets a limit on this measure: on its own scope, or on the whole cluster that the scope is part of.
     pub fn covers(&self, measure: &Measure) -> bool {
         let scope = match &self.subject {
-            Subject::Named(name) => measure.scope.as_ref() == Some(name),
-            Subject::Cluster | Subject::EachWorkload => true,
+            Whose::Named(name) => measure.scope.as_ref() == Some(name),
+            Whose::Cluster | Whose::EachWorkload => true,
         };
         scope && self.metric == measure.metric
     }
 
     /// Refuses a name that is no scope of the simulation.
     pub fn validate(&self, simulation: &Simulation) -> Result<(), Error> {
-        let Subject::Named(name) = &self.subject else { return Ok(()) };
+        let Whose::Named(name) = &self.subject else { return Ok(()) };
         let known = simulation.scope_names();
         if known.contains(name) {
             return Ok(());
@@ -120,9 +120,9 @@ impl Requirement {
     pub fn checks(&self, runs: &[Replication], baseline: &[Replication]) -> Vec<Check> {
         let check = |scope: Option<&str>, sample| self.check_sample(scope, sample, baseline);
         match &self.subject {
-            Subject::Cluster => vec![check(None, Sample::of_cluster(runs))],
-            Subject::Named(name) => vec![check(Some(name), Sample::named(runs, Some(name)))],
-            Subject::EachWorkload => {
+            Whose::Cluster => vec![check(None, Sample::of_cluster(runs))],
+            Whose::Named(name) => vec![check(Some(name), Sample::named(runs, Some(name)))],
+            Whose::EachWorkload => {
                 // A service has no turnaround, and a workload without jobs no wait. One that lost its jobs counts.
                 let applies = |sample: Sample| {
                     sample.values(self.metric).any(|value| !value.is_nan()) || sample.lost().mean > 0.0

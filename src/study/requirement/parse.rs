@@ -1,6 +1,6 @@
 //! The grammar of `--require`: `[SCOPE.]METRIC`, a comparison, and `LIMIT` or `baseline[+-ALLOWANCE]`.
 
-use super::{Bound, Requirement, Subject};
+use super::{Bound, Requirement, Whose};
 use crate::base::text::quoted;
 use crate::base::time;
 use crate::input::metric_named;
@@ -15,9 +15,9 @@ impl FromStr for Requirement {
         let at = text.rfind(['<', '>']).ok_or("write a metric, <= or >=, and a limit, in quotes: 'wait_p95_s<=10m'")?;
         let left = text[..at].trim();
         let (subject, metric) = match left.rsplit_once('.') {
-            None => (Subject::Cluster, left),
-            Some(("each" | "*", metric)) => (Subject::EachWorkload, metric),
-            Some((scope, metric)) => (Subject::Named(scope.into()), metric),
+            None => (Whose::Cluster, left),
+            Some(("each" | "*", metric)) => (Whose::EachWorkload, metric),
+            Some((scope, metric)) => (Whose::Named(scope.into()), metric),
         };
         let metric = metric_named(metric)?;
         let right = &text[at + 1..];
@@ -95,12 +95,12 @@ mod tests {
     fn limits_are_read_in_the_unit_of_their_metric() {
         let relative = |share, amount| Bound::Baseline { share, amount };
         for (text, subject, bound) in [
-            ("team.a.wait_p95_s <= 10m", Subject::Named("team.a".into()), Bound::Fixed(600.0)),
-            ("gpu_allocation>80%", Subject::Cluster, Bound::Fixed(0.8)),
-            ("each.failed_share<=baseline", Subject::EachWorkload, relative(0.0, 0.0)),
-            ("*.wait_mean_s<=baseline + 10%", Subject::EachWorkload, relative(0.1, 0.0)),
-            ("wait_mean_s<=baseline-1m", Subject::Cluster, relative(0.0, -60.0)),
-            ("failed_share<=baseline+0.01", Subject::Cluster, relative(0.0, 0.01)),
+            ("team.a.wait_p95_s <= 10m", Whose::Named("team.a".into()), Bound::Fixed(600.0)),
+            ("gpu_allocation>80%", Whose::Cluster, Bound::Fixed(0.8)),
+            ("each.failed_share<=baseline", Whose::EachWorkload, relative(0.0, 0.0)),
+            ("*.wait_mean_s<=baseline + 10%", Whose::EachWorkload, relative(0.1, 0.0)),
+            ("wait_mean_s<=baseline-1m", Whose::Cluster, relative(0.0, -60.0)),
+            ("failed_share<=baseline+0.01", Whose::Cluster, relative(0.0, 0.01)),
         ] {
             let read: Requirement = text.parse().unwrap();
             assert_eq!((read.subject, read.bound), (subject, bound), "{text}");

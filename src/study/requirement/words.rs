@@ -1,6 +1,6 @@
 //! A requirement as its reader would say it.
 
-use super::{Bound, Check, Requirement, Subject};
+use super::{Bound, Check, Requirement, Whose};
 use crate::base::text::{counted, span};
 use crate::stats::{Metric, Milestone, Pooling, Unit};
 
@@ -8,9 +8,9 @@ impl Requirement {
     /// A clause that can follow "so that": "95% of training jobs start within an hour".
     pub fn in_words(&self) -> String {
         self.in_words_of(&match &self.subject {
-            Subject::Cluster => "jobs".into(),
-            Subject::Named(name) => format!("{name} jobs"),
-            Subject::EachWorkload => "each workload's jobs".into(),
+            Whose::Cluster => "jobs".into(),
+            Whose::Named(name) => format!("{name} jobs"),
+            Whose::EachWorkload => "each workload's jobs".into(),
         })
     }
 
@@ -56,9 +56,9 @@ impl Requirement {
     fn about_the_figure(&self) -> String {
         let label = self.metric.label();
         let figure = match &self.subject {
-            Subject::Cluster => format!("the figure for {label}"),
-            Subject::Named(name) => format!("{name}'s figure for {label}"),
-            Subject::EachWorkload => format!("each workload's figure for {label}"),
+            Whose::Cluster => format!("the figure for {label}"),
+            Whose::Named(name) => format!("{name}'s figure for {label}"),
+            Whose::EachWorkload => format!("each workload's figure for {label}"),
         };
         // Times, shares and money read well by their labels alone; a label such as "requeues per job" does not.
         let figure = match self.metric.unit() {

@@ -4,7 +4,7 @@ use super::trials::Point;
 use crate::doc::Error;
 use crate::sim::Simulation;
 use crate::stats::{Estimate, Measure, Metric, Replication};
-use crate::study::requirement::{Check, Requirement, Subject};
+use crate::study::requirement::{Check, Requirement, Whose};
 
 /// The ways to speak of jobs that fail, and of jobs that are left hanging.
 const FAILED: [Metric; 3] = [Metric::FailedShare, Metric::JobsFailed, Metric::LostShare];
@@ -99,7 +99,7 @@ impl Limit {
         } else if baseline.is_empty() && self.reference.is_some() {
             // A reference that ran into the caps excuses no loss.
             self.check(runs, baseline).figure
-        } else if self.requirement.subject == Subject::EachWorkload {
+        } else if self.requirement.subject == Whose::EachWorkload {
             // Among many workloads some do worse by chance, so only a rise beyond the noise counts.
             let checks = self.requirement.checks(runs, baseline).into_iter().filter(|check| check.figure.mean > 0.0);
             let sure = checks.map(|check| check.gap.mean - check.gap.below.max(0.0));

@@ -51,13 +51,13 @@ impl Hindrance {
 
 /// In seconds from now. What is infinite lies beyond the forecast's reach.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-pub struct Range {
+pub struct StartRange {
     pub p10: f64,
     pub p50: f64,
     pub p90: f64,
 }
 
-impl Range {
+impl StartRange {
     /// A further value from the same source falls within it four times in five, or a little more often.
     fn of(values: impl Iterator<Item = f64>) -> Self {
         let mut values: Vec<f64> = values.collect();
@@ -78,12 +78,12 @@ pub struct Forecast<'a> {
     /// With its namespace, if another job has the same.
     pub name: &'a str,
     pub hindrance: Hindrance,
-    pub admitted: Range,
-    pub placed: Range,
+    pub admitted: StartRange,
+    pub placed: StartRange,
     /// It was not admitted even when all other jobs had ended.
     pub is_hopeless: bool,
     /// What was left of the waits in its queue that lasted as long as its own has.
-    pub precedent: Option<Range>,
+    pub precedent: Option<StartRange>,
 }
 
 pub struct Forecasts<'a> {
@@ -114,11 +114,11 @@ impl<'a> Forecasts<'a> {
                 job,
                 name,
                 hindrance: hindrances.get(name).cloned().unwrap_or_else(|| Hindrance::new("none", "it fits now")),
-                admitted: Range::of(runs.iter().map(|run| run.admitted[index].into())),
-                placed: Range::of(runs.iter().map(|run| run.placed[index].into())),
+                admitted: StartRange::of(runs.iter().map(|run| run.admitted[index].into())),
+                placed: StartRange::of(runs.iter().map(|run| run.placed[index].into())),
                 is_hopeless: rehearsal.admitted[index].is_infinite(),
                 precedent: (longer.len() >= LEAST_WAITS)
-                    .then(|| Range::of(longer.iter().map(|wait| (wait - waited) as f64))),
+                    .then(|| StartRange::of(longer.iter().map(|wait| (wait - waited) as f64))),
             };
             let is_overdue =
                 job.state == SavedState::Waiting { back_at: None } && now - job.created.max(saved.freed) > PROMPTLY;
@@ -195,7 +195,8 @@ impl<'a> Forecasts<'a> {
         for own in self.waiting.iter().chain(&self.unplaced) {
             let place = own.hindrance.place.map_or(String::new(), |place| place.to_string());
             let names = [&*own.job.name, &own.job.namespace, own.queue(), &place].map(inert);
-            let times = [own.admitted, own.placed].into_iter().flat_map(Range::all).map(|seconds| seconds.to_string());
+            let times =
+                [own.admitted, own.placed].into_iter().flat_map(StartRange::all).map(|seconds| seconds.to_string());
             write(
                 names
                     .into_iter()
@@ -229,7 +230,8 @@ impl Forecast<'_> {
         let remark =
             if self.job.remark.is_empty() { String::new() } else { format!("; its status says: {}", self.job.remark) };
         self.hindrance = Hindrance::new("unknown", format!("it seems to fit, and yet it waits{remark}"));
-        self.admitted = self.precedent.unwrap_or(Range { p10: (waited / 9.0).round(), p50: waited, p90: 9.0 * waited });
+        self.admitted =
+            self.precedent.unwrap_or(StartRange { p10: (waited / 9.0).round(), p50: waited, p90: 9.0 * waited });
         self.placed = self.admitted;
     }
 
@@ -255,7 +257,7 @@ mod tests {
 
     #[test]
     fn a_range_leaves_out_a_tenth_at_each_end() {
-        assert_eq!(Range::of((1..=99).map(f64::from)).all(), [10.0, 50.0, 90.0]);
-        assert_eq!(Range::of([3.0, f64::INFINITY, 1.0].into_iter()).all(), [1.0, 3.0, f64::INFINITY]);
+        assert_eq!(StartRange::of((1..=99).map(f64::from)).all(), [10.0, 50.0, 90.0]);
+        assert_eq!(StartRange::of([3.0, f64::INFINITY, 1.0].into_iter()).all(), [1.0, 3.0, f64::INFINITY]);
     }
 }

@@ -25,7 +25,7 @@ use crate::sim::{Happening, Simulation, Stop, TraceEvent, Watch};
 use crate::stats::Replication;
 use crate::study::runner::Runner;
 use forecast::{Forecasts, Hindrance};
-use roster::Roster;
+use roster::ForecastJobs;
 use rustc_hash::FxHashMap;
 use sequel::{Milestones, Sequel};
 use std::ops::Range;
@@ -61,7 +61,7 @@ pub struct WhenRequest<'a> {
 pub struct When<'a> {
     request: WhenRequest<'a>,
     now: i64,
-    roster: Arc<Roster>,
+    roster: Arc<ForecastJobs>,
     simulation: Simulation,
     seed: u64,
     warnings: Vec<Warning>,
@@ -93,7 +93,7 @@ impl<'a> When<'a> {
             return Err(Error::new(format!("--job {} is not in the files; {hint}", quoted(unknown))));
         }
         let mut warnings = saved.warnings.clone();
-        let mut roster = Roster::new(saved, now, request.durations, request.arrivals, &mut warnings);
+        let mut roster = ForecastJobs::new(saved, now, request.durations, request.arrivals, &mut warnings);
         let scenario = request.dump.scenario(roster.workloads.iter().map(|workload| workload.0), LONGEST)?;
         let built = (request.amend)(scenario)?.build_for_figures()?;
         let mut simulation = built.simulation;

@@ -9,7 +9,7 @@ const MEMORY: i64 = 7 * 86_400;
 const DRIFT: f64 = 0.3;
 
 /// The jobs of one queue and priority.
-pub struct Source {
+pub struct JobStream {
     pub per_second: f64,
     /// The standard deviation of the logarithm of that rate.
     pub doubt: f64,
@@ -18,7 +18,7 @@ pub struct Source {
 }
 
 /// Each rate is multiplied by `scale`.
-pub fn sources(jobs: &[SavedJob], now: i64, scale: f64) -> Vec<Source> {
+pub fn sources(jobs: &[SavedJob], now: i64, scale: f64) -> Vec<JobStream> {
     let mut groups = BTreeMap::<_, Vec<usize>>::new();
     for (index, job) in jobs.iter().enumerate().filter(|_| scale > 0.0) {
         let has_pods = !job.counts.is_empty();
@@ -33,7 +33,7 @@ pub fn sources(jobs: &[SavedJob], now: i64, scale: f64) -> Vec<Source> {
     held.sort_unstable();
     // A burst that has just come is no rate, so no period is shorter than the cluster's, or than its jobs.
     let least = period(&all).max(held.get(held.len() / 2).map_or(0, |middle| 2 * middle)).max(60);
-    let source = |models: Vec<usize>| Source {
+    let source = |models: Vec<usize>| JobStream {
         per_second: scale * models.len() as f64 / period(&models).max(least).min(MEMORY) as f64,
         doubt: (1.0 / models.len() as f64 + DRIFT * DRIFT).sqrt(),
         models,

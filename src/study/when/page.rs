@@ -1,11 +1,11 @@
 //! The forecasts, for people.
 
-use super::forecast::{Forecast, Forecasts, Range};
+use super::forecast::{Forecast, Forecasts, StartRange};
 use super::instant_text;
 use crate::api::SavedState;
 use crate::base::text::{counted, grouped, rounded, some_of, time_unit};
 use crate::doc::Warning;
-use crate::report::{Axis, Block, Cell, Chart, Page, Plot, Section, Table};
+use crate::report::{Block, Cell, Chart, ChartAxis, Page, Plot, Section, Table};
 use crate::stats::{Estimate, Unit};
 use crate::study::verdict::paragraph;
 
@@ -78,7 +78,7 @@ impl Forecasts<'_> {
         }
     }
 
-    fn range(&self, range: Range, is_hopeless: bool) -> String {
+    fn range(&self, range: StartRange, is_hopeless: bool) -> String {
         let [low, high] = [range.p10, range.p90].map(|seconds| self.time(seconds, is_hopeless));
         if low == high { low } else { format!("{low} to {high}") }
     }
@@ -144,11 +144,12 @@ impl Forecasts<'_> {
         let drawn = known.len().min(MOST_DRAWN);
         let row = |index: usize| {
             let own = known[index * (known.len() - 1) / (drawn - 1).max(1)];
-            let Range { p10, p50, p90 } = own.admitted;
+            let StartRange { p10, p50, p90 } = own.admitted;
             let above = p90.min(self.reach).max(p50) - p50;
             (own.name.to_string(), Estimate { mean: p50, below: p50 - p10, above, count: 0 }.into())
         };
-        let axis = Axis::new("time until admission", Unit::Seconds).suiting(known.iter().map(|own| own.admitted.p90));
+        let axis =
+            ChartAxis::new("time until admission", Unit::Seconds).suiting(known.iter().map(|own| own.admitted.p90));
         let which = if drawn < known.len() { format!("{drawn} of the jobs") } else { "each job".into() };
         let plot = Plot::Intervals { axis, rows: (0..drawn).map(row).collect(), marks: Vec::new() };
         let title = format!("The median time until admission for {which}, and its 80% range");

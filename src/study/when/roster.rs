@@ -3,8 +3,8 @@
 use super::between;
 use super::durations::{Durations, Known};
 use super::lengths::{Law, Observation, plausible_laws};
-use super::newcomers::{Source, sources};
-use super::starts::{Start, Starts};
+use super::newcomers::{JobStream, sources};
+use super::starts::{AdmissionTimes, Start};
 use crate::api::{Adoption, SavedCluster, SavedJob, SavedState};
 use crate::base::random::Key;
 use crate::base::text::some_of;
@@ -23,7 +23,7 @@ pub enum Length {
 }
 
 /// One of the dump's jobs.
-pub struct Entry {
+pub struct ForecastJob {
     /// What the run calls it. No two have the same.
     pub name: String,
     pub length: Length,
@@ -40,18 +40,18 @@ pub struct Entry {
     pub is_awaited: bool,
 }
 
-pub struct Roster {
+pub struct ForecastJobs {
     /// By job of the dump.
-    pub entries: Vec<Entry>,
+    pub entries: Vec<ForecastJob>,
     /// For each workload of the scenario, its manifest and its start. Each has one class.
     pub workloads: Vec<(usize, Start)>,
-    pub sources: Vec<Source>,
+    pub sources: Vec<JobStream>,
     /// By kind of job, what has been seen of its run times, until the laws are made of that.
     seen: Vec<Vec<Observation>>,
     pub laws: Vec<Vec<Law>>,
 }
 
-impl Roster {
+impl ForecastJobs {
     pub fn new(
         saved: &SavedCluster,
         now: i64,
@@ -85,7 +85,7 @@ impl Roster {
                     workloads.len() as u32 - 1
                 })
             };
-            entries.push(Entry {
+            entries.push(ForecastJob {
                 name,
                 length,
                 class: is_active.then(|| class(job.manifest, start(job, known, now))),
@@ -108,7 +108,7 @@ impl Roster {
 
     /// Gives the model's workloads their starts, and the running pods their nodes.
     pub fn settle_in(&mut self, saved: &SavedCluster, model: &mut Model, key: Key) {
-        let starts = Starts::of(&saved.jobs);
+        let starts = AdmissionTimes::of(&saved.jobs);
         model.lives.iter_mut().zip(&self.workloads).for_each(|(life, workload)| life.init = starts.stage(workload.1));
         let nodes: FxHashMap<&str, NodeId> = model.nodes.iter().map(|node| &*node.name).zip(model.node_ids()).collect();
         for (entry, job) in self.entries.iter_mut().zip(&saved.jobs).filter(|own| own.0.adoption.is_some()) {
@@ -131,7 +131,7 @@ impl Roster {
     }
 
     pub fn has_unknown_lengths(&self) -> bool {
-        let is_played = |entry: &&Entry| entry.class.or(entry.newcomer_class).is_some();
+        let is_played = |entry: &&ForecastJob| entry.class.or(entry.newcomer_class).is_some();
         self.entries.iter().filter(is_played).any(|entry| matches!(entry.length, Length::Drawn(_)))
     }
 

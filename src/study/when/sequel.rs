@@ -2,10 +2,10 @@
 //! somewhere, and ends the run when the last has.
 
 use super::lengths::DRAWS;
-use super::newcomers::Source;
-use super::roster::{Length, Roster};
+use super::newcomers::JobStream;
+use super::roster::{ForecastJobs, Length};
 use crate::api::{
-    Controller, ControllerSetup, Interests, JobRole, News, Order, Orders, PodOrder, Report, Submission, Trial,
+    Controller, ControllerSetup, Interests, JobRole, News, Order, Orders, PodOrder, RunMetrics, Submission, Trial,
 };
 use crate::base::dist::{Dist, normal_quantile};
 use crate::base::random::Key;
@@ -58,7 +58,7 @@ enum Goal {
 }
 
 pub struct Sequel {
-    roster: Arc<Roster>,
+    roster: Arc<ForecastJobs>,
     is_rehearsal: bool,
     /// By job of the dump.
     goals: Vec<Goal>,
@@ -67,14 +67,14 @@ pub struct Sequel {
 }
 
 impl Sequel {
-    pub fn rehearsal(roster: Arc<Roster>) -> Self {
+    pub fn rehearsal(roster: Arc<ForecastJobs>) -> Self {
         let goals =
             roster.entries.iter().map(|entry| if entry.is_awaited { Goal::Nodes } else { Goal::Nothing }).collect();
         Self { roster, is_rehearsal: true, goals, models: Vec::new() }
     }
 
     /// It waits for nothing that did not happen in the rehearsal, and makes no more jobs like those.
-    pub fn after(roster: Arc<Roster>, rehearsal: &Milestones) -> Self {
+    pub fn after(roster: Arc<ForecastJobs>, rehearsal: &Milestones) -> Self {
         let goal = |job: usize| match (rehearsal.admitted[job].is_finite(), rehearsal.placed[job].is_finite()) {
             (_, true) => Goal::Nodes,
             (true, false) if roster.entries[job].adoption.is_none() => Goal::Admission,
@@ -101,7 +101,7 @@ impl ControllerSetup for Sequel {
     }
 
     fn start<'a>(&'a self, model: &'a Model, key: Key) -> Option<Box<dyn Controller + 'a>> {
-        let gap = |(index, source): (u64, &Source)| {
+        let gap = |(index, source): (u64, &JobStream)| {
             let luck =
                 libm::exp(source.doubt * (normal_quantile(key.named("rate").with(index).unit()) - source.doubt / 2.0));
             Dist::Exponential { mean: 1.0 / (source.per_second * luck) }
@@ -281,7 +281,7 @@ impl Controller for Player<'_> {
         }
     }
 
-    fn report(&mut self, _: &World, report: &mut Report) {
+    fn report(&mut self, _: &World, report: &mut RunMetrics) {
         let Milestones { admitted, placed, reach } = std::mem::take(&mut self.seen);
         let curves = CURVES.into_iter().zip([admitted, placed, vec![reach]]);
         report.curves.extend(curves.map(|(name, points)| Curve { name: name.into(), points }));

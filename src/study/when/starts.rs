@@ -21,7 +21,7 @@ pub enum Start {
     UnderWay(Time),
 }
 
-pub struct Starts {
+pub struct AdmissionTimes {
     /// Of the starts that succeeded, in order.
     times: Vec<Time>,
     /// How many jobs timed out at their first start, and the chance that a further start does.
@@ -29,7 +29,7 @@ pub struct Starts {
     stuck_again: f64,
 }
 
-impl Starts {
+impl AdmissionTimes {
     pub fn of(jobs: &[SavedJob]) -> Self {
         let time = |job: &SavedJob| job.start().and_then(|(admitted, ready)| Some(between(admitted, ready?)));
         let mut times: Vec<Time> = jobs.iter().filter_map(time).collect();

@@ -10,7 +10,7 @@ use crate::api::{Context, Controller, ControllerEntry, ControllerSetup, Deadline
 use crate::base::random::Key;
 use crate::base::time;
 use crate::doc::format::Flag;
-use crate::model::{GPU_NAME, Model, Operator, Requirement, Selector};
+use crate::model::{GPU_NAME, Model, Operator, Selector, SelectorRequirement};
 use crate::read::WorkloadKind;
 use settings::Settings;
 
@@ -68,8 +68,11 @@ fn read(context: &mut Context) -> Option<Box<dyn ControllerSetup>> {
 
 fn avoid_sick_gpus(context: &mut Context, workload: usize) {
     for set in context.all_sets_mut(workload).filter(|set| set.spec.request(GPU_NAME) > 0) {
-        set.spec.rules.selector.0.push(Requirement::new(GPU_HEALTH, Operator::NotIn, &["TESTING", "EVICT"]));
-        set.spec.rules.preferred.push((50, Selector(vec![Requirement::new(GPU_HEALTH, Operator::NotIn, &["WARN"])])));
+        set.spec.rules.selector.0.push(SelectorRequirement::new(GPU_HEALTH, Operator::NotIn, &["TESTING", "EVICT"]));
+        set.spec
+            .rules
+            .preferred
+            .push((50, Selector(vec![SelectorRequirement::new(GPU_HEALTH, Operator::NotIn, &["WARN"])])));
     }
 }
 

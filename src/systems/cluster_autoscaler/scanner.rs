@@ -2,7 +2,7 @@
 
 use super::flags::Flags;
 use super::scale_down::{Record, pin};
-use crate::api::{Controller, Event, NodeEvent, Orders, Report, Trial};
+use crate::api::{Controller, Event, NodeEvent, Orders, RunMetrics, Trial};
 use crate::base::random::Key;
 use crate::base::slab::SideTable;
 use crate::base::time::{NEVER, Time, next_tick};
@@ -191,7 +191,7 @@ impl Controller for Scanner<'_> {
         }
     }
 
-    fn report(&mut self, _: &World, report: &mut Report) {
+    fn report(&mut self, _: &World, report: &mut RunMetrics) {
         self.fleet.report(report);
     }
 }

@@ -9,7 +9,7 @@ use crate::doc::Field;
 use crate::doc::format::Text;
 use crate::model::{Class, Gang, Model, PodSet};
 use crate::policy::framework::{COSCHEDULING, DEFAULT_NAME, PLUGINS_SCHEDULER};
-use crate::policy::gangs::Reading;
+use crate::policy::gangs::GangReading;
 use crate::read::groups;
 use std::collections::BTreeMap;
 
@@ -20,7 +20,7 @@ const FIRST_GANG: u32 = 1 << 16;
 
 fn read(context: &mut Context) -> Option<Box<dyn ControllerSetup>> {
     let (chosen, profiles) = (context.scheduler.get("use").text(), profiles(context.scheduler));
-    let reading = Reading { api: groups::COSCHEDULING, translates: chosen == SYSTEM.name, knows_kinds: false };
+    let reading = GangReading { api: groups::COSCHEDULING, translates: chosen == SYSTEM.name, knows_kinds: false };
     // The first profile stands in for one that is not there.
     let has_plugin = |name: &str| match profiles.iter().find(|profile| profile.0 == name) {
         Some(profile) => profile.1,
@@ -87,7 +87,7 @@ fn warn_of_idle_group(set: &PodSet, field: &Field) {
     );
 }
 
-fn check(reading: Reading, class: &Class, members: &[usize], model: &Model, field: &Field) {
+fn check(reading: GangReading, class: &Class, members: &[usize], model: &Model, field: &Field) {
     let (first, pods) = (&class.sets[members[0]], members.iter().map(|&set| class.sets[set].count).sum());
     let formation = reading.formation(first);
     reading.check_group(first, formation.min_member.unwrap_or(1), pods, class.workload, model, field);
@@ -105,7 +105,7 @@ fn check(reading: Reading, class: &Class, members: &[usize], model: &Model, fiel
 }
 
 /// A stated minimum is made up from the sets in their order.
-fn form_gang(reading: Reading, class: &mut Class, id: u32, members: &[usize]) {
+fn form_gang(reading: GangReading, class: &mut Class, id: u32, members: &[usize]) {
     let mut left = reading.formation(&class.sets[members[0]]).min_member;
     for &index in members {
         let set = &mut class.sets[index];

@@ -1,7 +1,7 @@
 //! The operators at work: they watch boosted pods, and give each its own CPU back when its boost is over.
 
 use super::{Boost, Boosts, Condition, Timer};
-use crate::api::{Controller, Event, Note, Orders, PodEvent, PodOrder, Report, Trial};
+use crate::api::{Controller, Event, Note, Orders, PodEvent, PodOrder, RunMetrics, Trial};
 use crate::base::slab::SideTable;
 use crate::base::time::{HOUR, NEVER, SECOND, Time, next_tick};
 use crate::cluster::{JobId, PodId, PodRef, Step, World};
@@ -220,7 +220,7 @@ impl Controller for Operator<'_> {
         }
     }
 
-    fn report(&mut self, world: &World, report: &mut Report) {
+    fn report(&mut self, world: &World, report: &mut RunMetrics) {
         world.pods.ids().for_each(|pod| _ = self.book(pod, world));
         let write = |values: &mut Values, sums: &[Sums]| {
             let sum = |of: fn(&Sums) -> f64| sums.iter().map(of).sum::<f64>();

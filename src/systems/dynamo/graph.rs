@@ -4,7 +4,7 @@ use crate::base::time::{NEVER, SECOND};
 use crate::doc::Field;
 use crate::doc::format::{Flag, Int, Text};
 use crate::model::{Amounts, Container, GPU_NAME, Owner, PodSet, Probe, Probes};
-use crate::policy::cliques::{Copies, Group};
+use crate::policy::cliques::{Copies, ScalingGroupSpec};
 use crate::read::{REPLICAS, Sets, name_of, replicas};
 use crate::read::{probe, requests_and_limits};
 
@@ -86,7 +86,8 @@ pub fn pod_sets(object: &Field, sets: &mut Sets) {
         // The operator's own termination delay is filled in when its configuration is read.
         let once = Copies { object, replicas: 1, group: None, termination_delay: NEVER };
         if nodes > 1 {
-            let grouped = Copies { group: Some(Group { id: id as u32, replicas: copies, min_available }), ..once };
+            let grouped =
+                Copies { group: Some(ScalingGroupSpec { id: id as u32, replicas: copies, min_available }), ..once };
             grouped.add(sets, PodSet { name: format!("{name}-leader"), ..set.clone() }, 1);
             // Under SGLang only the leader serves, and the others have no probes.
             if object.at("spec.backendFramework").text() == "sglang" {

@@ -5,7 +5,9 @@ mod failover;
 mod graph;
 mod rules;
 
-use crate::api::{Context, Controller, ControllerEntry, ControllerSetup, FileKey, News, Order, Orders, Report, System};
+use crate::api::{
+    Context, Controller, ControllerEntry, ControllerSetup, FileKey, News, Order, Orders, RunMetrics, System,
+};
 use crate::base::dist::Dist;
 use crate::base::random::Key;
 use crate::base::time::{self, HOUR, MINUTE, NEVER, Time};
@@ -167,7 +169,7 @@ impl Controller for Reconciler<'_> {
         }
     }
 
-    fn report(&mut self, _: &World, report: &mut Report) {
+    fn report(&mut self, _: &World, report: &mut RunMetrics) {
         self.gaps.iter().for_each(|gaps| gaps.report(&mut report.cluster));
     }
 }

@@ -8,7 +8,7 @@
 //! ```
 
 use crate::api::{
-    Context, Controller, ControllerEntry, ControllerSetup, Interests, JobRole, News, Order, Orders, Report, System,
+    Context, Controller, ControllerEntry, ControllerSetup, Interests, JobRole, News, Order, Orders, RunMetrics, System,
 };
 use crate::base::random::Key;
 use crate::base::time::{HOUR, Time};
@@ -74,7 +74,7 @@ impl Controller for Shrinker<'_> {
         }
     }
 
-    fn report(&mut self, _: &World, report: &mut Report) {
+    fn report(&mut self, _: &World, report: &mut RunMetrics) {
         report.cluster[SHRUNK] = self.shrunk.into();
     }
 }

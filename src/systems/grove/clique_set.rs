@@ -5,7 +5,7 @@ use crate::base::time::{HOUR, Time};
 use crate::doc::Field;
 use crate::doc::format::{Choice, GoDuration, Int, Text};
 use crate::model::{Clique, GroupSpec, Owner, Prerequisite};
-use crate::policy::cliques::{Copies, Group};
+use crate::policy::cliques::{Copies, ScalingGroupSpec};
 use crate::read::groups::priority_named;
 use crate::read::{REPLICAS, Sets, replicas};
 
@@ -46,7 +46,7 @@ pub fn pod_sets(object: &Field, sets: &mut Sets) {
             group.not_simulated("scaleConfig", "the group keeps its `replicas`");
             let copies = replicas(group);
             let min_available = group.get("minAvailable").or(Int(1, copies.max(1)), 1) as u32;
-            Group { id: id as u32, replicas: copies, min_available }
+            ScalingGroupSpec { id: id as u32, replicas: copies, min_available }
         });
         let after = match startup {
             "CliqueStartupTypeInOrder" => names[index.saturating_sub(1)..index].to_vec(),

@@ -6,7 +6,7 @@ use super::solver::{Eviction, Solver, evictions};
 use crate::base::time::Time;
 use crate::model::{CPU, GPU, NodeId, Resources};
 use crate::policy::gangs::{
-    Group, GroupId, GroupRank, GroupRule, QueueRank, Queues, Rules, Session, Turn, UNLIMITED, ratio,
+    Group, GroupId, GroupRank, GroupRule, QueueRank, Queues, Rules, Session, TurnOutcome, UNLIMITED, ratio,
 };
 use std::cmp::Reverse;
 
@@ -37,11 +37,11 @@ fn saturation(amounts: &Resources, queues: &Queues, queue: usize) -> f64 {
 impl Config {
     /// Moves running jobs so that a waiting one fits. KAI draws the jobs to look at anew in every cycle, so it comes
     /// upon the likeliest in time. Here those on the emptiest nodes are looked at at once.
-    fn consolidate(&self, session: &mut Session, group: GroupId) -> Turn {
+    fn consolidate(&self, session: &mut Session, group: GroupId) -> TurnOutcome {
         let (book, world, demand) = (&session.book, session.cycle.world(), session.demand(group));
         let is_idle = |kind: usize| demand[kind] <= world.nodes.offered[kind] - world.nodes.held[kind];
         if !book.rule(group).terms.preemptible || !COUNTED.into_iter().all(is_idle) {
-            return Turn::Failed;
+            return TurnOutcome::Failed;
         }
         let (kind, shape) = (
             if demand[GPU] > 0 { GPU } else { CPU },
@@ -75,7 +75,7 @@ impl Config {
     }
 
     /// Evicts jobs of the same queue and a lower priority.
-    fn preempt(&self, session: &mut Session, group: GroupId) -> Turn {
+    fn preempt(&self, session: &mut Session, group: GroupId) -> TurnOutcome {
         let (book, own) = (&session.book, session.book.rule(group));
         let lower = book.running(own.queue).take_while(|&other| book.rule(other).terms.priority < own.terms.priority);
         let victims = lower.filter(|&other| book.rule(other).terms.preemptible);
@@ -85,14 +85,14 @@ impl Config {
 
     /// For a queue that stays within its fair share, evicts jobs of those that are above theirs. One that stays within
     /// its quota may also evict those of a queue that is above its quota.
-    fn reclaim(&self, session: &mut Session, group: GroupId) -> Turn {
+    fn reclaim(&self, session: &mut Session, group: GroupId) -> TurnOutcome {
         let (book, own, demand) = (&session.book, session.book.rule(group), session.demand(group));
         let queues = &book.queues;
         let wanted = |queue: usize| sum(&queues.loads[queue].allocated, &demand);
         if exceeds(&wanted(own.queue), &queues.shares[own.queue])
             || !self.allows(queues, own, &demand, &Resources::default())
         {
-            return Turn::Failed;
+            return TurnOutcome::Failed;
         }
         let of_queue = |queue: usize| {
             let victims = book.running(queue).filter(|&other| book.rule(other).terms.preemptible);

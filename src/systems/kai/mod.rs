@@ -13,8 +13,8 @@ use crate::api::{
 };
 use crate::base::random::Key;
 use crate::model::{GPU_NAME, Model, PodSet};
-use crate::policy::framework::{Binpack, Framework, NodeOrder};
-use crate::policy::gangs::{GangScheduler, Reading, Roster, Terms};
+use crate::policy::framework::{Binpack, Framework, NodeOrderWeights};
+use crate::policy::gangs::{GangReading, GangScheduler, Roster, Terms};
 use crate::policy::ties::TieRule;
 use crate::read::groups::{KAI, KAI_SCHEDULER};
 use config::{Action, Config};
@@ -63,7 +63,7 @@ fn read(context: &SchedulerContext) -> Box<dyn SchedulerSetup> {
     section.only(&["config", "queues", "ties"]);
     context.warn_if_unasked(KAI_SCHEDULER);
     let config = Config::read(&section.get("config"), context.chosen_as == Some(SPREADING));
-    let reading = Reading { api: KAI, translates: context.chosen_as.is_some(), knows_kinds: true };
+    let reading = GangReading { api: KAI, translates: context.chosen_as.is_some(), knows_kinds: true };
     // Among priorities that are plain numbers, none means 0.
     let is_plain = |set: &PodSet| set.spec.priority != 0 && set.spec.priority_class.is_empty();
     let usual = if context.served_sets().any(|(set, _)| is_plain(set)) { 0 } else { TRAIN };
@@ -71,13 +71,14 @@ fn read(context: &SchedulerContext) -> Box<dyn SchedulerSetup> {
         Roster::new(context, reading, queues::read(&section.get("queues"), model), |set| terms(set, reading, usual));
     warn_of_traps(context, &config, &roster, reading);
     let plugins = vec![("InterPodAffinity", config.has("podaffinity").into())];
-    let framework = Framework::blending(&NodeOrder { plugins, ..NodeOrder::default() }, Binpack::default(), model);
+    let framework =
+        Framework::blending(&NodeOrderWeights { plugins, ..NodeOrderWeights::default() }, Binpack::default(), model);
     let ties = Some(TieRule::read(section, "fixed")).filter(|&rule| rule == TieRule::Random);
     Box::new(Kai { config, framework: framework.without_filter("PodTopologySpread"), roster: Arc::new(roster), ties })
 }
 
 /// `usual` is the priority of a job that states none.
-fn terms(set: &PodSet, reading: Reading, usual: i64) -> Terms {
+fn terms(set: &PodSet, reading: GangReading, usual: i64) -> Terms {
     let of_pods = Some(set.spec.priority).filter(|&priority| priority != 0 || !set.spec.priority_class.is_empty());
     let of_kind = if set.grouping.kind == "Deployment" { INFERENCE } else { usual };
     let priority = reading.specs(set).find_map(|spec| spec.priority).or(of_pods).unwrap_or(of_kind);
@@ -85,7 +86,7 @@ fn terms(set: &PodSet, reading: Reading, usual: i64) -> Terms {
     Terms { priority, preemptible, ..Terms::default() }
 }
 
-fn warn_of_traps(context: &SchedulerContext, config: &Config, roster: &Roster, reading: Reading) {
+fn warn_of_traps(context: &SchedulerContext, config: &Config, roster: &Roster, reading: GangReading) {
     roster.warn_of_small_queues(context, |_, queue| (queue.limit, "limit"));
     roster.warn_of_small_queues(context, |rule, queue| match rule.terms.preemptible {
         true => (queue.limit, "limit"),

@@ -5,7 +5,7 @@ use crate::base::text::suggest;
 use crate::doc::Field;
 use crate::doc::format::{INT32, Real, Text};
 use crate::model::{CPU, GPU, KINDS, MEMORY, Model, Resources, WHOLE_GPU};
-use crate::policy::gangs::{Claim, QueueSpec, Queues, UNLIMITED, fill};
+use crate::policy::gangs::{QueueClaim, QueueSpec, Queues, UNLIMITED, fill};
 use crate::read::name_of;
 
 /// The resources that a queue counts.
@@ -85,9 +85,9 @@ fn divide_below(queues: &mut Queues, parent: Option<usize>, kind: usize, amount:
         let spec = &queues.specs[queue];
         let most = queues.loads[queue].requested[kind].min(spec.limit[kind]);
         let quota = if spec.quota[kind] == UNLIMITED { amount } else { spec.quota[kind] };
-        Claim { has: quota.min(most) as f64, most: most as f64, weight: spec.weights[kind] }
+        QueueClaim { has: quota.min(most) as f64, most: most as f64, weight: spec.weights[kind] }
     };
-    let mut claims: Vec<Claim> = siblings.iter().map(claim).collect();
+    let mut claims: Vec<QueueClaim> = siblings.iter().map(claim).collect();
     let (mut left, mut first) = (amount as f64 - claims.iter().map(|claim| claim.has).sum::<f64>(), 0);
     for equals in siblings.chunk_by(|&one, &other| queues.specs[one].priority == queues.specs[other].priority) {
         let claims = &mut claims[first..first + equals.len()];
@@ -105,10 +105,11 @@ fn divide_below(queues: &mut Queues, parent: Option<usize>, kind: usize, amount:
 }
 
 /// What a queue gets above its quota is whole GPUs, unless it is all that it asks for. The largest parts are rounded up.
-fn round_to_whole_gpus(claims: &mut [Claim], quotas: &[f64]) {
+fn round_to_whole_gpus(claims: &mut [QueueClaim], quotas: &[f64]) {
     let whole = WHOLE_GPU as f64;
-    let part =
-        |(claim, quota): (&Claim, &f64)| if claim.has < claim.most { (claim.has - quota + 1e-6) % whole } else { 0.0 };
+    let part = |(claim, quota): (&QueueClaim, &f64)| {
+        if claim.has < claim.most { (claim.has - quota + 1e-6) % whole } else { 0.0 }
+    };
     let mut parts: Vec<(usize, f64)> =
         claims.iter().zip(quotas).map(part).enumerate().filter(|part| part.1 > 1e-3).collect();
     parts.sort_by(|one, other| other.1.total_cmp(&one.1));

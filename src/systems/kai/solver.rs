@@ -4,7 +4,7 @@
 use super::config::Config;
 use crate::cluster::PodId;
 use crate::model::{Resources, Shape};
-use crate::policy::gangs::{GroupId, Placement, Rules, Session, Turn};
+use crate::policy::gangs::{GroupId, Placement, Rules, Session, TurnOutcome};
 use smallvec::SmallVec;
 
 /// Pods that are evicted together.
@@ -55,7 +55,7 @@ impl Solver<'_> {
         reaches.any(|reach| eviction.pods.iter().any(|&pod| reach.has(world.pods[pod].node)))
     }
 
-    pub fn solve(self, session: &mut Session, mut candidates: Vec<Eviction>) -> Turn {
+    pub fn solve(self, session: &mut Session, mut candidates: Vec<Eviction>) -> TurnOutcome {
         while !candidates.is_empty() && session.may_evict(self.group) {
             let start = session.cycle.savepoint();
             let outcome = self.search(session, &candidates);
@@ -68,7 +68,7 @@ impl Solver<'_> {
                 Outcome::Solved(..) | Outcome::Hopeless => break,
             }
         }
-        Turn::Failed
+        TurnOutcome::Failed
     }
 
     fn is_allowed(self, session: &Session, relief: &Resources) -> bool {

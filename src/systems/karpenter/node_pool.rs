@@ -5,7 +5,7 @@ use crate::base::text::quoted;
 use crate::base::time::{self, HOUR, NEVER, Time};
 use crate::doc::format::{Choice, GoDuration, Int, ScalarFormat, Text};
 use crate::doc::{Field, KeyKind, Node};
-use crate::model::{Labels, Model, NodeSpec, Operator, Requirement, Taint};
+use crate::model::{Labels, Model, NodeSpec, Operator, SelectorRequirement, Taint};
 use crate::read::{amounts, name_of, operator, taints};
 
 pub const NODE_POOL: &str = "karpenter.sh/nodepool";
@@ -21,7 +21,7 @@ pub enum Policy {
 pub struct NodePool {
     pub name: String,
     pub weight: i64,
-    pub requirements: Vec<Requirement>,
+    pub requirements: Vec<SelectorRequirement>,
     pub labels: Labels,
     pub taints: Vec<Taint>,
     /// Each resource with its limit.
@@ -61,7 +61,7 @@ fn duration(field: &Field, default: Time) -> Time {
     field.or(DurationOrNever(field.node().and_then(Node::text) == Some("Never")), default)
 }
 
-fn requirement(field: &Field) -> Requirement {
+fn requirement(field: &Field) -> SelectorRequirement {
     field.not_simulated("minValues", "a node is launched however few types are left for it");
     let (key, mut values) = (field.get("key").need(Text), field.get("values").texts());
     let (operator, step) = match &*field.get("operator").text() {
@@ -75,7 +75,7 @@ fn requirement(field: &Field) -> Requirement {
             None => field.get("values").invalid("should be one whole number, such as [\"4\"]"),
         }
     }
-    Requirement { key, operator, values }
+    SelectorRequirement { key, operator, values }
 }
 
 impl NodePool {

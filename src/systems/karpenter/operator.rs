@@ -4,7 +4,7 @@ use super::Settings;
 use super::claims::{Claim, Menu, Packing, launch};
 use super::consolidation::Command;
 use super::node_pool::{NODE_POOL, NodePool};
-use crate::api::{Controller, Event, NodeEvent, Orders, PodOrder, Report, Trial};
+use crate::api::{Controller, Event, NodeEvent, Orders, PodOrder, RunMetrics, Trial};
 use crate::base::slab::SideTable;
 use crate::base::time::{NEVER, SECOND, Time, next_tick};
 use crate::cluster::{Disruptions, World};
@@ -320,7 +320,7 @@ impl Controller for Operator<'_> {
         }
     }
 
-    fn report(&mut self, _: &World, report: &mut Report) {
+    fn report(&mut self, _: &World, report: &mut RunMetrics) {
         self.fleet.report(report);
     }
 }

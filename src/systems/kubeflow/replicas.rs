@@ -3,7 +3,7 @@
 use crate::doc::Field;
 use crate::doc::format::{COUNT, Choice, Text};
 use crate::model::{
-    Awaited, ExitCodes, Failure, LossRule, Milestone, Owner, PodSet, Prerequisite, Reaction, Restart, TimeLimit,
+    Awaited, ExitCodes, Failure, LossRule, Owner, PodSet, Prerequisite, Reaction, Restart, StartCondition, TimeLimit,
     Trigger,
 };
 use crate::read::{REPLICAS, Sets, active_deadline, name_of};
@@ -84,7 +84,7 @@ pub fn mpi_job(object: &Field, sets: &mut Sets) {
     launcher.management.most_container_restarts = None;
     const POLICIES: Choice = Choice(&["AtStartup", "WaitForWorkersReady"]);
     if object.at("spec.launcherCreationPolicy").or(POLICIES, "AtStartup") == "WaitForWorkersReady" {
-        let awaited = workers.map(|workers| Awaited { set: workers.set, until: Milestone::Ready, by_unit: false });
+        let awaited = workers.map(|workers| Awaited { set: workers.set, until: StartCondition::Ready, by_unit: false });
         launcher.management.made_after.extend(awaited);
     }
     // It makes a deleted worker anew, and leaves a failed one.

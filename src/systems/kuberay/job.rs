@@ -5,8 +5,8 @@ use crate::base::time::{MINUTE, Time};
 use crate::doc::Field;
 use crate::doc::format::{COUNT, Choice};
 use crate::model::{
-    Awaited, Container, Extent, Failure, FailureRule, Handover, LossRule, Milestone, Owner, PodSet, Reaction, Rerun,
-    Restart, TimeLimit, Trigger,
+    Awaited, Container, Extent, Failure, FailureRule, Handover, LossRule, Owner, PodSet, Reaction, Rerun, Restart,
+    StartCondition, TimeLimit, Trigger,
 };
 use crate::read::{JOB_NAME_LABELS, Sets, active_deadline, seconds};
 
@@ -61,7 +61,7 @@ pub fn add(name: &str, spec: &Field, sets: &mut Sets) {
 /// The submitter is a Job of one pod, which is made when the cluster's sets, from `first` on, are Ready.
 fn add_submitter(name: &str, spec: &Field, default: Container, first: usize, sets: &mut Sets) {
     let awaited =
-        (first..sets.sets.len()).map(|set| Awaited { set: set as u32, until: Milestone::Ready, by_unit: false });
+        (first..sets.sets.len()).map(|set| Awaited { set: set as u32, until: StartCondition::Ready, by_unit: false });
     let made_after: Vec<Awaited> = awaited.collect();
     let owner = Owner::Job { backoff_limit: spec.at("submitterConfig.backoffLimit").or(COUNT, 2) as u32, pods: 1 };
     let (template, labels) = (spec.get("submitterPodTemplate"), JOB_NAME_LABELS.map(|key| (key, name.to_string())));

@@ -12,7 +12,7 @@ use super::rota::Rota;
 use super::topology::Room;
 use super::waiting::Waiting;
 use super::workload::Workload;
-use crate::api::{Controller, Event, News, NodeEvent, Orders, PodEvent, Report, Trial};
+use crate::api::{Controller, Event, News, NodeEvent, Orders, PodEvent, RunMetrics, Trial};
 use crate::base::slab::SideTable;
 use crate::base::time::Time;
 use crate::cluster::{JobId, World};
@@ -189,7 +189,7 @@ impl Controller for Admission<'_> {
         }
     }
 
-    fn report(&mut self, world: &World, report: &mut Report) {
+    fn report(&mut self, world: &World, report: &mut RunMetrics) {
         self.figures.report(world.model, report);
     }
 }

@@ -5,7 +5,7 @@ use super::ledger::{Grant, Search};
 use super::policies::{Policies, Preempts};
 use super::preemption::{Ask, Victim};
 use super::topology::Request;
-use crate::policy::line::Place;
+use crate::policy::line::PlaceInLine;
 use crate::policy::quota::Charge;
 use smallvec::SmallVec;
 
@@ -88,7 +88,7 @@ pub enum Scan<'p> {
 
 impl Search<'_, '_> {
     /// The job's full size if that fits or has victims, or else the largest that does.
-    pub fn assign(&mut self, place: &Place, scan: Scan) -> Assignment {
+    pub fn assign(&mut self, place: &PlaceInLine, scan: Scan) -> Assignment {
         let demand = &self.kueue.demands[self.world.jobs[place.job].class as usize];
         let mut best = self.assign_with(place, demand, None, scan);
         if let ([set], true) = (&demand.sets[..], best.mode <= Mode::NoVictims) {
@@ -108,7 +108,13 @@ impl Search<'_, '_> {
         best
     }
 
-    fn assign_with(&mut self, place: &Place, demand: &Demand, reduced_count: Option<u32>, scan: Scan) -> Assignment {
+    fn assign_with(
+        &mut self,
+        place: &PlaceInLine,
+        demand: &Demand,
+        reduced_count: Option<u32>,
+        scan: Scan,
+    ) -> Assignment {
         let grant = Grant { queue: demand.queue, ..Grant::default() };
         let mut found = Assignment { mode: Mode::Fit, reduced_count, grant, ..Assignment::default() };
         for set in 0..demand.sets.len() {
@@ -137,7 +143,14 @@ impl Search<'_, '_> {
     }
 
     /// Gives false if one of the set's needs fits no flavor.
-    fn assign_set(&mut self, place: &Place, demand: &Demand, set: usize, scan: Scan, found: &mut Assignment) -> bool {
+    fn assign_set(
+        &mut self,
+        place: &PlaceInLine,
+        demand: &Demand,
+        set: usize,
+        scan: Scan,
+        found: &mut Assignment,
+    ) -> bool {
         let (queue, own, first) = (&self.kueue.queues.all[demand.queue], &demand.sets[set], found.picks.len());
         let (count, mut topology) = (found.reduced_count.unwrap_or(own.count), None);
         for need in &own.needs {
@@ -188,7 +201,7 @@ impl Search<'_, '_> {
     #[inline]
     fn attempt(
         &mut self,
-        place: &Place,
+        place: &PlaceInLine,
         queue: usize,
         need: &Need,
         choice: u32,
@@ -221,7 +234,7 @@ impl Search<'_, '_> {
     }
 
     #[inline]
-    fn prospect(&mut self, place: &Place, queue: usize, column: usize, amount: i64) -> Prospect {
+    fn prospect(&mut self, place: &PlaceInLine, queue: usize, column: usize, amount: i64) -> Prospect {
         let (tree, policies) = (&self.kueue.queues.tree, &self.kueue.queues.all[queue].policies);
         if amount <= self.ledger.usage.available(queue, column) {
             return Prospect { mode: Mode::Fit, level: self.level(queue, column, amount) };

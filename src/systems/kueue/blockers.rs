@@ -7,7 +7,7 @@ use crate::api::{Note, Orders};
 use crate::base::text::some_of;
 use crate::base::time::{self, NEVER};
 use crate::cluster::{JobId, World};
-use crate::policy::line::Place;
+use crate::policy::line::PlaceInLine;
 use rustc_hash::FxHashMap;
 use serde_json::json;
 
@@ -32,7 +32,8 @@ impl Admission<'_> {
             return;
         }
         let queues = 0..self.kueue.queues.all.len();
-        let lines: Vec<Vec<Place>> = queues.map(|queue| self.waiting.in_order(queue, &self.consumption)).collect();
+        let lines: Vec<Vec<PlaceInLine>> =
+            queues.map(|queue| self.waiting.in_order(queue, &self.consumption)).collect();
         let places: FxHashMap<JobId, usize> = lines
             .iter()
             .flat_map(|line| line.iter().enumerate().map(|(index, place)| (place.job, index + 1)))
@@ -69,7 +70,7 @@ impl Admission<'_> {
     }
 
     /// Why a job waits that would fit.
-    fn hold_up(&self, job: JobId, queue: usize, line: &[Place], world: &World) -> Blocker {
+    fn hold_up(&self, job: JobId, queue: usize, line: &[PlaceInLine], world: &World) -> Blocker {
         let own = &self.kueue.queues.all[queue];
         match self.waiting.head(queue, &self.consumption).or(line.first().copied()) {
             _ if self.is_blocked() => {
@@ -84,7 +85,7 @@ impl Admission<'_> {
     }
 
     /// What a job lacks, if anything.
-    fn shortage(&mut self, place: &Place, queue: usize, world: &World) -> Option<Blocker> {
+    fn shortage(&mut self, place: &PlaceInLine, queue: usize, world: &World) -> Option<Blocker> {
         let assignment = self.search(&[], world).assign(place, Scan::From(&[]));
         if assignment.mode == Mode::Fit {
             return None;

@@ -6,14 +6,14 @@ use super::ledger::{Grant, Holder, Search};
 use super::policies::Preempts;
 use super::workload::{Reason, Standing};
 use crate::cluster::{JobId, World};
-use crate::policy::line::Place;
+use crate::policy::line::PlaceInLine;
 use crate::policy::quota::Share;
 use smallvec::SmallVec;
 use std::cmp::Reverse;
 
 /// A head, with what it would get.
 pub struct Entry {
-    pub place: Place,
+    pub place: PlaceInLine,
     pub assignment: Assignment,
 }
 
@@ -119,8 +119,12 @@ impl<'a> Admission<'a> {
     }
 
     /// The order of heads that are otherwise alike.
-    fn seniority(&self, place: &Place) -> Place {
-        if self.kueue.config.gates.priority_within_cohort { *place } else { Place { priority: Reverse(0), ..*place } }
+    fn seniority(&self, place: &PlaceInLine) -> PlaceInLine {
+        if self.kueue.config.gates.priority_within_cohort {
+            *place
+        } else {
+            PlaceInLine { priority: Reverse(0), ..*place }
+        }
     }
 
     /// Puts the first to be handled last. Gives true if that order cannot be known in advance.
@@ -161,7 +165,7 @@ impl<'a> Admission<'a> {
         for depth in (1..=tree.height(root) as usize).rev() {
             let heat = |(index, standings): &(usize, Standings)| match standings.len().checked_sub(depth + 1) {
                 Some(own) => (standings[own + 1].0, standings[own].1, self.seniority(&entries[*index].place)),
-                None => (standings[0].0, Default::default(), Place::default()),
+                None => (standings[0].0, Default::default(), PlaceInLine::default()),
             };
             rivals.sort_by_cached_key(heat);
             rivals.dedup_by_key(|rival| heat(rival).0);

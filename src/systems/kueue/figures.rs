@@ -2,7 +2,7 @@
 
 use super::Kueue;
 use super::ledger::Grant;
-use crate::api::{Report, StepCurve, TimeChart};
+use crate::api::{RunMetrics, StepCurve, TimeChart};
 use crate::base::gpus::share_of_gpu;
 use crate::base::time::{NEVER, Time};
 use crate::cluster::World;
@@ -148,7 +148,7 @@ impl<'a> Figures<'a> {
     }
 
     /// Adds to the figures of each queue's jobs, which the report has already.
-    pub fn report(&mut self, model: &Model, report: &mut Report) {
+    pub fn report(&mut self, model: &Model, report: &mut RunMetrics) {
         let time = model.measured(0, NEVER) as f64;
         for (own, scope) in self.queues.iter_mut().zip(report.scopes.iter_mut().filter(|scope| scope.group == QUEUES)) {
             own.advance(NEVER, model);

@@ -9,7 +9,7 @@ use super::workload::{EPOCH, NOT_READY, NOT_RECOVERED, NOT_SCHEDULED, Reason, St
 use crate::api::{Cause, Loss, News, Order, Orders, Submission};
 use crate::base::time::{NEVER, SECOND, Time};
 use crate::cluster::{JobId, Origin, Phase, World};
-use crate::policy::line::Place;
+use crate::policy::line::PlaceInLine;
 use crate::policy::quota::Charge;
 use std::cmp::Reverse;
 
@@ -81,7 +81,7 @@ impl<'a> Admission<'a> {
         let class = self.kueue.demands[state.class as usize].line;
         let used = past.filter(|_| member.most_admitted != NEVER).map_or(0, |past| past.admitted_before);
         self.workloads[job] = Workload {
-            place: Place { class, ..Place::of(job, member.priority, time, world) },
+            place: PlaceInLine { class, ..PlaceInLine::of(job, member.priority, time, world) },
             created,
             back_at: NEVER,
             time_left: member.most_admitted.saturating_sub(used),

@@ -8,7 +8,7 @@ use crate::base::text::{quoted, suggest};
 use crate::doc::Field;
 use crate::doc::format::{Choice, INT32, Quantity, Text};
 use crate::model::{Model, Selector, in_thousandths};
-use crate::policy::quota::{Limits, NodeSpec, Tree};
+use crate::policy::quota::{Limits, QuotaSpec, Tree};
 use crate::read::{selector, taints, tolerations};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -48,7 +48,7 @@ fn is_stopped(spec: &Field) -> bool {
 
 struct Reader<'r, 'a> {
     queues: Queues,
-    nodes: Vec<NodeSpec>,
+    nodes: Vec<QuotaSpec>,
     flavor_objects: BTreeMap<String, Field<'a>>,
     topologies: Vec<Field<'a>>,
     flavor_ids: BTreeMap<String, usize>,
@@ -62,7 +62,7 @@ pub fn read(field: &Field, config: &Config, model: &Model) -> Queues {
     let objects = of_kind(field, "ClusterQueue");
     let mut reader = Reader {
         queues: Queues::default(),
-        nodes: vec![NodeSpec { parent: None, weight: 1.0, limits: Vec::new() }; objects.len().max(1)],
+        nodes: vec![QuotaSpec { parent: None, weight: 1.0, limits: Vec::new() }; objects.len().max(1)],
         flavor_objects: of_kind(field, "ResourceFlavor").into_iter().map(|object| (name_of(&object), object)).collect(),
         topologies: of_kind(field, "Topology"),
         flavor_ids: BTreeMap::new(),
@@ -145,7 +145,7 @@ impl Reader<'_, '_> {
         let first = self.nodes.len() - self.queues.cohorts.len();
         let index = self.queues.cohorts.iter().position(|known| known == name).unwrap_or_else(|| {
             self.queues.cohorts.push(name.into());
-            self.nodes.push(NodeSpec { parent: None, weight: 1.0, limits: Vec::new() });
+            self.nodes.push(QuotaSpec { parent: None, weight: 1.0, limits: Vec::new() });
             self.queues.cohorts.len() - 1
         });
         first + index

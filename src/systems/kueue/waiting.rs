@@ -9,7 +9,7 @@ use super::demand::{Demand, SetDemand};
 use super::members::Member;
 use super::queues::Queues;
 use crate::model::{Class, NodeRules};
-use crate::policy::line::Place;
+use crate::policy::line::PlaceInLine;
 use rustc_hash::FxHashMap;
 use std::collections::{BTreeSet, VecDeque};
 
@@ -74,7 +74,7 @@ impl Lines {
 
     /// The `class` of a place in Kueue is the number of its line.
     #[inline]
-    pub fn of(&self, place: &Place) -> Line {
+    pub fn of(&self, place: &PlaceInLine) -> Line {
         self.all[place.class as usize]
     }
 }
@@ -82,13 +82,13 @@ impl Lines {
 pub struct Waiting<'a> {
     lines: &'a Lines,
     /// By line, in order.
-    jobs: Vec<VecDeque<Place>>,
+    jobs: Vec<VecDeque<PlaceInLine>>,
     /// By lane, the first job of each of its lines that is not set aside.
-    firsts: Vec<BTreeSet<Place>>,
+    firsts: Vec<BTreeSet<PlaceInLine>>,
     /// By kind.
     is_aside: Vec<bool>,
     /// By queue: a job that has preempted others goes first, so that it gets what they free.
-    preemptors: Vec<Option<Place>>,
+    preemptors: Vec<Option<PlaceInLine>>,
 }
 
 impl<'a> Waiting<'a> {
@@ -103,7 +103,7 @@ impl<'a> Waiting<'a> {
     }
 
     /// Gives false if the job is set aside at once, as its equals are.
-    pub fn join(&mut self, place: Place) -> bool {
+    pub fn join(&mut self, place: PlaceInLine) -> bool {
         let (line, jobs) = (self.lines.of(&place), &mut self.jobs[place.class as usize]);
         let is_last = jobs.back().is_none_or(|last| *last < place);
         let index = if is_last { jobs.len() } else { jobs.partition_point(|other| *other < place) };
@@ -115,7 +115,7 @@ impl<'a> Waiting<'a> {
         !self.is_aside[line.kind]
     }
 
-    pub fn leave(&mut self, place: &Place) {
+    pub fn leave(&mut self, place: &PlaceInLine) {
         let (line, jobs) = (self.lines.of(place), &mut self.jobs[place.class as usize]);
         self.preemptors[line.queue].take_if(|preemptor| preemptor == place);
         if jobs.front() == Some(place) {
@@ -128,7 +128,7 @@ impl<'a> Waiting<'a> {
         }
     }
 
-    pub fn put_first(&mut self, place: Place) {
+    pub fn put_first(&mut self, place: PlaceInLine) {
         self.preemptors[self.lines.of(&place).queue] = Some(place);
     }
 
@@ -149,13 +149,13 @@ impl<'a> Waiting<'a> {
     }
 
     /// What a queue's jobs are in order of: their LocalQueue's usage, having preempted, priority, and time.
-    fn rank(&self, place: &Place, consumption: &Consumption) -> (u64, bool, Place) {
+    fn rank(&self, place: &PlaceInLine, consumption: &Consumption) -> (u64, bool, PlaceInLine) {
         let line = self.lines.of(place);
         (consumption.rank(line.lane), self.preemptors[line.queue] != Some(*place), *place)
     }
 
     #[inline]
-    pub fn head(&self, queue: usize, consumption: &Consumption) -> Option<Place> {
+    pub fn head(&self, queue: usize, consumption: &Consumption) -> Option<PlaceInLine> {
         let preemptor = self.preemptors[queue].filter(|place| !self.is_aside[self.lines.of(place).kind]);
         match self.lines.lanes[queue][..] {
             [lane] => preemptor.or_else(|| self.firsts[lane].first().copied()),
@@ -167,9 +167,9 @@ impl<'a> Waiting<'a> {
     }
 
     /// All the jobs that wait in a queue, those that are set aside too, in order.
-    pub fn in_order(&self, queue: usize, consumption: &Consumption) -> Vec<Place> {
+    pub fn in_order(&self, queue: usize, consumption: &Consumption) -> Vec<PlaceInLine> {
         let own = self.lines.all.iter().zip(&self.jobs).filter(|(line, _)| line.queue == queue);
-        let mut places: Vec<Place> = own.flat_map(|(_, jobs)| jobs).copied().collect();
+        let mut places: Vec<PlaceInLine> = own.flat_map(|(_, jobs)| jobs).copied().collect();
         places.sort_by_cached_key(|place| self.rank(place, consumption));
         places
     }

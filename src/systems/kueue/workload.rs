@@ -4,7 +4,7 @@ use super::assignment::Picks;
 use super::ledger::{Grant, Holder};
 use crate::api::{Cause, NamedCause};
 use crate::base::time::Time;
-use crate::policy::line::Place;
+use crate::policy::line::PlaceInLine;
 
 /// The times that order jobs are this far ahead of the run's clock, so that a job can be older than the run.
 pub const EPOCH: Time = 1 << 61;
@@ -45,7 +45,7 @@ pub enum Standing {
 #[derive(Default)]
 pub struct Workload {
     pub standing: Standing,
-    pub place: Place,
+    pub place: PlaceInLine,
     /// On the clock of [`EPOCH`].
     pub created: Time,
     /// When it may join its queue again.

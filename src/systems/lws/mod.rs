@@ -6,7 +6,7 @@ mod tests;
 use crate::api::System;
 use crate::doc::Field;
 use crate::doc::format::{Choice, Int, Text};
-use crate::model::{Awaited, Extent, Handover, LossRule, Milestone, Owner, Reaction, Rerun, Selector, Trigger};
+use crate::model::{Awaited, Extent, Handover, LossRule, Owner, Reaction, Rerun, Selector, StartCondition, Trigger};
 use crate::read::{REPLICAS, Sets, WorkloadKind, claim_domain, looks_at, name_of, replicas};
 
 pub const SYSTEM: System = System {
@@ -53,8 +53,8 @@ fn add_groups(object: &Field, name: &str, prefix: &str, groups: i64, sets: &mut 
     }
     let (domain, on_loss) = (annotations.get(EXCLUSIVE).opt(Text), loss_rules(&templates, &annotations));
     let until = match object.at("spec.startupPolicy").or(Choice(&["LeaderCreated", "LeaderReady"]), "LeaderCreated") {
-        "LeaderReady" => Some(Milestone::Ready),
-        _ => domain.as_ref().map(|_| Milestone::Bound),
+        "LeaderReady" => Some(StartCondition::Ready),
+        _ => domain.as_ref().map(|_| StartCondition::Bound),
     };
     let apart =
         domain.is_some() || [&leader, &worker].iter().any(|template| looks_at(template, &[GROUP_KEY, GROUP_INDEX]));

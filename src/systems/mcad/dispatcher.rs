@@ -7,7 +7,7 @@ use crate::api::{Cause, Controller, News, Order, Orders};
 use crate::base::slab::SideTable;
 use crate::base::time::{NEVER, SECOND, Time, next_tick};
 use crate::cluster::{JobId, World};
-use crate::policy::line::{Line, Place};
+use crate::policy::line::{Line, PlaceInLine};
 use std::collections::VecDeque;
 
 /// The rewrite looks this often for the end of a deletion.
@@ -15,7 +15,7 @@ const DELETION_POLL: Time = 5 * SECOND;
 
 #[derive(Default)]
 struct State {
-    place: Place,
+    place: PlaceInLine,
     requeues: u32,
     first_poll: Time,
     /// While it is dispatched, when its wait ends.
@@ -198,7 +198,7 @@ impl Controller for Dispatcher<'_> {
         let (now, Some(wrapper)) = (world.now, self.wrapper(job, world)) else { return };
         match news {
             News::Submitted => {
-                let place = Place::of(job, wrapper.priority, now, world);
+                let place = PlaceInLine::of(job, wrapper.priority, now, world);
                 let (first_poll, deadline, limit_at, force_at, back_at) =
                     (now + self.mcad.check_interval, NEVER, NEVER, NEVER, NEVER);
                 self.states[job] =

@@ -3,7 +3,7 @@
 use super::Function;
 use super::config::{Config, Isolation};
 use crate::api::Context;
-use crate::model::{GPU_NAME, HOSTNAME, Operator, PodSpec, PodTerm, Requirement, Selector, WHOLE_GPU};
+use crate::model::{GPU_NAME, HOSTNAME, Operator, PodSpec, PodTerm, Selector, SelectorRequirement, WHOLE_GPU};
 use crate::read::groups::KAI_SCHEDULER;
 
 const FUNCTION_LABEL: &str = "function-version-id";
@@ -57,8 +57,10 @@ pub fn mutate(context: &mut Context, config: &Config, functions: &[Function]) {
 /// Labels a pod, and keeps it off the nodes of pods with another value: by this weight, or with none always.
 fn keep_apart(spec: &mut PodSpec, label: &str, value: &str, weight: Option<i64>) {
     spec.labels.insert(label.into(), value.into());
-    let others =
-        vec![Requirement::new(label, Operator::NotIn, &[value]), Requirement::new(label, Operator::Exists, &[])];
+    let others = vec![
+        SelectorRequirement::new(label, Operator::NotIn, &[value]),
+        SelectorRequirement::new(label, Operator::Exists, &[]),
+    ];
     spec.terms.push(PodTerm {
         key: HOSTNAME.into(),
         selector: Selector(others),

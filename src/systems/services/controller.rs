@@ -3,7 +3,7 @@
 use super::Services;
 use super::books::{Shortage, Sums};
 use super::running::Running;
-use crate::api::{Controller, News, Orders, Report};
+use crate::api::{Controller, News, Orders, RunMetrics};
 use crate::base::random::Key;
 use crate::base::time::{NEVER, Time};
 use crate::cluster::{JobId, World};
@@ -87,7 +87,7 @@ impl Controller for Dispatcher<'_> {
         self.shortage.set(self.short > 0, world.now, world.model);
     }
 
-    fn report(&mut self, world: &World, report: &mut Report) {
+    fn report(&mut self, world: &World, report: &mut RunMetrics) {
         let mut total = Sums::default();
         for running in &mut self.running {
             running.close(world);

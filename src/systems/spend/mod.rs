@@ -1,7 +1,7 @@
 //! Keeps the accounts of a cluster whose nodes come and go: how many there are and what they cost, by how they are bought.
 
 use crate::api::{
-    Context, Controller, ControllerEntry, ControllerSetup, Event, Interests, NodeEvent, Orders, Report, StepCurve,
+    Context, Controller, ControllerEntry, ControllerSetup, Event, Interests, NodeEvent, Orders, RunMetrics, StepCurve,
     System, TimeChart,
 };
 use crate::base::random::Key;
@@ -113,7 +113,7 @@ impl Controller for Bookkeeper<'_> {
         }
     }
 
-    fn report(&mut self, world: &World, report: &mut Report) {
+    fn report(&mut self, world: &World, report: &mut RunMetrics) {
         let (model, has_prices) = (world.model, world.model.pools.iter().any(|pool| pool.cost_per_hour > 0.0));
         for (name, line) in self.accounts.lines.iter().zip(&mut self.lines) {
             report.curves.push(NODES.curve("", name, line.nodes_over_time.points(model)));

@@ -2,7 +2,7 @@
 //! gone when that is over.
 
 use crate::api::{
-    Context, Controller, ControllerEntry, ControllerSetup, Event, Interests, NodeEvent, NodeOrder, Orders, Report,
+    Context, Controller, ControllerEntry, ControllerSetup, Event, Interests, NodeEvent, NodeOrder, Orders, RunMetrics,
     System, Trial,
 };
 use crate::base::dist::Dist;
@@ -187,7 +187,7 @@ impl Controller for Cloud {
         }
     }
 
-    fn report(&mut self, _: &World, report: &mut Report) {
+    fn report(&mut self, _: &World, report: &mut RunMetrics) {
         report.cluster[INTERRUPTIONS] = self.interruptions.into();
         report_per_job(EVICTIONS, &self.evictions, report);
     }

@@ -5,7 +5,7 @@ use super::queues::{self, capability};
 use super::victims;
 use crate::model::Resources;
 use crate::policy::gangs::{
-    Group, GroupId, GroupRank, GroupRule, QueueRank, Queues, Rules, Session, Turn, counted_kinds, ratio,
+    Group, GroupId, GroupRank, GroupRule, QueueRank, Queues, Rules, Session, TurnOutcome, counted_kinds, ratio,
 };
 
 /// The largest of the shares that some amounts are of others.
@@ -16,7 +16,7 @@ pub fn dominant_share(amounts: &Resources, whole: &Resources) -> f64 {
 
 impl Config {
     /// Admits a group if its `minResources` fit beside those of the others that are admitted.
-    fn enqueue(&self, session: &mut Session, group: GroupId) -> Turn {
+    fn enqueue(&self, session: &mut Session, group: GroupId) -> TurnOutcome {
         let (rule, queues) = (session.book.rule(group), &session.book.queues);
         let mut named = counted_kinds().filter(|&kind| rule.min_resources[kind] > 0);
         let admits = named.all(|kind| {
@@ -34,7 +34,7 @@ impl Config {
                 _ => true,
             })
         });
-        if admits { session.admit(group) } else { Turn::Failed }
+        if admits { session.admit(group) } else { TurnOutcome::Failed }
     }
 }
 

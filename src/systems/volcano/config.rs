@@ -4,7 +4,7 @@ use crate::base::text::{near_miss, quoted, suggest};
 use crate::doc::format::{Flag, Int, Real, Text};
 use crate::doc::{Field, Reader, parse_value};
 use crate::model::{CPU, GPU, GPU_NAME, MEMORY, Model};
-use crate::policy::framework::{Binpack, NodeOrder};
+use crate::policy::framework::{Binpack, NodeOrderWeights};
 use strum::{EnumString, IntoStaticStr, VariantNames};
 
 pub const KIND: &str = "VolcanoConfiguration";
@@ -86,7 +86,7 @@ pub struct Config {
     pub actions: Vec<Action>,
     pub tiers: Vec<Vec<Enabled>>,
     pub overcommit_factor: f64,
-    pub node_order: NodeOrder,
+    pub node_order: NodeOrderWeights,
     pub binpack: Binpack,
 }
 
@@ -186,7 +186,7 @@ impl Config {
     pub fn describe(&self) -> Vec<String> {
         let actions: Vec<&str> = self.actions.iter().map(|&action| action.into()).collect();
         let plugins: Vec<&str> = self.tiers.iter().flatten().map(|enabled| enabled.plugin.into()).collect();
-        let NodeOrder { least_requested, most_requested, balanced, .. } = self.node_order;
+        let NodeOrderWeights { least_requested, most_requested, balanced, .. } = self.node_order;
         let gpus = if self.packs_by(GPU) { "with" } else { "without" };
         vec![
             format!("Volcano runs {}, with the plugins {}.", actions.join(", "), plugins.join(", ")),
@@ -260,7 +260,7 @@ fn weight<'a>(arguments: &Field<'a>, key: &'a str, default: i64) -> i32 {
     field.or(WEIGHT, default) as i32
 }
 
-fn node_order(arguments: &Field) -> NodeOrder {
+fn node_order(arguments: &Field) -> NodeOrderWeights {
     let plugins = [
         ("NodeAffinity", "nodeaffinity.weight", 2),
         ("InterPodAffinity", "podaffinity.weight", 2),
@@ -268,7 +268,7 @@ fn node_order(arguments: &Field) -> NodeOrder {
         ("PodTopologySpread", "podtopologyspread.weight", 2),
     ];
     arguments.warn_of_misspelt(&["leastrequested.weight", "mostrequested.weight", "balancedresource.weight"]);
-    NodeOrder {
+    NodeOrderWeights {
         least_requested: weight(arguments, "leastrequested.weight", 1),
         most_requested: weight(arguments, "mostrequested.weight", 0),
         balanced: weight(arguments, "balancedresource.weight", 1),

@@ -15,7 +15,7 @@ use crate::api::{
 use crate::base::random::Key;
 use crate::model::{Model, PodSet};
 use crate::policy::framework::Framework;
-use crate::policy::gangs::{GangScheduler, Reading, Roster, Terms};
+use crate::policy::gangs::{GangReading, GangScheduler, Roster, Terms};
 use crate::policy::ties::TieRule;
 use crate::read::groups::VOLCANO;
 use config::{Action, Config, Plugin};
@@ -61,7 +61,7 @@ fn read(context: &SchedulerContext) -> Box<dyn SchedulerSetup> {
     section.only(&["config", "queues", "arguments", "ties"]);
     context.warn_if_unasked(NAME);
     let config = Config::read(section, context.chosen_as == Some(PACKING), model);
-    let reading = Reading { api: VOLCANO, translates: context.chosen_as.is_some(), knows_kinds: false };
+    let reading = GangReading { api: VOLCANO, translates: context.chosen_as.is_some(), knows_kinds: false };
     let queues = queues::read(&section.get("queues"), &config, model);
     let mut roster = Roster::new(context, reading, queues, |set| terms(set, reading, &config));
     if !config.has(Plugin::Gang) {
@@ -76,7 +76,7 @@ fn read(context: &SchedulerContext) -> Box<dyn SchedulerSetup> {
     })
 }
 
-fn terms(set: &PodSet, reading: Reading, config: &Config) -> Terms {
+fn terms(set: &PodSet, reading: GangReading, config: &Config) -> Terms {
     let written = reading.named(set);
     let stated = reading.specs(set).find_map(|spec| spec.priority);
     // A Volcano Job and a group that is written by hand do not take the priority class of their pods.

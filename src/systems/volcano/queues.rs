@@ -4,7 +4,7 @@ use super::config::{Config, Plugin};
 use crate::doc::Field;
 use crate::doc::format::{Flag, INT32, Int};
 use crate::model::{KINDS, Model, Resources};
-use crate::policy::gangs::{Claim, QueueSpec, Queues, counted_kinds, fill, positioned};
+use crate::policy::gangs::{QueueClaim, QueueSpec, Queues, counted_kinds, fill, positioned};
 use crate::read::{amounts, name_of};
 use smallvec::SmallVec;
 
@@ -57,13 +57,13 @@ pub fn divide(queues: &mut Queues, by_weight: bool) {
     for kind in counted_kinds().filter(|&kind| queues.total[kind] > 0) {
         let claim = |queue: usize| {
             let wanted = if by_weight { queues.loads[queue].requested[kind] } else { queues.specs[queue].quota[kind] };
-            Claim {
+            QueueClaim {
                 has: 0.0,
                 most: wanted.min(capability(queues, queue, kind)) as f64,
                 weight: queues.specs[queue].weights[kind],
             }
         };
-        let mut claims: SmallVec<[Claim; 8]> = (0..queues.specs.len()).map(claim).collect();
+        let mut claims: SmallVec<[QueueClaim; 8]> = (0..queues.specs.len()).map(claim).collect();
         if by_weight {
             fill(queues.total[kind] as f64, &mut claims);
         }

@@ -4,9 +4,9 @@ use super::config::{Action, Config, Duty, Plugin};
 use crate::api::SchedulerContext;
 use crate::model::{GPU, GPU_NAME};
 use crate::policy::framework::has_gpu_work;
-use crate::policy::gangs::{Reading, Roster};
+use crate::policy::gangs::{GangReading, Roster};
 
-pub fn warn(context: &SchedulerContext, config: &Config, roster: &Roster, reading: Reading) {
+pub fn warn(context: &SchedulerContext, config: &Config, roster: &Roster, reading: GangReading) {
     let field = context.section.get("config");
     let warn = |message: &str| field.warn("trap", message);
     if config.binpack.weight > 0 && has_gpu_work(context.model) && !config.packs_by(GPU) {

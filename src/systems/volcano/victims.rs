@@ -5,7 +5,7 @@ use super::actions::dominant_share;
 use super::config::{Action, Config, Duty, Enabled, Plugin, on_duty};
 use crate::cluster::{PodId, Spot, World};
 use crate::model::{NodeId, Resources};
-use crate::policy::gangs::{GroupId, Placement, Rules, Session, Turn, counted_kinds};
+use crate::policy::gangs::{GroupId, Placement, Rules, Session, TurnOutcome, counted_kinds};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
@@ -42,7 +42,7 @@ fn judges(tier: &[Enabled], duty: Duty) -> impl Iterator<Item = Plugin> + '_ {
     })
 }
 
-pub fn make_room(config: &Config, action: Action, session: &mut Session, group: GroupId) -> Turn {
+pub fn make_room(config: &Config, action: Action, session: &mut Session, group: GroupId) -> TurnOutcome {
     let duty = if action == Action::Preempt { Duty::Preemptable } else { Duty::Reclaimable };
     let mut search =
         Search { config, duty, group, candidates: BTreeMap::new(), taken: Vec::new(), demand: Resources::default() };
@@ -50,11 +50,11 @@ pub fn make_room(config: &Config, action: Action, session: &mut Session, group: 
     let never_preempts = pods.iter().any(|&pod| world.model.shape(world.pods[pod].shape).spec.never_preempts);
     let is_starving = session.book.groups[group].is_below_min() || !config.has(Plugin::Gang);
     if never_preempts || !is_starving || (duty == Duty::Reclaimable && !search.is_owed(session)) {
-        return Turn::Failed;
+        return TurnOutcome::Failed;
     }
     search.find_candidates(session);
     if search.candidates.is_empty() || !session.may_evict(group) {
-        return Turn::Failed;
+        return TurnOutcome::Failed;
     }
     let start = session.cycle.savepoint();
     session.imagine_terminated();
@@ -63,7 +63,7 @@ pub fn make_room(config: &Config, action: Action, session: &mut Session, group: 
     let victims: Vec<PodId> = search.taken.iter().map(|victim| victim.pod).collect();
     placement
         .filter(|_| !victims.is_empty())
-        .map_or(Turn::Failed, |placement| session.nominate(group, &placement, &victims))
+        .map_or(TurnOutcome::Failed, |placement| session.nominate(group, &placement, &victims))
 }
 
 impl Search<'_> {

@@ -8,7 +8,7 @@ use crate::base::text::suggest;
 use crate::doc::Field;
 use crate::doc::format::{COUNT, INT32, Text};
 use crate::model::{
-    Awaited, ExitCodes, Extent, Failure, Gang, GroupSpec, Handover, LossRule, Milestone, Owner, Reaction, Rerun,
+    Awaited, ExitCodes, Extent, Failure, Gang, GroupSpec, Handover, LossRule, Owner, Reaction, Rerun, StartCondition,
     Trigger,
 };
 use crate::read::groups::VOLCANO;
@@ -85,7 +85,7 @@ fn add_dependencies(tasks: &[Field], first: usize, sets: &mut Sets) {
         for name in wanted {
             match names.iter().position(|other| *other == name.text()) {
                 Some(place) => {
-                    let awaited = Awaited { set: (first + place) as u32, until: Milestone::Ready, by_unit: false };
+                    let awaited = Awaited { set: (first + place) as u32, until: StartCondition::Ready, by_unit: false };
                     set.management.made_after.push(awaited);
                 }
                 None => name.invalid(format!(

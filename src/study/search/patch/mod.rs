@@ -8,7 +8,7 @@ mod private;
 pub use crate::doc::edit::flow;
 
 use crate::doc::edit::{Address, changed_lines};
-use crate::doc::{self, KeyInfo, KeyKind, Node, Source, Step, Value, Warning};
+use crate::doc::{self, KeyInfo, KeyKind, Node, PathStep, Source, Value, Warning};
 use crate::input::Scenario;
 use private::Public;
 use std::fs::Permissions;
@@ -48,7 +48,7 @@ impl Patch {
     pub fn new(scenario: &Scenario, changes: &[(&KeyInfo, &Node)]) -> Self {
         let mut patch = Self { files: Vec::new(), public: Public::of(&scenario.stored()), warnings: Vec::new() };
         for &(key, value) in changes {
-            if let Some(Step::Key(name)) = key.path.0.last() {
+            if let Some(PathStep::Key(name)) = key.path.0.last() {
                 patch.public.add(name, value);
             }
             if let Err(why) = patch.add(scenario, changes, key, value) {
@@ -72,8 +72,8 @@ impl Patch {
         value: &Node,
     ) -> Result<(), String> {
         let path = &key.path.0;
-        let lacks_list = |(depth, step): (usize, &Step)| {
-            matches!(step, Step::Item(1.., _)) && scenario.tree().at(&path[..depth]).is_none()
+        let lacks_list = |(depth, step): (usize, &PathStep)| {
+            matches!(step, PathStep::Item(1.., _)) && scenario.tree().at(&path[..depth]).is_none()
         };
         if path.iter().enumerate().any(lacks_list) {
             return Err("it is in a list that only --set gives; name its file in the scenario".into());
@@ -83,7 +83,8 @@ impl Patch {
             _ if source.name == top.name => Some(scenario.text().to_string()),
             path => doc::bytes::read_text(path.as_ref()?).ok(),
         };
-        let is_objects = |path: &[Step]| scenario.keys().iter().any(|k| k.path.0 == path && k.kind == KeyKind::Objects);
+        let is_objects =
+            |path: &[PathStep]| scenario.keys().iter().any(|k| k.path.0 == path && k.kind == KeyKind::Objects);
         let address = |key: &KeyInfo| Address::of(scenario.tree(), &key.path.0, &texts, is_objects);
         let own = address(key).ok_or("no file has a place for it")?;
         let alike = |other: &KeyInfo| all.iter().any(|(k, v)| k.path == other.path && v.to_json() == value.to_json());
@@ -200,7 +201,7 @@ fn has_byte_order_mark(path: &Path) -> bool {
 
 /// Kubernetes takes annotations and labels only as strings, and some programs take quantities only so.
 fn typed(key: &KeyInfo, value: &Node) -> Node {
-    let under = |step: &Step| matches!(step, Step::Key(name) if name == "annotations" || name == "labels");
+    let under = |step: &PathStep| matches!(step, PathStep::Key(name) if name == "annotations" || name == "labels");
     match value.text() {
         Some(text) if key.kind == KeyKind::Quantity || key.path.0.iter().any(under) => {
             value.holding(Value::Quoted(text.into()))

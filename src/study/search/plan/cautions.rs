@@ -3,11 +3,11 @@
 use super::level::LEAST_SAVING;
 use super::load_of;
 use super::planner::{Grade, Graded};
-use super::result::Sizing;
+use super::result::PlanResult;
 use crate::doc::Warning;
 use crate::study::search::subject::{Candidates, caveats, more_arrivals};
 
-impl Sizing<'_> {
+impl PlanResult<'_> {
     pub fn cautions(&self, candidates: &Candidates) -> Vec<Warning> {
         let plan = self.plan;
         let mut warnings = Vec::new();

@@ -3,14 +3,14 @@
 use super::level::Level;
 use super::load_of;
 use super::planner::{Grade, Graded};
-use super::result::{LEAST_SIZE_ERROR, Sizing};
+use super::result::{LEAST_SIZE_ERROR, PlanResult};
 use super::targets::{Role, Target};
 use crate::base::text::{counted, grouped, rounded, some_of};
 use crate::input::init::Guess;
 use crate::stats::{Metric, Pooling, Unit};
-use crate::study::requirement::{Check, Requirement, Subject};
+use crate::study::requirement::{Check, Requirement, Whose};
 
-impl Sizing<'_> {
+impl PlanResult<'_> {
     pub fn question(&self) -> String {
         match self.plan.request.most_load {
             true => format!("How much load can this cluster carry, if {}?", self.aim()),
@@ -47,7 +47,7 @@ impl Sizing<'_> {
     fn in_words(&self, requirement: &Requirement) -> String {
         let model = self.plan.model();
         let by_size = || {
-            let Subject::Named(name) = &requirement.subject else { return None };
+            let Whose::Named(name) = &requirement.subject else { return None };
             let workload = model.own_workloads().iter().position(|other| other == name)?;
             let [class] = &model.classes[model.classes_of(workload)] else { return None };
             let is_alone = model.own_classes().iter().filter(|other| other.gpus == class.gpus).count() == 1;

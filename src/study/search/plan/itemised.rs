@@ -1,7 +1,7 @@
 //! A planned cluster's bill, pool by pool.
 
 use super::bill::HOURS_A_MONTH;
-use super::result::Sizing;
+use super::result::PlanResult;
 use crate::base::text::{counted, rounded};
 use crate::model::Pool;
 use crate::report::{Block, Cell, Table};
@@ -23,7 +23,7 @@ impl Item<'_> {
     }
 }
 
-impl Sizing<'_> {
+impl PlanResult<'_> {
     /// The replications that the whole bill is from, so that its parts add up to it.
     fn billed_runs(&self, point: &[usize]) -> &[Replication] {
         self.planner.fresh.first(point, self.planner.replications)

@@ -128,7 +128,7 @@ impl<'a> Plan<'a> {
             && levels[0].best.grade == Grade::Meets
             && !more_arrivals(self.request.scenario, 2.0).is_empty();
         let at_twice_the_load = if tests_load { Some(self.answer(&mut planner, 2 * TODAY)?.0) } else { None };
-        let sizing = result::Sizing { plan: self, planner: &planner, levels, today, at_twice_the_load };
+        let sizing = result::PlanResult { plan: self, planner: &planner, levels, today, at_twice_the_load };
         Ok(sizing.answered(&candidates))
     }
 }

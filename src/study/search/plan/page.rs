@@ -4,11 +4,11 @@ use super::headline::demand;
 use super::level::Level;
 use super::load_of;
 use super::planner::{Grade, Graded};
-use super::result::Sizing;
+use super::result::PlanResult;
 use super::targets::Role;
 use crate::base::text::counted;
 use crate::doc::Warning;
-use crate::report::{Axis, Block, Cell, Chart, Mark, Page, Plot, Section, Series, Table};
+use crate::report::{Block, Cell, Chart, ChartAxis, Mark, Page, Plot, Section, Series, Table};
 use crate::stats::{Estimate, Measure, Unit};
 use crate::study::requirement::Requirement;
 
@@ -17,7 +17,7 @@ struct Row<'a> {
     cluster: &'a Graded,
 }
 
-impl Sizing<'_> {
+impl PlanResult<'_> {
     pub fn page(&self, warnings: Vec<Warning>) -> Page {
         let used = counted(self.planner.fresh.runner.used(), "simulation");
         let seed = self.plan.built.seed;
@@ -107,12 +107,12 @@ impl Sizing<'_> {
         for axis in 0..self.plan.planned.len().max(1) {
             for required in self.planner.targets.required() {
                 let measure = self.measure(required, &self.levels[0].best);
-                let y = Axis::new(measure.label(), measure.metric.unit());
+                let y = ChartAxis::new(measure.label(), measure.metric.unit());
                 let figure = |point: &[usize]| measure.estimate(self.runs(point));
                 charts.push(self.chart(axis, &measure.name(), y, required.limit(), &figure));
             }
             if self.plan.bill.is_money && self.plan.bill.is_elastic() && !self.plan.request.most_load {
-                let y = Axis::new(format!("cost a month in {}", self.plan.built.currency), Unit::Money);
+                let y = ChartAxis::new(format!("cost a month in {}", self.plan.built.currency), Unit::Money);
                 charts.push(self.chart(axis, "cost", y, None, &|point| Estimate::exact(self.cost_per_month(point))));
             }
         }
@@ -124,17 +124,19 @@ impl Sizing<'_> {
         &self,
         axis: usize,
         stem: &str,
-        y: Axis,
+        y: ChartAxis,
         limit: Option<f64>,
         figure: &dyn Fn(&[usize]) -> Estimate,
     ) -> Block {
         let planned = self.plan.planned.get(axis);
         let x = match planned {
-            Some(planned) if planned.caps_spot => Axis::new(format!("most spot nodes, {}", planned.key), Unit::Number),
-            Some(planned) => {
-                Axis::new(format!("nodes in {}", self.plan.model().pools[planned.pool].name), Unit::Number)
+            Some(planned) if planned.caps_spot => {
+                ChartAxis::new(format!("most spot nodes, {}", planned.key), Unit::Number)
             }
-            None => Axis::new("load", Unit::Share),
+            Some(planned) => {
+                ChartAxis::new(format!("nodes in {}", self.plan.model().pools[planned.pool].name), Unit::Number)
+            }
+            None => ChartAxis::new("load", Unit::Share),
         };
         let place = |point: &[usize]| if planned.is_some() { point[axis] as f64 } else { load_of(point) };
         let line = |level: &Level| {

@@ -5,7 +5,7 @@ use crate::doc::{Error, KeyInfo};
 use crate::input::Scenario;
 use crate::model::{CPU, GPU, MEMORY, Model, NodeId, PodSet, Pool, WHOLE_GPU};
 use crate::study::search::plain;
-use crate::study::search::span::{Span, Values};
+use crate::study::search::span::{Span, SpanValues};
 use crate::study::search::subject::steps;
 
 /// What a GiB of memory and a GPU weigh in cores. Clouds price them in about these proportions.
@@ -218,10 +218,10 @@ fn given_counts(span: &Span) -> Result<Option<Vec<usize>>, Error> {
         Err(_) => Err(span.refusal("takes whole numbers of nodes, such as 1..200 or 8,16,32")),
     };
     let mut counts: Vec<usize> = match &span.values {
-        Values::Usual => return Ok(None),
-        Values::Range(low, high) if read(low)? > read(high)? => return Err(span.empty_range(low, high)),
-        Values::Range(low, high) => (read(low)?..=read(high)?).collect(),
-        Values::List(values) => {
+        SpanValues::Usual => return Ok(None),
+        SpanValues::Range(low, high) if read(low)? > read(high)? => return Err(span.empty_range(low, high)),
+        SpanValues::Range(low, high) => (read(low)?..=read(high)?).collect(),
+        SpanValues::List(values) => {
             values.iter().map(|value| read(value.text().unwrap_or_default())).collect::<Result<_, _>>()?
         }
     };

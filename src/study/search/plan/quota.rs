@@ -4,7 +4,7 @@
 //! nodes are removed, quota stays as it is.
 
 use super::pools::Planned;
-use super::result::Sizing;
+use super::result::PlanResult;
 use crate::api::{QuotaKey, SharedQuota};
 use crate::base::quantity::Quantity;
 use crate::base::text::some_of;
@@ -124,7 +124,7 @@ impl Raise<'_> {
     }
 }
 
-impl Sizing<'_> {
+impl PlanResult<'_> {
     /// What the answer does to quota, for the headline.
     pub fn about_quota(&self, best: &[usize]) -> Vec<String> {
         let (model, raises) = (self.plan.model(), self.plan.raises(best));

@@ -31,7 +31,7 @@ const RESOURCES: [Resource; 4] = [
     Resource { key: "pods", label: "pod slots" },
 ];
 
-pub struct Sizing<'a> {
+pub struct PlanResult<'a> {
     pub plan: &'a Plan<'a>,
     pub planner: &'a Planner<'a>,
     pub levels: Vec<Level>,
@@ -47,7 +47,7 @@ pub struct Fullest<'a> {
     pub share: f64,
 }
 
-impl Sizing<'_> {
+impl PlanResult<'_> {
     pub fn runs(&self, point: &[usize]) -> &[Replication] {
         self.planner.fresh.runs(point)
     }

@@ -4,7 +4,7 @@ use crate::base::time;
 use crate::doc::Error;
 use crate::sim::Simulation;
 use crate::stats::{Measure, Metric, Replication, Sample};
-use crate::study::requirement::{Check, Requirement, Subject};
+use crate::study::requirement::{Check, Requirement, Whose};
 use crate::study::search::limit::Limit;
 
 /// The times that a lack of nodes lengthens, whatever the jobs' own run times are.
@@ -69,7 +69,7 @@ impl Targets {
     pub fn delay(&self) -> Option<(&Requirement, f64)> {
         let delays = self.required().filter(|required| is_delay(required));
         let delays = delays.filter_map(|required| Some((required, required.limit()?)));
-        delays.min_by_key(|(required, _)| required.subject != Subject::Cluster)
+        delays.min_by_key(|(required, _)| required.subject != Whose::Cluster)
     }
 
     /// Whether these replications cannot be judged without today's.
@@ -86,9 +86,9 @@ impl Targets {
         };
         let has_its_own = |name: &str| {
             self.required().filter(|own| is_delay(own)).any(|own| match &own.subject {
-                Subject::Named(named) => named == name,
-                Subject::EachWorkload => true,
-                Subject::Cluster => false,
+                Whose::Named(named) => named == name,
+                Whose::EachWorkload => true,
+                Whose::Cluster => false,
             })
         };
         let mut guards = Vec::new();
@@ -96,7 +96,7 @@ impl Targets {
         for (name, sample) in Sample::workloads(roomiest).filter(|(name, _)| !has_its_own(name)) {
             let measure = Measure::of(name, required.metric);
             // A requirement on another workload leaves this one free to wait as long as it does today.
-            let accepted = if required.subject == Subject::Cluster { 0.0 } else { measure.estimate(today).mean };
+            let accepted = if required.subject == Whose::Cluster { 0.0 } else { measure.estimate(today).mean };
             let allowed = patience(if accepted.is_finite() { limit.max(accepted) } else { limit });
             let unavoidable = sample.estimate(required.metric).mean;
             is_eased |= unavoidable > allowed;

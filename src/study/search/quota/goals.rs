@@ -8,7 +8,7 @@ use crate::base::time;
 use crate::doc::Error;
 use crate::sim::Simulation;
 use crate::stats::{Measure, Metric, Replication, Sample, Unit};
-use crate::study::requirement::{Check, Requirement, Subject};
+use crate::study::requirement::{Check, Requirement, Whose};
 use crate::study::search::limit::Limit;
 use crate::study::search::plan::{is_delay, patience};
 use crate::study::search::trials::{Point, Trials};
@@ -30,7 +30,7 @@ const GRAIN: f64 = 0.02;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Standing {
+pub enum SplitStanding {
     Meets,
     /// It meets every requirement on the mean, and not clear of the noise.
     Unsure,
@@ -51,14 +51,14 @@ pub struct Goals {
 }
 
 /// One figure against its limit.
-pub struct Finding {
+pub struct Reckoning {
     pub requirement: String,
     pub is_guard: bool,
     pub check: Check,
     pub strain: f64,
 }
 
-impl Finding {
+impl Reckoning {
     fn new(requirement: &Requirement, is_guard: bool, check: Check, runs: &[Replication]) -> Self {
         let smallest = if check.measure.metric.unit() == Unit::Seconds { 1.0 } else { 0.001 };
         let ratio = (1.0 + check.gap.mean / check.limit.abs().max(smallest)).max(LEAST_RATIO);
@@ -105,8 +105,8 @@ impl Goals {
         let delays = || self.required().filter(|own| is_delay(own));
         let has_its_own = |workload: &str| {
             delays().any(|own| match &own.subject {
-                Subject::Named(name) => name == workload || self.queues.get(workload) == Some(name),
-                subject => *subject == Subject::EachWorkload,
+                Whose::Named(name) => name == workload || self.queues.get(workload) == Some(name),
+                subject => *subject == Whose::EachWorkload,
             })
         };
         let guard = |(name, sample): (&str, Sample)| {
@@ -119,13 +119,13 @@ impl Goals {
     }
 
     /// Of a guard against losing jobs, only the figures that break it.
-    pub fn findings(&self, runs: &[Replication], today: &[Replication]) -> Vec<Finding> {
+    pub fn findings(&self, runs: &[Replication], today: &[Replication]) -> Vec<Reckoning> {
         let (today, mut findings) = (&today[..runs.len().min(today.len())], Vec::new());
         for limit in self.limits.iter().filter(|limit| !limit.is_guard || limit.gap(runs, today).mean > 0.0) {
             let checks = limit.requirement.checks(runs, today).into_iter().filter(|own| !(limit.is_guard && own.met));
-            findings.extend(checks.map(|check| Finding::new(&limit.requirement, limit.is_guard, check, runs)));
+            findings.extend(checks.map(|check| Reckoning::new(&limit.requirement, limit.is_guard, check, runs)));
         }
-        let guarded = self.guards.iter().map(|guard| Finding::new(guard, true, guard.check(runs, today), runs));
+        let guarded = self.guards.iter().map(|guard| Reckoning::new(guard, true, guard.check(runs, today), runs));
         findings.extend(guarded.filter(|finding| !finding.check.figure.mean.is_nan()));
         findings
     }
@@ -144,10 +144,11 @@ impl Goals {
     /// The worst strain of each queue. A limit on the whole cluster's delay is held to each workload here.
     pub fn strains(&self, stakes: &[Stake], runs: &[Replication], today: &[Replication]) -> Vec<f64> {
         let mut findings = self.findings(runs, today);
-        for overall in self.required().filter(|own| own.subject == Subject::Cluster && is_delay(own)) {
+        for overall in self.required().filter(|own| own.subject == Whose::Cluster && is_delay(own)) {
             let mut each = overall.clone();
-            each.subject = Subject::EachWorkload;
-            findings.extend(each.checks(runs, today).into_iter().map(|check| Finding::new(&each, false, check, runs)));
+            each.subject = Whose::EachWorkload;
+            findings
+                .extend(each.checks(runs, today).into_iter().map(|check| Reckoning::new(&each, false, check, runs)));
         }
         let worst = |stake: &Stake| {
             let is_its = |scope: &String| {
@@ -160,23 +161,24 @@ impl Goals {
     }
 
     /// Judges a point on as many replications as that takes.
-    pub fn judge(&self, trials: &mut Trials, point: &Point, today: &Point, count: usize) -> Standing {
-        let mut standing = Standing::SurelyMisses;
+    pub fn judge(&self, trials: &mut Trials, point: &Point, today: &Point, count: usize) -> SplitStanding {
+        let mut standing = SplitStanding::SurelyMisses;
         for count in LOOKS.map(|times| times * count) {
             let needs_today = |runs: &[Replication]| self.limits.iter().any(|limit| limit.needs_baseline(runs));
             if !trials.run(from_ref(point), count) || trials.runs(point).is_empty() {
-                return Standing::SurelyMisses;
+                return SplitStanding::SurelyMisses;
             } else if needs_today(trials.runs(point)) {
                 trials.run(from_ref(today), count);
             }
             let findings = self.findings(trials.first(point, count), trials.runs(today));
-            let gap = |finding: &Finding| finding.check.gap.with_confidence(CONFIDENCE);
+            let gap = |finding: &Reckoning| finding.check.gap.with_confidence(CONFIDENCE);
             if findings.iter().all(|own| own.check.met && (own.is_guard || gap(own).high() <= 0.0)) {
-                return Standing::Meets;
+                return SplitStanding::Meets;
             } else if findings.iter().any(|own| gap(own).low() > 0.0) {
-                return Standing::SurelyMisses;
+                return SplitStanding::SurelyMisses;
             }
-            standing = if findings.iter().all(|own| own.check.met) { Standing::Unsure } else { Standing::Misses };
+            standing =
+                if findings.iter().all(|own| own.check.met) { SplitStanding::Unsure } else { SplitStanding::Misses };
         }
         standing
     }
@@ -184,7 +186,7 @@ impl Goals {
     /// Whether a split that misses is still worth having: it scores better than today's, and a figure that misses today
     /// gains by more than chance.
     pub fn is_fairer(&self, runs: &[Replication], today: &[Replication]) -> bool {
-        let gains = |finding: Finding| {
+        let gains = |finding: Reckoning| {
             let (measure, now) = (&finding.check.measure, finding.check.figure.mean);
             let is_rescued = !now.is_finite() && measure.estimate(runs).mean.is_finite();
             let loses_fewer = measure.sample(runs).difference(measure.sample(today), Metric::LostShare).high() < 0.0;

@@ -23,7 +23,7 @@ use crate::study::requirement::Requirement;
 use crate::study::runner::Runner;
 use allotment::Allotment;
 use flavor::Flavor;
-use goals::{Goals, Standing};
+use goals::{Goals, SplitStanding};
 use splitter::Splitter;
 use std::slice::from_ref;
 
@@ -106,22 +106,22 @@ impl<'a> QuotaStudy<'a> {
         let mut splitter = Splitter::new(Trials::for_search(&candidates, runner), &goals, &self.flavors, &today);
         // A close call is searched again, on more replications and for a wider margin.
         for (replications, headroom) in [(glance, HEADROOM), (4 * glance, HEADROOM * HEADROOM)] {
-            if standing != Standing::Meets {
+            if standing != SplitStanding::Meets {
                 best = splitter.search(best, replications, headroom);
                 standing = goals.judge(&mut fresh, &best, &today, count);
             }
-            if standing == Standing::SurelyMisses {
+            if standing == SplitStanding::SurelyMisses {
                 break;
             }
         }
         let seen = if jobs > MANY_JOBS { count } else { fresh.runs(&best).len() };
         fresh.run(from_ref(&today), seen);
-        if standing != Standing::Meets && !goals.is_fairer(fresh.runs(&best), fresh.runs(&today)) {
+        if standing != SplitStanding::Meets && !goals.is_fairer(fresh.runs(&best), fresh.runs(&today)) {
             best = today.clone();
             standing = goals.judge(&mut fresh, &today, &today, count);
         }
         let tried = splitter.trials.tried().count();
-        Ok(result::Split { study: self, goals: &goals, fresh: &fresh, today, best, standing, tried }
+        Ok(result::QuotaAdvice { study: self, goals: &goals, fresh: &fresh, today, best, standing, tried }
             .finish(&candidates))
     }
 }

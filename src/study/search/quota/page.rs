@@ -2,14 +2,14 @@
 
 use super::allotment::Allotment;
 use super::flavor::Flavor;
-use super::goals::{Finding, Standing};
-use super::result::{Split, real};
+use super::goals::{Reckoning, SplitStanding};
+use super::result::{QuotaAdvice, real};
 use crate::base::text::{counted, rounded, some_of};
 use crate::doc::Warning;
 use crate::model::quantity_of;
-use crate::report::{Axis, Block, Cell, Chart, Figure, Mark, Measured, Page, Plot, Section, Table};
+use crate::report::{Block, Cell, Chart, ChartAxis, Figure, Mark, Measured, Page, Plot, Section, Table};
 use crate::stats::{Sample, Unit};
-use crate::study::requirement::Subject;
+use crate::study::requirement::Whose;
 use crate::study::verdict::{change_cell, paragraph, workload_table};
 
 /// A chart has this many colours.
@@ -17,7 +17,7 @@ const MOST_STACKED: usize = 8;
 /// How many queues a sentence names.
 const MOST_NAMED: usize = 4;
 
-impl Split<'_> {
+impl QuotaAdvice<'_> {
     pub fn page(&self, variants: &[Measured; 2], diff: String, warnings: Vec<Warning>) -> Page {
         let clauses: Vec<String> = self.goals.required().map(|required| required.in_words()).collect();
         let [before, after] = [0, 1].map(|side| variants[side].runs.len());
@@ -75,9 +75,9 @@ impl Split<'_> {
         let missed = some_of(&missed.map(miss_in_words).collect::<Vec<_>>(), 3);
         let more = "The queues need more quota in all, or easier targets.".to_string();
         paragraph(match (self.standing, self.is_changed()) {
-            (Standing::Meets, false) => vec!["Keep the quota as it is: it meets every target.".into()],
-            (Standing::Meets, true) => vec!["This split meets every target.".into(), self.moves(), self.losses()],
-            (Standing::Unsure, is_changed) => vec![
+            (SplitStanding::Meets, false) => vec!["Keep the quota as it is: it meets every target.".into()],
+            (SplitStanding::Meets, true) => vec!["This split meets every target.".into(), self.moves(), self.losses()],
+            (SplitStanding::Unsure, is_changed) => vec![
                 format!("{} meets every target on average,", if is_changed { "This split" } else { "Today's split" }),
                 "but too narrowly to rule out chance; a longer horizon would tell.".into(),
                 self.moves(),
@@ -155,7 +155,7 @@ impl Split<'_> {
         };
         let rows = ["now", "advised"].into_iter().enumerate().map(row).collect();
         let is_drawn = self.is_changed() && parts.len() <= MOST_STACKED && resource != "memory";
-        let plot = Plot::Stacked { axis: Axis::new(resource, Unit::Number), parts, rows };
+        let plot = Plot::Stacked { axis: ChartAxis::new(resource, Unit::Number), parts, rows };
         let title = format!("Each queue's {resource} of {}", flavor.name);
         is_drawn.then(|| Block::Chart(Chart::new(format!("quota-of-{}", flavor.name), title, plot)))
     }
@@ -163,9 +163,9 @@ impl Split<'_> {
     fn queue_table(&self) -> Block {
         let (metric, is_changed) = (self.goals.metric(), self.is_changed());
         let findings = [&self.today, &self.best].map(|point| self.findings(point));
-        let targets = |queue: &str, findings: &[Finding]| {
+        let targets = |queue: &str, findings: &[Reckoning]| {
             let is_its =
-                |own: &&Finding| own.check.measure.scope.as_ref().is_some_and(|s| self.goals.belongs(s, queue));
+                |own: &&Reckoning| own.check.measure.scope.as_ref().is_some_and(|s| self.goals.belongs(s, queue));
             let own = || findings.iter().filter(is_its);
             match (own().all(|finding| finding.check.met), own().all(|finding| finding.is_guard)) {
                 (false, _) => Cell::verdict("missed", false),
@@ -192,9 +192,9 @@ impl Split<'_> {
             sides.map(move |(sample, side)| (format!("{queue}, {side}"), sample.estimate(metric)))
         };
         let figures: Vec<_> = self.queues().into_iter().flat_map(of_queue).collect();
-        let for_all = self.goals.required().filter(|own| own.metric == metric && own.subject == Subject::EachWorkload);
+        let for_all = self.goals.required().filter(|own| own.metric == metric && own.subject == Whose::EachWorkload);
         let marks = for_all.filter_map(|own| Some(Mark::X(own.limit()?, "required".into()))).collect();
-        let axis = Axis::of(metric).suiting(figures.iter().map(|own| own.1.mean));
+        let axis = ChartAxis::of(metric).suiting(figures.iter().map(|own| own.1.mean));
         let rows = figures.into_iter().map(|(name, figure)| (name, figure.into())).collect();
         let title = format!("The {} of each queue", metric.label());
         Block::Chart(Chart::new(format!("{}-by-queue", metric.name()), title, Plot::Intervals { axis, rows, marks }))
@@ -207,7 +207,7 @@ fn shown(resource: &str, amount: usize) -> String {
     if quantity.ends_with('m') { rounded(real(resource, amount)) } else { quantity }
 }
 
-fn miss_in_words(finding: &Finding) -> String {
+fn miss_in_words(finding: &Reckoning) -> String {
     let limit = finding.check.measure.metric.unit().show(finding.check.limit);
     format!("{} (the limit is {limit})", finding.check.in_words())
 }

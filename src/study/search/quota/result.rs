@@ -1,7 +1,7 @@
 //! A finished split, for programs.
 
 use super::QuotaStudy;
-use super::goals::{Finding, Goals, Standing};
+use super::goals::{Goals, Reckoning, SplitStanding};
 use crate::base::text::some_of;
 use crate::doc::{KeyInfo, KeyKind, Warning};
 use crate::model::in_thousandths;
@@ -15,13 +15,13 @@ use crate::study::search::{Answered, Tuning};
 use crate::study::verdict::{Goal, Verdict};
 use serde_json::{Value as Json, json};
 
-pub struct Split<'a> {
+pub struct QuotaAdvice<'a> {
     pub study: &'a QuotaStudy<'a>,
     pub goals: &'a Goals,
     pub fresh: &'a Trials<'a>,
     pub today: Point,
     pub best: Point,
-    pub standing: Standing,
+    pub standing: SplitStanding,
     /// How many splits the search simulated.
     pub tried: usize,
 }
@@ -35,13 +35,13 @@ fn number(value: f64) -> Json {
     if value.fract() == 0.0 { (value as u64).into() } else { value.into() }
 }
 
-impl Split<'_> {
+impl QuotaAdvice<'_> {
     /// Today's split is reported on no more replications than the answer.
     pub fn runs(&self, point: &[usize]) -> &[Replication] {
         self.fresh.first(point, self.fresh.runs(&self.best).len())
     }
 
-    pub fn findings(&self, point: &[usize]) -> Vec<Finding> {
+    pub fn findings(&self, point: &[usize]) -> Vec<Reckoning> {
         self.goals.findings(self.runs(point), self.runs(&self.today))
     }
 
@@ -69,7 +69,7 @@ impl Split<'_> {
             *sum = number(sum.as_f64().unwrap_or(0.0) + amount);
             entry["quotas_by_flavor"][queue][&allotment.flavor][resource] = number(amount);
         }
-        let requirement = |Finding { requirement, is_guard, check, .. }| {
+        let requirement = |Reckoning { requirement, is_guard, check, .. }| {
             let (scope, value) = (check.measure.scope, figure_json(check.figure));
             json!({"requirement": requirement, "scope": scope, "value": value, "met": check.met, "guard": is_guard})
         };
@@ -99,7 +99,7 @@ impl Split<'_> {
         let (mut listed, is_changed) = (variants_json(&variants), self.best != self.today);
         let goal = Goal::of(self.goals.metric());
         let verdict = is_changed.then(|| Verdict::of(&variants[1].runs, &variants[0].runs, &goal, 1).json());
-        let requirements_met = self.standing == Standing::Meets;
+        let requirements_met = self.standing == SplitStanding::Meets;
         let json = json!({
             "requirements_met": requirements_met,
             "standing": self.standing,

@@ -1,6 +1,6 @@
 //! The stages of a tuning, and how the budget is shared among them.
 
-use super::confirm::{Advice, Decision, confirm};
+use super::confirm::{Advice, Conclusion, confirm};
 use super::descend::{opening, optimise, refine};
 use super::fallback::Fallback;
 use super::objective::Objective;
@@ -41,7 +41,7 @@ pub struct Brief {
 }
 
 pub struct Finding<'a> {
-    pub decision: Decision,
+    pub decision: Conclusion,
     /// What the fresh replications were judged by.
     pub objective: Objective,
     /// See [`polish::ranges`].
@@ -115,7 +115,7 @@ pub fn advise<'a>(subjects: &Subjects<'a>, runner: &'a Runner, brief: &Brief) ->
     fresh.valid(&baseline)?;
     let decision = decision.unwrap_or_else(|| {
         let best = objective.rank(&search, &[winner, baseline], usize::MAX).swap_remove(0);
-        Decision { advice: Advice::Unconfirmed, count: search.runs(&best).len(), best, challenger: None }
+        Conclusion { advice: Advice::Unconfirmed, count: search.runs(&best).len(), best, challenger: None }
     });
 
     let mut front = Front::default();

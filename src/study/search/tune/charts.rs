@@ -3,7 +3,7 @@
 use super::advise::Front;
 use super::param::{Param, assignments};
 use super::result::Tuned;
-use crate::report::{Axis, Block, Chart, Mark, Plot, Section, Series};
+use crate::report::{Block, Chart, ChartAxis, Mark, Plot, Section, Series};
 use crate::stats::Measure;
 use crate::study::search::axis::moved;
 use crate::study::search::trials::Point;
@@ -63,9 +63,11 @@ impl Tuned<'_> {
         let shown = marks.into_iter().take(if best[n] == param.axis.home { 1 } else { 2 });
         let marks =
             shown.filter(|mark| mark.0 < range.steps.len()).map(|(step, name)| Mark::X(x(step), name.into())).collect();
-        let along =
-            Axis { log: range.logarithmic && range.steps[0] > 0, ..Axis::new(&param.name, range.amount.unit()) };
-        let y = Axis::new(format!("change in {}", measure.label()), measure.metric.unit());
+        let along = ChartAxis {
+            log: range.logarithmic && range.steps[0] > 0,
+            ..ChartAxis::new(&param.name, range.amount.unit())
+        };
+        let y = ChartAxis::new(format!("change in {}", measure.label()), measure.metric.unit());
         let title = format!("Other values of {}, as the search saw them", param.name);
         (points.len() > 2).then(|| {
             Chart::new(
@@ -77,6 +79,6 @@ impl Tuned<'_> {
     }
 }
 
-fn axis(measure: &Measure) -> Axis {
-    Axis::new(measure.label(), measure.metric.unit())
+fn axis(measure: &Measure) -> ChartAxis {
+    ChartAxis::new(measure.label(), measure.metric.unit())
 }

@@ -6,7 +6,7 @@
 use super::amount::Amount;
 use super::assumptions;
 use super::param::Param;
-use super::world::World;
+use super::world::Circumstances;
 use crate::base::time::{self, SECOND};
 use crate::doc::Node;
 use crate::input::Scenario;
@@ -71,7 +71,7 @@ impl ColdStarts<'_> {
                 .collect()
         };
         let cold = [assumptions::cold_nodes(self.scenario, self.model), short.clone()].concat();
-        let Ok(world) = World::new(self.scenario, &cold, &changes) else { return Vec::new() };
+        let Ok(world) = Circumstances::new(self.scenario, &cold, &changes) else { return Vec::new() };
         let mut trials = Trials::for_search(&world, runner);
         trials.until = until;
         trials.keeps_durations = false;

@@ -30,7 +30,7 @@ pub enum Advice {
     Unconfirmed,
 }
 
-pub struct Decision {
+pub struct Conclusion {
     pub advice: Advice,
     pub best: Point,
     /// The candidate that was not surely better, if that is why the advice is to keep.
@@ -46,7 +46,7 @@ pub fn confirm(
     objective: &Objective,
     winner: Point,
     mut count: usize,
-) -> Option<Decision> {
+) -> Option<Conclusion> {
     let baseline = home(fallback.axes);
     let most = CLOSE_CALL * count;
     let mut last_resort =
@@ -65,10 +65,10 @@ pub fn confirm(
         }
         if objective.meets(fresh, &candidate, count) {
             if !objective.meets(fresh, &baseline, count) || is_surely_better(fresh, objective, &pair, count) {
-                return Some(Decision { advice: Advice::Change, best: candidate, challenger: None, count });
+                return Some(Conclusion { advice: Advice::Change, best: candidate, challenger: None, count });
             }
             let challenger = (candidate != baseline).then_some(candidate);
-            return Some(Decision { advice: Advice::Keep, best: baseline, challenger, count });
+            return Some(Conclusion { advice: Advice::Keep, best: baseline, challenger, count });
         }
         missed.push(candidate);
         fresh.until = fallback.until;
@@ -82,11 +82,11 @@ pub fn confirm(
     }
     let challenger = missed.first().cloned();
     if objective.meets(fresh, &baseline, count) {
-        return Some(Decision { advice: Advice::Keep, best: baseline, challenger, count });
+        return Some(Conclusion { advice: Advice::Keep, best: baseline, challenger, count });
     }
     missed.push(baseline);
     let best = objective.rank(fresh, &missed, count).swap_remove(0);
-    Some(Decision { advice: Advice::None, count: count.min(fresh.runs(&best).len().max(1)), best, challenger: None })
+    Some(Conclusion { advice: Advice::None, count: count.min(fresh.runs(&best).len().max(1)), best, challenger: None })
 }
 
 /// It loses fewer jobs, or else it is better on one goal beyond the noise and worse on none.

@@ -6,7 +6,7 @@ use super::objective::Objective;
 use super::param::Param;
 use super::safety::FEW_LOST;
 use super::unknowns::{CLEARLY_BETTER, IMAGES, RETRIES, SCALED, STUCK, Scaled, Unknown};
-use super::world::World;
+use super::world::Circumstances;
 use crate::input::Scenario;
 use crate::model::Model;
 use crate::stats::{Estimate, Metric, Replication, Sample, Unit};
@@ -24,27 +24,27 @@ const SOME_HANG: f64 = 0.02;
 
 #[derive(Default)]
 pub struct Sensitivity {
-    pub ranges: Vec<Range>,
+    pub ranges: Vec<SafeMultiples>,
     pub cases: Vec<Case>,
     pub decisive: Option<Decisive>,
 }
 
 /// The multiples of an input under which the advice holds.
 #[derive(Serialize)]
-pub struct Range {
+pub struct SafeMultiples {
     pub input: &'static str,
     #[serde(skip)]
     pub label: &'static str,
     /// The factors between which the advice was seen to hold.
     pub holds: [f64; 2],
     /// Where it was first seen not to, on either side.
-    pub stops: Vec<Stop>,
+    pub stops: Vec<RangeEnd>,
     /// The first factor on either side that neither holds nor stops, for noise or for want of budget.
     pub unsettled: Vec<f64>,
 }
 
 #[derive(Serialize)]
-pub struct Stop {
+pub struct RangeEnd {
     pub factor: f64,
     pub reason: String,
 }
@@ -82,7 +82,7 @@ pub struct Guesses<'a> {
     pub scenario: &'a Scenario,
     pub model: &'a Model,
     /// That of the search.
-    pub world: &'a World<'a>,
+    pub world: &'a Circumstances<'a>,
     pub params: &'a [Param],
     /// What the runner's count does not go beyond. Guesses that it does not reach are left open.
     pub until: usize,
@@ -183,8 +183,8 @@ impl Contest<'_> {
         Case { input: unknown.name, case, holds, reason }
     }
 
-    fn range(&mut self, Scaled { unknown, factors, times }: &Scaled) -> Range {
-        let mut range = Range {
+    fn range(&mut self, Scaled { unknown, factors, times }: &Scaled) -> SafeMultiples {
+        let mut range = SafeMultiples {
             input: unknown.name,
             label: unknown.label,
             holds: [1.0; 2],
@@ -208,7 +208,7 @@ impl Contest<'_> {
                             let evidence = format!("at {factor} times what the scenario says, {reason}");
                             self.suggest(Decisive { unknown, evidence, loses_jobs });
                         }
-                        range.stops.push(Stop { factor, reason });
+                        range.stops.push(RangeEnd { factor, reason });
                         break;
                     }
                 }

@@ -54,8 +54,8 @@ use cold::{ColdStarts, Floor};
 use confirm::Advice;
 use param::Param;
 pub use result::Tuning;
-use rules::Rules;
-use world::World;
+use rules::AdviceRules;
+use world::Circumstances;
 
 /// Fewer simulations than this cannot both find a winner and test it.
 pub const LEAST_BUDGET: u32 = 40;
@@ -140,12 +140,12 @@ impl<'a> Tune<'a> {
         let cold = ColdStarts { scenario, model, params: &params, requirements: self.request.requirements };
         let floors = cold.floors(&self.short, runner, runner.used() + budget / 8);
         let mut axes = axes(&params, &floors);
-        let rules = Rules::new(scenario, &params, floors, &self.built);
+        let rules = AdviceRules::new(scenario, &params, floors, &self.built);
         rules.aim_below_ceilings(&mut axes);
 
         let setter = |point: &[usize]| param::changes(&params, point);
-        let whole = World::new(scenario, &Vec::new(), &setter)?.under(&rules);
-        let short = World::new(scenario, &self.short, &setter)?.under(&rules);
+        let whole = Circumstances::new(scenario, &Vec::new(), &setter)?.under(&rules);
+        let short = Circumstances::new(scenario, &self.short, &setter)?.under(&rules);
         let stress = Some(self.stress(&params)).filter(|stress| !stress.is_empty());
         let stress = stress.map(|stress| short.assuming(&stress)).transpose()?;
         let subjects = Subjects { whole: &whole, short: &short, stress: stress.as_ref().map(|world| world as _) };
@@ -176,7 +176,7 @@ impl<'a> Tune<'a> {
             return Ok(self.params.clone());
         }
         let setter = |point: &[usize]| param::changes(&self.params, point);
-        let world = World::new(self.request.scenario, &self.short, &setter)?;
+        let world = Circumstances::new(self.request.scenario, &self.short, &setter)?;
         let mut trials = Trials::for_search(&world, runner);
         trials.until = self.budget() / 6;
         let kept = screen::worth_searching(&mut trials, &self.params, &self.goals);

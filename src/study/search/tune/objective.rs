@@ -35,7 +35,7 @@ impl Goal {
 
 /// The lower the better, field by field.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
-pub struct Standing {
+pub struct Merit {
     /// Zero if every limit is met; infinite for a candidate that is out.
     pub excess: f64,
     pub score: f64,
@@ -105,15 +105,15 @@ impl Objective {
         self.limits.iter().zip(gaps).map(|(limit, gap)| limit.excess(gap)).sum()
     }
 
-    pub fn standing(&self, trials: &Trials, point: &[usize], count: usize) -> Standing {
+    pub fn standing(&self, trials: &Trials, point: &[usize], count: usize) -> Merit {
         let runs = trials.first(point, count);
         if runs.is_empty() {
-            return Standing { excess: f64::INFINITY, score: f64::INFINITY };
+            return Merit { excess: f64::INFINITY, score: f64::INFINITY };
         }
         let is_grave = (self.must_keep_up && is_overloaded(runs)) || trials.barred.as_deref() == Some(point);
         let excess = self.excess(self.gaps(trials, point, count).iter().map(|gap| gap.mean));
         let score = self.goals.first().map_or(0.0, |goal| goal.score(runs));
-        Standing { excess: if is_grave { excess + GRAVE } else { excess }, score }
+        Merit { excess: if is_grave { excess + GRAVE } else { excess }, score }
     }
 
     pub fn meets(&self, trials: &Trials, point: &[usize], count: usize) -> bool {

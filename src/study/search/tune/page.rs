@@ -2,7 +2,7 @@
 
 use super::advise::Front;
 use super::confirm::Advice;
-use super::guesses::{Case, Range, Sensitivity};
+use super::guesses::{Case, SafeMultiples, Sensitivity};
 use super::param::{Param, shown};
 use super::result::Tuned;
 use crate::base::text::{counted, rounded};
@@ -157,7 +157,7 @@ impl Tuned<'_> {
 
     fn holds(&self) -> Option<Section> {
         let times = |factor: f64| format!("×{}", rounded(factor));
-        let of_range = |range: &Range| {
+        let of_range = |range: &SafeMultiples| {
             let stops = range.stops.iter().map(|stop| format!("at {} {}", times(stop.factor), stop.reason));
             let stops = range.unsettled.iter().map(|&factor| format!("unclear at {}", times(factor))).chain(stops);
             let holds = match range.holds {

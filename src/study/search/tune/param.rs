@@ -11,7 +11,7 @@ use crate::study::search::axis::Axis;
 use crate::study::search::ladder::Ladder;
 use crate::study::search::patch::flow;
 use crate::study::search::plain;
-use crate::study::search::span::{Span, Values};
+use crate::study::search::span::{Span, SpanValues};
 use crate::study::search::subject::Changes;
 
 #[derive(Clone)]
@@ -46,9 +46,9 @@ impl Param {
         }
         let current = current(scenario, &keys);
         let (values, axis, range) = match &span.values {
-            Values::Range(low, high) => ranged(span, &keys[0], [low, high], &current)?,
-            Values::List(values) => (values.clone(), listed(values, &current, &keys[0]), None),
-            Values::Usual => return Err(span.refusal("has no usual range; write KEY=LOW..HIGH or KEY=A,B,C")),
+            SpanValues::Range(low, high) => ranged(span, &keys[0], [low, high], &current)?,
+            SpanValues::List(values) => (values.clone(), listed(values, &current, &keys[0]), None),
+            SpanValues::Usual => return Err(span.refusal("has no usual range; write KEY=LOW..HIGH or KEY=A,B,C")),
         };
         let ends = |&(index, _): &(usize, &Node)| range.is_none() || index == 0 || index + 1 == values.len();
         for (_, value) in values.iter().enumerate().filter(ends) {

@@ -5,7 +5,7 @@ use super::advise::Finding;
 use super::confirm::Advice;
 use super::guesses::Sensitivity;
 use super::param::{self, Param};
-use super::rules::Rules;
+use super::rules::AdviceRules;
 use crate::doc::{Error, Node, Warning};
 use crate::report::{Measured, Report, figure_json, runs_csv, summary_csv, variants_json};
 use crate::stats::Replication;
@@ -29,7 +29,7 @@ pub struct Tuning {
 pub struct Tuned<'a> {
     pub tune: &'a Tune<'a>,
     pub params: &'a [Param],
-    pub rules: &'a Rules<'a>,
+    pub rules: &'a AdviceRules<'a>,
     pub finding: &'a Finding<'a>,
     pub baseline: Point,
     pub sensitivity: Sensitivity,
@@ -42,7 +42,7 @@ impl<'a> Tuned<'a> {
     pub fn new(
         tune: &'a Tune,
         params: &'a [Param],
-        rules: &'a Rules,
+        rules: &'a AdviceRules,
         finding: &'a Finding,
         sensitivity: Sensitivity,
     ) -> Self {

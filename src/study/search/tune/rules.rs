@@ -5,7 +5,7 @@ use super::cold::Floor;
 use super::knobs::knob_at;
 use super::param::Param;
 use crate::api::Ceiling;
-use crate::doc::{KeyInfo, Step, Warning};
+use crate::doc::{KeyInfo, PathStep, Warning};
 use crate::input::{Built, Scenario};
 use crate::study::search::axis::{Axis, home};
 use crate::study::search::trials::Point;
@@ -13,7 +13,7 @@ use crate::study::search::trials::Point;
 /// Warnings with these codes say that settings do not do what they seem to.
 const TRAPS: [&str; 2] = ["trap", "unschedulable"];
 
-pub struct Rules<'a> {
+pub struct AdviceRules<'a> {
     params: &'a [Param],
     caps: Vec<Cap>,
     idle: Vec<Idle>,
@@ -43,7 +43,7 @@ struct Setting {
     param: Option<usize>,
 }
 
-impl<'a> Rules<'a> {
+impl<'a> AdviceRules<'a> {
     /// `built` has the current settings.
     pub fn new(scenario: &Scenario, params: &'a [Param], floors: Vec<Floor>, built: &Built) -> Self {
         let setting = |key: &KeyInfo| {
@@ -51,7 +51,7 @@ impl<'a> Rules<'a> {
             Setting { key: key.clone(), param }
         };
         let sibling = |key: &KeyInfo, name: &str| {
-            let path = [key.path.0.split_last()?.1, &[Step::Key(name.into())]].concat();
+            let path = [key.path.0.split_last()?.1, &[PathStep::Key(name.into())]].concat();
             scenario.keys().iter().find(|other| other.path.0 == path).map(setting)
         };
         let cap = |key: &KeyInfo| {

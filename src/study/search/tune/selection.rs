@@ -8,7 +8,7 @@ use crate::doc::{Error, KeyInfo, KeyKind};
 use crate::input::Scenario;
 use crate::sim::Simulation;
 use crate::study::search::plain;
-use crate::study::search::span::{Span, Values};
+use crate::study::search::span::{Span, SpanValues};
 use crate::study::search::subject::steps;
 
 /// With more keys than this, workloads share a value.
@@ -17,7 +17,7 @@ const MOST_APART: usize = 8;
 /// The params for these spans; with none, every knob that is in use.
 pub fn params(scenario: &Scenario, simulation: &Simulation, spans: &[Span]) -> Result<Vec<Param>, Error> {
     let param = |span: &Span| match span.values {
-        Values::Usual => {
+        SpanValues::Usual => {
             let mut param = Param::new(scenario, &usual(span, &scenario.find(&span.key)?[0]))?;
             param.has_usual_range = true;
             Ok(param)
@@ -59,7 +59,7 @@ fn in_use(scenario: &Scenario, simulation: &Simulation) -> Vec<Span> {
         true => keys.iter().map(|key| spelling(scenario, &[key])).collect(),
         false => vec![spelling(scenario, &keys)],
     });
-    names.map(|key| Span { key, values: Values::Usual }).collect()
+    names.map(|key| Span { key, values: SpanValues::Usual }).collect()
 }
 
 /// The shortest telling spelling that means exactly these keys, or else the first one's full path.
@@ -83,17 +83,17 @@ fn usual(span: &Span, key: &KeyInfo) -> Span {
     let known = known.and_then(|knob| format!("key={}", knob.usual).parse::<Span>().ok()).map(|span| span.values);
     let now = key.value.as_deref().unwrap_or_default();
     let values = match (known, key.kind) {
-        (Some(Values::Range(low, high)), _) => around(key, [&low, &high], 1),
+        (Some(SpanValues::Range(low, high)), _) => around(key, [&low, &high], 1),
         (Some(list), _) => Some(list),
-        (None, KeyKind::Choice(words)) => Some(Values::List(words.iter().map(|word| plain(word)).collect())),
-        (None, KeyKind::Flag) => Some(Values::List(vec![plain("false"), plain("true")])),
+        (None, KeyKind::Choice(words)) => Some(SpanValues::List(words.iter().map(|word| plain(word)).collect())),
+        (None, KeyKind::Flag) => Some(SpanValues::List(vec![plain("false"), plain("true")])),
         (None, _) => around(key, [now, now], 10),
     };
-    Span { key: span.key.clone(), values: values.unwrap_or(Values::Usual) }
+    Span { key: span.key.clone(), values: values.unwrap_or(SpanValues::Usual) }
 }
 
 /// From `ends` to `factor` times beyond the key's value, within what the key can hold.
-fn around(key: &KeyInfo, ends: [&str; 2], factor: i128) -> Option<Values> {
+fn around(key: &KeyInfo, ends: [&str; 2], factor: i128) -> Option<SpanValues> {
     let amount = Amount::of(&key.path.to_string(), key.kind, ends)?;
     let (mut low, mut high) = (amount.read(ends[0])?, amount.read(ends[1])?);
     if let Some(now) = key.value.as_ref().and_then(|text| amount.read(text)).filter(|&now| now > 0) {
@@ -107,5 +107,5 @@ fn around(key: &KeyInfo, ends: [&str; 2], factor: i128) -> Option<Values> {
     if let [Some(least), Some(most)] = bounds.map(|bound| amount.read(&bound).filter(|_| !bound.is_empty())) {
         (low, high) = (low.max(least), high.min(most));
     }
-    (low < high).then(|| Values::Range(amount.write(low), amount.write(high)))
+    (low < high).then(|| SpanValues::Range(amount.write(low), amount.write(high)))
 }

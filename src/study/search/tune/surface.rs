@@ -1,7 +1,7 @@
 //! Guesses where the best point lies from the neighbours along each axis, by a parabola for each, added up.
 //! That moves all parameters at once, and along the edge of a requirement, where single steps get stuck.
 
-use super::objective::{Objective, Standing};
+use super::objective::{Merit, Objective};
 use crate::study::search::axis::{Axis, moved, spread};
 use crate::study::search::trials::{Point, Trials};
 
@@ -61,7 +61,7 @@ impl<'a> Surface<'a> {
 
     fn best_within(&self, reach: f64, set: usize) -> Option<Point> {
         let mut best = (self.predict(self.centre)?, self.centre.clone());
-        let consider = |best: &mut (Standing, Point), point: Point| {
+        let consider = |best: &mut (Merit, Point), point: Point| {
             if let Some(standing) = self.predict(&point).filter(|standing| *standing < best.0) {
                 *best = (standing, point);
             }
@@ -80,7 +80,7 @@ impl<'a> Surface<'a> {
         Some(best.1)
     }
 
-    fn predict(&self, point: &[usize]) -> Option<Standing> {
+    fn predict(&self, point: &[usize]) -> Option<Merit> {
         let at_centre = self.at_centre.as_ref()?;
         let mut figures = at_centre.clone();
         for (axis, &value) in point.iter().enumerate().filter(|&(axis, &value)| value != self.centre[axis]) {
@@ -88,7 +88,7 @@ impl<'a> Surface<'a> {
                 figures.iter_mut().zip(side.iter().zip(at_centre)).for_each(|(sum, (a, b))| *sum += weight * (a - b));
             }
         }
-        Some(Standing { excess: self.objective.excess(figures[1..].iter().copied()), score: figures[0] })
+        Some(Merit { excess: self.objective.excess(figures[1..].iter().copied()), score: figures[0] })
     }
 
     /// Lagrange's weights of the neighbours for `value`. None on a side where nothing is known.

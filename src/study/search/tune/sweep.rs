@@ -3,7 +3,7 @@
 //! Single steps get stuck at the edge of a requirement, so the room that is left below it has a price. At a high price
 //! the search takes every cheap way of making room. As the price falls, it spends that room where it gains most.
 
-use super::objective::{Objective, Standing};
+use super::objective::{Merit, Objective};
 use super::polish::round_values_between;
 use crate::stats::Estimate;
 use crate::study::search::axis::{Axis, moved};
@@ -73,10 +73,10 @@ impl Sweep<'_, '_> {
     }
 
     /// With a margin for the noise, and with the room that the point uses added to its score.
-    fn standing(&self, point: &[usize], count: usize, price: f64) -> Standing {
-        let Standing { excess, score } = self.objective.standing(self.trials, point, count);
+    fn standing(&self, point: &[usize], count: usize, price: f64) -> Merit {
+        let Merit { excess, score } = self.objective.standing(self.trials, point, count);
         if !excess.is_finite() {
-            return Standing { excess, score };
+            return Merit { excess, score };
         }
         let gaps = self.objective.gaps(self.trials, point, count);
         let gaps = || self.objective.limits.iter().zip(&gaps);
@@ -87,7 +87,7 @@ impl Sweep<'_, '_> {
         let share_used = |(limit, gap): (&Limit, &Estimate)| {
             limit.requirement.limit().filter(|&limit| limit > 0.0).map(|limit| (1.0 + gap.mean / limit).clamp(0.0, 1.0))
         };
-        Standing {
+        Merit {
             excess: excess + self.objective.excess(gaps().map(with_margin)),
             score: score
                 + if price > 0.0 { score.abs() * price * gaps().filter_map(share_used).sum::<f64>() } else { 0.0 },
@@ -104,7 +104,7 @@ impl Sweep<'_, '_> {
                 field.iter().map(|point| (self.standing(point, count, price), point.clone())).collect();
             let mut ranked = Vec::new();
             while let Some(best) = rest.iter().map(|entry| entry.0).reduce(|a, b| if b < a { b } else { a }) {
-                let is_as_good = |(own, point): &(Standing, Point)| {
+                let is_as_good = |(own, point): &(Merit, Point)| {
                     let share = if *point == field[0] && price == 0.0 { WORTH_A_CHANGE } else { WORTH_A_STEP };
                     own.excess <= 1.02 * best.excess && own.score <= best.score + share * best.score.abs()
                 };

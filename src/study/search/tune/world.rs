@@ -1,6 +1,6 @@
 //! The tuned settings in a scenario, as it is written or with some of its assumptions changed.
 
-use super::rules::Rules;
+use super::rules::AdviceRules;
 use crate::doc::Error;
 use crate::input::Scenario;
 use crate::study::search::subject::{Changes, changed, named, replicator};
@@ -9,24 +9,24 @@ use crate::study::search::trials::{Fault, Point, Replicator, Subject};
 /// How a point changes a scenario.
 pub type Setter<'a> = &'a (dyn Fn(&[usize]) -> Changes + Sync);
 
-pub struct World<'a> {
+pub struct Circumstances<'a> {
     scenario: Scenario,
     /// Tells its saved replications from those of other worlds.
     name: String,
     setter: Setter<'a>,
-    rules: Option<&'a Rules<'a>>,
+    rules: Option<&'a AdviceRules<'a>>,
     /// Whether it is the scenario as written, whatever its horizon, so that a new warning is a candidate's doing.
     is_as_written: bool,
 }
 
-impl<'a> World<'a> {
+impl<'a> Circumstances<'a> {
     pub fn new(scenario: &Scenario, assumptions: &Changes, setter: Setter<'a>) -> Result<Self, Error> {
         let scenario = changed(scenario, assumptions)?;
         Ok(Self { scenario, name: named(assumptions), setter, rules: None, is_as_written: false })
     }
 
     /// Leaves out the candidates that must not be advised.
-    pub fn under(self, rules: &'a Rules<'a>) -> Self {
+    pub fn under(self, rules: &'a AdviceRules<'a>) -> Self {
         Self { rules: Some(rules), is_as_written: true, ..self }
     }
 
@@ -37,7 +37,7 @@ impl<'a> World<'a> {
     }
 }
 
-impl Subject for World<'_> {
+impl Subject for Circumstances<'_> {
     fn prepare(&self, point: &[usize]) -> Result<Replicator<'_>, Fault> {
         let changes = (self.setter)(point);
         // The current settings are always run, to compare with.

@@ -2,7 +2,7 @@
 
 use crate::api::{Deadline, Watches};
 use crate::base::text::{counted, some_of};
-use crate::model::{Extent, Milestone, Owner, PodSet, Reaction, Rerun, Restart};
+use crate::model::{Extent, Owner, PodSet, Reaction, Rerun, Restart, StartCondition};
 
 pub fn deadlines(sets: &[PodSet]) -> Vec<Deadline> {
     let mut found: Vec<Deadline> = Vec::new();
@@ -50,9 +50,9 @@ pub fn sentences(sets: &[PodSet]) -> Vec<String> {
 fn order(set: &PodSet, sets: &[PodSet]) -> Option<String> {
     let awaited = set.management.made_after.iter().map(|awaited| {
         let state = match awaited.until {
-            Milestone::Bound => "has a node",
-            Milestone::Ready => "is Ready",
-            Milestone::Completed => "has completed",
+            StartCondition::Bound => "has a node",
+            StartCondition::Ready => "is Ready",
+            StartCondition::Completed => "has completed",
         };
         format!("{} {state}", sets[awaited.set as usize].name)
     });

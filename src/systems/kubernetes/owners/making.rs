@@ -4,7 +4,7 @@ use super::Turn;
 use super::ledger::Batch;
 use crate::api::{Order, PodRange};
 use crate::cluster::{Pod, PodRef};
-use crate::model::{Awaited, Milestone};
+use crate::model::{Awaited, StartCondition};
 
 /// How far the pod at one index has come.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -131,9 +131,9 @@ impl Turn<'_, '_> {
         let range = if awaited.by_unit { self.unit(awaited.set, unit) } else { self.whole(awaited.set) };
         let own = slots[awaited.set as usize].iter().skip(range.indexes.start as usize);
         own.take(range.indexes.len()).all(|&slot| match awaited.until {
-            Milestone::Bound => slot >= Slot::Bound,
-            Milestone::Ready => slot == Slot::Ready,
-            Milestone::Completed => false,
+            StartCondition::Bound => slot >= Slot::Bound,
+            StartCondition::Ready => slot == Slot::Ready,
+            StartCondition::Completed => false,
         })
     }
 }

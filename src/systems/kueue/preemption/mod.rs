@@ -11,13 +11,13 @@ use super::policies::Preempts;
 use super::topology::Request;
 use super::workload::Reason;
 use crate::cluster::JobId;
-use crate::policy::line::Place;
+use crate::policy::line::PlaceInLine;
 use std::cmp::Reverse;
 use std::ops::Bound;
 
 /// What a preemptor needs.
 pub struct Ask<'q> {
-    pub place: &'q Place,
+    pub place: &'q PlaceInLine,
     pub queue: usize,
     pub charge: &'q [(usize, i64)],
     /// A victim must use one of these columns.
