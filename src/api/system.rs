@@ -111,9 +111,11 @@ impl Listing {
 pub struct OwnRequests {
     /// The values of `--behavior`.
     pub behaviors: &'static [&'static str],
-    /// From the objects, the behavior and the seed. It gives none if no object is such a request.
-    pub place: fn(&[Node], Option<&str>, u64) -> Option<Result<Choices, Error>>,
+    pub place: PlaceRequests,
 }
+
+/// It gives none if no object is such a request.
+type PlaceRequests = fn(objects: &[Node], behavior: Option<&str>, seed: u64) -> Option<Result<Choices, Error>>;
 
 /// Where some pods go, with the working.
 #[derive(Default)]

@@ -47,7 +47,7 @@ pub fn refuse(cluster: &Field, workloads: &[WorkloadSource]) {
             let Some(loss) = object.node().and_then(loss) else { continue };
             let matters = match object.kind() {
                 SCALER => object.at("spec.scaleTargetRef.name").opt(Text).is_none_or(|name| names.contains(&*name)),
-                _ => !is_selected_from && !(has_snapshot && object.visit(|object| object.node().is_some_and(was_run))),
+                _ => !(is_selected_from || has_snapshot && object.visit(|object| object.node().is_some_and(was_run))),
             };
             if !matters {
                 continue;

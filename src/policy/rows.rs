@@ -63,7 +63,7 @@ impl Rows {
 
     /// The list of nodes has grown by this one.
     pub fn extend(&mut self, nodes: &Nodes, node: NodeId) {
-        if node % 64 == 0 {
+        if node.is_multiple_of(64) {
             *self = Self::new(self.row_of.len(), nodes.len());
         }
         for row in &mut self.rows {

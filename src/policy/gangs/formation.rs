@@ -44,7 +44,7 @@ pub struct Formation {
 
 impl GangReading {
     /// What it reads of a set's specs, its own dialect first.
-    pub fn specs<'s>(self, set: &'s PodSet) -> impl Iterator<Item = &'s GroupSpec> {
+    pub fn specs(self, set: &PodSet) -> impl Iterator<Item = &GroupSpec> {
         let is_own = move |spec: &&GroupSpec| spec.api == self.api || spec.api.is_empty();
         let others = set.grouping.specs.iter().filter(move |spec| self.translates && !is_own(spec));
         set.grouping.specs.iter().filter(is_own).chain(others)

@@ -64,7 +64,7 @@ impl AdmissionTimes {
             Start::UnderWay(spent) => self.beyond(spent),
         };
         let is_needed = time != Dist::Fixed(0) || hang > 0.0;
-        is_needed.then(|| Stage {
+        is_needed.then_some(Stage {
             time,
             cpu_time: None,
             parallelism: 1.0,

@@ -98,7 +98,8 @@ impl Scoring<'_> {
             () if most == 0 => 0.0,
             () => 9.0 * (1.0 - (self.free(nodes, node) - least) as f64 / (most - least).max(1) as f64),
         };
-        let plugins: [(&str, bool, &dyn Fn(NodeId) -> f64); 4] = [
+        type Score<'s> = &'s dyn Fn(NodeId) -> f64;
+        let plugins: [(&str, bool, Score); 4] = [
             ("nodeplacement", self.plugins.placement, &placement),
             ("resourcetype", self.plugins.resource_type, &|node| 10.0 * f64::from(self.has_own_type(nodes, node))),
             ("nodeavailability", true, &|_| 1000.0),

@@ -18,6 +18,7 @@ pub struct Entry {
 }
 
 /// What a cycle has decided. Under `blockAdmission`, an admission holds up all that comes after it.
+#[allow(clippy::large_enum_variant, reason = "most steps are admissions, and a box would cost each an allocation")]
 pub enum Step {
     Admit(Entry),
     Preempt { victim: Holder, reason: Reason, for_queue: usize },
