@@ -27,6 +27,12 @@ pub struct Offering {
 }
 
 impl Offering {
+    /// Whether one of its nodes has the resources for so many pods of a shape beside a `load`.
+    #[inline]
+    pub fn holds(&self, pods: i64, shape: &Shape, load: &Resources) -> bool {
+        shape.asked.iter().all(|&kind| pods.saturating_mul(shape.request[kind]) <= self.room[kind] - load[kind])
+    }
+
     /// How many pods of a shape one of its nodes takes beside a `load`.
     #[inline]
     pub fn room_for(&self, shape: &Shape, load: &Resources, world: &World) -> i64 {

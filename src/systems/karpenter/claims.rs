@@ -18,9 +18,8 @@ pub struct Menu {
     domains: Vec<usize>,
     /// An offering for each domain of each NodePool, if there are several domains.
     ambassadors: Vec<OfferingId>,
-    pub least_price: f64,
-    /// Of each resource, the most that any node has.
-    pub largest: Resources,
+    /// By rising price: the most of each resource that a node has at that price or less.
+    largest: Vec<(f64, Resources)>,
 }
 
 impl Menu {
@@ -31,9 +30,8 @@ impl Menu {
         let terms = specs.flat_map(|spec| &spec.terms).filter(|term| term.weight.is_none()).map(|term| &term.key);
         let keys: BTreeSet<&String> = spreads.chain(terms).filter(|key| *key != HOSTNAME).collect();
         let types = vec![Vec::new(); settings.node_pools.len()];
-        let (charges, domains, ambassadors) = Default::default();
-        let mut menu =
-            Self { types, charges, domains, ambassadors, least_price: f64::INFINITY, largest: Resources::default() };
+        let (charges, domains, ambassadors, largest) = Default::default();
+        let mut menu = Self { types, charges, domains, ambassadors, largest };
         let (mut domains, mut represented) = (FxHashMap::default(), BTreeSet::new());
         for (id, offering) in stock.offerings.iter().enumerate() {
             let node = &model.nodes[offering.sample as usize];
@@ -43,14 +41,24 @@ impl Menu {
             menu.charges.push(settings.node_pools[node_pool].charges(node).collect());
             menu.domains.push(domain);
             menu.ambassadors.extend(represented.insert((node_pool, domain)).then_some(id));
-            menu.least_price = menu.least_price.min(offering.price);
-            menu.largest.0.iter_mut().zip(offering.room.0).for_each(|(most, room)| *most = room.max(*most));
+            menu.largest.push((offering.price, offering.room));
+        }
+        menu.largest.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let mut most = Resources::default();
+        for (_, room) in &mut menu.largest {
+            most = Resources(std::array::from_fn(|kind| most[kind].max(room[kind])));
+            *room = most;
         }
         menu.ambassadors.retain(|_| domains.len() > 1);
         menu.types
             .iter_mut()
             .for_each(|types| types.sort_by(|&a, &b| stock.offerings[a].price.total_cmp(&stock.offerings[b].price)));
         menu
+    }
+
+    /// The most of each resource that a node which costs less than `price` has, if there is any such node.
+    pub fn largest_below(&self, price: f64) -> Option<Resources> {
+        self.largest[..self.largest.partition_point(|entry| entry.0 < price)].last().map(|entry| entry.1)
     }
 
     /// Imagines an empty node in each domain, since Karpenter spreads pods over zones that have no node yet too.
@@ -76,12 +84,13 @@ pub struct Claim {
 
 impl Claim {
     fn measure(&mut self, shape: &Shape, stock: &Stock, trial: &Trial) {
-        self.spare = self
-            .types
-            .iter()
-            .map(|&id| stock.offerings[id].room_for(shape, &self.load, trial.world()))
-            .max()
-            .unwrap_or(0);
+        self.spare = 0;
+        // The dearest types are usually the roomiest, so few of the others need a division.
+        for offering in self.types.iter().rev().map(|&id| &stock.offerings[id]) {
+            if offering.holds(self.spare + 1, shape, &self.load) {
+                self.spare = self.spare.max(offering.room_for(shape, &self.load, trial.world()));
+            }
+        }
     }
 }
 
@@ -102,6 +111,8 @@ pub struct Packing<'p> {
     /// By NodePool, what is left of each limit.
     pub headroom: Vec<Vec<i64>>,
     pub most_claims: usize,
+    /// A claim keeps only the types that cost less than this.
+    pub price_limit: f64,
     pub claims: Vec<Claim>,
     /// The targets that have got pods.
     pub hosts: Vec<NodeId>,
@@ -165,17 +176,24 @@ impl Packing<'_> {
             let stock = &self.fleet.stock;
             let suits = |&type_id: &OfferingId| {
                 let offering = &stock.offerings[type_id];
-                offering.room_for(model.shape(id), &empty, trial.world()) > 0
+                offering.holds(1, model.shape(id), &empty)
+                    && trial.world().nodes.reach(model.shape(id)).has(offering.sample)
                     && stock.headroom(offering.pool, model) > 0
                     && menu.charges[type_id].iter().zip(&self.headroom[node_pool]).all(|(charge, left)| charge <= left)
             };
+            let (cheap, dear) =
+                types.split_at(types.partition_point(|&id| stock.offerings[id].price < self.price_limit));
             let mut claim = Claim {
-                types: types.iter().copied().filter(suits).collect(),
+                types: cheap.iter().copied().filter(suits).collect(),
                 load: empty,
                 pods: 0,
                 spare: 0,
                 stand_in: None,
             };
+            // Karpenter would settle on this NodePool, and then find it too dear.
+            if claim.types.is_empty() && dear.iter().any(suits) {
+                return false;
+            }
             if claim.types.is_empty() || (self.fleet.is_relational(trial) && !self.settle_domain(&mut claim, id, trial))
             {
                 continue;

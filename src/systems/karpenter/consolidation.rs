@@ -8,7 +8,7 @@ use super::survey::{MAIN_KINDS, Survey};
 use crate::api::{Orders, Trial};
 use crate::base::time::{SECOND, Time};
 use crate::cluster::World;
-use crate::model::{CPU, GPU, INSTANCE_TYPE, NodeId, NodeSet};
+use crate::model::{CPU, GPU, INSTANCE_TYPE, NodeId, NodeSet, Resources};
 use crate::policy::fleet::{Fleet, Lot, OfferingId};
 
 /// A command is checked again after this long.
@@ -132,16 +132,16 @@ impl Operator<'_> {
     }
 
     /// Whether the pods of some nodes certainly need more room than there is. This saves most trials.
-    fn is_hopeless(&mut self, nodes: &[NodeId], may_buy: bool, survey: &Survey, world: &World) -> bool {
+    fn is_hopeless(&mut self, nodes: &[NodeId], new_room: Option<Resources>, survey: &Survey, world: &World) -> bool {
         let largest_has_no_room = |node: NodeId, fleet: &mut Fleet| {
             let shape = fleet.machines[node].tenants.first().map(|tenant| tenant.shape);
             shape.is_some_and(|shape| !fleet.rooms.may_fit(shape, &survey.targets, node, &world.nodes))
         };
-        if !may_buy && nodes.iter().any(|&node| largest_has_no_room(node, &mut self.fleet)) {
+        if new_room.is_none() && nodes.iter().any(|&node| largest_has_no_room(node, &mut self.fleet)) {
             return true;
         }
         let mut room: [i64; 3] = std::array::from_fn(|place| {
-            survey.free[place].saturating_add(if may_buy { self.menu.largest[MAIN_KINDS[place]] } else { 0 })
+            survey.free[place].saturating_add(new_room.map_or(0, |room| room[MAIN_KINDS[place]]))
         });
         for &node in nodes {
             let (daemons, used) = (world.nodes.resident_load(node), world.nodes.used(node));
@@ -162,8 +162,8 @@ impl Operator<'_> {
         trial: &mut Trial,
     ) -> Option<Vec<OfferingId>> {
         let price: f64 = nodes.iter().map(|&node| self.members[node].price).sum();
-        let may_buy = self.menu.least_price < price;
-        if self.is_hopeless(nodes, may_buy, survey, trial.world()) {
+        let new_room = self.menu.largest_below(price);
+        if self.is_hopeless(nodes, new_room, survey, trial.world()) {
             return None;
         }
         let mut lots: Vec<Lot> = nodes.iter().flat_map(|&node| self.fleet.lots_on(node)).collect();
@@ -173,7 +173,11 @@ impl Operator<'_> {
             targets.set(node, false);
             self.fleet.imagine_gone(node, trial, |_| false);
         }
-        let mut packing = self.packing([&targets, coming], may_buy.into(), nodes, trial.world());
+        // Dearer types are of no use, unless they can decide the new node's domain or whether it must be spot.
+        let is_spot = |&node: &NodeId| trial.world().nodes.spec(node).label(CAPACITY_TYPE) == Some("spot");
+        let needs_all_types = nodes.iter().all(is_spot) || self.fleet.is_relational(trial);
+        let mut packing = self.packing([&targets, coming], new_room.is_some().into(), nodes, trial.world());
+        packing.price_limit = if needs_all_types { f64::INFINITY } else { price };
         let fits = lots.into_iter().all(|lot| packing.pack(lot, trial));
         let (mut claims, hosts) = packing.finish();
         self.fleet.rooms.go_back(start, trial);

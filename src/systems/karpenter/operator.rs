@@ -142,6 +142,7 @@ impl<'a> Operator<'a> {
             targets,
             headroom,
             most_claims,
+            price_limit: f64::INFINITY,
             claims: Vec::new(),
             hosts: Vec::new(),
         }
