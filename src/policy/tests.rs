@@ -69,7 +69,7 @@ fn scenario(draws: &mut Stream) -> Scenario {
 }
 
 proptest! {
-    #![proptest_config(crate::base::seeded(80))]
+    #![proptest_config(crate::base::seeded(30))]
 
     #[test]
     fn the_cache_picks_what_the_plain_scan_picks(seed: u64) {

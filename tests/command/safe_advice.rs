@@ -33,7 +33,8 @@ fn says(result: &Value, words: &str) {
 #[test]
 fn settings_that_fail_nearly_every_job_are_not_kept_for_the_mean_of_the_rest() {
     let slow = "startup: {init: {time: {lognormal: {p50: 8m, p95: 20m}}}}, retry: {timeout: 5m, maxAttempts: 4}";
-    let result = tune(&gangs(slow, ""), "--param retry.timeout");
+    // The default budget leaves enough for the range of values that are as good.
+    let result = sandbox(&gangs(slow, "")).json(&format!("tune s.yaml --param retry.timeout {GOAL}"));
     assert!(mean(&result["baseline"], "failed_share") > 0.8 && mean(&result["best"], "failed_share") < 0.001);
     assert!(minutes(&result["searched"]["retry.timeout"]["as_good"][0]) > 20.0);
     says(&result, "Raise the start-up timeout from 5m to");

@@ -221,7 +221,7 @@ fn under_kai_grove_places_a_gang_whole_and_starts_cliques_in_order() {
         clique("second", 2)
     );
     let set = format!(
-        "set: {{manifest: {{kind: PodCliqueSet, spec: {{template: {template}}}}}, startup: {{boot: {{time: 10s}}}}}}"
+        "set: {{manifest: {{kind: PodCliqueSet, spec: {{template: {template}}}}}, arrivals: {{at: [1s]}}, startup: {{boot: {{time: 10s}}}}}}"
     );
     let trace =
         on_two_nodes(&format!("workloads: {{other: {{pods: {{requests: {{cpu: 1}}}}, runtime: 100s}}, {set}}}"));
