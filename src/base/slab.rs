@@ -96,8 +96,9 @@ impl<T: Default> IndexMut<u32> for SideTable<T> {
 #[allow(unsafe_code, reason = "no safe function prefetches")]
 pub fn prefetch<T>(value: &T) {
     #[cfg(target_arch = "x86_64")]
-    for offset in (0..size_of::<T>()).step_by(64).chain([size_of::<T>() - 1]) {
+    for line in 0..size_of::<T>().div_ceil(64) + 1 {
         use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        let offset = (64 * line).min(size_of::<T>() - 1);
         // SAFETY: every x86-64 processor has SSE, and a prefetch neither reads nor faults.
         unsafe { _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(value).cast::<i8>().wrapping_add(offset)) };
     }

@@ -220,10 +220,13 @@ impl<'s> Feeds<'s> {
     #[inline(always)]
     fn plan(&mut self, workload: u32) {
         let (feed, run_in) = (&mut self.feeds[workload as usize], self.model.run_in);
-        let time = feed.earlier.last().map(|arrival| arrival.time).unwrap_or_else(|| {
-            feed.advance(&self.model.lives[workload as usize].arrivals, self.model.end() - run_in);
-            feed.time.saturating_add(run_in)
-        });
+        let time = match feed.earlier.last() {
+            Some(arrival) => arrival.time,
+            None => {
+                feed.advance(&self.model.lives[workload as usize].arrivals, self.model.end() - run_in);
+                feed.time.saturating_add(run_in)
+            }
+        };
         self.next.push(Timer::new(time, 0, 0, workload));
     }
 

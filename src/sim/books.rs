@@ -282,8 +282,9 @@ impl Books {
 
     #[inline(always)]
     fn submitted(&mut self, job: &Job) {
-        self.count(job, Sum::Submitted);
-        self.of(job).waiting += 1;
+        let ledger = self.of(job);
+        ledger.add(Sum::Submitted, f64::from(job.measured));
+        ledger.waiting += 1;
         self.awaited += u64::from(job.measured);
         self.never_ready += 1;
         self.peak_never_ready = self.peak_never_ready.max(self.never_ready);
@@ -291,6 +292,9 @@ impl Books {
 
     #[inline(always)]
     fn leave_phase(&mut self, job: &Job, next: Phase, now: Time) {
+        if now == job.since && next.is_waiting() == job.phase.is_waiting() {
+            return;
+        }
         let ledger = self.of(job);
         ledger.waiting += i64::from(next.is_waiting()) - i64::from(job.phase.is_waiting());
         if job.measured {
@@ -324,7 +328,7 @@ impl Books {
         self.count(job, if completed { Sum::Completed } else { Sum::Failed });
         self.awaited -= u64::from(job.measured && !(is_service && job.was_ready));
         self.never_ready -= u64::from(!job.was_ready);
-        if completed || is_service {
+        if gpus > 0.0 && (completed || is_service) {
             self.of(job).add(Sum::GpuKept, gpus * job.kept as f64);
         }
         match completed {

@@ -130,7 +130,9 @@ impl Run<'_, '_> {
             if has_old_pods {
                 self.kernel.create_successors(job, set, indexes, 0);
             } else {
-                indexes.for_each(|index| self.kernel.create_pod(job, set, index, 0));
+                for index in indexes {
+                    self.kernel.create_pod(job, set, index, 0);
+                }
             }
         }
     }

@@ -112,7 +112,7 @@ impl<'m> PodQueue<'m> {
 
     #[inline(always)]
     fn wake_next(&mut self, cycle: &Cycle) {
-        let woken = self.is_waking.then(|| self.lanes.wake_first_fitting(cycle.world(), cycle.freed)).flatten();
+        let woken = if self.is_waking { self.lanes.wake_first_fitting(cycle.world(), cycle.freed) } else { None };
         self.is_waking = woken.is_some();
         if let Some(lane) = woken.filter(|_| self.decision_time == 0) {
             self.confined[lane as usize] = true;
