@@ -76,11 +76,21 @@ impl Config {
 
     /// Evicts jobs of the same queue and a lower priority.
     fn preempt(&self, session: &mut Session, group: GroupId) -> TurnOutcome {
-        let (book, own) = (&session.book, session.book.rule(group));
-        let lower = book.running(own.queue).take_while(|&other| book.rule(other).terms.priority < own.terms.priority);
-        let victims = lower.filter(|&other| book.rule(other).terms.preemptible);
-        let candidates = victims.flat_map(|other| evictions(other, session)).collect();
-        Solver { config: self, group, moves_victims: false }.solve(session, candidates)
+        // The first few candidates are usually enough, so more are listed only when they are not.
+        let mut most = 8;
+        loop {
+            let (book, own) = (&session.book, session.book.rule(group));
+            let lower =
+                book.running(own.queue).take_while(|&other| book.rule(other).terms.priority < own.terms.priority);
+            let victims = lower.filter(|&other| book.rule(other).terms.preemptible);
+            let candidates: Vec<_> = victims.flat_map(|other| evictions(other, session)).take(most).collect();
+            let is_all = candidates.len() < most;
+            let outcome = Solver { config: self, group, moves_victims: false }.solve(session, candidates);
+            if is_all || !matches!(outcome, TurnOutcome::Failed) || !session.may_evict(group) {
+                return outcome;
+            }
+            most *= 8;
+        }
     }
 
     /// For a queue that stays within its fair share, evicts jobs of those that are above theirs. One that stays within
