@@ -17,7 +17,6 @@ mod scheduler;
 mod system;
 mod transaction;
 
-#[allow(unused_imports)]
 pub use chart::{SAMPLES, StepCurve, TimeChart};
 pub use context::{Context, SchedulerContext, WorkloadSource};
 pub use controller::{Controller, ControllerSetup, Interests, JobRole, News, RunMetrics, WorkloadGroup};

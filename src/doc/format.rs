@@ -103,7 +103,6 @@ impl ScalarFormat for Choice {
     }
 }
 
-#[cfg_attr(not(test), allow(dead_code, reason = "the policies that use it come next"))]
 pub const fn variant<E>() -> EnumChoice<E> {
     EnumChoice(PhantomData)
 }

@@ -219,8 +219,13 @@ impl Config {
         config
     }
 
+    /// Upstream takes any name that it does not know for `random`.
+    pub fn picks_at_random(&self) -> bool {
+        !["rw", "sw", "rrw"].contains(&&*self.picker)
+    }
+
     fn warn_of_traps(&self, field: &Field, nodes: usize) {
-        let is_random = !["rw", "sw", "rrw"].contains(&&*self.picker);
+        let is_random = self.picks_at_random();
         if is_random && self.picker != "random" && !self.picker.is_empty() {
             field.get("least_select_name").warn("trap", "is none of random, rw, sw and rrw, so it means random");
         }

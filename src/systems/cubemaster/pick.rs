@@ -49,7 +49,7 @@ impl Picker {
         chooser: &mut Chooser,
     ) -> Option<NodeId> {
         let count = config.priority_select.min(ranked.len());
-        if count == ranked.len() && !["rw", "sw", "rrw"].contains(&&*config.picker) {
+        if count == ranked.len() && config.picks_at_random() {
             self.lists.push(ranked);
             return self.pick(config, &[], &[], &mut chooser.draws);
         }
