@@ -1,7 +1,7 @@
 //! What happens during a run. The metrics, the trace and the controllers that ask for them all see these same events.
 
 use crate::base::time::Time;
-use crate::cluster::{JobId, Phase, PodId};
+use crate::cluster::{JobId, PodId};
 use crate::model::{NodeId, ShapeId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,8 +15,6 @@ pub enum Event {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum JobEvent {
     Submitted,
-    /// It is about to enter this phase, and still has its old one.
-    Entering(Phase),
     Waiting {
         by: &'static str,
         reason: &'static str,
@@ -24,9 +22,9 @@ pub enum JobEvent {
     Dispatched {
         by: Option<&'static str>,
     },
-    /// Every pod has a node. `was_bound` is still false if this is the first time.
+    /// The last of the pods that it was scheduling has a node.
     Bound,
-    /// Every pod is up. `was_ready` is still false if this is the first time.
+    /// Every pod is up.
     Ready,
     /// A requeue is `needless` if every pod was bound and the attempt would have become ready.
     Requeued {

@@ -1,6 +1,5 @@
 //! What a controller can order. Orders are carried out in turn as soon as the event at hand is over, and one that an
 //! earlier order has overtaken is dropped.
-#![cfg_attr(not(test), allow(dead_code, reason = "the example system gives the orders that no built-in one does"))]
 
 use super::Cause;
 use crate::base::time::Time;
@@ -83,6 +82,8 @@ impl PodRange {
 pub enum PodOrder {
     /// Kills its containers and fails it, for this reason.
     Fail(&'static str),
+    /// Makes its containers exit and start again, for this reason, if they are running. Its job is told of no loss.
+    Restart(&'static str),
     /// Gives a pod the requests and limits of another shape, in place. One that is nominated stays as it is.
     Resize(ShapeId),
     /// Sets the [`crate::cluster::CpuUse::load`] of a pod that is up. It lasts until the pod stops.

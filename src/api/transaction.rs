@@ -4,7 +4,6 @@
 use super::{Placer, Scheduler, Unschedulable};
 use crate::cluster::{NONE, PodId, Spot, Step, World};
 use crate::model::{NodeId, NodeSpec, ShapeId};
-use smallvec::SmallVec;
 use std::ops::{Deref, DerefMut};
 
 /// The placers of all schedulers of a cluster.
@@ -13,7 +12,7 @@ pub struct Placers<'s> {
     /// By shape, which of them places it.
     of_shape: &'s [u8],
     /// Those that must hear of every pod.
-    counting: SmallVec<[u8; 4]>,
+    counting: Vec<u8>,
 }
 
 impl<'s> Placers<'s> {
@@ -185,6 +184,13 @@ impl<'t, 's> Transaction<'t, 's> {
         }
     }
 
+    #[inline(always)]
+    pub fn undo_all(&mut self) {
+        if !self.changes.is_empty() {
+            self.roll_back(Savepoint(0));
+        }
+    }
+
     fn apply(&mut self, change: Change) {
         self.make(change, 1);
         self.changes.push(change);
@@ -219,8 +225,9 @@ impl<'t, 's> Transaction<'t, 's> {
 
     #[inline(always)]
     pub(super) fn hold_for_good(&mut self, pod: PodId, spot: Spot) {
-        let shape = self.world.pods[pod].shape;
-        self.world.pods[pod].nominate(spot);
+        let pod = &mut self.world.pods[pod];
+        let shape = pod.shape;
+        pod.nominate(spot);
         self.world.nodes.hold(spot, self.world.model.shape(shape));
         self.placers.count(shape, spot.node, 1);
     }
@@ -251,9 +258,7 @@ impl<'t, 's> Transaction<'t, 's> {
 impl Drop for Transaction<'_, '_> {
     #[inline(always)]
     fn drop(&mut self) {
-        if !self.changes.is_empty() {
-            self.roll_back(Savepoint(0));
-        }
+        self.undo_all();
     }
 }
 

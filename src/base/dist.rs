@@ -4,7 +4,7 @@
 use super::logarithm::ln;
 use super::random::Key;
 use super::time::{self, Time};
-use std::f64::consts::{PI, SQRT_2};
+use std::f64::consts::SQRT_2;
 
 /// The standard normal's 95th percentile.
 pub const Z95: f64 = 1.644_853_626_951_472_2;
@@ -98,22 +98,30 @@ fn between_quantiles(points: &[(f64, f64)], u: f64) -> f64 {
         return value0 + (value1 - value0) * (u - share0) / (share1 - share0);
     }
     let (z0, z1) = (normal_quantile(share0), normal_quantile(share1));
-    value0 * libm::pow(value1 / value0, (normal_quantile(u) - z0) / (z1 - z0))
+    value0 * libm::exp(ln(value1 / value0) * (normal_quantile(u) - z0) / (z1 - z0))
 }
 
 pub fn normal_cdf(z: f64) -> f64 {
     0.5 * libm::erfc(-z / SQRT_2)
 }
 
-/// The inverse of [`normal_cdf`] to about 1e-9: the rational guess of Abramowitz and Stegun (26.2.23),
-/// then one step of Halley's method.
+/// The inverse of [`normal_cdf`] to about 1e-9 of its value, with the coefficients of Peter Acklam's approximation.
 pub fn normal_quantile(share: f64) -> f64 {
-    let tail = share.min(1.0 - share);
-    let t = (-2.0 * ln(tail)).sqrt();
-    let guess = (2.515517 + t * (0.802853 + t * 0.010328)) / (1.0 + t * (1.432788 + t * (0.189269 + t * 0.001308))) - t;
-    let step = (normal_cdf(guess) - tail) * (2.0 * PI).sqrt() * libm::exp(guess * guess / 2.0);
-    let z = guess - step / (1.0 + guess * step / 2.0);
-    if share < 0.5 { z } else { -z }
+    const MIDDLE: [[f64; 6]; 2] = [
+        [-39.69683028665376, 220.9460984245205, -275.9285104469687, 138.357751867269, -30.66479806614716, 2.506628277459239],
+        [-54.47609879822406, 161.5858368580409, -155.6989798598866, 66.80131188771972, -13.28068155288572, 1.0],
+    ];
+    const TAIL: [[f64; 6]; 2] = [
+        [-0.007784894002430293, -0.3223964580411365, -2.400758277161838, -2.549732539343734, 4.374664141464968, 2.938163982698783],
+        [0.0, 0.007784695709041462, 0.3224671290700398, 2.445134137142996, 3.754408661907416, 1.0],
+    ];
+    let polynomial = |terms: &[f64; 6], at: f64| terms[1..].iter().fold(terms[0], |sum, term| sum * at + term);
+    let ratio = |[above, below]: &[[f64; 6]; 2], at: f64| polynomial(above, at) / polynomial(below, at);
+    let (from_middle, tail) = (share - 0.5, share.min(1.0 - share));
+    match tail < 0.02425 {
+        true => ratio(&TAIL, (-2.0 * ln(tail)).sqrt()).copysign(from_middle),
+        false => from_middle * ratio(&MIDDLE, from_middle * from_middle),
+    }
 }
 
 #[cfg(test)]
@@ -125,6 +133,13 @@ mod tests {
     fn normal_quantiles_match_the_tables() {
         for (share, z) in [(0.5, 0.0), (0.95, Z95), (0.025, -1.959_963_984_540), (1e-9, -5.997_807_015)] {
             assert!((normal_quantile(share) - z).abs() < 1e-8, "{share}");
+        }
+    }
+
+    #[test]
+    fn the_normal_quantile_undoes_the_distribution() {
+        for z in (-600..=450).map(|step| f64::from(step) / 100.0) {
+            assert!((normal_quantile(normal_cdf(z)) - z).abs() < 1e-8, "{z}");
         }
     }
 

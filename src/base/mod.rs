@@ -24,3 +24,10 @@ pub fn seeded(cases: u32) -> proptest::test_runner::Config {
 pub fn one_of(draws: &mut random::Stream, choices: serde_json::Value) -> serde_json::Value {
     choices[draws.below(choices.as_array().unwrap().len())].clone()
 }
+
+/// Marks the branch that it is in as rare, so that the compiler keeps that out of the way of the usual path.
+#[cold]
+#[inline(always)]
+pub fn seldom<T>(value: T) -> T {
+    value
+}

@@ -25,6 +25,18 @@ impl<T> Slab<T> {
         self.slots.len() as u32 - 1
     }
 
+    /// Inserts a copy, to be filled in where it lies.
+    #[inline(always)]
+    pub fn insert_like(&mut self, pattern: &T) -> (u32, &mut T)
+    where
+        T: Copy,
+    {
+        let id = self.free.pop().unwrap_or_else(|| super::seldom(self.insert(*pattern)));
+        let slot = &mut self.slots[id as usize];
+        *slot = *pattern;
+        (id, slot)
+    }
+
     #[inline]
     pub fn free(&mut self, id: u32) {
         self.free.push(id);

@@ -22,8 +22,11 @@ pub fn hours(time: Time) -> f64 {
 }
 
 /// Rounds to the nearest nanosecond; negative values become zero.
+#[inline]
 pub fn from_seconds(seconds: f64) -> Time {
-    (seconds * SECOND as f64 + 0.5) as Time
+    let time = seconds * SECOND as f64 + 0.5;
+    // The processor converts to signed numbers in one step.
+    if (0.0..9e18).contains(&time) { time as i64 as Time } else { super::seldom(time as Time) }
 }
 
 /// The first tick at or after `time` of a clock that ticks at `first` and then every `period`.

@@ -54,7 +54,7 @@ impl Phase {
     }
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Job {
     pub key: Key,
     /// Among all jobs of the run, in the order of submission.
@@ -72,6 +72,8 @@ pub struct Job {
     pub kept: Time,
     pub workload: u32,
     pub class: u32,
+    /// Where in the books it is counted.
+    pub ledger: u32,
     /// Dispatches so far.
     pub attempt: u32,
     /// Of a replica: how many new images its service had rolled out when it was made.

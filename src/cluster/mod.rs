@@ -125,14 +125,16 @@ impl<'m> World<'m> {
         self.successes[job][set as usize] = pods;
     }
 
-    /// Where the shapes of a job's own name begin among those of one of its sets.
-    #[cold]
-    pub fn first_shape_of_name(&self, job: JobId, set: u32) -> u32 {
-        let (state, class) = (&self.jobs[job], self.class(job));
+    /// Which of a set's shapes a job's next pods have: that of its route, among those of its own name.
+    pub fn route_of(&self, job: JobId, set: u32) -> u32 {
+        let (state, class, route) = (&self.jobs[job], self.class(job), self.choice(job, set).route);
+        if class.names <= 1 {
+            return route;
+        }
         let turn = (if state.origin == Origin::Controller { state.serial } else { state.number }
             % u64::from(class.names)) as u32;
         let name = if state.origin == Origin::RunIn { class.names - 1 - turn } else { turn };
-        name * (class.sets[set as usize].shapes.len() as u32 / class.names)
+        name * (class.sets[set as usize].shapes.len() as u32 / class.names) + route
     }
 
     /// A job's pods, those that are being deleted too, the newest first.
@@ -226,7 +228,8 @@ impl<'m> World<'m> {
     #[inline(always)]
     pub fn remove_tenant(&mut self, node: NodeId, pod: PodId) {
         if let Some(index) = self.tenants.get_mut() {
-            index[node as usize].retain(|other| *other != pod);
+            let tenants = &mut index[node as usize];
+            tenants.iter().position(|&other| other == pod).map(|place| tenants.swap_remove(place));
         }
     }
 }

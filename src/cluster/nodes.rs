@@ -1,7 +1,7 @@
 //! The nodes of a run: which there are, their state, and what each holds. This is the only code that moves resources.
 
 use super::{NodeState, Presence};
-use crate::model::{CPU, GPU, MEMORY, Model, NodeId, NodeSet, NodeSpec, Resources, Shape, WHOLE_GPU};
+use crate::model::{CPU, GPU, KINDS, MEMORY, Model, NodeId, NodeSet, NodeSpec, PODS, Resources, Shape, USUAL_KINDS, WHOLE_GPU};
 use std::borrow::Cow;
 
 /// The most GPUs of a node that can be told apart.
@@ -220,7 +220,10 @@ impl<'m> Nodes<'m> {
     #[inline(always)]
     pub fn has_room(&self, node: NodeId, shape: &Shape) -> bool {
         let (size, used) = (self.allocatable(node), self.used(node));
-        shape.asked.iter().all(|&kind| shape.request[kind] <= size[kind] - used[kind]) && self.has_devices(node, shape)
+        let is_enough = |kind: usize| shape.request[kind] == 0 || shape.request[kind] <= size[kind] - used[kind];
+        [CPU, MEMORY, GPU, PODS].into_iter().all(is_enough)
+            && (!shape.has_unusual_kinds || (USUAL_KINDS..KINDS).all(is_enough))
+            && self.has_devices(node, shape)
     }
 
     /// At most this many more pods of a shape fit a node's resources.
@@ -231,8 +234,10 @@ impl<'m> Nodes<'m> {
 
     #[inline]
     pub fn has_devices(&self, node: NodeId, shape: &Shape) -> bool {
-        let (count, each) = shape.gpu_parts();
-        !self.per_device || self.devices(node).iter().filter(|&&free| i64::from(free) >= each).count() as i64 >= count
+        !self.per_device || {
+            let (count, each) = shape.gpu_parts();
+            self.devices(node).iter().filter(|&&free| i64::from(free) >= each).count() as i64 >= count
+        }
     }
 
     #[inline(always)]
@@ -270,12 +275,19 @@ impl<'m> Nodes<'m> {
     /// Adds a pod to a node, or with a `sign` of -1 takes it away. The node must be announced before any is scored.
     #[inline(always)]
     pub fn add_unannounced(&mut self, spot: Spot, shape: &Shape, sign: i64) {
-        match sign {
-            1 => self.used[spot.node as usize] += &shape.request,
-            _ => self.used[spot.node as usize] -= &shape.request,
+        let used = &mut self.used[spot.node as usize];
+        let usual: [i64; USUAL_KINDS] = std::array::from_fn(|kind| sign * shape.request[kind]);
+        used.0.iter_mut().zip(usual).for_each(|(used, more)| *used += more);
+        self.held.iter_mut().zip(usual).for_each(|(held, more)| *held += more);
+        if spot.devices != 0 || shape.has_unusual_kinds {
+            self.add_the_rest(spot, shape, sign);
         }
-        for kind in [CPU, MEMORY, GPU] {
-            self.held[kind] += sign * shape.request[kind];
+    }
+
+    #[inline(never)]
+    fn add_the_rest(&mut self, spot: Spot, shape: &Shape, sign: i64) {
+        for kind in USUAL_KINDS..KINDS {
+            self.used[spot.node as usize][kind] += sign * shape.request[kind];
         }
         for device in NodeSet::members(0, spot.devices.into()) {
             self.devices[spot.node as usize][device as usize] -= (sign * shape.gpu_parts().1) as i16;

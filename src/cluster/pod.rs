@@ -62,7 +62,7 @@ impl Step {
     }
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Pod {
     pub key: Key,
     /// When its step ends.

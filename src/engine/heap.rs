@@ -4,46 +4,61 @@ use super::Timer;
 use std::hint::select_unpredictable;
 
 #[derive(Default)]
-pub struct Heap(pub Vec<Timer>);
+pub struct Heap(pub(super) Vec<Timer>);
 
 impl Heap {
     #[inline(always)]
-    pub fn push(&mut self, timer: Timer) {
-        self.0.push(timer);
-        self.rise(self.0.len() - 1, timer);
+    pub fn first(&self) -> Option<Timer> {
+        self.0.first().copied()
     }
 
     #[inline(always)]
-    fn rise(&mut self, mut hole: usize, timer: Timer) {
-        while hole > 0 && timer < self.0[(hole - 1) / 4] {
-            self.0[hole] = self.0[(hole - 1) / 4];
-            hole = (hole - 1) / 4;
-        }
-        self.0[hole] = timer;
+    pub fn push(&mut self, timer: Timer) {
+        let hole = self.0.len();
+        self.0.push(timer);
+        rise(&mut self.0, hole, timer);
     }
 
     #[inline(always)]
     pub fn drop_first(&mut self) {
-        if let Some(last) = self.0.pop().filter(|_| !self.0.is_empty()) {
+        if let Some(last) = self.0.pop() {
             self.replace_first(last);
         }
     }
 
-    /// The hole goes all the way down without a branch on the data; the new timer seldom rises far from there.
-    #[inline]
-    fn replace_first(&mut self, timer: Timer) {
-        let (heap, mut hole) = (&mut self.0[..], 0);
-        while let Some(&[a, b, c, d]) = heap.get(4 * hole + 1..4 * hole + 5) {
-            let left = select_unpredictable(b < a, (b, 2), (a, 1));
-            let right = select_unpredictable(d < c, (d, 4), (c, 3));
-            let (least, child) = select_unpredictable(right.0 < left.0, right, left);
-            heap[hole] = least;
-            hole = 4 * hole + child;
+    #[inline(always)]
+    pub fn replace_first(&mut self, timer: Timer) {
+        match &mut self.0[..] {
+            [] => {}
+            [only] => *only = timer,
+            heap => sink(heap, timer),
         }
-        if let Some(least) = (4 * hole + 1..heap.len()).min_by_key(|&child| heap[child]) {
-            heap[hole] = heap[least];
-            hole = least;
-        }
-        self.rise(hole, timer);
     }
+}
+
+#[inline(always)]
+fn rise(heap: &mut [Timer], mut hole: usize, timer: Timer) {
+    while let Some(parent) = hole.checked_sub(1).map(|before| before / 4)
+        && timer < heap[parent]
+    {
+        heap[hole] = heap[parent];
+        hole = parent;
+    }
+    heap[hole] = timer;
+}
+
+/// The hole at the top goes all the way down without a branch on the data; the new timer seldom rises far from there.
+fn sink(heap: &mut [Timer], timer: Timer) {
+    let mut hole = 0;
+    while let Some(children) = heap.get(4 * hole + 1..).and_then(<[Timer]>::first_chunk::<4>) {
+        let (left, right) = (usize::from(children[1] < children[0]), 2 + usize::from(children[3] < children[2]));
+        let least = select_unpredictable(children[right] < children[left], right, left);
+        heap[hole] = children[least];
+        hole = 4 * hole + 1 + least;
+    }
+    if let Some(least) = (4 * hole + 1..heap.len()).min_by_key(|&child| heap[child]) {
+        heap[hole] = heap[least];
+        hole = least;
+    }
+    rise(heap, hole, timer);
 }

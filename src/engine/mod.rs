@@ -9,7 +9,7 @@ mod heap;
 mod wheel;
 
 use crate::base::time::{NEVER, Time};
-use heap::Heap;
+pub use heap::Heap;
 use wheel::Wheel;
 
 const RANK_BITS: u32 = 26;
@@ -51,11 +51,13 @@ pub struct Queue {
     boundary: Time,
     /// The heap is cut back when it grows to this size.
     crowded: usize,
+    /// When the first timer is due.
+    next_time: Time,
 }
 
 impl Default for Queue {
     fn default() -> Self {
-        Self { soon: Heap::default(), later: Wheel::default(), boundary: NEVER, crowded: CROWDED }
+        Self { soon: Heap::default(), later: Wheel::default(), boundary: NEVER, crowded: CROWDED, next_time: NEVER }
     }
 }
 
@@ -65,21 +67,28 @@ impl Queue {
         self.soon.0.len() + self.later.len()
     }
 
-    #[inline]
+    /// How many of them are not due soon.
+    #[inline(always)]
+    pub fn distant(&self) -> usize {
+        self.later.len()
+    }
+
+    #[inline(always)]
     pub fn first(&self) -> Option<Timer> {
-        self.soon.0.first().copied()
+        self.soon.first()
     }
 
     /// When the next timer is due.
-    #[inline]
+    #[inline(always)]
     pub fn next_time(&self) -> Time {
-        self.first().map_or(NEVER, Timer::time)
+        self.next_time
     }
 
     /// A timer at [`NEVER`] is left out.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, timer: Timer) {
         if timer.time() < self.boundary {
+            self.next_time = self.next_time.min(timer.time());
             self.soon.push(timer);
             if self.soon.0.len() >= self.crowded {
                 self.retain(|_| true);
@@ -92,10 +101,14 @@ impl Queue {
     /// The next timer, if it is due at `now`.
     #[inline(always)]
     pub fn pop_at(&mut self, now: Time) -> Option<Timer> {
-        let first = self.first().filter(|timer| timer.time() == now)?;
+        if self.next_time != now {
+            return None;
+        }
+        let first = self.first()?;
         self.soon.drop_first();
-        if self.soon.0.is_empty() && self.boundary != NEVER {
-            self.refill();
+        match self.first() {
+            Some(next) => self.next_time = next.time(),
+            None => self.refill(),
         }
         Some(first)
     }
@@ -104,6 +117,7 @@ impl Queue {
         self.boundary = self.later.hand_out(&mut self.soon.0);
         // What is sorted is a heap.
         self.soon.0.sort_unstable();
+        self.next_time = self.first().map_or(NEVER, Timer::time);
     }
 
     /// Drops the timers that nobody waits for any more, and divides the rest anew.

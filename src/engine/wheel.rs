@@ -22,6 +22,7 @@ pub struct Wheel {
 }
 
 impl Wheel {
+    #[inline(always)]
     pub fn len(&self) -> usize {
         self.len
     }
@@ -37,7 +38,7 @@ impl Wheel {
         timers.for_each(|timer| self.push(timer));
     }
 
-    #[inline]
+    #[inline(never)]
     pub fn push(&mut self, timer: Timer) {
         let level = ((timer.time() ^ self.base) | 1).ilog2() / DIGIT_BITS;
         let digit = (timer.time() >> (level * DIGIT_BITS)) % 64;

@@ -19,6 +19,7 @@ pub const KINDS: &[&str] = &[
     "ResourceSlice",
     "ClusterTrainingRuntime",
     "TrainingRuntime",
+    "SandboxTemplate",
     "PodGroup",
     "ClusterTopology",
     "ClusterTopologyBinding",

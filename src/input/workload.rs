@@ -11,7 +11,7 @@ use crate::doc::format::{Choice, Duration, Flag, INT32, Int, Quantity, Real, SHA
 use crate::model::{
     Arrivals, Bottleneck, Checkpoint, Class, Container, Gang, ImageChanges, Life, Model, Per, PodSet, Stage,
 };
-use crate::read::{self, Surroundings, gap, optional_dist};
+use crate::read::{self, Needs, Surroundings, gap, optional_dist};
 use crate::systems::{self, WORKLOAD_KINDS};
 
 pub fn read<'a>(
@@ -33,6 +33,7 @@ pub fn read<'a>(
         "arrivals",
         "runtime",
         "runtimeOf",
+        "replicasNeeded",
         "startup",
         "teardown",
         "crashes",
@@ -44,13 +45,15 @@ pub fn read<'a>(
         "memoryUse",
     ]);
     let (objects, kinds) = (objects(&field), systems::workload_kinds().collect::<Vec<_>>());
+    let mut needs = Needs::read(&field.get("replicasNeeded"));
     let mut sets = match objects.is_empty() {
         true => vec![bare_set(name, &field, surroundings)],
         false => {
             let pod_groups = field.get("manifest").objects(|kind| kind == Some("PodGroup"));
-            read::pod_sets(&[&objects[..], &pod_groups].concat(), cluster_objects, &kinds, surroundings)
+            read::pod_sets(&[&objects[..], &pod_groups].concat(), cluster_objects, &kinds, surroundings, &mut needs)
         }
     };
+    needs.check_names(&field.get("replicasNeeded"));
     if sets.is_empty() {
         field.get("manifest").invalid("makes no pods: its replicas are 0, or it wraps a kind that needs `podSets`");
     }
@@ -75,7 +78,7 @@ pub fn read<'a>(
     }
     let workload = model.workloads.len();
     model.classes.extend(classes.into_iter().map(|sets| Class { workload, sets, ..Class::default() }));
-    model.lives.push(Life { arrivals, ..life });
+    model.lives.push(Life { arrivals, autoscaled_groups: needs.groups, ..life });
     model.workloads.push(name.into());
     WorkloadSource { field, objects }
 }
@@ -232,6 +235,7 @@ fn life(field: &Field, bottlenecks: &[String], model: &Model) -> Life {
         checkpoint,
         cpu_use: field.get("cpuUse").or(SHARE, 1.0),
         recreates_objects: false,
+        autoscaled_groups: Vec::new(),
         serving: Default::default(),
         memory_use: field.get("memoryUse").or(Real(0.0, 100.0), 1.0),
     }

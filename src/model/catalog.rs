@@ -2,6 +2,7 @@
 
 use super::namesakes::OwnLabels;
 use super::policies::{Admission, Policies};
+use super::resources::USUAL_KINDS;
 use super::resources::{CPU, FIXED_NAMES, GPU, KINDS, MEMORY, PADDED_CPU, PADDED_MEMORY, PODS, Resources, WHOLE_GPU};
 use super::{Life, Model, NodeId, NodeRules, NodeSpec, NodeTraits, PodSpec, Probes, Route, Selector, Shapes};
 use crate::base::gpus::share_of_gpu;
@@ -89,6 +90,8 @@ pub struct Shape {
     pub request: Resources,
     /// The positions at which the request limits where it fits.
     pub asked: SmallVec<[usize; 4]>,
+    /// Whether it asks for anything beyond the first [`USUAL_KINDS`].
+    pub has_unusual_kinds: bool,
     pub reach: usize,
     /// One for each container.
     pub images: SmallVec<[u32; 2]>,
@@ -267,6 +270,7 @@ impl Interner<'_> {
         let shape = Shape {
             request,
             asked: (0..KINDS).filter(limits).collect(),
+            has_unusual_kinds: request.0[USUAL_KINDS..].iter().any(|&amount| amount != 0),
             reach,
             images,
             always_pulls,
@@ -333,7 +337,7 @@ impl Model {
             let thousandths: f64 = class.sets.iter().map(|set| gpus_of(&set.spec) * f64::from(set.count)).sum();
             class.gpus = thousandths / WHOLE_GPU as f64;
             class.has_order_of_start = class.sets.iter().any(|set| !set.starts_after.is_empty());
-            class.has_order_of_making = class.sets.iter().any(|set| set.management.made_at_once(2) < 2);
+            class.has_order_of_making = class.sets.iter().any(|set| set.management.made_at_once(2) < 2 || set.management.scaling.is_some());
             class.has_waves = class.sets.iter().any(|set| set.management.completions.is_some());
             class.has_lingering_pods = class.sets.iter().any(|set| set.management.lingers.completed > 0);
             let own_labels = OwnLabels::of(class);

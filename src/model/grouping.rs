@@ -17,6 +17,8 @@ pub struct Grouping {
     pub packs: Vec<Pack>,
     /// Its gang needs more pods than the job has, so none of them is ever placed.
     pub is_short: bool,
+    /// Its scheduler preempts all the pods of its gang or none.
+    pub is_disrupted_whole: bool,
 }
 
 /// A PodGroup, or the labels, annotations or keys from which one is made.
@@ -33,6 +35,8 @@ pub struct GroupSpec {
     pub queue: Option<String>,
     pub priority: Option<i64>,
     pub preemptible: Option<bool>,
+    /// To preempt one of its pods is to preempt all.
+    pub is_disrupted_whole: bool,
     pub packs: Vec<Pack>,
 }
 

@@ -17,6 +17,8 @@ pub struct Management {
     pub one_by_one: bool,
     /// How long those must have been Ready.
     pub min_ready: Time,
+    /// An autoscaler changes how many pods it has. The set's `count` is then the most that it ever has.
+    pub scaling: Option<Scaling>,
     /// How many pods must succeed, if that takes several waves of them.
     pub completions: Option<u32>,
     /// Other sets wait for this one to complete, which it does this long after its pods are up.
@@ -34,6 +36,10 @@ pub struct Management {
     pub time_limits: Vec<TimeLimit>,
     /// A pod fails this long after it was bound.
     pub pod_deadline: Option<Time>,
+    /// A pod that is not Ready this long after it was bound is deleted.
+    pub ready_within: Option<Time>,
+    /// After any loss the object's other pods restart their containers, which counts as one of its restarts.
+    pub restarts_in_place: bool,
     /// The object fails for good when a pod's node has been down for this long.
     pub most_silence: Option<Time>,
     /// The first rule that matches a failure says what follows. With none, the object has failed.
@@ -59,14 +65,42 @@ impl Management {
     /// Whether the owner has something to do before any pod is lost.
     pub fn needs_watching(&self) -> bool {
         self.one_by_one
+            || self.scaling.is_some()
             || !self.made_after.is_empty()
             || self.runs_first.is_some()
             || !self.time_limits.is_empty()
             || self.pod_deadline.is_some()
+            || self.ready_within.is_some()
+            || self.restarts_in_place
     }
 
     pub fn unit_of(&self, index: u32) -> u32 {
         index.checked_div(self.unit).unwrap_or(0)
+    }
+}
+
+/// What an autoscaler does to a set, from when all the pods that its job was made with are up.
+#[derive(Clone, Copy, Debug)]
+pub struct Scaling {
+    /// How many pods it is made with, and how many its load needs.
+    pub first: u32,
+    pub needed: u32,
+    /// How long the autoscaler takes to add pods, and how long pods are idle before it removes them.
+    pub reaction: Time,
+    pub idle: Time,
+    /// With this, it adds at most as many pods at a time as the job has, or this many if that is more.
+    pub least_step: Option<u32>,
+}
+
+impl Scaling {
+    /// None if it leaves the set as it is.
+    pub fn between(self, first: i64, needed: i64) -> Option<Self> {
+        (first != needed).then_some(Self { first: first as u32, needed: needed as u32, ..self })
+    }
+
+    /// An autoscaler with these times, before it is given a set.
+    pub const fn new(reaction: Time, idle: Time) -> Self {
+        Self { first: 0, needed: 0, reaction, idle, least_step: None }
     }
 }
 
@@ -146,11 +180,13 @@ pub struct Rerun {
     pub waits: Handover,
     /// It is left out while one of those pods is still Pending.
     pub only_once_started: bool,
+    /// It comes no sooner after the last start than this, times the number of starts so far.
+    pub spacing: Time,
 }
 
 impl Rerun {
     pub const fn new(extent: Extent, counted: bool, waits: Handover) -> Self {
-        Self { extent, counted, waits, only_once_started: false }
+        Self { extent, counted, waits, only_once_started: false, spacing: 0 }
     }
 }
 

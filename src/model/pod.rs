@@ -60,6 +60,13 @@ pub enum Restart {
     Never,
 }
 
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct RestartRule {
+    pub codes: ExitCodes,
+    /// The init containers run again too.
+    pub whole_pod: bool,
+}
+
 /// Some exit codes, or all but some.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct ExitCodes {
@@ -150,8 +157,8 @@ pub struct PodSpec {
     pub is_terminating: bool,
     pub never_preempts: bool,
     pub restart: Restart,
-    /// After these its main container restarts in place, whatever `restart` says.
-    pub restarts_after: Vec<ExitCodes>,
+    /// The first that matches an exit of its main container restarts it in place, whatever `restart` says.
+    pub restarts_after: Vec<RestartRule>,
     /// How long it tolerates a lost node, if it says.
     pub eviction_delay: Option<Time>,
     /// Its `terminationGracePeriodSeconds`, if it says.

@@ -17,6 +17,8 @@ pub const PODS: usize = 3;
 /// Requests with kube-scheduler's stand-ins for missing ones. They count in a score and limit nothing.
 pub const PADDED_CPU: usize = 4;
 pub const PADDED_MEMORY: usize = 5;
+/// Most pods ask for nothing from this position on.
+pub const USUAL_KINDS: usize = 6;
 pub const STORAGE: usize = 6;
 /// The positions after [`STORAGE`] go to the other resources that a scenario's pods ask for.
 pub const KINDS: usize = 14;

@@ -144,6 +144,8 @@ pub struct Life {
     /// A requeue deletes the job's own objects and makes them anew, so a Job forgets the failures that it has counted.
     pub recreates_objects: bool,
     pub serving: Serving,
+    /// The groups of a job's pods whose size follows its load, each with the replicas that it is made with.
+    pub autoscaled_groups: Vec<(String, u32)>,
 }
 
 impl Life {
@@ -312,7 +314,7 @@ pub struct Class {
     pub gpus: f64,
     /// Some of its pods start after others.
     pub has_order_of_start: bool,
-    /// Some of its pods are made only after others.
+    /// Some of its pods are made only after others, or by an autoscaler.
     pub has_order_of_making: bool,
     /// Some of its pods succeed and give way to others.
     pub has_waves: bool,

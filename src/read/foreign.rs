@@ -4,7 +4,6 @@ use crate::doc::{Field, Node, kind_of};
 
 /// Kinds that make pods without holding a pod template or any requests.
 const MAKERS: &[&str] = &[
-    "SparkApplication",
     "ScheduledSparkApplication",
     "InferenceService",
     "LLMInferenceService",
@@ -17,7 +16,7 @@ const MAKERS: &[&str] = &[
     "FlinkDeployment",
     "VirtualMachine",
     "VirtualMachineInstance",
-    "SandboxWarmPool",
+    "SandboxClaim",
     "DynamoGraphDeploymentRequest",
 ];
 /// Kinds that describe pods or their resources, and make none.
@@ -75,7 +74,7 @@ mod tests {
     #[test]
     fn a_kind_makes_pods_by_its_name_its_containers_its_requests_or_its_replicas() {
         for (object, expected) in [
-            ("{kind: SparkApplication, spec: {driver: {cores: 1}}}", true),
+            ("{kind: Workflow, spec: {entrypoint: main}}", true),
             ("{kind: Rollout, spec: {template: {spec: {containers: [{name: a}]}}}}", true),
             ("{kind: Kafka, spec: {kafka: {resources: {limits: {cpu: 1}}}}}", true),
             ("{kind: Prometheus, spec: {replicas: 2}}", true),

@@ -2,14 +2,16 @@
 
 use super::pod::{Surroundings, amounts};
 use super::workload::name_of;
+use crate::base::text::quoted;
 use crate::doc::Field;
-use crate::doc::format::{COUNT, Choice, Text};
+use crate::doc::format::{COUNT, Choice, INT32, POSITIVE, Text};
 use crate::model::{GPU_NAME, GroupSpec, Pack, PodSet, PodSpec, WHOLE_GPU};
 
-/// The API groups of the three kinds of PodGroup.
+/// The API groups of the four kinds of PodGroup.
 pub const VOLCANO: &str = "scheduling.volcano.sh";
 pub const KAI: &str = "scheduling.run.ai";
 pub const COSCHEDULING: &str = "scheduling.x-k8s.io";
+pub const NATIVE: &str = "scheduling.k8s.io";
 
 /// The `schedulerName` of KAI's pods.
 pub const KAI_SCHEDULER: &str = "kai-scheduler";
@@ -113,11 +115,15 @@ pub(super) fn pod_group(object: &Field, surroundings: &Surroundings) -> Option<G
     let api = match version.split('/').next()? {
         VOLCANO => VOLCANO,
         KAI => KAI,
+        NATIVE => NATIVE,
         COSCHEDULING | "scheduling.sigs.k8s.io" => COSCHEDULING,
         _ => return None,
     };
     object.get("apiVersion").unlisted().text();
     let spec = object.get("spec");
+    if api == NATIVE {
+        return Some(GroupSpec { name: Some(name_of(object)), ..native_group(&spec, surroundings) });
+    }
     spec.warn_of_misspelt(&["minMember", "minResources", "queue", "priorityClassName"]);
     for (key, consequence) in [
         ("minTaskMember", "only minMember counts"),
@@ -146,6 +152,45 @@ pub(super) fn pod_group(object: &Field, surroundings: &Surroundings) -> Option<G
         group.packs = packs(level("requiredTopologyLevel"), level("preferredTopologyLevel"));
     }
     Some(group)
+}
+
+/// The `spec` of a PodGroup of Kubernetes itself.
+fn native_group(spec: &Field, surroundings: &Surroundings) -> GroupSpec {
+    spec.not_simulated("schedulingConstraints", "the pods go to any nodes");
+    spec.not_simulated("resourceClaims", "each pod has a claim of its own");
+    let (gang, mode) = (spec.at("schedulingPolicy.gang"), spec.get("disruptionMode"));
+    let is_disrupted_whole = match mode.node().is_some_and(|mode| mode.is_map()) {
+        true => mode.get("all").is_written(),
+        false => mode.opt(Choice(&["Pod", "PodGroup"])) == Some("PodGroup"),
+    };
+    GroupSpec {
+        api: NATIVE,
+        min_member: gang.exists().then(|| gang.get("minCount").need(POSITIVE).max(1) as u32),
+        priority: spec.get("priority").opt(INT32).or_else(|| priority_named(&spec.get("priorityClassName"), surroundings)),
+        is_disrupted_whole,
+        ..GroupSpec::default()
+    }
+}
+
+/// The PodGroup that a pod's `spec` names.
+pub(super) fn scheduling_group(spec: &Field) -> Option<GroupSpec> {
+    spec.node()?.peek("schedulingGroup")?;
+    let name = spec.at("schedulingGroup.podGroupName").opt(Text)?;
+    Some(GroupSpec { api: NATIVE, name: Some(name), is_missing: true, ..GroupSpec::default() })
+}
+
+/// Such a PodGroup is often made by a controller, so that it is in no file, and nothing tells what it asks for.
+pub(super) fn refuse_missing_native(sets: &mut [PodSet], object: &Field) {
+    for specs in sets.iter_mut().map(|set| &mut set.grouping.specs) {
+        for missing in specs.extract_if(.., |spec| spec.api == NATIVE && spec.is_missing) {
+            let message = format!(
+                "has pods whose schedulingGroup is the PodGroup {}; add that to the manifest or to cluster.objects, or \
+                 else they are placed one by one",
+                quoted(&missing.name.unwrap_or_default())
+            );
+            object.unsimulated("schedulingGroup", message);
+        }
+    }
 }
 
 /// Puts in the PodGroups that the pods name: the job's `own`, or else one of the cluster's `objects`.

@@ -48,6 +48,7 @@ impl Sets<'_> {
             for set in &mut self.sets[job.sets.clone()] {
                 set.management.made_after.clone_from(&awaited);
                 set.management.on_failure.clone_from(&rules);
+                set.management.restarts_in_place = restart_strategy(&spec.get("failurePolicy")) == "InPlaceRestart";
                 set.management.most_restarts = spec.at("failurePolicy.maxRestarts").or(COUNT, 0) as u32;
             }
             jobs.push(job);
@@ -118,6 +119,10 @@ impl Sets<'_> {
     }
 }
 
+fn restart_strategy(policy: &Field) -> &'static str {
+    policy.get("restartStrategy").or(Choice(&["Recreate", "BlockingRecreate", "InPlaceRestart"]), "Recreate")
+}
+
 /// What follows when a Job of the replicated job `name` fails.
 fn failure_rules(policy: &Field, name: &str) -> Vec<FailureRule> {
     const ACTIONS: Choice = Choice(&[
@@ -127,15 +132,7 @@ fn failure_rules(policy: &Field, name: &str) -> Vec<FailureRule> {
         "RestartJob",
         "RestartJobAndIgnoreMaxRestarts",
     ]);
-    let strategy = policy.get("restartStrategy");
-    let waits = match strategy.or(Choice(&["Recreate", "BlockingRecreate", "InPlaceRestart"]), "Recreate") {
-        "Recreate" => Handover::OwnUnit,
-        "BlockingRecreate" => Handover::All,
-        _ => {
-            strategy.unsimulated("InPlaceRestart", "is not simulated; a restart makes all pods anew");
-            Handover::All
-        }
-    };
+    let waits = if restart_strategy(policy) == "Recreate" { Handover::OwnUnit } else { Handover::All };
     let mut rules = Vec::new();
     for rule in policy.get("rules").items() {
         rule.not_simulated("onJobFailureMessagePatterns", "the rule is taken to match any message");

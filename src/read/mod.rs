@@ -9,6 +9,7 @@ mod job;
 mod job_set;
 mod labels;
 mod namespaces;
+mod needs;
 mod node;
 mod pod;
 mod policies;
@@ -20,9 +21,10 @@ pub use foreign::{makes_pods, note_signs_of_pods};
 pub use job::{JOB_NAME_LABELS, Jobs, active_deadline};
 pub use job_set::ReplicatedJob;
 pub use labels::{operator, selector, taints, tolerations};
+pub use needs::Needs;
 pub use node::node;
 pub use pod::{
-    Surroundings, amount, amounts, bare_pod, belongs_to_node, has_ended, pod, probe, requests_and_limits, spread,
+    Surroundings, amount, amounts, bare_pod, belongs_to_node, container, has_ended, pod, probe, requests_and_limits, spread,
 };
 pub use policies::{namespace_of, policies};
 pub use status::{Conditions, instant};

@@ -9,7 +9,7 @@ use crate::base::time::{NEVER, SECOND, Time};
 use crate::doc::Field;
 use crate::doc::format::{COUNT, Choice, Flag, INT32, Int, POSITIVE, Quantity, Text};
 use crate::model::{
-    Amounts, Container, ExitCodes, GPU_NAME, Labels, NodeRules, Operator, PodSpec, PodTerm, Probe, Probes, Restart,
+    Amounts, Container, ExitCodes, GPU_NAME, Labels, NodeRules, Operator, PodSpec, PodTerm, Probe, Probes, Restart, RestartRule,
     Selector, SelectorRequirement, Spread, Taint, WHOLE_GPU, in_thousandths,
 };
 use std::collections::BTreeMap;
@@ -183,11 +183,8 @@ fn follow_main_container(containers: &[Field], spec: &mut PodSpec) {
         spec.restart = if policy == "Never" { Restart::Never } else { Restart::InPlace };
     }
     for rule in main.get("restartPolicyRules").items() {
-        if rule.get("action").need(Choice(&["Restart", "RestartAllContainers"])) == "RestartAllContainers" {
-            let message = "is not simulated; only the container itself restarts, with no init containers before it";
-            rule.get("action").unsimulated("RestartAllContainers", message);
-        }
-        spec.restarts_after.push(exit_codes(&rule.get("exitCodes")));
+        let whole_pod = rule.get("action").need(Choice(&["Restart", "RestartAllContainers"])) != "Restart";
+        spec.restarts_after.push(RestartRule { codes: exit_codes(&rule.get("exitCodes")), whole_pod });
     }
 }
 
@@ -220,7 +217,7 @@ fn host_ports(spec: &Field, containers: &[Field], init_containers: &[Field]) -> 
     containers.iter().chain(sidecars).flat_map(|container| container.get("ports").items()).filter_map(read).collect()
 }
 
-fn container(field: &Field) -> Container {
+pub fn container(field: &Field) -> Container {
     let (requests, limits) = requests_and_limits(&field.get("resources"));
     let mut image = field.get("image").text();
     if !image.rsplit('/').next().is_some_and(|last| last.contains(':')) {

@@ -1,6 +1,7 @@
 //! From workload objects to pod sets. Each system has a reader for its own kinds, which builds on [`Sets`].
 
 use super::groups;
+use super::needs::Needs;
 use super::pod::{Surroundings, labelled_pod};
 use crate::base::text::quoted;
 use crate::base::time::{SECOND, Time};
@@ -50,11 +51,13 @@ pub fn pod_sets(
     referents: &[Field],
     kinds: &[&WorkloadKind],
     surroundings: &Surroundings,
+    needs: &mut Needs,
 ) -> Vec<PodSet> {
     let mut sets = Sets {
         kinds,
         surroundings,
         referents,
+        needs,
         objects: objects.len(),
         sets: Vec::new(),
         gangs: FxHashMap::default(),
@@ -72,6 +75,7 @@ pub fn pod_sets(
         }
     }
     groups::find_named(&mut sets.sets, &sets.pod_groups, referents, surroundings);
+    objects.iter().take(1).for_each(|object| groups::refuse_missing_native(&mut sets.sets, object));
     let mut uses = FxHashMap::<String, u32>::default();
     for set in &mut sets.sets {
         let earlier = uses.entry(set.name.clone()).or_default();
@@ -89,6 +93,7 @@ pub struct Sets<'s> {
     pub surroundings: &'s Surroundings,
     /// The cluster's objects, which those of the job may refer to.
     pub referents: &'s [Field<'s>],
+    pub needs: &'s mut Needs,
     /// How many objects the job is made of.
     pub objects: usize,
     pub sets: Vec<PodSet>,
@@ -198,6 +203,7 @@ impl Sets<'_> {
             ..PodSet::default()
         };
         set.grouping.specs = groups::marks(metadata, true, self.surroundings);
+        set.grouping.specs.extend(groups::scheduling_group(spec));
         set.management.pod_deadline = seconds(&spec.get("activeDeadlineSeconds"));
         (count > 0).then(|| self.sets.push(set)).and(self.sets.last_mut())
     }
@@ -212,9 +218,7 @@ fn check_gates(spec: &Field) {
         spec.not_simulated("schedulingGates", "the pods are scheduled at once");
     }
     spec.not_simulated("readinessGates", "Ready follows the probes alone");
-    for key in ["schedulingGroup", "workloadRef"] {
-        spec.not_simulated(key, "the pods are placed one by one, unless the workload has `gang: true`");
-    }
+    spec.not_simulated("workloadRef", "the pods are placed one by one, unless the workload has `gang: true`");
 }
 
 /// Whether the affinity or the spread of a pod template mentions one of these labels.

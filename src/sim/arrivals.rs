@@ -2,10 +2,11 @@
 
 use crate::base::logarithm::ln;
 use crate::base::random::{Key, Stream};
+use crate::base::seldom;
 use crate::base::time::{self, DAY, HOUR, NEVER, Time};
 use crate::cluster::Origin;
-use crate::engine::{Queue, Timer};
-use crate::model::{Arrivals, Model, Pieces, Replay, Replayed};
+use crate::engine::{Heap, Timer};
+use crate::model::{Arrivals, Life, Model, Pieces, Replay, Replayed};
 
 /// One workload's place in its arrivals.
 struct Feed {
@@ -85,6 +86,16 @@ impl Feed {
         found
     }
 
+    /// When its next job comes, on the run's clock.
+    #[inline(always)]
+    fn plan(&mut self, arrivals: &Arrivals, model: &Model) -> Time {
+        if let Some(arrival) = self.earlier.last() {
+            return arrival.time;
+        }
+        self.advance(arrivals, model.end() - model.run_in);
+        self.time.saturating_add(model.run_in)
+    }
+
     /// Moves on to the next job.
     #[inline(always)]
     fn advance(&mut self, arrivals: &Arrivals, last: Time) {
@@ -110,6 +121,7 @@ impl Feed {
         };
     }
 
+    #[inline(never)]
     fn next_replayed(&mut self, replay: &Replay, last: Time) -> Time {
         loop {
             while self.cursor == self.end {
@@ -147,6 +159,7 @@ fn inherited(replay: &Replay, run_in: Time) -> Vec<Arrival> {
 }
 
 /// When `gap` seconds at the mean rate have passed since `from`, with each hour of the week at its own rate.
+#[inline(never)]
 fn swung(mut from: Time, mut gap: f64, swing: &[f64]) -> Time {
     let week = 3600.0 * swing.len() as f64;
     from = from.saturating_add(time::from_seconds((gap / week).floor() * week));
@@ -165,7 +178,6 @@ fn swung(mut from: Time, mut gap: f64, swing: &[f64]) -> Time {
 /// A job that is about to be made.
 pub struct NewJob {
     pub origin: Origin,
-    pub workload: u32,
     pub class: u32,
     /// Among its workload's jobs of the same origin.
     pub number: u64,
@@ -180,8 +192,8 @@ pub fn workload_key(model: &Model, replication: Key, workload: usize) -> Key {
 
 /// The work of the job with this key, if its workload has a `runtime`.
 #[inline(always)]
-pub fn drawn_work(model: &Model, workload: u32, job: Key) -> Option<Time> {
-    Some(model.lives[workload as usize].runtime.as_ref()?.draw(job.named("runtime")).min(NEVER - 1))
+pub fn drawn_work(life: &Life, job: Key) -> Option<Time> {
+    Some(life.runtime.as_ref()?.draw(job.named("runtime")).min(NEVER - 1))
 }
 
 /// The arrivals of all workloads.
@@ -189,12 +201,13 @@ pub struct Feeds<'s> {
     model: &'s Model,
     feeds: Vec<Feed>,
     /// Each workload's next arrival. They are kept apart from other timers, so that they need not climb the large heap.
-    next: Queue,
+    next: Heap,
+    next_time: Time,
 }
 
 impl<'s> Feeds<'s> {
     pub fn new(model: &'s Model, replication: Key) -> Self {
-        let mut all = Self { model, feeds: Vec::new(), next: Queue::default() };
+        let mut all = Self { model, feeds: Vec::new(), next: Heap::default(), next_time: NEVER };
         for (workload, life) in model.lives.iter().enumerate() {
             let (key, first_class) =
                 (workload_key(model, replication, workload), model.classes_of(workload).start as u32);
@@ -206,41 +219,32 @@ impl<'s> Feeds<'s> {
             } else if let Arrivals::Replay(replay) = &life.arrivals {
                 feed.earlier = inherited(replay, model.run_in);
             }
+            all.next.push(Timer::new(feed.plan(&life.arrivals, model), 0, 0, workload as u32));
             all.feeds.push(feed);
-            all.plan(workload as u32);
         }
+        all.next_time = all.next.first().map_or(NEVER, Timer::time);
         all
     }
 
     #[inline(always)]
     pub fn next_time(&self) -> Time {
-        self.next.next_time()
-    }
-
-    #[inline(always)]
-    fn plan(&mut self, workload: u32) {
-        let (feed, run_in) = (&mut self.feeds[workload as usize], self.model.run_in);
-        let time = match feed.earlier.last() {
-            Some(arrival) => arrival.time,
-            None => {
-                feed.advance(&self.model.lives[workload as usize].arrivals, self.model.end() - run_in);
-                feed.time.saturating_add(run_in)
-            }
-        };
-        self.next.push(Timer::new(time, 0, 0, workload));
+        self.next_time
     }
 
     /// The next job, if it arrives at `now`.
     #[inline(always)]
     pub fn pop_at(&mut self, now: Time) -> Option<NewJob> {
-        let workload = self.next.pop_at(now)?.subject();
-        let feed = &mut self.feeds[workload as usize];
+        if self.next_time != now {
+            return None;
+        }
+        let workload = self.next.first()?.subject();
+        let (feed, life) = (&mut self.feeds[workload as usize], &self.model.lives[workload as usize]);
         let (arrival, origin, key) = match feed.earlier.pop() {
-            Some(arrival) => (arrival, Origin::RunIn, feed.key.named("run-in")),
+            Some(arrival) => seldom((arrival, Origin::RunIn, feed.key.named("run-in"))),
             None => (feed.next_arrival(), Origin::Arrival, feed.key),
         };
         feed.count += u64::from(origin == Origin::Arrival);
-        let (class, recorded_work) = match &self.model.lives[workload as usize].arrivals {
+        let (class, recorded_work) = match &life.arrivals {
             Arrivals::Replay(replay) => {
                 let jobs =
                     if origin == Origin::RunIn && replay.pieces.is_none() { &replay.inherited } else { &replay.jobs };
@@ -249,8 +253,9 @@ impl<'s> Feeds<'s> {
             _ => (0, NEVER),
         };
         let (key, class) = (key.with(arrival.number), feed.first_class + class);
-        let work = drawn_work(self.model, workload, key).unwrap_or(recorded_work);
-        self.plan(workload);
-        Some(NewJob { origin, workload, class, number: arrival.number, key, work })
+        let work = drawn_work(life, key).unwrap_or(recorded_work);
+        self.next.replace_first(Timer::new(feed.plan(&life.arrivals, self.model), 0, 0, workload));
+        self.next_time = self.next.first().map_or(NEVER, Timer::time);
+        Some(NewJob { origin, class, number: arrival.number, key, work })
     }
 }

@@ -1,66 +1,12 @@
-//! What is counted while a replication runs. It all follows from the run's events.
+//! What is counted while a replication runs: a ledger for each workload, and the figures of the whole cluster.
 
+use super::ledger::{Ledger, Sum};
 use super::outcome::Occupancy;
-use crate::api::{Cause, Event, JobEvent, NodeEvent, PodEvent, SAMPLES};
+use crate::api::{Event, JobEvent, NodeEvent, PodEvent, SAMPLES};
 use crate::base::random::Key;
 use crate::base::time::{NEVER, Time};
-use crate::cluster::{Job, JobId, Phase, PodId, Presence, Typical, World};
+use crate::cluster::{Job, JobId, Pod, PodId, Presence, Typical, World};
 use crate::model::{CPU, GPU, MEMORY, Model, NodeId, PODS, Resources, Serving};
-use crate::stats::Tally;
-
-/// Sums that add up from workloads to the cluster. Times are in nanoseconds.
-#[derive(Clone, Copy)]
-pub enum Sum {
-    Submitted,
-    Completed,
-    Failed,
-    Unfinished,
-    NeverReady,
-    Requeues,
-    FalseRequeues,
-    Restarts,
-    Preemptions,
-    OomKills,
-    PodsScheduled,
-    /// Amount times time, over the measured time.
-    CpuHeld,
-    MemoryHeld,
-    GpuHeld,
-    GpuKept,
-    /// The time of measured jobs in each [`Phase`], from this one on.
-    Phases,
-}
-
-/// The figures of some jobs.
-#[derive(Clone, Default)]
-pub struct Ledger {
-    pub sums: [f64; Sum::Phases as usize + Phase::Ended as usize + 1],
-    waiting: i64,
-    /// The backlog, summed over the samples of each quarter of the measured time.
-    pub backlogs: [f64; 4],
-    pub wait: Tally,
-    pub time_to_ready: Tally,
-    pub turnaround: Tally,
-}
-
-impl Ledger {
-    pub fn sum<'l>(ledgers: impl IntoIterator<Item = &'l Self>) -> Self {
-        let mut total = Self::default();
-        for ledger in ledgers {
-            total.sums.iter_mut().zip(ledger.sums).for_each(|(total, sum)| *total += sum);
-            total.backlogs.iter_mut().zip(ledger.backlogs).for_each(|(total, sum)| *total += sum);
-            total.wait.merge(&ledger.wait);
-            total.time_to_ready.merge(&ledger.time_to_ready);
-            total.turnaround.merge(&ledger.turnaround);
-        }
-        total
-    }
-
-    #[inline]
-    fn add(&mut self, sum: Sum, amount: f64) {
-        self.sums[sum as usize] += amount;
-    }
-}
 
 pub struct Books {
     /// One for each workload and size of job.
@@ -68,7 +14,10 @@ pub struct Books {
     /// The workload and the size of each, in rising order.
     pub cohorts: Vec<(usize, usize)>,
     /// By class.
-    ledger_of: Vec<u32>,
+    pub ledger_of: Vec<u32>,
+    /// By shape, its requests as they are counted.
+    requests: Vec<[f64; 4]>,
+    window: std::ops::Range<Time>,
     /// The measured jobs that keep the run going: not ended, or for a service not yet ready.
     pub awaited: u64,
     /// The live jobs that have never been ready, and the most that there have been.
@@ -82,8 +31,8 @@ pub struct Books {
     /// Samples of the whole horizon, and of the measured time.
     pub series: Vec<Occupancy>,
     pub fragmentation: Vec<f64>,
-    /// By pool and resource, what was held and what there was, each times the measured time.
-    pub pool_loads: Vec<[(f64, f64); 4]>,
+    /// By pool, what was held of each resource and what there was, each times the measured time.
+    pub pool_loads: Vec<[[f64; 4]; 2]>,
     /// By pool, the measured time for which nodes were paid.
     pub pool_times: Vec<f64>,
     /// By node; empty if there is only one pool.
@@ -109,6 +58,8 @@ impl Books {
             ledgers: vec![Ledger::default(); cohorts.len()],
             ledger_of: of_classes.iter().map(|own| cohorts.partition_point(|other| other < own) as u32).collect(),
             cohorts,
+            requests: model.catalog.shapes.iter().map(|shape| as_counted(&shape.request, model)).collect(),
+            window: model.window(),
             awaited: 0,
             never_ready: 0,
             peak_never_ready: 0,
@@ -177,39 +128,36 @@ impl Books {
         self.next_sample = self.instants(world.model).into_iter().min().unwrap_or(NEVER);
     }
 
-    #[inline]
-    fn of(&mut self, job: &Job) -> &mut Ledger {
-        &mut self.ledgers[self.ledger_of[job.class as usize] as usize]
+    #[inline(always)]
+    pub fn of(&mut self, job: &Job) -> &mut Ledger {
+        &mut self.ledgers[job.ledger as usize]
     }
 
-    /// Counts something of a job, if the job is measured.
-    #[inline]
-    fn count(&mut self, job: &Job, sum: Sum) {
-        self.of(job).add(sum, f64::from(job.measured));
+    #[inline(always)]
+    pub fn is_measured(&self, time: Time) -> bool {
+        self.window.contains(&time)
     }
 
+    /// How much of `from..to` is measured.
+    #[inline(always)]
+    pub fn measured(&self, from: Time, to: Time) -> Time {
+        to.min(self.window.end).saturating_sub(from.max(self.window.start))
+    }
+
+    /// Counts the events that not every job has. The kernel books the others as it makes them.
     #[inline(always)]
     pub fn see(&mut self, event: &Event, world: &World) {
         match *event {
-            Event::Job(job, ref event) => self.see_job(job, event, world),
+            Event::Job(id, JobEvent::Requeued { cause, needless, .. }) => {
+                self.of(&world.jobs[id]).requeued(&world.jobs[id], cause, needless);
+            }
+            Event::Job(id, JobEvent::Outlived) => {
+                let gpus = self.joint_gpus(id, world);
+                self.of(&world.jobs[id]).outlived(&world.jobs[id], gpus);
+            }
+            Event::Job(..) => {}
             Event::Pod(pod, ref event) => self.see_pod(pod, event, world),
             Event::Node(node, event) => self.see_node(node, event, world),
-        }
-    }
-
-    #[inline(always)]
-    fn see_job(&mut self, id: JobId, event: &JobEvent, world: &World) {
-        let (job, now) = (&world.jobs[id], world.now);
-        match *event {
-            JobEvent::Submitted => self.submitted(job),
-            JobEvent::Entering(next) => self.leave_phase(job, next, now),
-            JobEvent::Bound if job.measured && !job.was_bound => self.of(job).wait.add(now - job.submitted),
-            JobEvent::Ready if !job.was_ready => self.first_ready(job, now),
-            JobEvent::Requeued { cause, needless, .. } => self.requeued(job, cause, needless),
-            JobEvent::Completed => self.ended(job, self.joint_gpus(id, world), true, now),
-            JobEvent::Failed { .. } => self.ended(job, self.joint_gpus(id, world), false, now),
-            JobEvent::Outlived => self.outlived(job, self.joint_gpus(id, world)),
-            JobEvent::Bound | JobEvent::Ready | JobEvent::Waiting { .. } | JobEvent::Dispatched { .. } => {}
         }
     }
 
@@ -220,7 +168,7 @@ impl Books {
 
     /// The GPUs whose work is booked for the job as a whole.
     #[inline(always)]
-    fn joint_gpus(&self, job: JobId, world: &World) -> f64 {
+    pub fn joint_gpus(&self, job: JobId, world: &World) -> f64 {
         if self.serves_by_pod(job, world) { 0.0 } else { world.class(job).gpus }
     }
 
@@ -228,8 +176,8 @@ impl Books {
     /// measured time to come, and that is taken back when it stops.
     #[inline(always)]
     pub fn note_up(&mut self, pod: PodId, sign: f64, world: &World) {
-        let pod = &world.pods[pod];
-        if self.serves_by_pod(pod.job, world) {
+        if self.any_serves_by_pod && self.serves_by_pod(world.pods[pod].job, world) {
+            let pod = &world.pods[pod];
             let work = world.model.shape(pod.shape).gpus() * world.model.measured(world.now, NEVER) as f64;
             self.of(&world.jobs[pod.job]).add(Sum::GpuKept, sign * work);
         }
@@ -237,23 +185,19 @@ impl Books {
 
     #[inline(always)]
     fn see_pod(&mut self, id: PodId, event: &PodEvent, world: &World) {
-        let job = || &world.jobs[world.pods[id].job];
-        let request = || &world.model.shape(world.pods[id].shape).request;
-        match *event {
-            PodEvent::Scheduled => self.count(job(), Sum::PodsScheduled),
-            PodEvent::Restarted => self.count(job(), Sum::Restarts),
-            PodEvent::OutOfMemory => self.count(job(), Sum::OomKills),
-            PodEvent::Preempted => self.count(job(), Sum::Preemptions),
-            PodEvent::Vacated => self.held(id, request(), world),
+        let sum = match *event {
+            PodEvent::Restarted => Sum::Restarts,
+            PodEvent::OutOfMemory => Sum::OomKills,
+            PodEvent::Preempted => Sum::Preemptions,
             // When it goes, its last requests are booked for all its time. This puts that right for the time so far.
             PodEvent::Resized(former) => {
-                let mut excess = world.model.shape(former).request;
-                excess -= request();
-                self.held(id, &excess, world);
+                let [before, after] = [former, world.pods[id].shape].map(|shape| self.requests[shape as usize]);
+                return self.book_held(&world.pods[id], std::array::from_fn(|kind| before[kind] - after[kind]), world);
             }
-            PodEvent::Created | PodEvent::Running | PodEvent::Ready | PodEvent::Backoff(_) => {}
-            PodEvent::Stranded | PodEvent::Lost(_) | PodEvent::Removed => {}
-        }
+            _ => return,
+        };
+        let job = &world.jobs[world.pods[id].job];
+        self.of(job).count(job, sum);
     }
 
     fn see_node(&mut self, node: NodeId, event: NodeEvent, world: &World) {
@@ -272,7 +216,7 @@ impl Books {
     pub fn close(&mut self, world: &World) {
         self.sample_before(NEVER, world);
         for pod in world.pods.ids().filter(|&pod| world.pods[pod].step.is_bound()) {
-            self.held(pod, &world.model.shape(world.pods[pod].shape).request, world);
+            self.held(&world.pods[pod], world);
         }
         for node in world.nodes.ids().filter(|&node| world.nodes.state(node).presence != Presence::Absent) {
             let state = world.nodes.state(node);
@@ -281,97 +225,45 @@ impl Books {
     }
 
     #[inline(always)]
-    fn submitted(&mut self, job: &Job) {
-        let ledger = self.of(job);
-        ledger.add(Sum::Submitted, f64::from(job.measured));
-        ledger.waiting += 1;
+    pub fn submitted(&mut self, job: &Job) {
         self.awaited += u64::from(job.measured);
         self.never_ready += 1;
         self.peak_never_ready = self.peak_never_ready.max(self.never_ready);
-    }
-
-    #[inline(always)]
-    fn leave_phase(&mut self, job: &Job, next: Phase, now: Time) {
-        if now == job.since && next.is_waiting() == job.phase.is_waiting() {
-            return;
-        }
         let ledger = self.of(job);
-        ledger.waiting += i64::from(next.is_waiting()) - i64::from(job.phase.is_waiting());
-        if job.measured {
-            ledger.sums[Sum::Phases as usize + job.phase as usize] += (now - job.since) as i64 as f64;
-        }
+        ledger.count(job, Sum::Submitted);
+        ledger.waiting += 1;
     }
 
+    /// A job is ready for the first time.
     #[inline(always)]
-    fn first_ready(&mut self, job: &Job, now: Time) {
+    pub fn note_ready(&mut self, job: &Job) {
         self.never_ready -= 1;
-        if job.measured {
-            self.of(job).time_to_ready.add(now - job.submitted);
-            self.awaited -= u64::from(job.work == NEVER);
+        if job.work == NEVER {
+            self.awaited -= u64::from(job.measured);
         }
     }
 
-    fn requeued(&mut self, job: &Job, cause: Cause, needless: bool) {
-        self.count(job, Sum::Requeues);
-        if needless {
-            self.count(job, Sum::FalseRequeues);
-        }
-        if cause.plain() == Cause::Preempted && job.measured {
-            self.of(job).add(Sum::Preemptions, job.bound.into());
-        }
-    }
-
-    /// `gpus` are its [`Self::joint_gpus`].
     #[inline(always)]
-    fn ended(&mut self, job: &Job, gpus: f64, completed: bool, now: Time) {
-        let is_service = job.work == NEVER;
-        self.count(job, if completed { Sum::Completed } else { Sum::Failed });
-        self.awaited -= u64::from(job.measured && !(is_service && job.was_ready));
+    pub fn note_end(&mut self, job: &Job) {
+        self.awaited -= u64::from(job.measured && !(job.work == NEVER && job.was_ready));
         self.never_ready -= u64::from(!job.was_ready);
-        if gpus > 0.0 && (completed || is_service) {
-            self.of(job).add(Sum::GpuKept, gpus * job.kept as f64);
-        }
-        match completed {
-            true if job.measured && !is_service => self.of(job).turnaround.add(now - job.submitted),
-            true => {}
-            false => self.fell_short(job),
-        }
     }
 
-    fn outlived(&mut self, job: &Job, gpus: f64) {
-        self.of(job).add(Sum::GpuKept, gpus * job.kept as f64);
-        if job.work != NEVER {
-            self.count(job, Sum::Unfinished);
-        }
-        self.fell_short(job);
-    }
-
-    /// Counts the time to each milestone that the job has not reached as infinite.
-    fn fell_short(&mut self, job: &Job) {
-        let Ledger { wait, time_to_ready, turnaround, .. } = self.of(job);
-        let milestones = [(wait, job.was_bound), (time_to_ready, job.was_ready), (turnaround, job.work == NEVER)];
-        for (tally, reached) in milestones {
-            if job.measured && !reached {
-                tally.add_never();
-            }
-        }
-        if !job.was_ready {
-            self.count(job, Sum::NeverReady);
-        }
-    }
-
-    /// Books an amount as held by a pod from its binding until now.
+    /// Books a pod's requests as held from its binding until now.
     #[inline(always)]
-    fn held(&mut self, id: PodId, amount: &Resources, world: &World) {
-        let (pod, amount) = (&world.pods[id], as_counted(amount, world.model));
-        let span = world.model.measured(pod.launched, world.now) as i64 as f64;
+    pub fn held(&mut self, pod: &Pod, world: &World) {
+        self.book_held(pod, self.requests[pod.shape as usize], world);
+    }
+
+    #[inline(always)]
+    fn book_held(&mut self, pod: &Pod, amounts: [f64; 4], world: &World) {
+        let span = self.measured(pod.launched, world.now) as i64 as f64;
+        let held = amounts.map(|amount| amount * span);
         let pool = self.pool_of.get(pod.node as usize).map_or(0, |&pool| pool as usize);
-        for (kind, load) in self.pool_loads[pool].iter_mut().enumerate() {
-            load.0 += amount[kind] as f64 * span;
-        }
+        self.pool_loads[pool][0].iter_mut().zip(held).for_each(|(load, held)| *load += held);
         let ledger = self.of(&world.jobs[pod.job]);
         for (sum, kind) in [(Sum::CpuHeld, CPU), (Sum::MemoryHeld, MEMORY), (Sum::GpuHeld, GPU)] {
-            ledger.add(sum, amount[kind] as f64 * span);
+            ledger.add(sum, held[kind]);
         }
     }
 
@@ -388,19 +280,18 @@ impl Books {
         let size = as_counted(world.nodes.allocatable(node), model);
         let resident = as_counted(&world.nodes.resident_load(node), model);
         for kind in [CPU, MEMORY, GPU] {
-            self.capacity[kind] += size[kind] as f64 * span;
-            self.resident[kind] += resident[kind] as f64 * span;
+            self.capacity[kind] += size[kind] * span;
+            self.resident[kind] += resident[kind] * span;
         }
-        for (kind, load) in self.pool_loads[pool].iter_mut().enumerate() {
-            *load = (load.0 + resident[kind] as f64 * span, load.1 + size[kind] as f64 * span);
+        for (sums, amounts) in self.pool_loads[pool].iter_mut().zip([resident, size]) {
+            sums.iter_mut().zip(amounts).for_each(|(sum, amount)| *sum += amount * span);
         }
     }
 }
 
 /// CPU, memory, accelerators of all kinds as GPUs, and pods.
-#[inline(always)]
-fn as_counted(amounts: &Resources, model: &Model) -> [i64; 4] {
-    [amounts[CPU], amounts[MEMORY], model.catalog.gpus_in(amounts), amounts[PODS]]
+fn as_counted(amounts: &Resources, model: &Model) -> [f64; 4] {
+    [amounts[CPU], amounts[MEMORY], model.catalog.gpus_in(amounts), amounts[PODS]].map(|amount| amount as f64)
 }
 
 /// How much of the present nodes' accelerators is allocated now.

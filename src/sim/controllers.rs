@@ -4,7 +4,7 @@ use crate::api::{Controller, ControllerSetup, Event, JobRole, News, Orders, RunM
 use crate::base::random::Key;
 use crate::base::slab::SideTable;
 use crate::base::time::{NEVER, Time};
-use crate::cluster::{JobId, World};
+use crate::cluster::{Job, JobId, World};
 use crate::model::Model;
 use smallvec::SmallVec;
 
@@ -28,14 +28,20 @@ struct Stack {
     of_pods: Group,
 }
 
+impl Stack {
+    #[inline(always)]
+    fn members_for(&self, job: &Job) -> &[u8] {
+        &self.members[..if job.has_lost_pods { self.members.len() } else { self.from_the_start }]
+    }
+}
+
 pub struct Controllers<'s> {
     all: Vec<Running<'s>>,
     /// By workload.
     stacks: Vec<Stack>,
-    of_nodes: Group,
-    of_scheduling: Group,
-    /// Whether any sees the events of pods, and whether any hears of every job.
-    see_pods: bool,
+    of_nodes: Vec<u8>,
+    of_scheduling: Vec<u8>,
+    /// Whether any hears of every job.
     hear_jobs: bool,
     pub orders: Orders,
     /// Something has happened that may let a job be admitted.
@@ -63,9 +69,8 @@ impl<'s> Controllers<'s> {
         };
         let stacks: Vec<Stack> = (0..model.workloads.len()).map(stack).collect();
         Self {
-            of_nodes: those(&|setup| setup.interests().nodes),
-            of_scheduling: those(&|setup| setup.interests().scheduling),
-            see_pods: stacks.iter().any(|stack| !stack.of_pods.is_empty()),
+            of_nodes: those(&|setup| setup.interests().nodes).to_vec(),
+            of_scheduling: those(&|setup| setup.interests().scheduling).to_vec(),
             hear_jobs: stacks.iter().any(|stack| stack.from_the_start > 0),
             stacks,
             all,
@@ -83,9 +88,8 @@ impl<'s> Controllers<'s> {
     }
 
     /// Whether anybody hears of a workload's jobs from their submission.
-    #[inline(always)]
-    pub fn watch_jobs(&self, workload: u32) -> bool {
-        self.hear_jobs && self.stacks[workload as usize].from_the_start > 0
+    pub fn watch_jobs(&self, workload: usize) -> bool {
+        self.stacks[workload].from_the_start > 0
     }
 
     pub fn watch_pods(&self, workload: usize) -> bool {
@@ -107,8 +111,7 @@ impl<'s> Controllers<'s> {
     /// All that hear of a job now.
     #[inline]
     fn members(&self, job: JobId, world: &World) -> &[u8] {
-        let (state, stack) = (&world.jobs[job], &self.stacks[world.jobs[job].workload as usize]);
-        &stack.members[..if state.has_lost_pods { stack.members.len() } else { stack.from_the_start }]
+        self.stacks[world.jobs[job].workload as usize].members_for(&world.jobs[job])
     }
 
     pub fn handle_failure(&self, job: JobId, world: &World) -> bool {
@@ -133,7 +136,16 @@ impl<'s> Controllers<'s> {
     #[inline(always)]
     pub fn tell(&mut self, job: JobId, news: News, world: &World) {
         if world.jobs[job].watched {
-            self.tell_some(job, news, world, |_| true);
+            self.tell_all(job, news, world);
+        }
+    }
+
+    #[inline(never)]
+    pub fn tell_all(&mut self, job: JobId, news: News, world: &World) {
+        let (state, stack) = (&world.jobs[job], &self.stacks[world.jobs[job].workload as usize]);
+        for &member in stack.members_for(state) {
+            self.unsettled = true;
+            self.all[member as usize].controller.hear(job, news, world, self.orders.from(member));
         }
     }
 
@@ -145,20 +157,16 @@ impl<'s> Controllers<'s> {
         self.tell_some(job, News::Submitted, world, |place| place >= first);
     }
 
-    #[inline(always)]
-    pub fn may_view(&self, event: &Event) -> bool {
-        match event {
-            Event::Job(..) => false,
-            Event::Pod(..) => self.see_pods,
-            Event::Node(..) => true,
-        }
+    pub fn see_pods(&self) -> bool {
+        self.stacks.iter().any(|stack| !stack.of_pods.is_empty())
     }
 
-    #[inline(never)]
-    pub fn show(&mut self, &event: &Event, world: &World) {
+    #[inline(always)]
+    pub fn show(&mut self, event: Event, world: &World) {
         let viewers = match event {
-            Event::Pod(pod, _) => &self.stacks[world.jobs[world.pods[pod].job].workload as usize].of_pods,
-            _ => &self.of_nodes,
+            Event::Job(..) => return,
+            Event::Pod(pod, _) => &self.stacks[world.jobs[world.pods[pod].job].workload as usize].of_pods[..],
+            Event::Node(..) => &self.of_nodes,
         };
         for &viewer in viewers {
             self.all[viewer as usize].controller.see(event, world, self.orders.from(viewer));

@@ -6,55 +6,42 @@ use super::kubelet::Kubelet;
 use super::run::Run;
 use crate::api::{Adoption, Cause, Event, JobEvent, News, Submission};
 use crate::base::time::{NEVER, Time};
-use crate::cluster::{Job, JobId, NONE, Origin, Past, Phase, PodId, SetChoice};
-use crate::model::Lingering;
+use crate::cluster::{JobId, NONE, Origin, Past, Phase, PodId, SetChoice};
+use crate::model::{Lingering, Scaling};
 
 impl Run<'_, '_> {
-    #[inline(always)]
-    fn insert_job(&mut self, new: NewJob) -> JobId {
-        let Kernel { world, controllers, model, .. } = &mut self.kernel;
-        let serial = world.jobs_made;
-        world.jobs_made += 1;
-        world.jobs.insert(Job {
-            key: new.key,
-            serial,
-            number: new.number,
-            submitted: world.now,
-            since: world.now,
-            due: NEVER,
-            work: new.work,
-            workload: new.workload,
-            class: new.class,
-            first_pod: NONE,
-            wanted: model.classes[new.class as usize].pods,
-            origin: new.origin,
-            measured: model.window().contains(&world.now),
-            watched: controllers.watch_jobs(new.workload),
-            ..Job::default()
-        })
-    }
-
-    #[inline(always)]
     fn announce(&mut self, job: JobId) {
-        self.kernel.emit(Event::Job(job, JobEvent::Submitted));
+        self.kernel.show(Event::Job(job, JobEvent::Submitted));
         self.kernel.tell(job, News::Submitted);
     }
 
     #[inline(always)]
     pub(super) fn arrive(&mut self, new: NewJob) {
-        let job = self.insert_job(new);
-        self.announce(job);
-        if self.kernel.world.jobs[job].watched { self.offer(job, None) } else { self.deploy(job, None) }
+        let class = &self.kernel.model.classes[new.class as usize];
+        let job = self.kernel.insert_job(new, 0, true);
+        if self.kernel.world.jobs[job].watched || class.has_order_of_making {
+            self.announce(job);
+            return self.offer(job, None);
+        }
+        // No controller holds it up or has to hear of it, and all its pods are made at once.
+        self.kernel.show(Event::Job(job, JobEvent::Submitted));
+        self.kernel.open_attempt(job, None);
+        for (set, spec) in (0..).zip(&class.sets) {
+            for index in 0..spec.count {
+                self.kernel.create_pod(job, set, index, 0);
+            }
+        }
     }
 
     /// Makes a job for a controller.
     pub(super) fn submit(&mut self, submission: Submission, past: Past, by: &'static str) {
         let Submission { name, class, work, age, measured, adoption } = submission;
         let model = self.kernel.model;
-        let workload = model.classes[class as usize].workload as u32;
-        let key = workload_key(model, self.kernel.world.key, workload as usize).named(&name);
-        let work = work.or_else(|| drawn_work(model, workload, key)).unwrap_or(NEVER);
-        let job = self.insert_job(NewJob { origin: Origin::Controller, workload, class, number: 0, key, work });
+        let workload = model.classes[class as usize].workload;
+        let key = workload_key(model, self.kernel.world.key, workload).named(&name);
+        let work = work.or_else(|| drawn_work(&model.lives[workload], key)).unwrap_or(NEVER);
+        let new = NewJob { origin: Origin::Controller, class, number: 0, key, work };
+        let job = self.kernel.insert_job(new, age, measured);
         self.kernel.world.names[job] = name;
         for ((set, spec), names) in (0..).zip(&model.classes[class as usize].sets).zip(&past.routes) {
             if let Some(route) = spec.routes.iter().position(|route| route.names.iter().all(|own| names.contains(own)))
@@ -63,9 +50,6 @@ impl Run<'_, '_> {
             }
         }
         self.kernel.world.pasts[job] = past;
-        let state = &mut self.kernel.world.jobs[job];
-        state.submitted = state.submitted.saturating_sub(age);
-        state.measured &= measured;
         self.announce(job);
         match adoption {
             Some(adoption) => self.adopt(job, &adoption, by),
@@ -77,7 +61,7 @@ impl Run<'_, '_> {
     fn adopt(&mut self, job: JobId, adoption: &Adoption, by: &'static str) {
         let Self { kernel, kubelet, .. } = self;
         kernel.world.jobs[job].level = kernel.controllers.gates(job, &kernel.world).len() as u8;
-        open_attempt(kernel, job, Some(by));
+        kernel.open_attempt(job, Some(by));
         let nodes: rustc_hash::FxHashMap<_, _> =
             adoption.running.iter().map(|pod| ((pod.set, pod.index), pod.node)).collect();
         for (set, spec) in (0..).zip(&kernel.world.class(job).sets) {
@@ -86,7 +70,7 @@ impl Run<'_, '_> {
                     kernel.create_pod(job, set, index, 0);
                     continue;
                 };
-                let (pod, shape) = (kernel.insert_pod(job, set, index, 0), spec.shapes[0].steady);
+                let (pod, shape) = (kernel.insert_pod(job, set, index, 0).0, spec.shapes[0].steady);
                 let spot = kernel.world.nodes.spot(node, kernel.model.shape(shape));
                 kernel.world.pods[pod].shape = shape;
                 kernel.world.pods[pod].nominate(spot);
@@ -100,7 +84,7 @@ impl Run<'_, '_> {
     }
 
     /// Offers a job to its next gate. Past the last, its pods are made.
-    #[inline]
+    #[inline(never)]
     pub(super) fn offer(&mut self, job: JobId, by: Option<&'static str>) {
         let Kernel { controllers, world, .. } = &mut self.kernel;
         match controllers.gates(job, world).get(world.jobs[job].level as usize) {
@@ -115,13 +99,19 @@ impl Run<'_, '_> {
         if self.kernel.world.jobs[job].has_successes && self.kernel.world.life(job).recreates_objects {
             (0..self.kernel.world.class(job).sets.len() as u32).for_each(|set| self.forget_successes(job, set));
         }
-        self.begin_attempt(job, by, 0..self.kernel.world.class(job).sets.len() as u32);
+        let class = self.kernel.world.class(job);
+        for (set, spec) in (0..).zip(&class.sets).filter(|_| class.has_order_of_making) {
+            if let Some(Scaling { first, .. }) = spec.management.scaling {
+                self.kernel.world.choose(job, set, SetChoice { count: first, ..self.kernel.world.choice(job, set) });
+            }
+        }
+        self.begin_attempt(job, by, 0..class.sets.len() as u32);
         self.kernel.tell(job, News::Deployed);
     }
 
     #[inline(always)]
     pub(super) fn begin_attempt(&mut self, job: JobId, by: Option<&'static str>, sets: impl Iterator<Item = u32>) {
-        open_attempt(&mut self.kernel, job, by);
+        self.kernel.open_attempt(job, by);
         let has_old_pods = self.kernel.world.jobs[job].first_pod != NONE;
         for set in sets {
             let (class, count) = (self.kernel.world.class(job), self.kernel.world.choice(job, set).count);
@@ -183,12 +173,13 @@ impl Run<'_, '_> {
     /// Its work is done.
     #[inline(always)]
     pub(super) fn complete(&mut self, job: JobId) {
-        if self.kernel.world.class(job).has_waves && self.start_next_wave(job) {
+        let class = self.kernel.world.class(job);
+        if class.has_waves && self.start_next_wave(job) {
             return;
         }
         self.kernel.stop_running(job, true);
         self.kernel.end(job, JobEvent::Completed);
-        if self.kernel.world.class(job).has_lingering_pods {
+        if class.has_lingering_pods {
             self.leave_lingering_pods(job, |lingers| lingers.completed);
         }
         self.each_pod(job, Kubelet::finish);
@@ -275,11 +266,4 @@ impl Run<'_, '_> {
             pod = next;
         }
     }
-}
-
-#[inline(always)]
-fn open_attempt(kernel: &mut Kernel, job: JobId, by: Option<&'static str>) {
-    kernel.world.jobs[job].attempt += 1;
-    kernel.set_phase(job, Phase::Scheduling);
-    kernel.emit(Event::Job(job, JobEvent::Dispatched { by }));
 }

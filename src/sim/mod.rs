@@ -14,6 +14,7 @@ mod guard;
 mod jobs;
 mod kernel;
 mod kubelet;
+mod ledger;
 mod nodes;
 mod orders;
 mod outcome;

@@ -104,6 +104,7 @@ impl Run<'_, '_> {
         match order {
             PodOrder::Resize(shape) => self.kubelet.resize(&mut self.kernel, pod, shape),
             PodOrder::Fail(reason) => self.kubelet.lose(&mut self.kernel, pod, Loss::Failed(KILLED), reason),
+            PodOrder::Restart(reason) => self.kubelet.restart(&mut self.kernel, pod, reason),
             PodOrder::Load(load) => self.kubelet.set_load(&mut self.kernel, pod, load),
             PodOrder::Bind(node) => self.bind_to(pod, node, false),
             PodOrder::Pin(node) => self.bind_to(pod, node, true),
@@ -122,7 +123,6 @@ impl Run<'_, '_> {
             let spot = kernel.world.nodes.spot(node, kernel.model.shape(shape));
             kernel.world.pods[pod].nominate(spot);
             kernel.hold(spot, shape);
-            kernel.bind(pod);
             self.kubelet.start(kernel, pod);
         }
     }

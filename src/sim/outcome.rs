@@ -1,8 +1,9 @@
 //! Closes the books, and turns them into metrics.
 
 use super::Simulation;
-use super::books::{Books, Ledger, Sum};
+use super::books::Books;
 use super::kernel::Kernel;
+use super::ledger::{Ledger, Sum};
 use super::sizes;
 use crate::api::{Event, JobEvent, RunMetrics, SAMPLES, WorkloadGroup};
 use crate::base::time::{HOUR, NEVER, SECOND};
@@ -102,7 +103,7 @@ pub fn of(mut kernel: Kernel, events: u64) -> Outcome {
         scopes: report.scopes,
         curves: report.curves,
         overloaded: is_growing(&total, 1.0) || ledgers.iter().any(|ledger| is_growing(ledger, margin)),
-        pools: books.pool_loads.iter().map(|sums| sums.map(|(used, size)| used / size)).collect(),
+        pools: books.pool_loads.iter().map(|[used, size]| std::array::from_fn(|kind| used[kind] / size[kind])).collect(),
         series: books.series,
         events,
         peak_backlog: books.peak_never_ready,

@@ -38,8 +38,13 @@ impl Pins {
         Some(&nodes[(pod.index as usize).checked_rem(nodes.len())?])
     }
 
-    /// Gives false for a pod that is left to its scheduler.
     #[inline(always)]
+    pub fn are_in_use(&self) -> bool {
+        self.jobs.get(0).is_some()
+    }
+
+    /// Gives false for a pod that is left to its scheduler.
+    #[inline(never)]
     pub fn submit(&mut self, pod: PodId, world: &World) -> bool {
         Self::nodes(&self.jobs, pod, world).inspect(|_| self.waiting.push(pod)).is_some()
     }

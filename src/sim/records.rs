@@ -52,7 +52,7 @@ impl<'w> Recorder<'w> {
         let (past, now) = (&mut self.jobs[job], world.now);
         match event {
             JobEvent::Submitted => *past = Milestones::default(),
-            JobEvent::Entering(Phase::Starting) => {
+            JobEvent::Bound => {
                 past.bound.get_or_insert(now);
                 past.last_bound = if past.ready.is_none() { Some(now) } else { past.last_bound };
             }

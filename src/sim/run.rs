@@ -71,7 +71,7 @@ impl<'s, 'w> Run<'s, 'w> {
             if now != self.kernel.world.now {
                 let Kernel { books, world, .. } = &mut self.kernel;
                 books.sample_before(now, world);
-                if now > end || (now > horizon && books.awaited == 0) {
+                if now > horizon && (now > end || books.awaited == 0) {
                     world.now = if books.awaited == 0 { world.now.max(horizon) } else { end };
                     return Ok(super::outcome::of(self.kernel, self.guard.events));
                 }
@@ -113,7 +113,7 @@ impl<'s, 'w> Run<'s, 'w> {
     #[inline(always)]
     fn distant_timer(&self) -> Option<Timer> {
         let timers = &self.kernel.agenda.timers;
-        timers.first().filter(|_| timers.len() > FITS_CACHE)
+        if timers.distant() > FITS_CACHE { timers.first() } else { None }
     }
 
     #[inline(always)]
@@ -156,19 +156,29 @@ impl<'s, 'w> Run<'s, 'w> {
 
     #[inline(always)]
     fn ring(&mut self, timer: Timer) {
+        if Due::of(timer) != Due::Completion {
+            self.ring_other(timer);
+        } else if self.is_awaited(timer) {
+            self.complete(timer.subject());
+        }
+        self.obey();
+    }
+
+    /// Kept out of line, so that the loop of a run stays small enough for the processor's cache of instructions.
+    #[inline(never)]
+    fn ring_other(&mut self, timer: Timer) {
         if !self.is_awaited(timer) {
             return;
         }
         let (Self { kernel, kubelet, nodes, faults, .. }, subject) = (&mut *self, timer.subject());
         match Due::of(timer) {
-            Due::Completion => self.complete(subject),
             Due::Step => kubelet.end_step(kernel, subject),
             Due::Exit => kubelet.crash(kernel, subject),
             Due::Pull => kubelet.end_pull(kernel, subject, None),
             Due::Bottleneck => kubelet.end_turn(kernel, subject),
             Due::Failure if faults.fail(kernel, subject) => nodes.take_down(kernel, kubelet, subject),
             Due::Repair if faults.repair(kernel, subject) => nodes.bring_up(kernel, kubelet, subject),
-            Due::Failure | Due::Repair => {}
+            Due::Completion | Due::Failure | Due::Repair => {}
             Due::Drain => {
                 let next_change = self.next_time();
                 self.nodes.retry_drains(&mut self.kernel, &mut self.kubelet, next_change);
@@ -182,7 +192,6 @@ impl<'s, 'w> Run<'s, 'w> {
             }
             Due::Wake => self.wake(Due::controller(timer), subject),
         }
-        self.obey();
     }
 
     fn start_outage(&mut self, index: u32) {
@@ -214,10 +223,7 @@ impl<'s, 'w> Run<'s, 'w> {
         while let Some(&decision) = self.kernel.scheduling.decisions.get(next) {
             next += 1;
             match decision {
-                Decision::Bind(pod) => {
-                    self.kernel.bind(pod);
-                    self.kubelet.start(&mut self.kernel, pod);
-                }
+                Decision::Bind(pod) => self.kubelet.start(&mut self.kernel, pod),
                 other => self.carry_out_decision(other),
             }
         }

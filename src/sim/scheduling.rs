@@ -10,22 +10,23 @@ use crate::base::time::{NEVER, Time};
 use crate::cluster::{JobId, PodId, World};
 use crate::model::{NodeId, ShapeId};
 use crate::stats::Values;
-use smallvec::SmallVec;
 use std::sync::Arc;
 
 pub struct Scheduling<'s> {
     setups: &'s [Box<dyn SchedulerSetup>],
     schedulers: Vec<Box<dyn Scheduler + 's>>,
     /// One for each scheduler.
-    backlogs: SmallVec<[Backlog; 2]>,
+    backlogs: Vec<Backlog>,
     /// The earliest time of those, and whether any has pods waiting.
     backlog: Backlog,
     /// By shape, its scheduler.
     of_shape: &'s [u8],
     /// The schedulers that follow every pod.
-    followers: SmallVec<[u8; 2]>,
+    followers: Vec<u8>,
     /// Those that track every pod's stay.
-    trackers: SmallVec<[u8; 2]>,
+    trackers: Vec<u8>,
+    /// Whether there are any of those, or any placer counts pods.
+    minds_tenants: bool,
     pub placers: Placers<'s>,
     pins: Pins,
     /// The nodes that have gained room since the last round.
@@ -46,7 +47,9 @@ impl<'s> Scheduling<'s> {
             placers.push(placer);
         }
         let backlog = Backlog { due: 0, waiting: false };
+        let placers = Placers::new(placers, &simulation.scheduler_of);
         Self {
+            minds_tenants: placers.count_pods() || schedulers.iter().any(|one| one.follows_pods() || one.tracks_pods()),
             backlogs: schedulers.iter().map(|_| backlog).collect(),
             backlog,
             setups: &simulation.schedulers,
@@ -54,7 +57,7 @@ impl<'s> Scheduling<'s> {
             followers: (0..schedulers.len() as u8).filter(|&index| schedulers[index as usize].follows_pods()).collect(),
             trackers: (0..schedulers.len() as u8).filter(|&index| schedulers[index as usize].tracks_pods()).collect(),
             schedulers,
-            placers: Placers::new(placers, &simulation.scheduler_of),
+            placers,
             pins: Pins::default(),
             freed: Vec::new(),
             rebound: false,
@@ -73,6 +76,12 @@ impl<'s> Scheduling<'s> {
         self.backlog.waiting
     }
 
+    /// If not, there is no need to say when a pod comes to a node or leaves it.
+    #[inline(always)]
+    pub fn minds_tenants(&self) -> bool {
+        self.minds_tenants
+    }
+
     #[inline(always)]
     fn call(&mut self, scheduler: usize, now: Time) {
         self.backlogs[scheduler].due = now;
@@ -85,14 +94,14 @@ impl<'s> Scheduling<'s> {
     }
 
     #[inline(always)]
-    pub fn submit(&mut self, pod: PodId, world: &World) {
-        if self.pins.submit(pod, world) {
+    pub fn submit(&mut self, pod: PodId, shape: ShapeId, world: &World) {
+        if self.pins.are_in_use() && self.pins.submit(pod, world) {
             self.backlog.due = world.now;
             return;
         }
-        let scheduler = self.of_shape[world.pods[pod].shape as usize] as usize;
-        self.schedulers[scheduler].submit(pod, world);
+        let scheduler = self.of_shape[shape as usize] as usize;
         self.call(scheduler, world.now);
+        self.schedulers[scheduler].submit(pod, world);
     }
 
     /// A pod is about to be deleted before it was bound.
@@ -152,21 +161,22 @@ impl<'s> Scheduling<'s> {
     /// Gives a cycle to each scheduler that has anything to do, and leaves what they decide in `decisions`.
     #[inline(always)]
     pub fn round(&mut self, world: &mut World<'s>) {
-        let is_changed = self.rebound || !self.freed.is_empty();
+        let (now, is_changed) = (world.now, self.rebound || !self.freed.is_empty());
+        let mut cycle =
+            Cycle::new(Transaction::new(world, &mut self.placers), &mut self.decisions, &self.freed, self.rebound);
         if self.pins.has_waiting_pods() {
-            let transaction = Transaction::new(world, &mut self.placers);
-            self.pins.bind(&mut Cycle::new(transaction, &mut self.decisions, &self.freed, self.rebound));
+            self.pins.bind(&mut cycle);
         }
-        self.backlog = Backlog { due: NEVER, waiting: self.pins.has_waiting_pods() };
+        let mut all = Backlog { due: NEVER, waiting: self.pins.has_waiting_pods() };
         for (scheduler, backlog) in self.schedulers.iter_mut().zip(&mut self.backlogs) {
-            if backlog.due <= world.now || (backlog.waiting && is_changed) {
-                let transaction = Transaction::new(world, &mut self.placers);
-                *backlog =
-                    scheduler.cycle(&mut Cycle::new(transaction, &mut self.decisions, &self.freed, self.rebound));
+            if backlog.due <= now || (backlog.waiting && is_changed) {
+                *backlog = scheduler.cycle(&mut cycle);
+                cycle.undo_all();
             }
-            self.backlog.due = self.backlog.due.min(backlog.due.max(world.now));
-            self.backlog.waiting |= backlog.waiting;
+            all = Backlog { due: all.due.min(backlog.due), waiting: all.waiting | backlog.waiting };
         }
+        drop(cycle);
+        self.backlog = Backlog { due: all.due.max(now), ..all };
         self.freed.clear();
         self.rebound = false;
     }

@@ -98,7 +98,7 @@ impl<'w> Tracer<'w> {
                     JobEvent::Requeued { by, cause, .. } => (H::Requeued, Some(by), Some(cause.reason())),
                     JobEvent::Completed => (H::Completed, None, None),
                     JobEvent::Failed { by, reason } => (H::Failed, Some(by), Some(reason)),
-                    JobEvent::Entering(_) | JobEvent::Bound | JobEvent::Outlived => return,
+                    JobEvent::Bound | JobEvent::Outlived => return,
                 };
                 let pods = matches!(happening, H::Submitted | H::Dispatched)
                     .then(|| world.jobs[job].wanted - world.jobs[job].bound);

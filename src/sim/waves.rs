@@ -26,7 +26,7 @@ impl Run<'_, '_> {
         let sets: Vec<u32> = (0..world.class(job).sets.len() as u32).filter(waving).collect();
         let Some(first) = sets.iter().copied().find(has_more) else { return false };
         let key = world.jobs[job].key.named("wave").with(world.succeeded(job, first).into());
-        let work = drawn_work(self.kernel.model, world.jobs[job].workload, key);
+        let work = drawn_work(world.life(job), key);
         let Some(work) = work.filter(|_| !matches!(world.life(job).arrivals, Arrivals::Replay(_))) else {
             return false;
         };

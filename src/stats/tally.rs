@@ -8,6 +8,11 @@ const STEP_BITS: u32 = 7;
 /// Up to this many values are kept as they are.
 const EXACT: usize = 512;
 
+#[inline(always)]
+fn bucket_of(value: f64) -> usize {
+    (value.to_bits() >> (52 - STEP_BITS)) as usize
+}
+
 /// A percentile is the mean of the bucket that holds it, so it is right to 0.8%, and exact for a fixed duration.
 #[derive(Clone, Default)]
 pub struct Tally {
@@ -20,11 +25,23 @@ pub struct Tally {
 }
 
 impl Tally {
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, time: Time) {
         if time == 0 {
             self.zeros += 1;
             return;
+        }
+        let value = time as f64;
+        match self.buckets.get_mut(bucket_of(value).wrapping_sub(self.first)) {
+            Some(slot) => *slot = (slot.0 + 1, slot.1 + value),
+            None => self.add_beyond_buckets(time),
+        }
+    }
+
+    #[inline(never)]
+    fn add_beyond_buckets(&mut self, time: Time) {
+        if !self.buckets.is_empty() {
+            return self.add_to(bucket_of(time as f64), 1, time as f64);
         }
         self.recent.push(time);
         if self.recent.len() > EXACT {
@@ -40,7 +57,7 @@ impl Tally {
     fn fold_recent(&mut self) {
         for index in 0..self.recent.len() {
             let value = self.recent[index] as f64;
-            self.add_to((value.to_bits() >> (52 - STEP_BITS)) as usize, 1, value);
+            self.add_to(bucket_of(value), 1, value);
         }
         self.recent.clear();
     }

@@ -47,6 +47,8 @@ registry! {
     kubeflow,
     kuberay,
     lws,
+    spark,
+    agent_sandbox,
     volcano_job,
     coscheduling,
     cpu_boost,

@@ -40,10 +40,10 @@ pub fn is_one_job(object: &Node) -> bool {
 pub fn has_finished(object: &Node) -> bool {
     let holding = items(object, "status.conditions").iter().filter(|one| one.peek_text("status") == Some("True"));
     let paths =
-        ["status.phase", "status.state", "status.state.phase", "status.jobDeploymentStatus", "status.terminalState"];
+        ["status.phase", "status.state", "status.state.phase", "status.jobDeploymentStatus", "status.terminalState", "status.applicationState.state"];
     let mut states =
         holding.filter_map(|one| one.peek_text("type")).chain(paths.into_iter().filter_map(|path| text(object, path)));
-    is_one_job(object) && states.any(|state| ENDINGS.contains(&state))
+    is_one_job(object) && states.any(|state| ENDINGS.iter().any(|ending| ending.eq_ignore_ascii_case(state)))
 }
 
 /// Whether it is written so as to make no pods for now. A queue lets go of a job that it has suspended.
@@ -57,8 +57,9 @@ pub fn is_idle(object: &Node) -> bool {
 /// Whether it is a sound service whose parts all have no replicas.
 pub fn is_empty_service(object: &Node) -> bool {
     let (reader, kinds) = (Reader::default(), systems::workload_kinds().collect::<Vec<_>>());
+    let needs = &mut read::Needs::default();
     let has_none = is_service(kind(object))
-        && read::pod_sets(&[reader.read(object).unlisted()], &[], &kinds, &Surroundings::default()).is_empty();
+        && read::pod_sets(&[reader.read(object).unlisted()], &[], &kinds, &Surroundings::default(), needs).is_empty();
     has_none && !reader.has_problems()
 }
 

@@ -22,6 +22,7 @@ const STUCK_ATTEMPTS: f64 = 0.02;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Guess {
     Load,
+    Replicas,
     StartTimes,
     InitContainers,
     Hangs,
@@ -33,8 +34,13 @@ pub enum Guess {
 
 impl Guess {
     /// Each with how its sentence begins and ends. The workloads that it concerns stand in between.
-    const SENTENCES: [(Self, &str, &str); 8] = [
+    const SENTENCES: [(Self, &str, &str); 9] = [
         (Self::Load, "How often jobs arrive and how long they run is a guess", ""),
+        (
+            Self::Replicas,
+            "That the load needs just the replicas of the manifest (`replicasNeeded`) is a guess",
+            " Write how many the autoscaler settles at.",
+        ),
         (Self::StartTimes, "How long pods take to start is a guess", ""),
         (Self::InitContainers, "How long init containers take is a guess", ""),
         (Self::Hangs, "That 2% of starts get stuck (`hang`) is a guess", " It is what a short timeout gains from."),
@@ -93,6 +99,12 @@ pub fn assume(workloads: &[(String, Option<&Node>)], stated: &Simulation, draft:
         for step in steps(stated, name) {
             draft.assume(&["workloads", name, "runtimeOf", step], "{lognormal: {p50: 2m, p95: 10m}}");
         }
+        let lives = stated.model.workloads.iter().zip(&stated.model.lives).filter(|(other, _)| *other == name);
+        let groups: Vec<_> = lives.flat_map(|(_, life)| &life.autoscaled_groups).collect();
+        for (group, replicas) in &groups {
+            draft.assume(&["workloads", name, "replicasNeeded", group], &replicas.to_string());
+        }
+        guesses.extend((!groups.is_empty()).then_some(Guess::Replicas));
         let mut stage = |stage: &str, yaml: &str| draft.assume(&["workloads", name, "startup", stage], yaml);
         stage("imagePull", "{time: {lognormal: {p50: 30s, p95: 3m}}, changes: 1d}");
         let hang = manifest

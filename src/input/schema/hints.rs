@@ -43,6 +43,7 @@ const DESCRIPTIONS: &[(&str, &str)] = &[
     ("workloads.*.arrivals.only", "The part of the history that this workload replays."),
     ("workloads.*.runtime", "From ready to completed. Without it, the jobs are services."),
     ("workloads.*.runtimeOf", "By name, the run times of the Jobs that others wait for to complete."),
+    ("workloads.*.replicasNeeded", "By name, the replicas that the load needs in each group that an autoscaler sizes."),
     ("workloads.*.startup", "The stages from binding to Ready."),
     ("workloads.*.traffic.cores", "A service's demand: a number, {at: {0s: 2, 1h: 8}}, or a CSV or Prometheus file."),
     ("workloads.*.rollouts", "When a service gets a new revision."),

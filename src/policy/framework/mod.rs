@@ -113,12 +113,12 @@ impl Framework {
         // Each binding is a request to the API server. A negative rate turns the client's limit off.
         let (qps, burst) =
             (config.at("clientConnection.qps").opt(NUMBER), config.at("clientConnection.burst").opt(COUNT));
-        let qps = qps.or(burst.map(|_| 0.0)).map(|qps| if qps == 0.0 { DEFAULT_QPS } else { qps });
+        let qps = qps.filter(|&qps| qps != 0.0).unwrap_or(DEFAULT_QPS);
         Self {
             profile_of: profile_of.collect(),
             profiles,
             ties: TieRule::Random,
-            decision_time: qps.filter(|&qps| qps > 0.0).map_or(0, |qps| time::from_seconds(1.0 / qps.max(1e-3))),
+            decision_time: if qps > 0.0 { time::from_seconds(1.0 / qps.max(1e-3)) } else { 0 },
             burst: burst.filter(|&burst| burst > 0).unwrap_or(DEFAULT_BURST) as u32,
         }
     }

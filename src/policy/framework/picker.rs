@@ -117,6 +117,13 @@ impl<'a> Picker<'a> {
         self.plugins.iter_mut().flatten().filter_map(|plugin| plugin.census())
     }
 
+    #[inline(never)]
+    fn pick_among_many(&mut self, nodes: &Nodes, shape: ShapeId) -> Option<NodeId> {
+        self.prepare(shape);
+        pick_cached(self, nodes, shape)
+    }
+
+    #[inline(always)]
     fn prepare(&mut self, shape: ShapeId) {
         let plugins = &mut self.plugins[self.framework.profile_of[shape as usize]];
         self.plans[shape as usize].filters.iter().for_each(|&index| plugins[index].prepare(shape));
@@ -191,10 +198,7 @@ impl Placer for Picker<'_> {
             (0, _) => None,
             // With one candidate there is nothing to score.
             (1, node) if plan.filters.is_empty() => nodes.fits(node, shape).then_some(node),
-            _ => {
-                self.prepare(id);
-                pick_cached(self, nodes, id)
-            }
+            _ => self.pick_among_many(nodes, id),
         };
         node.map(|node| nodes.spot(node, shape))
     }

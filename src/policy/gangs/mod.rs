@@ -15,7 +15,7 @@ pub mod tests;
 mod topology;
 
 pub use book::{Book, Group, GroupId};
-pub use formation::GangReading;
+pub use formation::{GangReading, goes_to_kube};
 pub use queues::{QueueClaim, QueueSpec, Queues, UNLIMITED, counted_kinds, fill, ratio};
 pub use roster::{GroupRule, Roster, Terms, positioned};
 pub use session::{Placement, Session, TurnOutcome};

@@ -261,7 +261,7 @@ impl GangReading {
 
     /// Warns of what is amiss with the group of a workload that has `set` first, `pods` in all and a minimum of `min`.
     pub fn check_group(self, set: &PodSet, min: u32, pods: u32, workload: usize, model: &Model, field: &Field) {
-        let named = self.named(set);
+        let (named, key) = (self.named(set), if self.api == crate::read::groups::NATIVE { "minCount" } else { "minMember" });
         let name = quoted(named.and_then(|group| group.name.as_deref()).unwrap_or_default());
         let others = model.classes.iter().filter(|class| class.workload != workload).flat_map(|class| &class.sets);
         let is_shared = || named.is_some() && others.into_iter().any(|other| self.named(other) == named);
@@ -281,7 +281,7 @@ impl GangReading {
             field.warn(
                 "unschedulable",
                 format!(
-                    "can never start: its PodGroup has a minMember of {min}, and only {}",
+                    "can never start: its PodGroup has a {key} of {min}, and only {}",
                     counted(pods as usize, "pod")
                 ),
             );
@@ -295,7 +295,7 @@ impl GangReading {
             );
         } else if min < pods && named.is_some() {
             let message = format!(
-                "has {pods} pods and a minMember of {min}, so it can hold nodes while it waits for the rest; raise minMember to {pods}"
+                "has {pods} pods and a {key} of {min}, so it can hold nodes while it waits for the rest; raise {key} to {pods}"
             );
             field.warn("trap", message);
         }

@@ -54,8 +54,11 @@ impl Gangs {
         lane >= self.first_lane && gang_of(pod, world).is_some()
     }
 
+    #[inline(always)]
     pub fn forget_room(&mut self) {
-        self.room.clear();
+        if !self.room.is_empty() {
+            self.room.clear();
+        }
     }
 
     /// Binds all of a pod's gang and gives its members, or binds none.
@@ -101,8 +104,17 @@ pub fn members_of(pod: PodId, world: &World) -> Vec<PodId> {
     members
 }
 
-/// The gang that a pod is placed with. Those beyond their set's minimum, and replacements, go one by one.
+/// The pods that go if this one is preempted, itself first.
+pub fn disrupted_with(victim: PodId, world: &World) -> Vec<PodId> {
+    let whole = |pod: PodId| world.set_of(pod).gang.filter(|_| world.set_of(pod).grouping.is_disrupted_whole);
+    let Some(gang) = whole(victim) else { return vec![victim] };
+    let is_peer = |&pod: &PodId| world.pods[pod].step.is_bound() && whole(pod).is_some_and(|own| own.id == gang.id);
+    [victim].into_iter().chain(world.pod_ids(world.pods[victim].job).filter(is_peer)).collect()
+}
+
+/// The gang that a pod is placed with. Those beyond their set's minimum go one by one, and so do replacements unless
+/// the gang is disrupted whole.
 fn gang_of(id: PodId, world: &World) -> Option<u32> {
-    let pod = &world.pods[id];
-    world.set_of(id).gang.filter(|gang| !pod.replacement && pod.index < gang.min).map(|gang| gang.id)
+    let (pod, set) = (&world.pods[id], world.set_of(id));
+    set.gang.filter(|gang| (!pod.replacement || set.grouping.is_disrupted_whole) && pod.index < gang.min).map(|gang| gang.id)
 }

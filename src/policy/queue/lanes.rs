@@ -57,6 +57,8 @@ pub struct Lanes {
     parked: Vec<LaneId>,
     /// It is made when a lane first awaits room.
     awaiting_room: Option<Parked>,
+    /// Whether it holds any.
+    any_awaits_room: bool,
     /// A pod that has come while no other waits its turn. It is usually placed without ever joining its lane.
     alone: Option<(PodId, LaneId)>,
 }
@@ -71,7 +73,8 @@ impl Lanes {
     pub fn new(model: &Model, shapes: &[ShapeId]) -> Self {
         let lanes =
             shapes.iter().map(|&shape| Lane { shape, priority: model.shape(shape).spec.priority, ..Lane::default() });
-        Self { lanes: lanes.collect(), active: BinaryHeap::new(), parked: Vec::new(), awaiting_room: None, alone: None }
+        let (active, parked) = (BinaryHeap::new(), Vec::new());
+        Self { lanes: lanes.collect(), active, parked, awaiting_room: None, any_awaits_room: false, alone: None }
     }
 
     /// A pod that goes `first` is tried even if its lane is parked.
@@ -80,9 +83,14 @@ impl Lanes {
         if self.alone.is_none() && self.active.is_empty() && !self.has_parked() && !first {
             self.alone = Some((pod, lane));
         } else {
-            self.line_up(world);
-            self.join(pod, lane, world, first);
+            self.queue_up(pod, lane, world, first);
         }
+    }
+
+    #[inline(never)]
+    fn queue_up(&mut self, pod: PodId, lane: LaneId, world: &World, first: bool) {
+        self.line_up(world);
+        self.join(pod, lane, world, first);
     }
 
     /// Takes the pod that is alone, if there is one. It must then be placed, or else [`Self::join`] its lane.
@@ -180,12 +188,21 @@ impl Lanes {
             lane: id,
         });
         lane.standing = if turn.is_some() { Standing::AwaitsRoom } else { Standing::Idle };
-        self.awaiting_room.get_or_insert_with(|| Parked::new(world.model)).set(id, turn);
+        self.awaiting_room.get_or_insert_with(|| Parked::new(world.model));
+        self.set_awaiting(id, turn);
+    }
+
+    #[inline]
+    fn set_awaiting(&mut self, lane: LaneId, turn: Option<Turn>) {
+        if let Some(parked) = &mut self.awaiting_room {
+            parked.set(lane, turn);
+            self.any_awaits_room = parked.first().is_some();
+        }
     }
 
     #[inline]
     fn stop_awaiting(&mut self, lane: LaneId) {
-        self.awaiting_room.iter_mut().for_each(|parked| parked.set(lane, None));
+        self.set_awaiting(lane, None);
         self.activate(lane);
     }
 
@@ -231,7 +248,7 @@ impl Lanes {
 
     #[inline]
     pub fn has_parked(&self) -> bool {
-        !self.parked.is_empty() || self.awaiting_room.as_ref().is_some_and(|parked| parked.first().is_some())
+        self.any_awaits_room || !self.parked.is_empty()
     }
 
     pub fn parked(&self) -> impl Iterator<Item = Unschedulable> {

@@ -32,7 +32,8 @@ enum Remedy {
 /// What came of trying a pod.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Attempt {
-    Bound,
+    /// This many pods have nodes.
+    Bound(u64),
     Nominated,
     Failed,
 }
@@ -114,39 +115,67 @@ impl<'m> PodQueue<'m> {
     fn wake_next(&mut self, cycle: &Cycle) {
         let woken = if self.is_waking { self.lanes.wake_first_fitting(cycle.world(), cycle.freed) } else { None };
         self.is_waking = woken.is_some();
-        if let Some(lane) = woken.filter(|_| self.decision_time == 0) {
+        if let Some(lane) = woken {
             self.confined[lane as usize] = true;
             self.confined_lanes.push(lane);
         }
     }
 
-    /// A plain pod that came while no other waited is placed without joining its lane.
+    /// Places a plain pod that came while no other waited, without its joining its lane. Gives true if it has.
     #[inline(always)]
-    fn place_alone(&mut self, cycle: &mut Cycle, pod: PodId, lane: LaneId) {
+    fn place_alone(&mut self, cycle: &mut Cycle) -> bool {
+        let Some((pod, lane)) = self.lanes.take_alone() else { return false };
         let is_plain = self.busy_until <= cycle.world().now && self.remedies[lane as usize] == Remedy::FittingNode;
-        match is_plain.then(|| cycle.pick(lane)) {
-            Some(Some(spot)) => {
-                cycle.bind(pod, spot);
-                self.pace(cycle.world().now);
-            }
-            tried => {
-                self.lanes.join(pod, lane, cycle.world(), false);
-                if tried.is_some() && self.lanes.next(cycle.world()).is_some() {
-                    self.lanes.await_room(lane, cycle.world());
-                }
-            }
+        let tried = is_plain.then(|| cycle.pick(lane));
+        if let Some(Some(spot)) = tried {
+            cycle.bind(pod, spot);
+            self.pace(cycle.world().now, 1);
+            return true;
         }
+        self.lanes.join(pod, lane, cycle.world(), false);
+        if tried.is_some() && self.lanes.next(cycle.world()).is_some() {
+            self.lanes.await_room(lane, cycle.world());
+        }
+        false
     }
 
-    /// Books the time of one decision.
+    #[inline(never)]
+    fn serve_all(&mut self, cycle: &mut Cycle) -> Backlog {
+        if self.preemption.has_nominees() {
+            let hopeless = self.preemption.seat_nominees(cycle);
+            self.send_back(&hopeless, cycle.world());
+            self.lanes.line_up(cycle.world());
+        }
+        if self.lanes.has_parked() && (cycle.rebound || !cycle.freed.is_empty()) {
+            self.wake_lanes(cycle);
+        }
+        let preempted = self.lanes.has_active() && self.serve_lanes(cycle);
+        while self.is_waking {
+            self.wake_next(cycle);
+        }
+        while let Some(lane) = self.short_of_room.pop() {
+            self.lanes.await_room(lane, cycle.world());
+        }
+        while let Some(lane) = self.confined_lanes.pop() {
+            self.confined[lane as usize] = false;
+        }
+        let due = match () {
+            () if preempted => cycle.world().now,
+            () if self.lanes.has_active() => self.busy_until,
+            () => NEVER,
+        };
+        Backlog { due, waiting: self.lanes.has_parked() || self.preemption.has_nominees() }
+    }
+
+    /// Books the time of the decisions for some pods.
     #[inline(always)]
-    fn pace(&mut self, now: Time) {
-        self.paced_until = self.paced_until.max(now).saturating_add(self.decision_time);
+    fn pace(&mut self, now: Time, pods: u64) {
+        self.paced_until = self.paced_until.max(now).saturating_add(self.decision_time.saturating_mul(pods));
         self.busy_until = self.paced_until.saturating_sub(self.leeway);
     }
 
     /// Gives true if it has stopped for a preemption to be carried out.
-    #[inline(never)]
+    #[inline(always)]
     fn serve_lanes(&mut self, cycle: &mut Cycle) -> bool {
         self.gangs.forget_room();
         while self.busy_until <= cycle.world().now
@@ -165,7 +194,7 @@ impl<'m> PodQueue<'m> {
                 continue;
             }
             self.lanes.advance(lane);
-            self.pace(cycle.world().now);
+            self.pace(cycle.world().now, if let Attempt::Bound(pods) = attempt { pods } else { 1 });
             if attempt == Attempt::Nominated {
                 return true;
             }
@@ -177,14 +206,14 @@ impl<'m> PodQueue<'m> {
     fn place(&mut self, cycle: &mut Cycle, pod: PodId, lane: LaneId) -> Attempt {
         if self.gangs.is_needed(pod, lane, cycle.world()) {
             let Some(members) = self.gangs.place(cycle, pod) else { return self.preempt_for_gang(cycle, pod) };
-            members.into_iter().for_each(|member| self.lanes.note_left(self.gangs.lane_of(member, cycle.world())));
-            return Attempt::Bound;
+            members.iter().for_each(|&member| self.lanes.note_left(self.gangs.lane_of(member, cycle.world())));
+            return Attempt::Bound(members.len() as u64);
         }
         let shape = cycle.world().pods[pod].shape;
         if let Some(spot) = cycle.pick(shape) {
             self.lanes.note_left(lane);
             cycle.bind(pod, spot);
-            return Attempt::Bound;
+            return Attempt::Bound(1);
         }
         let Some(displaced) = self.preemption.preempt_for(cycle, pod) else { return Attempt::Failed };
         self.lanes.note_left(lane);
@@ -222,9 +251,9 @@ impl<'m> PodQueue<'m> {
 
 impl Scheduler for PodQueue<'_> {
     fn submit(&mut self, pod: PodId, world: &World) {
-        let lane = self.gangs.lane_of(pod, world);
+        let (lane, state) = (self.gangs.lane_of(pod, world), &world.pods[pod]);
         // The rest of its gang is running, and waits for it.
-        let is_urgent = world.pods[pod].replacement && lane != world.pods[pod].shape;
+        let is_urgent = state.replacement && lane != state.shape;
         self.lanes.push(pod, lane, world, is_urgent);
     }
 
@@ -236,32 +265,10 @@ impl Scheduler for PodQueue<'_> {
     }
 
     fn cycle(&mut self, cycle: &mut Cycle) -> Backlog {
-        if self.preemption.has_nominees() {
-            let hopeless = self.preemption.seat_nominees(cycle);
-            self.send_back(&hopeless, cycle.world());
+        if !self.preemption.has_nominees() && self.place_alone(cycle) {
+            return Backlog { due: NEVER, waiting: false };
         }
-        if self.lanes.has_parked() && (cycle.rebound || !cycle.freed.is_empty()) {
-            self.wake_lanes(cycle);
-        }
-        if let Some((pod, lane)) = self.lanes.take_alone() {
-            self.place_alone(cycle, pod, lane);
-        }
-        let preempted = self.lanes.has_active() && self.serve_lanes(cycle);
-        while self.is_waking {
-            self.wake_next(cycle);
-        }
-        while let Some(lane) = self.short_of_room.pop() {
-            self.lanes.await_room(lane, cycle.world());
-        }
-        while let Some(lane) = self.confined_lanes.pop() {
-            self.confined[lane as usize] = false;
-        }
-        let due = match () {
-            () if preempted => cycle.world().now,
-            () if self.lanes.has_active() => self.busy_until,
-            () => NEVER,
-        };
-        Backlog { due, waiting: self.lanes.has_parked() || self.preemption.has_nominees() }
+        self.serve_all(cycle)
     }
 
     fn unschedulable(&self) -> Vec<Unschedulable> {

@@ -1,6 +1,7 @@
 //! kube-scheduler's default preemption. The preemptor is nominated for a node, and its room there is held while its
 //! victims go.
 
+use super::gang::disrupted_with;
 use super::victims::{Surveys, lower_nominees, victims};
 use crate::api::{Cycle, Transaction};
 use crate::cluster::{PodId, Spot, Step};
@@ -65,7 +66,9 @@ impl Preemption {
         }
         cycle.nominate(pod, Spot { node, devices: 0 });
         self.nominees.push(pod);
-        victims.into_iter().for_each(|victim| cycle.preempt(victim));
+        for victim in victims {
+            disrupted_with(victim, cycle.world()).into_iter().for_each(|pod| cycle.preempt(pod));
+        }
         Some(displaced)
     }
 

@@ -14,7 +14,8 @@ use super::trace::Tracer;
 use super::{Simulation, Watch};
 use crate::api::{Event, News};
 use crate::base::random::Key;
-use crate::cluster::{JobId, Nodes, World};
+use crate::base::time::NEVER;
+use crate::cluster::{Job, JobId, NONE, Nodes, World};
 use crate::model::Model;
 use quotas::Quotas;
 
@@ -30,6 +31,10 @@ pub struct Kernel<'s, 'w> {
     quotas: Option<Box<Quotas>>,
     /// Whether there is a tracer or a recorder.
     is_watched: bool,
+    /// Whether those, or any controller, see the events of pods.
+    shows_pods: bool,
+    /// By class, a job that has just been made.
+    newborn: Vec<Job>,
     /// The jobs whose controllers have yet to hear that their pods have changed.
     changed: Vec<JobId>,
     /// Ended jobs, whose ids are freed once no order can name them.
@@ -39,14 +44,28 @@ pub struct Kernel<'s, 'w> {
 impl<'s, 'w> Kernel<'s, 'w> {
     pub fn new(simulation: &'s Simulation, key: Key, watch: Watch<'w>) -> Self {
         let model = &simulation.model;
+        let controllers = Controllers::new(&simulation.controllers, model, key, watch.on_event.is_some());
+        let (books, is_watched) = (Books::new(model, key), watch.on_event.is_some() || watch.on_job.is_some());
+        let newborn = (0..).zip(&model.classes).map(|(id, class)| Job {
+            due: NEVER,
+            workload: class.workload as u32,
+            class: id,
+            ledger: books.ledger_of[id as usize],
+            first_pod: NONE,
+            wanted: class.pods,
+            watched: controllers.watch_jobs(class.workload),
+            ..Job::default()
+        });
         Self {
+            newborn: newborn.collect(),
+            shows_pods: is_watched || controllers.see_pods(),
             model,
             world: World::new(Nodes::new(model, simulation.tells_devices_apart()), key),
             agenda: Agenda::until(model.end()),
-            controllers: Controllers::new(&simulation.controllers, model, key, watch.on_event.is_some()),
+            controllers,
             scheduling: Scheduling::new(simulation, key),
-            books: Books::new(model, key),
-            is_watched: watch.on_event.is_some() || watch.on_job.is_some(),
+            books,
+            is_watched,
             tracer: watch.on_event.map(Tracer::new),
             recorder: watch.on_job.map(Recorder::new),
             quotas: Quotas::new(model),
@@ -55,25 +74,35 @@ impl<'s, 'w> Kernel<'s, 'w> {
         }
     }
 
-    /// It is always inlined, so that each caller keeps only the part that its own kind of event needs. The event is
-    /// passed on by reference, as copies of it would cost more than all the rest.
+    /// Books an event, and shows it.
     #[inline(always)]
     pub fn emit(&mut self, event: Event) {
-        let is_viewed = self.controllers.may_view(&event);
         self.books.see(&event, &self.world);
-        if is_viewed {
-            self.controllers.show(&event, &self.world);
-        }
-        if self.is_watched {
-            self.show_watchers(&event);
+        self.show(event);
+    }
+
+    /// Shows an event to whoever looks on. It is always inlined, so that each caller keeps only the test that its own
+    /// kind of event needs.
+    #[inline(always)]
+    pub fn show(&mut self, event: Event) {
+        let is_seen = match event {
+            Event::Job(..) => self.is_watched,
+            Event::Pod(..) => self.shows_pods,
+            Event::Node(..) => true,
+        };
+        if is_seen {
+            self.show_viewers(event);
         }
     }
 
     #[cold]
     #[inline(never)]
-    fn show_watchers(&mut self, &event: &Event) {
-        self.tracer.iter_mut().for_each(|tracer| tracer.see(event, &self.world));
-        self.recorder.iter_mut().for_each(|recorder| recorder.see(event, &self.world));
+    fn show_viewers(&mut self, event: Event) {
+        self.controllers.show(event, &self.world);
+        if self.is_watched {
+            self.tracer.iter_mut().for_each(|tracer| tracer.see(event, &self.world));
+            self.recorder.iter_mut().for_each(|recorder| recorder.see(event, &self.world));
+        }
     }
 
     /// Tells a job's own controllers.

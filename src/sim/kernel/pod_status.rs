@@ -4,7 +4,7 @@ use super::Kernel;
 use crate::api::{Event, News, NodeEvent, PodEvent, Stay};
 use crate::base::time::{NEVER, Time};
 use crate::cluster::{JobId, NONE, Phase, Pod, PodId, Spot, Step};
-use crate::model::ShapeId;
+use crate::model::{NodeId, ShapeId};
 use crate::sim::agenda::Due;
 
 impl Kernel<'_, '_> {
@@ -12,12 +12,12 @@ impl Kernel<'_, '_> {
     /// first pods of an attempt.
     #[inline(always)]
     pub fn create_pod(&mut self, job: JobId, set: u32, index: u32, replacement: u32) {
-        let pod = self.insert_pod(job, set, index, replacement);
+        let (pod, shape) = self.insert_pod(job, set, index, replacement);
         if self.quotas.is_some() && !self.admit_pod(pod) {
             return;
         }
-        self.emit(Event::Pod(pod, PodEvent::Created));
-        self.scheduling.submit(pod, &self.world);
+        self.show(Event::Pod(pod, PodEvent::Created));
+        self.scheduling.submit(pod, shape, &self.world);
     }
 
     /// Makes pods where the job may still have old ones. One whose name is taken is made when that pod is gone.
@@ -34,38 +34,29 @@ impl Kernel<'_, '_> {
         }
     }
 
-    /// Makes a pod that no scheduler or controller knows of.
+    /// Makes a pod that no scheduler or controller knows of, and gives it with its shape.
     #[inline(always)]
-    pub fn insert_pod(&mut self, job: JobId, set: u32, index: u32, replacement: u32) -> PodId {
-        let (state, class) = (&self.world.jobs[job], self.world.class(job));
-        let first_shape = if class.names > 1 { self.world.first_shape_of_name(job, set) } else { 0 };
-        let route = first_shape + self.world.choice(job, set).route;
+    pub fn insert_pod(&mut self, job: JobId, set: u32, index: u32, replacement: u32) -> (PodId, ShapeId) {
+        let (class, is_customized) = (self.world.class(job), self.world.jobs[job].customized);
+        let route = if class.names > 1 || is_customized { self.world.route_of(job, set) } else { 0 };
+        let spec = &class.sets[set as usize];
+        let (shape, world) = (spec.shapes[route as usize].created, &mut self.world);
+        let state = &mut world.jobs[job];
         let key = state.key.with(u64::from(state.attempt) << 40 ^ u64::from(set) << 20 ^ u64::from(index));
-        let pod = self.world.pods.insert(Pod {
-            key: if replacement > 0 { key.named("replacement").with(replacement.into()) } else { key },
-            due: NEVER,
-            exit_due: NEVER,
-            launched: self.world.now,
-            ticket: self.world.pods_made,
-            job,
-            next: state.first_pod,
-            previous: NONE,
-            shape: class.sets[set as usize].shapes[route as usize].created,
-            assists: class.sets[set as usize].management.assists,
-            node: NONE,
-            set,
-            index,
-            route,
-            warm: state.warm,
-            replacement: replacement > 0,
-            ..Pod::default()
-        });
-        self.world.pods_made += 1;
-        match std::mem::replace(&mut self.world.jobs[job].first_pod, pod) {
-            NONE => {}
-            next => self.world.pods[next].previous = pod,
+        let blank = Pod { due: NEVER, exit_due: NEVER, previous: NONE, node: NONE, ..Pod::default() };
+        let (id, pod) = world.pods.insert_like(&blank);
+        let next = std::mem::replace(&mut state.first_pod, id);
+        (pod.key, pod.launched, pod.ticket) = (key, world.now, world.pods_made);
+        (pod.job, pod.next, pod.shape, pod.set, pod.index, pod.route) = (job, next, shape, set, index, route);
+        (pod.assists, pod.warm) = (spec.management.assists, state.warm);
+        if replacement > 0 {
+            (pod.key, pod.replacement) = (key.named("replacement").with(replacement.into()), true);
         }
-        pod
+        world.pods_made += 1;
+        if next != NONE {
+            world.pods[next].previous = id;
+        }
+        (id, shape)
     }
 
     /// Gives a pod that waits for a node another shape. It gets a new ticket too, and with that goes to the back of the
@@ -79,24 +70,25 @@ impl Kernel<'_, '_> {
         self.world.pods[id].shape = shape;
         self.world.pods[id].ticket = self.world.pods_made;
         self.world.pods_made += 1;
-        self.scheduling.submit(id, &self.world);
+        self.scheduling.submit(id, shape, &self.world);
         self.note_change(self.world.pods[id].job);
     }
 
-    /// Binds a pod to the spot that is held for it. The kubelet must then start it.
+    /// Binds a pod to the spot that is held for it, and gives its job and its node. The kubelet must then start it.
     #[inline(always)]
-    pub fn bind(&mut self, id: PodId) {
+    pub fn bind(&mut self, id: PodId) -> (JobId, NodeId) {
         let pod = &mut self.world.pods[id];
         pod.launched = self.world.now;
         pod.step = Step::Mounting;
         let Pod { job, node, shape, .. } = *pod;
         self.world.add_tenant(node, id);
-        self.scheduling.note_tenancy(shape, node, 1, self.world.now);
-        self.scheduling.track(id, Stay::Begins, &self.world);
-        self.emit(Event::Pod(id, PodEvent::Scheduled));
-        self.world.jobs[job].bound += 1;
-        self.check_bound(job);
-        self.note_change(job);
+        if self.scheduling.minds_tenants() {
+            self.scheduling.note_tenancy(shape, node, 1, self.world.now);
+            self.scheduling.track(id, Stay::Begins, &self.world);
+        }
+        self.show(Event::Pod(id, PodEvent::Scheduled));
+        self.count_binding(job);
+        (job, node)
     }
 
     /// `due` is when the step ends.
@@ -153,10 +145,9 @@ impl Kernel<'_, '_> {
 
     /// Frees what a bound or a nominated pod holds.
     #[inline(always)]
-    fn release(&mut self, id: PodId) {
-        let (spot, shape) = (self.world.pods[id].spot(), self.world.pods[id].shape);
+    fn release(&mut self, spot: Spot, shape: ShapeId, step: Step) {
         self.give_back(spot, shape);
-        if self.world.pods[id].step == Step::Terminating {
+        if step == Step::Terminating {
             self.scheduling.placers.count_terminating(shape, spot.node, -1);
         }
     }
@@ -173,7 +164,7 @@ impl Kernel<'_, '_> {
     /// Gives a bound pod the requests of another shape.
     pub fn reshape(&mut self, id: PodId, shape: ShapeId) {
         let (spot, former) = (self.world.pods[id].spot(), self.world.pods[id].shape);
-        self.release(id);
+        self.release(spot, former, self.world.pods[id].step);
         self.scheduling.note_tenancy(former, spot.node, -1, self.world.now);
         self.world.pods[id].shape = shape;
         self.charge_quotas(former, -1);
@@ -188,10 +179,16 @@ impl Kernel<'_, '_> {
     /// A bound pod gives up its room.
     #[inline(always)]
     pub fn vacate(&mut self, id: PodId) {
-        self.emit(Event::Pod(id, PodEvent::Vacated));
+        self.show(Event::Pod(id, PodEvent::Vacated));
+        let pod = &self.world.pods[id];
+        let (spot, shape, step) = (pod.spot(), pod.shape, pod.step);
+        self.books.held(pod, &self.world);
+        if !self.scheduling.minds_tenants() {
+            return self.give_back(spot, shape);
+        }
         self.scheduling.track(id, Stay::Ends, &self.world);
-        self.release(id);
-        self.scheduling.note_tenancy(self.world.pods[id].shape, self.world.pods[id].node, -1, self.world.now);
+        self.release(spot, shape, step);
+        self.scheduling.note_tenancy(shape, spot.node, -1, self.world.now);
     }
 
     /// The pod's object goes. Its containers have stopped.
@@ -203,7 +200,7 @@ impl Kernel<'_, '_> {
             Step::Unbound => self.scheduling.forget(id, &self.world),
             Step::Nominated => {
                 self.scheduling.forget(id, &self.world);
-                self.release(id);
+                self.release(self.world.pods[id].spot(), self.world.pods[id].shape, step);
             }
             Step::Orphaned => {}
             _ => self.vacate(id),
@@ -227,7 +224,7 @@ impl Kernel<'_, '_> {
     /// Takes a pod that holds nothing off its job and its node.
     #[inline(always)]
     pub fn unlink(&mut self, id: PodId) {
-        self.emit(Event::Pod(id, PodEvent::Removed));
+        self.show(Event::Pod(id, PodEvent::Removed));
         if self.quotas.is_some() {
             self.discharge_pod(id);
         }

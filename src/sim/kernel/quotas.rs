@@ -108,7 +108,7 @@ impl Kernel<'_, '_> {
     pub fn retry_refused_pods(&mut self) {
         while let Some(pod) = self.quotas.as_mut().and_then(|quotas| quotas.admit_next(self.model)) {
             self.emit(Event::Pod(pod, PodEvent::Created));
-            self.scheduling.submit(pod, &self.world);
+            self.scheduling.submit(pod, self.world.pods[pod].shape, &self.world);
         }
     }
 }

@@ -195,7 +195,7 @@ impl Cpus {
     }
 
     /// Ends the pod's boot or its load, if it has one, and adds to the steady use of its node.
-    #[inline]
+    #[inline(never)]
     fn change_use(&mut self, kernel: &mut Kernel, pod: PodId, more: i64) {
         let cpu = self.of(kernel.world.pods[pod].node, &kernel.world);
         cpu.spare -= more;

@@ -48,13 +48,33 @@ impl Kubelet {
 
     /// A container exits with an error.
     pub(super) fn exit(&mut self, kernel: &mut Kernel, id: PodId, code: i64, reason: &'static str) {
-        let &Pod { job, shape, running, started, .. } = &kernel.world.pods[id];
+        let &Pod { job, shape, running, .. } = &kernel.world.pods[id];
         let spec = &kernel.model.shape(shape).spec;
-        if spec.restart == Restart::Never && !(running && spec.restarts_after.iter().any(|codes| codes.has(code))) {
+        let rule = spec.restarts_after.iter().find(|rule| running && rule.codes.has(code));
+        if spec.restart == Restart::Never && rule.is_none() {
             return self.lose(kernel, id, Loss::Failed(code), reason);
         }
+        self.start_again(kernel, id, rule.is_some_and(|rule| rule.whole_pod), reason);
+        if kernel.world.jobs[job].phase.is_dispatched() {
+            kernel.tell_loss(id, Loss::Restarted);
+        }
+    }
+
+    /// Something in a pod makes its containers exit, so that they start again.
+    pub fn restart(&mut self, kernel: &mut Kernel, id: PodId, reason: &'static str) {
+        let &Pod { shape, step, .. } = &kernel.world.pods[id];
+        if (Step::Booting..=Step::Up).contains(&step) {
+            let whole_pod = kernel.model.shape(shape).spec.restarts_after.iter().any(|rule| rule.whole_pod);
+            self.start_again(kernel, id, whole_pod, reason);
+        }
+    }
+
+    /// After its backoff, and for the `whole_pod` from its init containers on.
+    fn start_again(&mut self, kernel: &mut Kernel, id: PodId, whole_pod: bool, reason: &'static str) {
+        let &Pod { job, running, started, .. } = &kernel.world.pods[id];
         self.halt(kernel, id);
         kernel.set_ready(id, false);
+        kernel.set_running(id, running && !whole_pod);
         kernel.emit(Event::Pod(id, PodEvent::Backoff(reason)));
         let pod = &mut kernel.world.pods[id];
         let failures = if running && kernel.world.now - started > HEALTHY_RUN { 0 } else { pod.failures };
@@ -62,9 +82,9 @@ impl Kubelet {
             failures.checked_sub(1).map_or(0, |doublings| doubled(BACKOFF.first, doublings.into(), BACKOFF.most));
         pod.failures = failures.saturating_add(1);
         pod.failing = false;
-        kernel.set_step(id, if running { Step::CrashBackoff } else { Step::InitBackoff }, kernel.world.after(wait));
+        let step = if pod.running { Step::CrashBackoff } else { Step::InitBackoff };
+        kernel.set_step(id, step, kernel.world.after(wait));
         if kernel.world.jobs[job].phase.is_dispatched() {
-            kernel.tell_loss(id, Loss::Restarted);
             kernel.note_change(job);
         }
     }

@@ -4,7 +4,7 @@ use super::Kubelet;
 use super::exits::KILLED;
 use crate::api::{Event, PodEvent};
 use crate::cluster::{PodId, Step, World};
-use crate::model::MEMORY;
+use crate::model::{MEMORY, NodeId};
 use crate::sim::kernel::Kernel;
 
 /// The bytes that a pod's containers use now.
@@ -17,8 +17,8 @@ fn memory_use(world: &World, id: PodId) -> f64 {
 impl Kubelet {
     /// A pod's containers have started.
     #[inline(always)]
-    pub(super) fn check_memory(&mut self, kernel: &mut Kernel, started: PodId) {
-        let (nodes, node) = (&kernel.world.nodes, kernel.world.pods[started].node);
+    pub(super) fn check_memory(&mut self, kernel: &mut Kernel, started: PodId, node: NodeId) {
+        let nodes = &kernel.world.nodes;
         if nodes.used(node)[MEMORY] as f64 * self.most_memory_use > nodes.allocatable(node)[MEMORY] as f64 {
             self.kill_for_memory(kernel, started);
         }

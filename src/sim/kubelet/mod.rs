@@ -65,14 +65,13 @@ impl Kubelet {
         self.bottlenecks.due(bottleneck)
     }
 
-    /// Starts a pod that has just been bound.
+    /// Binds a pod to the spot that is held for it, and starts it.
     #[inline(always)]
     pub fn start(&mut self, kernel: &mut Kernel, pod: PodId) {
-        let state = &kernel.world.pods[pod];
-        let workload = kernel.world.jobs[state.job].workload as usize;
-        if kernel.world.nodes.is_down(state.node) {
+        let (job, node) = kernel.bind(pod);
+        if kernel.world.nodes.is_down(node) {
             self.strand(kernel, pod);
-        } else if self.starts_at_once[workload] {
+        } else if self.starts_at_once[kernel.world.jobs[job].workload as usize] {
             self.skip_start(kernel, pod);
         } else {
             self.mount(kernel, pod);
@@ -97,14 +96,14 @@ impl Kubelet {
         pod.step = Step::Up;
         [pod.running, pod.ready, pod.was_ready] = [true; 3];
         pod.ready_changed = kernel.world.now;
-        let (job_id, job) = (pod.job, &mut kernel.world.jobs[pod.job]);
+        let (node, job_id, job) = (pod.node, pod.job, &mut kernel.world.jobs[pod.job]);
         job.running += 1;
         job.ready += 1;
         job.up += 1;
         kernel.books.note_up(id, 1.0, &kernel.world);
         self.cpus.use_steadily(kernel, id);
         kernel.check_up(job_id);
-        self.check_memory(kernel, id);
+        self.check_memory(kernel, id, node);
     }
 
     #[inline]
@@ -154,7 +153,7 @@ impl Kubelet {
         false
     }
 
-    #[inline]
+    #[inline(never)]
     fn mount(&mut self, kernel: &mut Kernel, pod: PodId) {
         if self.begin(kernel, pod, Step::Mounting) {
             self.mounted(kernel, pod);
@@ -182,7 +181,11 @@ impl Kubelet {
         if must_wait(&kernel.world, pod) {
             return kernel.set_step(pod, Step::Held, NEVER);
         }
-        kernel.world.pods[pod].failures = 0;
+        // The backoff of the main container goes on through a restart of the whole pod.
+        let state = &mut kernel.world.pods[pod];
+        if state.failures > 0 && !kernel.model.shape(state.shape).spec.restarts_after.iter().any(|rule| rule.whole_pod) {
+            state.failures = 0;
+        }
         kernel.set_running(pod, true);
         kernel.emit(Event::Pod(pod, PodEvent::Running));
         self.start_container(kernel, pod);
@@ -193,7 +196,7 @@ impl Kubelet {
         let pod = &mut kernel.world.pods[id];
         pod.started = kernel.world.now;
         pod.step = Step::Booting;
-        let (probes, job) = (&kernel.model.shape(pod.shape).probes, pod.job);
+        let (probes, job, node) = (&kernel.model.shape(pod.shape).probes, pod.job, pod.node);
         if probes.killer().is_some() || kernel.world.life(job).crashes.is_some() {
             exits::plan_exit(kernel, id);
         }
@@ -203,7 +206,7 @@ impl Kubelet {
         if !probes.gate_ready() && matches!(kernel.world.pods[id].step, Step::Booting | Step::Computing) {
             kernel.set_ready(id, true);
         }
-        self.check_memory(kernel, id);
+        self.check_memory(kernel, id, node);
     }
 
     /// The fixed part of the boot is over, and its CPU work begins.

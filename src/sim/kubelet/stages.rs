@@ -29,6 +29,7 @@ pub fn starts_at_once(model: &Model, workload: usize) -> bool {
         memory_use: _,
         recreates_objects: _,
         serving: _,
+        autoscaled_groups: _,
     } = &model.lives[workload];
     let is_plain = |set: &PodSet| {
         let PodSet {

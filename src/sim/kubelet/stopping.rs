@@ -68,8 +68,9 @@ impl Kubelet {
     /// A pod of a job that has completed frees its node at once. Nothing reads that job's counts any more.
     #[inline(always)]
     pub fn finish(&mut self, kernel: &mut Kernel, id: PodId) {
-        if kernel.world.pods[id].step == Step::Up {
-            kernel.world.pods[id].stop_timers();
+        let pod = &mut kernel.world.pods[id];
+        if pod.step == Step::Up {
+            pod.stop_timers();
             self.cpus.stop_using(kernel, id);
             kernel.vacate(id);
             kernel.unlink(id);
@@ -92,6 +93,7 @@ impl Kubelet {
     }
 
     /// A pod on a node that is down does nothing, and keeps its phase and conditions.
+    #[cold]
     pub(super) fn strand(&mut self, kernel: &mut Kernel, id: PodId) {
         self.halt(kernel, id);
         kernel.set_step(id, Step::Stranded, NEVER);

@@ -7,9 +7,9 @@ mod tests;
 use crate::api::{Context, ControllerEntry, ControllerSetup, System};
 use crate::doc::Field;
 use crate::doc::format::Text;
-use crate::model::{Class, Gang, Model, PodSet};
+use crate::model::{Class, Model, PodSet};
 use crate::policy::framework::{COSCHEDULING, DEFAULT_NAME, PLUGINS_SCHEDULER};
-use crate::policy::gangs::GangReading;
+use crate::policy::gangs::{GangReading, goes_to_kube};
 use crate::read::groups;
 use std::collections::BTreeMap;
 
@@ -31,7 +31,7 @@ fn read(context: &mut Context) -> Option<Box<dyn ControllerSetup>> {
         let (field, mut groups) = (&context.workloads[class.workload].field, BTreeMap::<String, Vec<usize>>::new());
         for (index, set) in class.sets.iter().enumerate().filter(|(_, set)| set.gang.is_none()) {
             let name = if set.spec.scheduler.is_empty() { DEFAULT_NAME } else { &set.spec.scheduler };
-            let is_kubes = chosen == "kube" || (chosen.is_empty() && !has_other_scheduler(set, context.scheduler));
+            let is_kubes = goes_to_kube(set, context.scheduler);
             if reading.translates || (is_kubes && reading.named(set).is_some() && has_plugin(name)) {
                 groups.entry(reading.formation(set).name).or_default().push(index);
             } else if is_kubes && chosen.is_empty() {
@@ -40,16 +40,10 @@ fn read(context: &mut Context) -> Option<Box<dyn ControllerSetup>> {
         }
         for (id, members) in (FIRST_GANG..).zip(groups.into_values()) {
             check(reading, &context.model.classes[place], &members, context.model, field);
-            form_gang(reading, &mut context.model.classes[place], id, &members);
+            reading.form_gang(&mut context.model.classes[place], id, &members);
         }
     }
     None
-}
-
-fn has_other_scheduler(set: &PodSet, scheduler: &Field) -> bool {
-    let is_listed = |key| scheduler.get(key).is_written();
-    ["volcano", groups::KAI_SCHEDULER].contains(&&*set.spec.scheduler)
-        || (!is_listed("kube") && set.spec.scheduler != PLUGINS_SCHEDULER && (is_listed("volcano") || is_listed("kai")))
 }
 
 /// The name of each of kube-scheduler's profiles, and whether it holds pods for their gang.
@@ -75,7 +69,7 @@ fn profiles(scheduler: &Field) -> Vec<(String, bool)> {
 }
 
 fn warn_of_idle_group(set: &PodSet, field: &Field) {
-    let Some(group) = set.grouping.specs.iter().find(|spec| spec.name.is_some()) else { return };
+    let Some(group) = set.grouping.specs.iter().find(|spec| spec.name.is_some() && spec.api != groups::NATIVE) else { return };
     let remedy = match group.api {
         groups::VOLCANO => "set `schedulerName: volcano`".into(),
         groups::KAI => format!("set `schedulerName: {}`", groups::KAI_SCHEDULER),
@@ -102,17 +96,4 @@ fn check(reading: GangReading, class: &Class, members: &[usize], model: &Model, 
         );
         field.unsimulated("minResources", message);
     }
-}
-
-/// A stated minimum is made up from the sets in their order.
-fn form_gang(reading: GangReading, class: &mut Class, id: u32, members: &[usize]) {
-    let mut left = reading.formation(&class.sets[members[0]]).min_member;
-    for &index in members {
-        let set = &mut class.sets[index];
-        let formation = reading.formation(set);
-        let min = left.unwrap_or(if formation.unit > 0 { set.count } else { formation.core }).min(set.count);
-        left = left.map(|left| left - min);
-        set.gang = Some(Gang { id, min }).filter(|_| min > 0);
-    }
-    members.iter().for_each(|&index| class.sets[index].grouping.is_short = left.is_some_and(|left| left > 0));
 }

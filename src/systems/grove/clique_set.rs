@@ -1,15 +1,18 @@
 //! A Grove PodCliqueSet: a pod set for each clique of each replica of each scaling group.
 
 use super::topology::{self, Levels};
-use crate::base::time::{HOUR, Time};
+use crate::base::time::{HOUR, MINUTE, SECOND, Time};
 use crate::doc::Field;
 use crate::doc::format::{Choice, GoDuration, Int, Text};
-use crate::model::{Clique, GroupSpec, Owner, Prerequisite};
+use crate::model::{Clique, GroupSpec, Owner, Prerequisite, Scaling};
 use crate::policy::cliques::{Copies, ScalingGroupSpec};
 use crate::read::groups::priority_named;
 use crate::read::{REPLICAS, Sets, replicas};
 
 const STARTUP: Choice = Choice(&["CliqueStartupTypeAnyOrder", "CliqueStartupTypeInOrder", "CliqueStartupTypeExplicit"]);
+
+/// Grove makes a HorizontalPodAutoscaler with the default behavior.
+const HPA: Scaling = Scaling::new(15 * SECOND, 5 * MINUTE);
 
 pub fn pod_sets(object: &Field, sets: &mut Sets) {
     let template = object.at("spec.template");
@@ -34,36 +37,35 @@ pub fn pod_sets(object: &Field, sets: &mut Sets) {
     }
     let set_replicas = replicas_of_set(&object.at("spec.replicas"), sets.objects == 1);
     let (first, mut awaited) = (sets.sets.len(), Vec::new());
+    let group_sizes: Vec<[i64; 2]> =
+        groups.iter().map(|group| sizes(&group.get("name").text(), replicas(group), group, "scaleConfig", sets)).collect();
     for (index, clique) in cliques.iter().enumerate() {
-        let spec = clique.get("spec");
-        spec.not_simulated("autoScalingConfig", "the clique keeps its `replicas`");
-        let (count, name) = (replicas(&spec).max(1), &names[index]);
+        let (spec, name) = (clique.get("spec"), &names[index]);
+        let [count, needed] = sizes(name, replicas(&spec).max(1), &spec, "autoScalingConfig", sets);
         let min_available = spec.get("minAvailable").or(Int(1, count), count) as u32;
         let group = groups.iter().enumerate().find(|(_, group)| group.get("cliqueNames").texts().contains(name));
         let (of_group, of_clique) =
             (group.map(|(_, group)| levels.packs(group)).unwrap_or_default(), levels.packs(clique));
         let group = group.map(|(id, group)| {
-            group.not_simulated("scaleConfig", "the group keeps its `replicas`");
-            let copies = replicas(group);
+            let [copies, needed] = group_sizes[id];
             let min_available = group.get("minAvailable").or(Int(1, copies.max(1)), 1) as u32;
-            ScalingGroupSpec { id: id as u32, replicas: copies, min_available }
+            ScalingGroupSpec { id: id as u32, replicas: copies.max(needed), min_available }
         });
         let after = match startup {
             "CliqueStartupTypeInOrder" => names[index.saturating_sub(1)..index].to_vec(),
             "CliqueStartupTypeExplicit" => spec.get("startsAfter").texts(),
             _ => Vec::new(),
         };
-        sets.add(name, count, clique, &spec.get("podSpec"), Owner::Replicas);
+        sets.add(name, count.max(needed), clique, &spec.get("podSpec"), Owner::Replicas);
         if let Some(set) = sets.sets.pop() {
             let (before, termination_delay) = (sets.sets.len(), delay.max(1) as Time);
             Copies { object, replicas: set_replicas, group, termination_delay }.add(sets, set, min_available);
             for (index, set) in sets.sets.iter_mut().enumerate().skip(before) {
+                let copy = set.clique.and_then(|clique| clique.group);
+                let is_there = |when: usize| copy.is_none_or(|copy| i64::from(copy.replica) < group_sizes[copy.id as usize][when]);
+                set.management.scaling = HPA.between(count * i64::from(is_there(0)), needed * i64::from(is_there(1)));
                 set.grouping.specs.extend(ranked.clone());
-                set.grouping.packs = topology::scoped(
-                    [&of_set, &of_group, &of_clique],
-                    index,
-                    set.clique.and_then(|clique| clique.group),
-                );
+                set.grouping.packs = topology::scoped([&of_set, &of_group, &of_clique], index, copy);
             }
             awaited.resize(sets.sets.len() - first, after);
         }
@@ -82,6 +84,16 @@ pub fn pod_sets(object: &Field, sets: &mut Sets) {
         });
         sets.sets[index].starts_after = prerequisites.collect();
     }
+}
+
+/// The replicas that a clique or a scaling group is made with, and those that it gets from the autoscaler under `key`.
+fn sizes(name: &str, first: i64, holder: &Field, key: &'static str, sets: &mut Sets) -> [i64; 2] {
+    let config = holder.get(key);
+    if !config.exists() {
+        return [first; 2];
+    }
+    let bounds = config.get("minReplicas").or(REPLICAS, first).max(1)..=config.get("maxReplicas").or(REPLICAS, REPLICAS.1);
+    [first, sets.needs.of(name, first, bounds, (&config, key))]
 }
 
 /// Upstream's default is 0. A workload that has nothing else would then be no job at all, so there one is simulated.

@@ -97,9 +97,11 @@ fn update(cliques: &mut [Health], job: JobId, world: &World) {
         cliques[pod.set as usize].scheduled += 1;
         cliques[pod.set as usize].bad += u32::from(is_bad(pod, world));
     }
-    for (health, set) in cliques.iter_mut().zip(&world.class(job).sets) {
+    for ((index, health), set) in (0..).zip(cliques).zip(&world.class(job).sets) {
         let needed = set.clique.as_ref().map_or(0, |clique| clique.min_available);
-        health.was_scheduled |= health.scheduled >= needed;
+        // A replica of a scaling group may have been scaled away.
+        let is_there = world.choice(job, index).count > 0;
+        health.was_scheduled = is_there && (health.was_scheduled || health.scheduled >= needed);
         let breached = health.was_scheduled && health.scheduled - health.bad < needed;
         health.breached_since = breached.then(|| health.breached_since.unwrap_or(world.now));
     }
@@ -169,7 +171,28 @@ impl Controller for Terminator<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::systems::story::Story;
     use crate::systems::tests::Rig;
+
+    #[test]
+    fn an_autoscaler_adds_and_removes_pods_and_whole_replicas_of_a_group() {
+        let clique = |name: &str, more: &str| format!("{{name: {name}, spec: {{replicas: 2, minAvailable: 1, podSpec: {{containers: [{{name: a}}]}}, {more}}}}}");
+        let bounds = "{minReplicas: 1, maxReplicas: 3}";
+        let manifest = format!(
+            "{{kind: PodCliqueSet, spec: {{replicas: 1, template: {{terminationDelay: 10m, cliques: [{}, {}], \
+             podCliqueScalingGroups: [{{name: g, cliqueNames: [b], replicas: 2, scaleConfig: {bounds}}}]}}}}}}",
+            clique("a", &format!("autoScalingConfig: {bounds}")),
+            clique("b", "")
+        );
+        for (needed, added, gone) in [("a: 2, g: 2", 0, 0), ("a: 9, g: 2", 1, 0), ("a: 1, g: 3", 2, 1), ("a: 2, g: 1", 0, 2)] {
+            for scheduler in ["kube", "kai", "volcano"] {
+                let story = Story::new(&manifest, &format!("replicasNeeded: {{{needed}}}"), "[]").set("scheduler", scheduler);
+                assert_eq!(story.times("pod_scheduled"), [vec![0; 6], vec![10; added]].concat(), "{needed} {scheduler}");
+                assert_eq!((story.times("pod_gone"), story.fate()), (vec![300; gone], String::new()), "{needed} {scheduler}");
+            }
+        }
+        assert!(Story::new(&manifest, "", "[]").refusal().contains("ignore: [scaleConfig, autoScalingConfig]"));
+    }
 
     #[test]
     fn only_a_pod_that_has_started_and_is_not_ready_counts_against_its_clique() {

@@ -2,13 +2,15 @@
 //! `policy::framework`, as other schedulers filter with them too.
 
 mod knobs;
+mod pod_groups;
 
-use crate::api::{FileKey, SchedulerContext, SchedulerEntry, SchedulerSetup, System};
+use crate::api::{ControllerEntry, FileKey, SchedulerContext, SchedulerEntry, SchedulerSetup, System};
 use crate::base::text::{quoted, suggest};
 use crate::policy::framework::{DEFAULT_NAME, Framework, PLUGINS_SCHEDULER};
 use crate::policy::ties::TieRule;
 
 pub const SYSTEM: System = System {
+    controller: ControllerEntry::implied(pod_groups::read),
     scheduler: Some(SchedulerEntry { read, claims: |_, _| true, policies: &["coscheduling"], own_requests: None }),
     files: &[FileKey::new("config", &["KubeSchedulerConfiguration"])],
     knobs: knobs::KNOBS,

@@ -1,13 +1,14 @@
 //! The pods of a RayCluster, with what the operator adds to them.
 
 use crate::base::quantity::MIB;
-use crate::base::time::SECOND;
+use crate::base::time::{MINUTE, SECOND};
 use crate::doc::Field;
-use crate::doc::format::{COUNT, Flag, Text};
-use crate::model::{Amounts, Container, Owner, PodSet, Prerequisite, Probe};
-use crate::read::{REPLICAS, Sets, requests_and_limits};
+use crate::doc::format::{COUNT, Choice, Flag, Text};
+use crate::model::{Amounts, Container, Owner, PodSet, Prerequisite, Probe, Scaling};
+use crate::read::{REPLICAS, Sets, requests_and_limits, seconds};
 
 const CLUSTER: &str = "ray.io/cluster";
+const AUTOSCALING: &str = "enableInTreeAutoscaling";
 const READINESS: Probe = Probe { delay: 10 * SECOND, period: 5 * SECOND, failures: 10, successes: 1 };
 const LIVENESS: Probe = Probe { delay: 30 * SECOND, period: 5 * SECOND, failures: 120, successes: 1 };
 
@@ -23,9 +24,8 @@ pub fn added_container(name: &str, beside: &PodSet, requests: Amounts, limits: A
 
 /// Adds the head, and then the workers. Gives the index of the head's set.
 pub fn add(name: &str, spec: &Field, sets: &mut Sets) -> Option<usize> {
-    let (template, autoscales) =
-        (spec.at("headGroupSpec.template"), spec.get("enableInTreeAutoscaling").or(Flag, false));
-    let first = sets.sets.len();
+    let (template, switch) = (spec.at("headGroupSpec.template"), spec.get(AUTOSCALING));
+    let (autoscales, first) = (switch.or(Flag, false), sets.sets.len());
     let head = add_group(name, ["head", "headgroup"], template.exists().into(), &template, sets).map(|head| {
         if autoscales {
             let (requests, limits) = resources_or(&spec.get("autoscalerOptions"), amounts(500, 512), amounts(500, 512));
@@ -35,26 +35,34 @@ pub fn add(name: &str, spec: &Field, sets: &mut Sets) -> Option<usize> {
     });
     for group in spec.get("workerGroupSpecs").items() {
         let (least, most) = (group.get("minReplicas").or(REPLICAS, 0), group.get("maxReplicas").or(COUNT, COUNT.1));
-        let replicas = match group.get("suspend").or(Flag, false) {
-            true => 0,
-            false => group.get("replicas").or(REPLICAS, 0).min(most).max(least),
+        let (group_name, is_suspended) = (group.get("groupName").or(Text, "worker".into()), group.get("suspend").or(Flag, false));
+        let replicas = if is_suspended { 0 } else { group.get("replicas").or(REPLICAS, 0).min(most).max(least) };
+        let needed = match autoscales && !is_suspended {
+            true => sets.needs.of(&group_name, replicas, least..=most, (&switch, AUTOSCALING)),
+            false => replicas,
         };
-        if autoscales && least < most {
-            spec.not_simulated("enableInTreeAutoscaling", "each worker group keeps its `replicas`");
-        }
-        let (count, group_name) = (
-            replicas * group.get("numOfHosts").or(REPLICAS, 1).max(1),
-            group.get("groupName").or(Text, "worker".into()),
-        );
+        let hosts = group.get("numOfHosts").or(REPLICAS, 1).max(1);
+        let count = replicas.max(needed) * hosts;
         if let Some(workers) = add_group(name, ["worker", &group_name], count, &group.get("template"), sets) {
             let waiter = added_container("wait-gcs-ready", workers, amounts(200, 256), amounts(200, 256));
             workers.spec.init_containers.push(waiter);
-            workers.grouping.least = (least > 0).then(|| (count / replicas * least) as u32);
+            if needed != replicas {
+                workers.management.scaling = autoscaler(spec, &group).between(replicas * hosts, needed * hosts);
+            }
+            workers.grouping.least = (least > 0 || needed != replicas).then_some((least * hosts) as u32);
             workers.starts_after.extend(head.map(|head| Prerequisite { set: head as u32, ready: 1 }));
         }
     }
     add_collectors(&spec.at("historyServerOptions.collectorOptions"), &mut sets.sets[first..]);
     head
+}
+
+/// Ray's autoscaler looks every five seconds.
+fn autoscaler(spec: &Field, group: &Field) -> Scaling {
+    let options = spec.get("autoscalerOptions");
+    let idle = seconds(&group.get("idleTimeoutSeconds")).or_else(|| seconds(&options.get("idleTimeoutSeconds")));
+    let mode = options.get("upscalingMode").or(Choice(&["Default", "Aggressive", "Conservative"]), "Default");
+    Scaling { least_step: (mode == "Conservative").then_some(5), ..Scaling::new(5 * SECOND, idle.unwrap_or(MINUTE)) }
 }
 
 /// The history server has a container in each pod.

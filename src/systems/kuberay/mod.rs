@@ -50,7 +50,7 @@ fn add(object: &Field, sets: &mut Sets, read: impl FnOnce(&str, &mut Sets)) -> u
     if object.unlisted().at("metadata.labels").get(GANG_LABEL).opt(Text).is_some() {
         let id = sets.gang_named(format!("ray {first}"));
         for set in sets.sets[first..].iter_mut().filter(|set| !set.management.assists) {
-            set.gang = Some(Gang { id, min: set.count });
+            set.gang = Some(Gang { id, min: set.management.scaling.map_or(set.count, |scaling| scaling.first) });
         }
     } else if let Some(scheduler) = object.unlisted().at("metadata.labels").get("ray.io/scheduler-name").opt(Text) {
         let id = sets.gang_named(format!("ray {first}"));

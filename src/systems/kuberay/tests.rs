@@ -58,7 +58,7 @@ fn a_ray_job_keeps_its_deadlines_and_retries() {
 }
 
 #[test]
-fn the_autoscaler_is_refused_only_where_it_has_room() {
+fn the_autoscaler_is_refused_where_it_has_room_and_no_load_is_given() {
     let refusal = |group| {
         let spec = cluster(group, "enableInTreeAutoscaling: true");
         Story::new(&format!("{{kind: RayCluster, spec: {spec}}}"), "", "[]").refusal()
@@ -93,4 +93,22 @@ fn a_cluster_that_asks_for_a_gang_takes_no_node_unless_all_its_pods_fit() {
             format!("{{kind: RayCluster, metadata: {{labels: {labels}}}, spec: {}}}", cluster("replicas: 64", ""));
         assert_eq!(Story::new(&manifest, "", "[]").times("pod_scheduled").len(), bound, "{labels}");
     }
+}
+
+#[test]
+fn the_autoscaler_brings_a_group_to_what_the_load_needs() {
+    // The head's probe passes after 10 to 15 s, and a worker's as long after that.
+    for (group, options, needed, made, gone) in [
+        ("replicas: 0, maxReplicas: 2", "", 5, vec![0, 10, 10], vec![]),
+        ("replicas: 1, maxReplicas: 9", "", 1, vec![0, 0], vec![]),
+        ("replicas: 3, minReplicas: 2", "", 0, vec![0; 4], vec![80]),
+        ("replicas: 2, idleTimeoutSeconds: 600", "idleTimeoutSeconds: 30", 0, vec![0; 3], vec![620, 620]),
+        ("replicas: 0", "upscalingMode: Conservative", 7, vec![0, 10, 10, 10, 10, 10, 30, 30], vec![]),
+    ] {
+        let spec = cluster(group, &format!("enableInTreeAutoscaling: true, autoscalerOptions: {{{options}}}"));
+        let story = Story::new(&format!("{{kind: RayCluster, spec: {spec}}}"), &format!("replicasNeeded: {{g: {needed}}}"), "[]");
+        assert_eq!((story.times("pod_scheduled"), story.times("pod_gone")), (made, gone), "{group}");
+    }
+    let fixed = Story::new(&format!("{{kind: RayCluster, spec: {}}}", cluster("", "")), "replicasNeeded: {g: 1}", "[]");
+    assert!(fixed.refusal().contains("is no group that an autoscaler sizes"));
 }

@@ -101,6 +101,6 @@ fn what_is_not_simulated_is_refused_by_name_until_it_is_ignored() {
     assert!(story.refusal().contains("--set ignore=schedulingGates"), "{}", story.refusal());
     assert_eq!(story.set("ignore", "readinessGates,schedulingGates").fate(), "completed 60");
     assert_eq!(Story::new(&gated("kueue.x-k8s.io/admission"), "", "[]").refusal(), "");
-    let beside = format!("[{}, {{kind: SparkApplication}}]", job("template: NEVER"));
-    assert!(Story::new(&beside, "", "[]").refusal().contains("ignore: [SparkApplication]"));
+    let beside = format!("[{}, {{kind: Workflow}}]", job("template: NEVER"));
+    assert!(Story::new(&beside, "", "[]").refusal().contains("ignore: [Workflow]"));
 }

@@ -66,8 +66,12 @@ pub struct Replicas {
 pub fn queue_name(context: &Context, source: &WorkloadSource) -> Option<String> {
     let labels = source.objects.first().map(|object| object.at("metadata.labels"));
     labels.iter().for_each(|labels| labels.warn_of_misspelt(&[QUEUE_LABEL, PRIORITY_LABEL, LIMIT_LABEL]));
-    // Kueue admits a Deployment's pods one by one, so their own label does as well.
-    let of_pods = || source.object(&["Deployment"])?.at("spec.template.metadata.labels").get(QUEUE_LABEL).opt(Text);
+    // Kueue admits the pods of these kinds one by one, so their own label does as well.
+    let template = |(kind, path)| Some(source.object(&[kind])?.at(path));
+    let of_pods = || {
+        let template = [("Deployment", "spec.template"), ("Sandbox", "spec.podTemplate")].into_iter().find_map(template);
+        template?.at("metadata.labels").get(QUEUE_LABEL).opt(Text)
+    };
     let labelled = || labels?.get(QUEUE_LABEL).opt(Text).or_else(of_pods);
     let of_operator = || {
         source.object(&["AppWrapper"]).filter(|_| !is_mcads(source))?;
@@ -89,6 +93,7 @@ fn is_mcads(source: &WorkloadSource) -> bool {
 }
 
 fn is_integrated(kind: &str, config: &Config) -> bool {
+    let kind = if kind == "Sandbox" { "Pod" } else { kind };
     // One is spelt `group/kind`, and an external one `Kind.version.group`.
     let is_its = |framework: &String| {
         let name = framework.rsplit('/').next().and_then(|name| name.split('.').next());
@@ -129,6 +134,11 @@ impl Member {
             }
             None => reader.cluster_queue(name.as_deref()),
         };
+        if sets.iter().any(|set| set.management.scaling.is_some()) {
+            let message = "changes the size of a job that Kueue has admitted, which is not simulated; the job holds \
+                           quota for its largest size throughout";
+            source.field.get("replicasNeeded").unsimulated("replicasNeeded", message);
+        }
         let member = reader.member(queue, name.and_then(|name| reader.local(&name)));
         if let Err(why) = &member.queue {
             source.field.warn("unschedulable", format!("is never admitted: {why}"));

@@ -109,7 +109,7 @@ fn what_is_not_simulated_is_refused_by_name_until_it_is_ignored() {
         (String::new(), CLAIMING.into(), Some("resourceClaims")),
         (claim("allocationMode: All"), CLAIMING.into(), Some("resourceClaims")),
         (String::new(), shunning("team: a"), Some("namespaceSelector")),
-        (object("SparkApplication", "ml", ""), asking(""), Some("SparkApplication")),
+        (object("Workflow", "ml", ""), asking(""), Some("Workflow")),
         (
             object("Database", "ml", "nodeSets: [{podTemplate: {containers: [{name: a}]}}]"),
             asking(""),

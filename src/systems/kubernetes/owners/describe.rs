@@ -2,7 +2,7 @@
 
 use crate::api::{Deadline, Watches};
 use crate::base::text::{counted, some_of};
-use crate::model::{Extent, Owner, PodSet, Reaction, Rerun, Restart, StartCondition};
+use crate::model::{Extent, Owner, PodSet, Reaction, Rerun, Restart, Scaling, StartCondition};
 
 pub fn deadlines(sets: &[PodSet]) -> Vec<Deadline> {
     let mut found: Vec<Deadline> = Vec::new();
@@ -24,6 +24,13 @@ pub fn deadlines(sets: &[PodSet]) -> Vec<Deadline> {
             watches: Watches::Completed,
             then: "the pod fails".into(),
         }));
+        found.extend(management.ready_within.map(|after| Deadline {
+            key: "the readiness grace period",
+            after,
+            late: 0,
+            watches: Watches::Ready,
+            then: "the pod is replaced".into(),
+        }));
     }
     found.dedup_by_key(|deadline| (deadline.key, deadline.after));
     found
@@ -33,7 +40,7 @@ pub fn deadlines(sets: &[PodSet]) -> Vec<Deadline> {
 pub fn sentences(sets: &[PodSet]) -> Vec<String> {
     let mut said: Vec<(String, Vec<&str>)> = Vec::new();
     for set in sets {
-        for sentence in [order(set, sets), waves(set), loss(set), failure(set)].into_iter().flatten() {
+        for sentence in [order(set, sets), scaling(set), waves(set), loss(set), failure(set)].into_iter().flatten() {
             match said.iter_mut().find(|entry| entry.0 == sentence) {
                 Some(entry) => entry.1.push(&set.name),
                 None => said.push((sentence, vec![&set.name])),
@@ -63,6 +70,11 @@ fn order(set: &PodSet, sets: &[PodSet]) -> Option<String> {
     }
 }
 
+fn scaling(set: &PodSet) -> Option<String> {
+    let Scaling { first, needed, .. } = set.management.scaling?;
+    Some(format!("It is made with {}, and its autoscaler brings it to {needed} once the job is up.", counted(first as usize, "pod")))
+}
+
 fn waves(set: &PodSet) -> Option<String> {
     let completions = set.management.completions?;
     let waves = counted(completions.div_ceil(set.count.max(1)) as usize, "wave");
@@ -82,7 +94,9 @@ fn loss(set: &PodSet) -> Option<String> {
         Reaction::Restart(rerun) => Some(rerun),
         _ => None,
     });
-    if let Some(rerun) = restart {
+    if set.management.restarts_in_place {
+        return Some("After a loss the other pods restart their containers in place.".into());
+    } else if let Some(rerun) = restart {
         return Some(format!("The loss of a pod can make {} start over.", part(rerun)));
     }
     let usual = match set.owner {

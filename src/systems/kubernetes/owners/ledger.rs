@@ -20,6 +20,12 @@ pub struct Ledger {
     pub is_idle: bool,
     /// The attempt that a restart has been ordered to end.
     pub restarted_attempt: Option<u32>,
+    /// When the objects were last made.
+    pub started: Time,
+    /// When all their pods were first up.
+    pub loaded_since: Option<Time>,
+    /// Whether all pods have started since the last restart in place.
+    pub is_in_step: bool,
     pub batches: Vec<Batch>,
     /// By set and index, the exit codes of evicted pods that count as lost only once they are gone.
     pub ending: BTreeMap<(u32, u32), i64>,

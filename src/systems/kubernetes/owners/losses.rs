@@ -14,6 +14,7 @@ const LONGEST_BACKOFF: Time = 10 * MINUTE;
 const TERMINATED: i64 = 143;
 const KILLED: i64 = 137;
 
+pub(super) const USED_UP: &str = "it has used up its restarts";
 const TOO_MANY_FAILURES: Failure =
     Failure { reason: "BackoffLimitExceeded", words: "more pods failed than backoffLimit allows" };
 const TOO_MANY_RESTARTS: Failure =
@@ -38,7 +39,7 @@ fn matches(trigger: &Trigger, ending: Ending) -> bool {
 }
 
 /// With one that is yet to come.
-fn restarts(pod: &Pod) -> u32 {
+pub(super) fn restarts(pod: &Pod) -> u32 {
     pod.restarts + u32::from(matches!(pod.step, Step::InitBackoff | Step::CrashBackoff))
 }
 
@@ -85,6 +86,7 @@ impl Turn<'_, '_> {
             Reaction::Restart(rerun) if !(rerun.only_once_started && self.has_pending_pods(set, index, rerun)) => {
                 self.restart(set, index, rerun, Cause::Other("a pod was lost, so its owner starts over"));
             }
+            _ if self.management(set).restarts_in_place && !self.restart_in_place(set, index) => {}
             _ if matches!(ending, Ending::ContainerRestart) => self.count_container_restarts(set, index),
             reaction => self.replace(set, index, !matches!(reaction, Reaction::Uncounted)),
         }
@@ -185,7 +187,7 @@ impl Turn<'_, '_> {
         if rerun.counted {
             let restarts = self.ledger.restarts.entry(management.object).or_default();
             if *restarts >= management.most_restarts {
-                let words = if *restarts == 0 { cause.reason() } else { "it has used up its restarts" };
+                let words = if *restarts == 0 { cause.reason() } else { USED_UP };
                 return self.give_up(words);
             }
             *restarts += 1;
@@ -205,6 +207,10 @@ impl Turn<'_, '_> {
         if rerun.extent == Extent::Object {
             self.ledger.countdowns.retain(|countdown| countdown.limit.spans_restarts || !is_taken(countdown.set, 0));
         }
+        let starts = self.ledger.restarts.get(&management.object).map_or(1, |&restarts| Time::from(restarts));
+        let not_before = self.ledger.started.saturating_add(rerun.spacing.saturating_mul(starts));
+        self.ledger.started = not_before.max(self.world.now);
+        self.ledger.is_in_step = false;
         let old: Vec<_> = ranges.iter().flat_map(|range| self.pods_in(range)).collect();
         for pods in ranges.iter().flat_map(|range| self.units_of(range)).collect::<Vec<_>>() {
             let behind = match rerun.waits {
@@ -212,9 +218,12 @@ impl Turn<'_, '_> {
                 Handover::OwnUnit => self.pods_in(&pods),
                 Handover::All => old.clone(),
             };
-            self.ledger.batches.push(Batch { pods, not_before: 0, behind, counter: None });
+            self.ledger.batches.push(Batch { pods, not_before, behind, counter: None });
         }
         self.ledger.restarted_attempt = Some(self.world.jobs[self.job].attempt);
         self.orders.give(self.job, Order::Restart(ranges, cause));
+        if rerun.extent == Extent::Object {
+            self.unscale(set);
+        }
     }
 }

@@ -32,6 +32,7 @@ impl Turn<'_, '_> {
     pub(super) fn deployed(&mut self) {
         self.ledger.stand_down();
         self.ledger.is_idle = false;
+        self.ledger.started = self.world.now;
         for set in 0..self.sets.len() as u32 {
             self.start_countdowns(set, self.world.now, self.management(set).made_after.is_empty());
             if !self.management(set).made_after.is_empty() {

@@ -2,9 +2,11 @@
 //! does, so the rules also hold for an object that another one wraps.
 
 mod describe;
+mod in_place;
 mod ledger;
 mod losses;
 mod making;
+mod scaling;
 #[cfg(test)]
 mod tests;
 mod timers;
@@ -109,6 +111,8 @@ impl Controller for Ledgers {
         if !matches!(news, News::Lost { .. }) && turn.ledger.restarted_attempt != Some(world.jobs[job].attempt) {
             turn.make_pods();
             turn.follow_progress();
+            turn.follow_restart_in_place();
+            turn.scale();
         }
         turn.set_timer();
     }

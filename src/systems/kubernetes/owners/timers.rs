@@ -39,20 +39,22 @@ impl Turn<'_, '_> {
         }
     }
 
-    /// Each live, bound pod that has a deadline of its own, with that time.
-    fn pod_deadlines(&self) -> Vec<(PodId, Time)> {
-        if self.sets.iter().all(|set| set.management.pod_deadline.is_none()) {
+    /// Each deadline that a live, bound pod has of its own, with what happens then.
+    fn pod_deadlines(&self) -> Vec<(PodId, Time, PodOrder)> {
+        if self.sets.iter().all(|set| set.management.pod_deadline.or(set.management.ready_within).is_none()) {
             return Vec::new();
         }
-        let deadline = |id: PodId| {
-            let pod = &self.world.pods[id];
+        let deadlines = |id: PodId| {
+            let (pod, management) = (&self.world.pods[id], self.management(self.world.pods[id].set));
             let is_on_a_live_node = pod.step.is_bound() && pod.step < Step::Stranded;
-            Some((
-                id,
-                pod.launched.saturating_add(self.management(pod.set).pod_deadline.filter(|_| is_on_a_live_node)?),
-            ))
+            let limits = [
+                (management.pod_deadline, PodOrder::Fail("it passed its activeDeadlineSeconds")),
+                (management.ready_within.filter(|_| !pod.ready), PodOrder::Evict("it was not Ready in time")),
+            ];
+            let limits = limits.into_iter().filter(move |_| is_on_a_live_node);
+            limits.filter_map(move |(after, order)| Some((id, pod.launched.saturating_add(after?), order)))
         };
-        self.world.pod_ids(self.job).filter_map(deadline).collect()
+        self.world.pod_ids(self.job).flat_map(deadlines).collect()
     }
 
     pub(super) fn enforce_deadlines(&mut self) {
@@ -69,8 +71,8 @@ impl Turn<'_, '_> {
         if self.ledger.silent.iter().any(|&(_, due)| due <= now) {
             return self.give_up("the pod that reports its status did not answer");
         }
-        for (pod, _) in self.pod_deadlines().into_iter().filter(|&(_, due)| due <= now) {
-            self.orders.give_pod(world.pod_ref(pod), PodOrder::Fail("it passed its activeDeadlineSeconds"));
+        for (pod, _, order) in self.pod_deadlines().into_iter().filter(|&(_, due, _)| due <= now) {
+            self.orders.give_pod(world.pod_ref(pod), order);
         }
         for (&set, _) in self.ledger.step_ends.iter().filter(|&(_, &end)| end <= now) {
             self.orders.give(self.job, Order::Succeed { set });
@@ -82,12 +84,14 @@ impl Turn<'_, '_> {
         let backoffs = ledger.batches.iter().map(|batch| batch.not_before).filter(|&time| time > now);
         let limits =
             ledger.countdowns.iter().map(|countdown| countdown.due).chain(ledger.silent.iter().map(|pod| pod.1));
-        let of_pods = self.pod_deadlines().into_iter().map(|(_, due)| due);
+        let of_pods = self.pod_deadlines().into_iter().map(|(_, due, _)| due);
+        let resizes = (0..self.sets.len() as u32).filter_map(|set| Some(self.next_size(set)?.0));
         let is_waiting = self.sets.iter().any(|set| set.management.min_ready > 0);
         let ready = self.world.live_pods(self.job).take_while(|_| is_waiting).filter(|pod| pod.ready);
         let available = ready.map(|pod| pod.ready_changed.saturating_add(self.management(pod.set).min_ready));
         let next = backoffs
             .chain(available.filter(|&time| time > now))
+            .chain(resizes.filter(|&time| time > now))
             .chain(limits)
             .chain(of_pods)
             .chain(ledger.step_ends.values().copied())
