@@ -106,10 +106,13 @@ fn growth() {
         ("kube", false),
         ("kube", true),
         ("coscheduling", false),
+        ("coscheduling", true),
         ("volcano", false),
+        ("volcano", true),
         ("kai", false),
         ("kai", true),
         ("best-fit", false),
+        ("best-fit", true),
         ("cubemaster", false),
     ] {
         let name =

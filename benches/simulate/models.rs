@@ -34,7 +34,8 @@ pub fn placement(nodes: usize, percent: u32, shapes: usize) -> Value {
         (format!("shape{index}"), workload(json!({"requests": requests}), per_hour / shapes as f64))
     };
     let mut scenario = scenario(500_000.0 / per_hour, json!({"all": pool(nodes)}), (0..shapes).map(one).collect());
-    scenario["scheduler"] = json!({"kube": {"config": {"percentageOfNodesToScore": percent}}});
+    scenario["scheduler"] =
+        json!({"kube": {"config": {"percentageOfNodesToScore": percent, "clientConnection": {"qps": 5000}}}});
     scenario
 }
 

@@ -3,7 +3,7 @@
 
 use super::{Placer, Scheduler, Unschedulable};
 use crate::cluster::{NONE, PodId, Spot, Step, World};
-use crate::model::{NodeId, NodeSpec, ShapeId};
+use crate::model::{GPU, NodeId, NodeSpec, ShapeId};
 use std::ops::{Deref, DerefMut};
 
 /// The placers of all schedulers of a cluster.
@@ -13,12 +13,14 @@ pub struct Placers<'s> {
     of_shape: &'s [u8],
     /// Those that must hear of every pod.
     counting: Vec<u8>,
+    /// Those of the transaction that is open. They are kept here, so that each need not allocate them anew.
+    changes: Vec<Change>,
 }
 
 impl<'s> Placers<'s> {
     pub fn new(mut all: Vec<Box<dyn Placer + 's>>, of_shape: &'s [u8]) -> Self {
         let counting = (0..all.len() as u8).filter(|&index| all[index as usize].counts_pods()).collect();
-        Self { all, of_shape, counting }
+        Self { all, of_shape, counting, changes: Vec::new() }
     }
 
     #[inline(always)]
@@ -70,7 +72,6 @@ pub struct Savepoint(usize);
 pub struct Transaction<'t, 's> {
     world: &'t mut World<'s>,
     placers: &'t mut Placers<'s>,
-    changes: Vec<Change>,
     /// The score caches know of this many of the changes. They are told only when a node is picked, so that a trial
     /// which only filters costs them nothing.
     announced: usize,
@@ -79,7 +80,7 @@ pub struct Transaction<'t, 's> {
 impl<'t, 's> Transaction<'t, 's> {
     #[inline(always)]
     pub fn new(world: &'t mut World<'s>, placers: &'t mut Placers<'s>) -> Self {
-        Self { world, placers, changes: Vec::new(), announced: 0 }
+        Self { world, placers, announced: 0 }
     }
 
     /// The cluster with the trial's changes to what nodes hold. Pods and their nodes' tenants are as they really are.
@@ -93,6 +94,23 @@ impl<'t, 's> Transaction<'t, 's> {
     pub fn pick(&mut self, shape: ShapeId) -> Option<Spot> {
         self.announce();
         self.placers.of(shape).pick(&self.world.nodes, shape)
+    }
+
+    /// At most this many pods of a shape fit the cluster, counted as far as `enough`.
+    pub fn room_for(&mut self, id: ShapeId, enough: usize) -> i64 {
+        let (model, start) = (self.world.model, self.savepoint());
+        let (shape, nodes) = (model.shape(id), &self.world.nodes);
+        // A pick costs about as much as counting the room on this many nodes.
+        if 64 * enough > nodes.len()
+            || shape.request[GPU] > 0 && model.catalog.has_shared_gpus
+            || self.is_relational(id)
+        {
+            let nodes = &self.world.nodes;
+            return nodes.reach(shape).both(nodes.open()).map(|node| nodes.room_for(node, shape)).sum();
+        }
+        let placed = (0..enough).map_while(|_| self.pick(id).map(|spot| self.place_any(id, spot.node))).count();
+        self.roll_back(start);
+        placed as i64
     }
 
     /// The best of some nodes for a pod, by [`Self::score`]. Of equals, the first.
@@ -169,16 +187,16 @@ impl<'t, 's> Transaction<'t, 's> {
     }
 
     pub fn savepoint(&self) -> Savepoint {
-        Savepoint(self.changes.len())
+        Savepoint(self.placers.changes.len())
     }
 
     pub fn roll_back(&mut self, savepoint: Savepoint) {
-        while self.changes.len() > savepoint.0
-            && let Some(change) = self.changes.pop()
+        while self.placers.changes.len() > savepoint.0
+            && let Some(change) = self.placers.changes.pop()
         {
             self.make(change, -1);
-            if self.announced > self.changes.len() {
-                self.announced = self.changes.len();
+            if self.announced > self.placers.changes.len() {
+                self.announced = self.placers.changes.len();
                 self.tell_caches(change);
             }
         }
@@ -186,14 +204,14 @@ impl<'t, 's> Transaction<'t, 's> {
 
     #[inline(always)]
     pub fn undo_all(&mut self) {
-        if !self.changes.is_empty() {
+        if !self.placers.changes.is_empty() {
             self.roll_back(Savepoint(0));
         }
     }
 
     fn apply(&mut self, change: Change) {
         self.make(change, 1);
-        self.changes.push(change);
+        self.placers.changes.push(change);
     }
 
     fn make(&mut self, change: Change, direction: i32) {
@@ -211,7 +229,7 @@ impl<'t, 's> Transaction<'t, 's> {
 
     #[inline(always)]
     fn announce(&mut self) {
-        while let Some(&change) = self.changes.get(self.announced) {
+        while let Some(&change) = self.placers.changes.get(self.announced) {
             self.tell_caches(change);
             self.announced += 1;
         }
@@ -251,7 +269,7 @@ impl<'t, 's> Transaction<'t, 's> {
             }
             _ => unreachable!("only placements of real pods can be committed"),
         };
-        self.changes.drain(..).map(keep).collect()
+        self.placers.changes.drain(..).map(keep).collect()
     }
 }
 

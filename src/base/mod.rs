@@ -6,6 +6,7 @@ pub mod dist;
 pub mod gpus;
 pub mod limits;
 pub mod logarithm;
+pub mod order;
 pub mod quantity;
 pub mod random;
 pub mod slab;

@@ -1,5 +1,7 @@
 //! Wording shared by messages and reports.
 
+use crate::base::order::Arrange;
+
 /// The candidates closest in spelling to `word`, best first.
 pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>, most: usize) -> Vec<&'a str> {
     let plain = |text: &str| text.chars().filter(|&c| c != '_').take(100).collect::<String>().to_lowercase();
@@ -11,7 +13,7 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>, mo
         strsim::normalized_damerau_levenshtein(&word, &candidate) + if inside { 0.4 } else { 0.0 }
     };
     let mut ranked: Vec<_> = candidates.into_iter().map(|c| (likeness(c), c)).filter(|pair| pair.0 >= 0.55).collect();
-    ranked.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(b.1)));
+    ranked.arrange_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(b.1)));
     ranked.dedup();
     ranked.into_iter().take(most).map(|pair| pair.1).collect()
 }

@@ -2,6 +2,7 @@
 //! that a typical pod could not use.
 
 use super::Nodes;
+use crate::base::order::Arrange;
 use crate::model::{CPU, GPU, Model, NodeId, ShapeId, WHOLE_GPU};
 use std::collections::BTreeMap;
 
@@ -31,7 +32,7 @@ impl Typical {
             *weights.entry((shape.request[CPU], each, count, shape.reach)).or_insert(0.0) += weight;
         }
         let mut commonest: Vec<_> = weights.into_iter().rev().collect();
-        commonest.sort_by(|a, b| b.1.total_cmp(&a.1));
+        commonest.arrange_by(|a, b| b.1.total_cmp(&a.1));
         let (all, mut kept) = (commonest.iter().map(|kind| kind.1).sum::<f64>(), 0.0);
         let mut kinds = Vec::new();
         for ((cpu, each, count, reach), share) in commonest {
@@ -41,7 +42,7 @@ impl Typical {
             }
         }
         kinds.iter_mut().for_each(|kind| kind.share /= kept);
-        kinds.sort_by_key(|kind| kind.each);
+        kinds.arrange_by_key(|kind| kind.each);
         Self { kinds }
     }
 

@@ -1,7 +1,9 @@
 //! The nodes of a run: which there are, their state, and what each holds. This is the only code that moves resources.
 
 use super::{NodeState, Presence};
-use crate::model::{CPU, GPU, KINDS, MEMORY, Model, NodeId, NodeSet, NodeSpec, PODS, Resources, Shape, USUAL_KINDS, WHOLE_GPU};
+use crate::model::{
+    CPU, GPU, KINDS, MEMORY, Model, NodeId, NodeSet, NodeSpec, PODS, Resources, Shape, USUAL_KINDS, WHOLE_GPU,
+};
 use std::borrow::Cow;
 
 /// The most GPUs of a node that can be told apart.

@@ -4,6 +4,7 @@ use super::field::Field;
 use super::keys::{KeyInfo, KeyKind, KeyPath, may_end_with};
 use super::node::Node;
 use super::problem::{Error, Problem, Warning};
+use crate::base::order::Arrange;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use std::cell::RefCell;
 use std::hash::BuildHasher;
@@ -66,7 +67,7 @@ impl Reader {
 
     pub fn finish(self) -> Reading {
         let mut reading = self.reading.into_inner();
-        reading.problems.sort_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));
+        reading.problems.arrange_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));
         Reading { warnings: Warning::distinct(reading.warnings), ..reading }
     }
 

@@ -3,6 +3,7 @@
 use super::rows::Skip;
 use super::table::{self, HeaderCandidate, HistoryTable, TableRow, plain};
 use super::{History, Input, dates};
+use crate::base::order::Arrange;
 use crate::base::text::quoted;
 use crate::base::time;
 use crate::doc::{Error, bytes};
@@ -27,7 +28,7 @@ fn read(input: Input) -> Result<Vec<(f64, f64)>, Error> {
         true => of_reply(&bytes::read_all(input.stream(), &name)?).map_err(refusal)?,
         false => of_table(input)?,
     };
-    series.sort_by(|a, b| a.0.total_cmp(&b.0));
+    series.arrange_by(|a, b| a.0.total_cmp(&b.0));
     series.dedup();
     match series[..] {
         [] | [_] => {

@@ -3,6 +3,7 @@
 use super::job::LoggedJob;
 use super::log::{CensoredStart, History};
 use super::retries;
+use crate::base::order::Arrange;
 use crate::base::random::digest;
 use crate::base::text::span;
 use crate::doc::Error;
@@ -14,7 +15,7 @@ const NOTABLE_GAP: f64 = 0.1;
 impl History {
     /// The jobs of all files on one clock, each once. Its notes are only about the joining.
     pub fn merged(mut files: Vec<Self>) -> Result<Option<Self>, Error> {
-        files.sort_by(|a, b| a.end.total_cmp(&b.end));
+        files.arrange_by(|a, b| a.end.total_cmp(&b.end));
         let is_alone = files.len() == 1;
         let mut files = files.into_iter();
         let Some(mut all) = files.next() else { return Ok(None) };

@@ -4,6 +4,7 @@ use super::formats::events::Events;
 use super::formats::kubernetes::{instant, items, last_change, since, text, was_run};
 use super::formats::pods::{belongs_to_node, has_probe, ready_since};
 use super::log::History;
+use crate::base::order::Arrange;
 use crate::doc::{Node, kind_of};
 
 /// A probe that failed this shortly before the end was still failing. After some 20 repeats, the kubelet reports one
@@ -156,7 +157,7 @@ impl PodStart {
 
     /// Each pod once, with all that its records say.
     pub fn joined(mut records: Vec<Self>) -> Vec<Self> {
-        records.sort_by(|a, b| (&a.namespace, &a.name, &a.uid).cmp(&(&b.namespace, &b.name, &b.uid)));
+        records.arrange_by(|a, b| (&a.namespace, &a.name, &a.uid).cmp(&(&b.namespace, &b.name, &b.uid)));
         records.dedup_by(|later, kept| {
             let is_same = later.namespace == kept.namespace && later.name == kept.name;
             let is_same = is_same && (kept.uid.is_empty() || kept.uid == later.uid);

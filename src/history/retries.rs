@@ -2,6 +2,7 @@
 
 use super::job::{LoggedJob, State};
 use super::log::History;
+use crate::base::order::Arrange;
 use rustc_hash::FxHashMap;
 
 /// The jobs of one id, in the order of their attempts, with each attempt's latest stage last.
@@ -50,7 +51,7 @@ pub fn join(history: &mut History) {
             }
         }
     }
-    history.rows.dropped.sort_by_key(|dropped| (dropped.first_line == 0).then(|| dropped.reason.clone()));
+    history.rows.dropped.arrange_by_key(|dropped| (dropped.first_line == 0).then(|| dropped.reason.clone()));
     history.keep_jobs(|index, _| !gone[index]);
 }
 

@@ -6,6 +6,7 @@ use super::log::History;
 use super::rows::Skip;
 use super::unescaped::{FreeText, OWN_SEPARATOR};
 use super::{Input, dates};
+use crate::base::order::Arrange;
 use crate::base::quantity::Quantity;
 use crate::base::text::{counted, quoted};
 use crate::doc::Error;
@@ -115,7 +116,7 @@ pub fn candidates(head: &str, given: Option<&str>) -> Vec<HeaderCandidate> {
         }
         found.push(HeaderCandidate { header: Header::new(cells), separator, quoting, above, given: given.is_some() });
     }
-    found.sort_by_key(|found| std::cmp::Reverse(found.header.names.iter().filter(|name| !name.is_empty()).count()));
+    found.arrange_by_key(|found| std::cmp::Reverse(found.header.names.iter().filter(|name| !name.is_empty()).count()));
     found
 }
 

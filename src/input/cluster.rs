@@ -3,6 +3,7 @@
 use crate::base::dist::Dist;
 use crate::base::gpus::share_of_gpu;
 use crate::base::limits::NODES;
+use crate::base::order::Arrange;
 use crate::base::quantity::Quantity;
 use crate::base::text::{quoted, suggest};
 use crate::base::time::MINUTE;
@@ -218,7 +219,7 @@ fn add_pool(
     }
     if (count as usize) < exported.len() {
         // The nodes that take no pods are the first to go.
-        exported.sort_by_key(|(_, traits)| traits.cordoned || traits.taints.iter().any(is_passing));
+        exported.arrange_by_key(|(_, traits)| traits.cordoned || traits.taints.iter().any(is_passing));
     }
     let kept = exported.into_iter().take(count as usize).map(|(name, traits)| (name, amended(traits)));
     let kept: Vec<_> = kept.collect();
@@ -309,7 +310,7 @@ fn order_by_zone(model: &mut Model) {
     });
     let turns: Vec<_> = turns.collect();
     let mut nodes: Vec<_> = std::mem::take(&mut model.nodes).into_iter().enumerate().collect();
-    nodes.sort_by_key(|node| turns[node.0]);
+    nodes.arrange_by_key(|node| turns[node.0]);
     let mut ids = vec![0; nodes.len()];
     (0..).zip(&nodes).for_each(|(id, node)| ids[node.0] = id);
     model.nodes = nodes.into_iter().map(|node| node.1).collect();
@@ -353,7 +354,7 @@ fn outage(field: &Field, model: &Model) -> Option<Outage> {
         .filter(|other| other.at < at.saturating_add(length) && at < other.at.saturating_add(other.length));
     let busy: FxHashSet<NodeId> = busy.flat_map(|other| other.nodes.iter().copied()).collect();
     let mut nodes: Vec<NodeId> = pools.iter().flat_map(|pool| pool.nodes.iter().copied()).collect();
-    nodes.sort_by_key(|node| busy.contains(node));
+    nodes.arrange_by_key(|node| busy.contains(node));
     nodes.truncate(count.map_or(usize::MAX, |count| count as usize));
     Some(Outage { at, length, nodes, drain })
 }

@@ -142,6 +142,8 @@ pub struct Catalog {
     pub rules: Vec<NodeRules>,
     pub reaches: Vec<NodeSet>,
     pub images: Vec<Image>,
+    /// Whether any shape takes a part of a GPU.
+    pub has_shared_gpus: bool,
     /// By shape.
     pub admissions: Vec<Admission>,
     /// By quota, what residents take of it.
@@ -280,6 +282,7 @@ impl Interner<'_> {
             gpus: self.catalog.gpus_in(&request) as f64 / WHOLE_GPU as f64,
             spec: Arc::new(spec),
         };
+        self.catalog.has_shared_gpus |= shape.shares_gpu();
         self.catalog.admissions.push(self.policies.admission(&shape.spec));
         self.shapes.insert(shape.spec.clone(), self.catalog.shapes.len() as ShapeId);
         push(&mut self.catalog.shapes, shape) as ShapeId
@@ -337,7 +340,8 @@ impl Model {
             let thousandths: f64 = class.sets.iter().map(|set| gpus_of(&set.spec) * f64::from(set.count)).sum();
             class.gpus = thousandths / WHOLE_GPU as f64;
             class.has_order_of_start = class.sets.iter().any(|set| !set.starts_after.is_empty());
-            class.has_order_of_making = class.sets.iter().any(|set| set.management.made_at_once(2) < 2 || set.management.scaling.is_some());
+            class.has_order_of_making =
+                class.sets.iter().any(|set| set.management.made_at_once(2) < 2 || set.management.scaling.is_some());
             class.has_waves = class.sets.iter().any(|set| set.management.completions.is_some());
             class.has_lingering_pods = class.sets.iter().any(|set| set.management.lingers.completed > 0);
             let own_labels = OwnLabels::of(class);

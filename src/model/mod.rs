@@ -20,13 +20,15 @@ pub use labels::{
     Toleration, ZONE,
 };
 pub use management::{
-    Awaited, Extent, Failure, FailureRule, Handover, Lingering, LossRule, Management, Reaction, Rerun, Scaling, StartCondition,
-    TimeLimit, Trigger,
+    Awaited, Extent, Failure, FailureRule, Handover, Lingering, LossRule, Management, Reaction, Rerun, Scaling,
+    StartCondition, TimeLimit, Trigger,
 };
 pub use node::{
     Autoscale, Bottleneck, Daemon, Failures, Interruptions, NodeId, NodeSpec, NodeTraits, Outage, Pool, Resident,
 };
-pub use pod::{Container, Evictability, ExitCodes, Ownership, PodSpec, PodTerm, Probe, Probes, Restart, RestartRule, Spread};
+pub use pod::{
+    Container, Evictability, ExitCodes, Ownership, PodSpec, PodTerm, Probe, Probes, Restart, RestartRule, Spread,
+};
 pub use policies::{Bound, Counted, DisruptionBudget, LimitRange, Policies, Portion, Quota};
 pub use resources::{
     Amounts, CPU, GPU, GPU_NAME, KINDS, MEMORY, MOST_EXTENDED, PADDED_CPU, PADDED_MEMORY, PODS, Resources, STORAGE,

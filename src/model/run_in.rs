@@ -5,6 +5,7 @@
 //! motion that is reflected at zero, and that relaxes in a time of its variance over twice its squared drift.
 
 use super::{Arrivals, CPU, GPU, MEMORY, Model, NodeSet, PODS};
+use crate::base::order::Arrange;
 use crate::base::time::{self, DAY, MINUTE, Time};
 use std::collections::BTreeMap;
 
@@ -116,7 +117,7 @@ impl Model {
             }
         }
         let mut busiest: Vec<usize> = by_reach.keys().copied().collect();
-        busiest.sort_by(|a, b| by_reach[b][PODS].mean.total_cmp(&by_reach[a][PODS].mean));
+        busiest.arrange_by(|a, b| by_reach[b][PODS].mean.total_cmp(&by_reach[a][PODS].mean));
         let mut longest: f64 = 0.0;
         for nodes in busiest.into_iter().take(MOST_NODE_SETS).map(|reach| &self.catalog.reaches[reach]) {
             let confined: Vec<_> =

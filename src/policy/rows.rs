@@ -17,11 +17,12 @@ const MOST_SCORES: usize = 16 << 20;
 /// Nodes are scored this many at a time.
 pub const LANES: usize = 8;
 
-/// Which nodes a batch has: those with the ids, or those of the changes, from `LANES` times this number on.
+/// Which nodes a batch has: those with the ids, or those of the changes, from `LANES` times this number on; or just these.
 #[derive(Clone, Copy)]
 pub enum Batch {
     Nodes(usize),
     Changes(u64),
+    These([NodeId; LANES]),
 }
 
 impl Batch {
@@ -30,6 +31,7 @@ impl Batch {
         match self {
             Self::Nodes(batch) => (batch * LANES + lane) as NodeId,
             Self::Changes(batch) => nodes.changed(batch * LANES as u64 + lane as u64),
+            Self::These(listed) => listed[lane],
         }
     }
 }
@@ -349,7 +351,7 @@ impl Row {
 
 /// A block's scores, with all but some nodes unfit.
 #[inline(always)]
-pub fn only(scores: &[i32; 64], among: u64) -> [i32; 64] {
+fn only(scores: &[i32; 64], among: u64) -> [i32; 64] {
     let mut kept = *scores;
     for (half, bits) in kept.as_chunks_mut::<32>().0.iter_mut().zip([among as u32, (among >> 32) as u32]) {
         for (place, score) in half.iter_mut().enumerate() {
@@ -361,14 +363,14 @@ pub fn only(scores: &[i32; 64], among: u64) -> [i32; 64] {
 
 /// The best score of a block, and the nodes that have it.
 #[inline(always)]
-pub fn top_of(scores: &[i32; 64]) -> (i32, u64) {
+fn top_of(scores: &[i32; 64]) -> (i32, u64) {
     let top = scores.iter().fold(UNFIT, |top, &score| top.max(score));
     (top, bits(scores, |score| score == top))
 }
 
 /// A bit for each score that passes. In halves, it compiles to a few vector instructions.
 #[inline(always)]
-pub fn bits(scores: &[i32; 64], passes: impl Fn(i32) -> bool) -> u64 {
+fn bits(scores: &[i32; 64], passes: impl Fn(i32) -> bool) -> u64 {
     let mut halves = [0_u32; 2];
     for (half, scores) in halves.iter_mut().zip(scores.as_chunks::<32>().0) {
         for (place, &score) in scores.iter().enumerate() {

@@ -68,8 +68,50 @@ fn scenario(draws: &mut Stream) -> Scenario {
         .unwrap()
 }
 
+/// Nodes of very unlike sizes, and more shapes than a cached row helps with. Some requests are round shares of a node.
+fn many_shapes(draws: &mut Stream) -> Scenario {
+    let version = one_of(draws, json!(["v1.34.0", "v1.36.0"]));
+    let node = |index: usize| {
+        let cpus = one_of(draws, json!([2, 16, 50, 64, 192])).as_i64().unwrap();
+        let size = json!({"cpu": cpus, "memory": (cpus << 30) << draws.below(3), "pods": 110});
+        json!({"kind": "Node", "metadata": {"name": format!("n{index}")}, "status": {"allocatable": size, "nodeInfo": {"kubeletVersion": version}}})
+    };
+    let nodes: Value = (0..70).map(node).collect();
+    let workload = |app: usize| {
+        let cpu = [500 << draws.below(7), draws.below(20_000)][app % 2];
+        let memory = [(1 << 30 << draws.below(7)) + app / 50, draws.below(64 << 30)][app % 2];
+        (format!("app{app}"), json!({"pods": {"requests": {"cpu": format!("{cpu}m"), "memory": memory}}}))
+    };
+    let workloads: Value = (0..100).map(workload).collect();
+    let resources = json!([{"name": "cpu", "weight": 1 + draws.below(7)}, {"name": "memory"}]);
+    let strategy = json!({"type": one_of(draws, json!(["LeastAllocated", "MostAllocated"])), "resources": resources});
+    let profile = json!({"pluginConfig": [{"name": "NodeResourcesFit", "args": {"scoringStrategy": strategy}}]});
+    let scheduler = json!({"kube": {"config": {"profiles": [profile]}}});
+    Scenario::parse(&json!({"cluster": {"nodes": nodes}, "scheduler": scheduler, "workloads": workloads}).to_string())
+        .unwrap()
+}
+
 proptest! {
     #![proptest_config(crate::base::seeded(30))]
+
+    #[test]
+    fn shapes_that_come_seldom_get_the_node_of_the_plain_scan(seed: u64) {
+        let (key, mut draws) = (Key::of_replication(seed, 0), Key::of_replication(seed, 1).stream());
+        let simulation = many_shapes(&mut draws).build().unwrap().simulation;
+        let (model, mut placed) = (&simulation.model, Vec::new());
+        let mut nodes = Nodes::new(model, false);
+        let mut placers = [(); 2].map(|()| simulation.schedulers[0].placer(model, key));
+        for _ in 0..500 {
+            let shape = draws.below(model.catalog.shapes.len()) as u32;
+            let spot = placers[0].pick(&nodes, shape);
+            prop_assert_eq!(spot, placers[1].scan(&nodes, shape).spot);
+            spot.inspect(|&spot| nodes.hold(spot, model.shape(shape))).inspect(|&spot| placed.push((spot, shape)));
+            if !placed.is_empty() && draws.below(3) == 0 {
+                let (spot, shape) = placed.swap_remove(draws.below(placed.len()));
+                nodes.release(spot, model.shape(shape));
+            }
+        }
+    }
 
     #[test]
     fn the_cache_picks_what_the_plain_scan_picks(seed: u64) {

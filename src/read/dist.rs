@@ -1,6 +1,7 @@
 //! A scenario's `DIST`.
 
 use crate::base::dist::Dist;
+use crate::base::order::Arrange;
 use crate::base::time::{self, seconds};
 use crate::doc::Field;
 use crate::doc::format::{Duration, Real, WEIGHT};
@@ -116,7 +117,7 @@ fn quantiles(field: &Field) -> Dist {
             None => value.invalid("is not a percentile; write p50, p99.9, min or max"),
         }
     }
-    points.sort_by(|a, b| a.0.total_cmp(&b.0));
+    points.arrange_by(|a, b| a.0.total_cmp(&b.0));
     for pair in points.windows(2).filter(|pair| pair[1].0 == pair[0].0 || pair[1].1 < pair[0].1) {
         pair[1].2.invalid("repeats or is below an earlier percentile; times must rise with the percentile");
     }

@@ -166,7 +166,10 @@ fn native_group(spec: &Field, surroundings: &Surroundings) -> GroupSpec {
     GroupSpec {
         api: NATIVE,
         min_member: gang.exists().then(|| gang.get("minCount").need(POSITIVE).max(1) as u32),
-        priority: spec.get("priority").opt(INT32).or_else(|| priority_named(&spec.get("priorityClassName"), surroundings)),
+        priority: spec
+            .get("priority")
+            .opt(INT32)
+            .or_else(|| priority_named(&spec.get("priorityClassName"), surroundings)),
         is_disrupted_whole,
         ..GroupSpec::default()
     }

@@ -24,7 +24,8 @@ pub use labels::{operator, selector, taints, tolerations};
 pub use needs::Needs;
 pub use node::node;
 pub use pod::{
-    Surroundings, amount, amounts, bare_pod, belongs_to_node, container, has_ended, pod, probe, requests_and_limits, spread,
+    Surroundings, amount, amounts, bare_pod, belongs_to_node, container, has_ended, pod, probe, requests_and_limits,
+    spread,
 };
 pub use policies::{namespace_of, policies};
 pub use status::{Conditions, instant};

@@ -9,8 +9,8 @@ use crate::base::time::{NEVER, SECOND, Time};
 use crate::doc::Field;
 use crate::doc::format::{COUNT, Choice, Flag, INT32, Int, POSITIVE, Quantity, Text};
 use crate::model::{
-    Amounts, Container, ExitCodes, GPU_NAME, Labels, NodeRules, Operator, PodSpec, PodTerm, Probe, Probes, Restart, RestartRule,
-    Selector, SelectorRequirement, Spread, Taint, WHOLE_GPU, in_thousandths,
+    Amounts, Container, ExitCodes, GPU_NAME, Labels, NodeRules, Operator, PodSpec, PodTerm, Probe, Probes, Restart,
+    RestartRule, Selector, SelectorRequirement, Spread, Taint, WHOLE_GPU, in_thousandths,
 };
 use std::collections::BTreeMap;
 

@@ -80,7 +80,7 @@ impl ChartAxis {
     /// Logarithmic, if a plain axis would crowd most of these values at its low end.
     pub fn suiting(self, values: impl IntoIterator<Item = f64>) -> Self {
         let mut positive: Vec<f64> = values.into_iter().filter(|value| value.is_finite() && *value > 1e-9).collect();
-        positive.sort_by(f64::total_cmp);
+        positive.sort_unstable_by(f64::total_cmp);
         let crowded = positive.len() > 2 && positive[positive.len() - 1] > 15.0 * positive[(positive.len() - 1) / 2];
         Self { log: crowded && self.unit != Unit::Share, ..self }
     }

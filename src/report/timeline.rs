@@ -1,5 +1,6 @@
 //! What each job and each node was doing when, and the same as a file that Perfetto opens.
 
+use crate::base::order::Arrange;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -32,7 +33,7 @@ impl Lane {
     /// The spans, shared among the fewest tracks in which none overlap.
     pub(super) fn tracks(&self) -> Vec<Vec<&TimelineSpan>> {
         let mut spans: Vec<&TimelineSpan> = self.spans.iter().collect();
-        spans.sort_by(|a, b| a.start_s.total_cmp(&b.start_s).then(a.end_s.total_cmp(&b.end_s)));
+        spans.arrange_by(|a, b| a.start_s.total_cmp(&b.start_s).then(a.end_s.total_cmp(&b.end_s)));
         let mut tracks: Vec<Vec<&TimelineSpan>> = Vec::new();
         for span in spans {
             match tracks.iter_mut().find(|track| track.last().is_some_and(|last| last.end_s <= span.start_s)) {

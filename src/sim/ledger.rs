@@ -70,7 +70,7 @@ impl Ledger {
     #[inline(always)]
     pub fn leave_phase(&mut self, job: &Job, next: Phase, now: Time) {
         self.waiting += i64::from(next.is_waiting()) - i64::from(job.phase.is_waiting());
-        if job.measured {
+        if now != job.since && job.measured {
             self.sums[Sum::Phases as usize + job.phase as usize] += (now - job.since) as i64 as f64;
         }
     }

@@ -81,7 +81,6 @@ impl Simulation {
 
     /// Whether each GPU of a node is tracked by itself.
     pub fn tells_devices_apart(&self) -> bool {
-        self.schedulers.iter().any(|scheduler| scheduler.tells_devices_apart())
-            || self.model.catalog.shapes.iter().any(|shape| shape.shares_gpu())
+        self.schedulers.iter().any(|scheduler| scheduler.tells_devices_apart()) || self.model.catalog.has_shared_gpus
     }
 }

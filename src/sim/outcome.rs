@@ -103,7 +103,11 @@ pub fn of(mut kernel: Kernel, events: u64) -> Outcome {
         scopes: report.scopes,
         curves: report.curves,
         overloaded: is_growing(&total, 1.0) || ledgers.iter().any(|ledger| is_growing(ledger, margin)),
-        pools: books.pool_loads.iter().map(|[used, size]| std::array::from_fn(|kind| used[kind] / size[kind])).collect(),
+        pools: books
+            .pool_loads
+            .iter()
+            .map(|[used, size]| std::array::from_fn(|kind| used[kind] / size[kind]))
+            .collect(),
         series: books.series,
         events,
         peak_backlog: books.peak_never_ready,

@@ -169,7 +169,7 @@ mod tests {
 
     fn histogram(seconds: &[f64]) -> Histogram {
         let mut sorted = seconds.to_vec();
-        sorted.sort_by(f64::total_cmp);
+        sorted.sort_unstable_by(f64::total_cmp);
         Histogram::new(sorted.into_iter().map(|seconds| (seconds, 1))).unwrap()
     }
 
@@ -200,7 +200,7 @@ mod tests {
             let runs: Vec<Vec<f64>> = runs.iter().map(|run| run.iter().map(|&n| n.into()).collect()).collect();
             let histograms: Vec<_> = runs.iter().map(|run| histogram(run)).collect();
             let mut all = runs.concat();
-            all.sort_by(f64::total_cmp);
+            all.sort_unstable_by(f64::total_cmp);
             let pooled = PooledHistograms::new(histograms.iter().collect()).percentile(percent as f64 / 100.0);
             prop_assert_eq!(pooled.mean, all[(all.len() * percent).div_ceil(100) - 1]);
         }

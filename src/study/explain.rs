@@ -1,6 +1,7 @@
 //! What a scenario's files will really do, worked out without simulating.
 
 use crate::api::{Deadline, Watches};
+use crate::base::order::Arrange;
 use crate::base::quantity::Quantity;
 use crate::base::text::{counted, printable};
 use crate::base::time;
@@ -82,7 +83,7 @@ fn timers(simulation: &Simulation, workload: usize) -> Vec<(&'static str, Deadli
     });
     timers.extend(killers.min_by_key(|timer| timer.after).map(|timer| ("kubelet", timer)));
     timers.retain(|(_, timer)| timer.watches != Watches::Failure || pods_can_fail(model, workload));
-    timers.sort_by_key(|(_, timer)| timer.after);
+    timers.arrange_by_key(|(_, timer)| timer.after);
     timers
 }
 

@@ -1,6 +1,7 @@
 //! Where pods go on a given cluster, with each plugin's score and each refusal's reason.
 
 use crate::api::{Choices, Placers, Working};
+use crate::base::order::Arrange;
 use crate::base::random::Key;
 use crate::base::text::{counted, rounded, some_of};
 use crate::cluster::Nodes;
@@ -170,7 +171,7 @@ impl Placements {
         let (mut order, chosen): (Vec<usize>, _) =
             ((0..working.feasible.len()).collect(), working.spot.map(|spot| spot.node));
         let total = |index: usize| working.totals.get(index).copied().unwrap_or(f64::NAN);
-        order.sort_by(|&a, &b| {
+        order.arrange_by(|&a, &b| {
             total(b)
                 .total_cmp(&total(a))
                 .then((Some(working.feasible[b]) == chosen).cmp(&(Some(working.feasible[a]) == chosen)))

@@ -1,5 +1,6 @@
 //! A trace for people: as lines, as one job's story, and as a timeline.
 
+use crate::base::order::Arrange;
 use crate::base::text::{counted, printable, span};
 use crate::report::{Lane, Timeline, TimelineSpan};
 use crate::sim::{Happening as H, TraceEvent};
@@ -190,7 +191,7 @@ impl Chronicle {
                 None => totals.push((&part.state, length(part))),
             }
         }
-        totals.sort_by(|a, b| b.1.total_cmp(&a.1));
+        totals.arrange_by(|a, b| b.1.total_cmp(&a.1));
         let (all, parts) = (
             totals.iter().map(|total| total.1).sum(),
             totals.iter().map(|(state, time)| format!("{} {state}", span(*time))),
@@ -203,7 +204,7 @@ impl Chronicle {
     pub fn timeline(self) -> Timeline {
         let jobs = self.jobs.into_iter().map(|(name, job)| Lane { group: "jobs".into(), name, spans: job.spans });
         let mut nodes: Vec<_> = self.nodes.into_iter().collect();
-        nodes.sort_by_cached_key(|(name, _)| (name.trim_end_matches(char::is_numeric).to_string(), name.len()));
+        nodes.arrange_by_key(|(name, _)| (name.trim_end_matches(char::is_numeric).to_string(), name.len()));
         let nodes = nodes.into_iter().map(|(name, spans)| Lane { group: "nodes".into(), name, spans });
         Timeline { lanes: jobs.chain(nodes).collect() }
     }

@@ -12,6 +12,7 @@ use crate::api::{
     Context, ControllerSetup, FileKey, Listing, SchedulerContext, SchedulerEntry, SchedulerSetup, System,
     WorkloadSource,
 };
+use crate::base::order::Arrange;
 use crate::cluster::Typical;
 use crate::doc::format::Choice;
 use crate::doc::{Field, Node};
@@ -69,7 +70,7 @@ registry! {
 pub static WORKLOAD_KINDS: LazyLock<Vec<&'static str>> = LazyLock::new(|| {
     let mut names: Vec<_> = workload_kinds().map(|kind| kind.name).collect();
     names.dedup();
-    names.sort_by_key(|name| name.len());
+    names.arrange_by_key(|name| name.len());
     names
 });
 

@@ -1,21 +1,42 @@
 //! A unified diff of the changed lines alone. Their neighbours may hold passwords, and a report gets passed on.
 
-use similar::TextDiff;
+use diffy::{DiffOptions, Hunk, Line, Patch};
 
 /// How much before a change in a crowded line is shown: enough for its key.
 const LEAD: usize = 24;
 
+fn patch<'t>(before: &'t str, after: &'t str) -> Patch<'t, str> {
+    DiffOptions::new().set_context_len(0).create_patch(before, after)
+}
+
+/// What `patch` applies.
+pub fn unified_diff(name: &str, before: &str, after: &str) -> String {
+    let text = patch(before, after).to_string();
+    format!("--- {name}\n+++ {name}\n{}", text.splitn(3, '\n').nth(2).unwrap_or_default())
+}
+
+/// The lines that go and those that come, without their ends.
+fn sides<'t>(hunk: &Hunk<'t, str>) -> [Vec<&'t str>; 2] {
+    let mut sides = [Vec::new(), Vec::new()];
+    for line in hunk.lines() {
+        match *line {
+            Line::Delete(text) => sides[0].extend(text.lines()),
+            Line::Insert(text) => sides[1].extend(text.lines()),
+            Line::Context(_) => {}
+        }
+    }
+    sides
+}
+
+/// For a reader.
 pub fn changed_lines(name: &str, before: &str, after: &str) -> String {
-    let (old, new): (Vec<&str>, Vec<&str>) = (before.lines().collect(), after.lines().collect());
+    let [old, new] = [before, after].map(|text| text.lines().flat_map(|line| [line, "\n"]).collect::<String>());
     let mut text = format!("--- {name}\n+++ {name}\n");
-    for hunk in TextDiff::from_slices(&old, &new).unified_diff().context_radius(0).iter_hunks() {
-        let (first, last) = (hunk.ops()[0], hunk.ops()[hunk.ops().len() - 1]);
-        let gone = &old[first.old_range().start..last.old_range().end];
-        let come = &new[first.new_range().start..last.new_range().end];
-        text += &format!("{}\n", hunk.header());
-        let pairs = gone.iter().zip(come).map(|(gone, come)| changed_parts(gone, come));
+    for hunk in patch(&old, &new).hunks() {
+        let [gone, come] = sides(hunk);
+        text += &format!("@@ -{} +{} @@\n", hunk.old_range(), hunk.new_range());
         if gone.len() == come.len() && gone.iter().any(|line| is_crowded(line)) {
-            text.extend(pairs);
+            text.extend(gone.iter().zip(come).map(|(gone, come)| changed_parts(gone, come)));
         } else {
             let lines = gone.iter().map(|line| ('-', line)).chain(come.iter().map(|line| ('+', line)));
             text.extend(lines.map(|(sign, line)| format!("{sign}{line}\n")));
@@ -32,13 +53,16 @@ fn is_crowded(line: &str) -> bool {
 
 fn changed_parts(gone: &str, come: &str) -> String {
     let [old, new] = [gone, come].map(|line| line.split_inclusive([',', ':', '{', '}', '\\']).collect::<Vec<_>>());
+    let [before, after] = [&old, &new].map(|parts| parts.join("\n") + "\n");
     let (mut minus, mut plus) = (String::from("-..."), String::from("+..."));
-    for group in TextDiff::from_slices(&old, &new).grouped_ops(0) {
-        let (first, last) = (group[0], group[group.len() - 1]);
-        let key = old[..first.old_range().start].last().filter(|key| key.ends_with(':')).unwrap_or(&"");
+    for hunk in patch(&before, &after).hunks() {
+        let ([gone, come], range) = (sides(hunk), hunk.old_range());
+        // A range counts from 1, and an empty one names the line before it.
+        let preceding = &old[..range.start() - usize::from(!range.is_empty())];
+        let key = preceding.last().filter(|key| key.ends_with(':')).unwrap_or(&"");
         let key: String = key.chars().skip(key.chars().count().saturating_sub(LEAD)).collect();
-        minus += &format!("{key}{} ...", old[first.old_range().start..last.old_range().end].concat());
-        plus += &format!("{key}{} ...", new[first.new_range().start..last.new_range().end].concat());
+        minus += &format!("{key}{} ...", gone.concat());
+        plus += &format!("{key}{} ...", come.concat());
     }
     format!("{minus}\n{plus}\n")
 }

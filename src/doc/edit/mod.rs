@@ -7,4 +7,4 @@ mod rewrite;
 
 pub use super::emit::flow;
 pub use address::Address;
-pub use diff::changed_lines;
+pub use diff::{changed_lines, unified_diff};

@@ -1,6 +1,7 @@
 //! Node faults as stepfun-ai/InfiniteHBD-Trace logs them: a JSON array of starts and ends, timed in days.
 
 use super::{Done, Format, Reads};
+use crate::base::order::Arrange;
 use crate::history::rows::Skip;
 use crate::history::{Downtime, History, records, table::plain};
 use serde_json::Value as Json;
@@ -33,7 +34,7 @@ fn read(stream: Box<dyn BufRead>, history: &mut History) -> Done {
         history.end = history.end.max(at);
         Ok(())
     })?;
-    events.sort_by(|a, b| a.at.total_cmp(&b.at).then(b.starts.cmp(&a.starts)));
+    events.arrange_by(|a, b| a.at.total_cmp(&b.at).then(b.starts.cmp(&a.starts)));
     let mut open: HashMap<(usize, String), std::collections::VecDeque<usize>> = HashMap::new();
     for Event { at, node, cause, starts } in events {
         let unended = open.entry((node, cause)).or_default();

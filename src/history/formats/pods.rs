@@ -5,6 +5,7 @@
 
 use super::kubernetes::{Requests, at, full_name, instant, items, last_change, since, text};
 use super::{Done, Format, Reads};
+use crate::base::order::Arrange;
 use crate::doc::Node;
 use crate::history::rows::Skip;
 use crate::history::{History, JobGroup, LoggedJob, State, job::Timestamps};
@@ -42,7 +43,7 @@ fn read(objects: &[&Node], history: &mut History) -> Done {
     }
     for mut pods in owners {
         let created = |pod: &Pod| pod.life.submitted.unwrap_or_default();
-        pods.sort_by(|a, b| created(a).total_cmp(&created(b)));
+        pods.arrange_by(|a, b| created(a).total_cmp(&created(b)));
         let follows = |a: &Pod, b: &Pod| a.life.ended.is_some_and(|ended| ended <= created(b) && ended > created(a));
         for together in pods.chunk_by(|a, b| created(b) - created(a) <= TOGETHER && !follows(a, b)) {
             match job(together) {

@@ -1,6 +1,7 @@
 //! The Standard Workload Format of the Parallel Workloads Archive: 18 numbers a line, and -1 for what is unknown.
 
 use super::{Done, Format, Reads};
+use crate::base::order::Arrange;
 use crate::history::rows::Skip;
 use crate::history::{History, LoggedJob, MachineSize, Size, State, job::Timestamps, records, retries};
 use rustc_hash::FxHashSet;
@@ -64,7 +65,7 @@ fn stated(comment: &str, key: &str) -> Option<f64> {
 fn add_parts(mut parts: Vec<LoggedJob>, history: &mut History) {
     let mut lone: FxHashSet<u64> = parts.iter().map(|part| part.id).collect();
     history.jobs.iter().filter(|_| !parts.is_empty()).for_each(|job| _ = lone.remove(&job.id));
-    parts.sort_by_key(|part| part.id);
+    parts.arrange_by_key(|part| part.id);
     for parts in parts.chunk_by(|a, b| a.id == b.id && a.id != 0) {
         if !lone.contains(&parts[0].id) {
             parts.iter().for_each(|_| history.rows.take_back("parts of a job that has a row of its own"));

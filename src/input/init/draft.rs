@@ -1,5 +1,6 @@
 //! A scenario that is being written for people: keys in a fixed order, comments, and what had to be assumed.
 
+use crate::base::order::Arrange;
 use crate::base::text::printable;
 use crate::base::time;
 use crate::doc::{self, Error, Node, Source, scalar_text, to_yaml};
@@ -133,7 +134,7 @@ impl Draft {
         self.heading.iter().for_each(|paragraph| comment(paragraph, "", &mut text));
         text += "apiVersion: requeue-sim/v1\nkind: Scenario\n";
         let mut sections: Vec<&Branch> = self.top.children.iter().collect();
-        sections.sort_by_key(|section| ORDER.iter().position(|key| *key == section.key).unwrap_or(ORDER.len()));
+        sections.arrange_by_key(|section| ORDER.iter().position(|key| *key == section.key).unwrap_or(ORDER.len()));
         sections.iter().for_each(|section| section.write("", with_objects, &mut text));
         if !self.assumptions.is_empty() {
             text += "assumed:\n";

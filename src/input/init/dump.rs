@@ -39,8 +39,14 @@ pub fn is_one_job(object: &Node) -> bool {
 
 pub fn has_finished(object: &Node) -> bool {
     let holding = items(object, "status.conditions").iter().filter(|one| one.peek_text("status") == Some("True"));
-    let paths =
-        ["status.phase", "status.state", "status.state.phase", "status.jobDeploymentStatus", "status.terminalState", "status.applicationState.state"];
+    let paths = [
+        "status.phase",
+        "status.state",
+        "status.state.phase",
+        "status.jobDeploymentStatus",
+        "status.terminalState",
+        "status.applicationState.state",
+    ];
     let mut states =
         holding.filter_map(|one| one.peek_text("type")).chain(paths.into_iter().filter_map(|path| text(object, path)));
     is_one_job(object) && states.any(|state| ENDINGS.iter().any(|ending| ending.eq_ignore_ascii_case(state)))

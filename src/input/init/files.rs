@@ -1,5 +1,6 @@
 //! Opens files and folders, and finds the objects or the history in each file.
 
+use crate::base::order::Arrange;
 use crate::doc::{Error, Node, Source, bytes, kind_of};
 use crate::history::{self, Columns, History, Opened};
 use crate::input::open_objects;
@@ -44,7 +45,7 @@ fn walk(folder: &Path, listed: &mut Vec<(PathBuf, bool)>) -> Result<(), Error> {
     let entries = std::fs::read_dir(folder).and_then(Iterator::collect::<Result<Vec<_>, _>>);
     let mut entries = entries.map_err(|error| Error::unreadable(folder.display(), error))?;
     entries.retain(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
-    entries.sort_by_key(std::fs::DirEntry::file_name);
+    entries.arrange_by_key(std::fs::DirEntry::file_name);
     for entry in entries {
         let path = entry.path();
         if path.is_file() {

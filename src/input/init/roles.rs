@@ -3,6 +3,7 @@
 use super::dump::{self, Live};
 use super::files::File;
 use super::sections::{is_bound, kind};
+use crate::base::order::Arrange;
 use crate::doc::Node;
 use crate::input::WORKLOAD_KINDS;
 use std::collections::HashSet;
@@ -73,7 +74,7 @@ pub fn cast(files: &[File]) -> Vec<Cast<'_>> {
             one.role = FileRole::Running;
         }
     }
-    found.sort_by_cached_key(|one| {
+    found.arrange_by_key(|one| {
         (one.role == FileRole::Once).then(|| dump::created(&one.object.transient()).map(String::from))
     });
     found

@@ -3,6 +3,7 @@
 use super::draft::{Draft, Given};
 use super::files::File;
 use crate::api::FileKey;
+use crate::base::order::Arrange;
 use crate::doc::{Node, kind_of};
 use crate::systems::{self, WORKLOAD_KINDS};
 
@@ -13,7 +14,7 @@ const CLUSTER_KEYS: [FileKey; 2] =
 fn keys() -> impl Iterator<Item = (Vec<&'static str>, &'static FileKey)> {
     let of_cluster = CLUSTER_KEYS.iter().map(|file| (vec!["cluster", file.key], file));
     let mut of_systems: Vec<_> = systems::file_keys().map(|(path, file)| (path.to_vec(), file)).collect();
-    of_systems.sort_by_key(|(path, _)| path[0] != "scheduler");
+    of_systems.arrange_by_key(|(path, _)| path[0] != "scheduler");
     of_cluster.chain(of_systems)
 }
 

@@ -9,6 +9,7 @@ pub use files::Loan;
 pub use hardware::{Hardware, amount};
 
 use crate::base::limits::EVENTS;
+use crate::base::order::Arrange;
 use crate::base::text::{counted, grouped, span};
 use crate::base::time::{self, DAY, HOUR, LONGEST, Time};
 use crate::doc::Field;
@@ -62,7 +63,7 @@ pub fn read(arrivals: &Field, model: &Model, own: Vec<PodSet>, scale: f64) -> (R
     }
     let pieces = resample.then(|| cut_into_pieces(&mut jobs, length, first - history.monday()));
     jobs.sort_by_key(|job| job.at);
-    inherited.sort_by(|a, b| b.1.at.cmp(&a.1.at).then(a.0.total_cmp(&b.0)));
+    inherited.arrange_by(|a, b| b.1.at.cmp(&a.1.at).then(a.0.total_cmp(&b.0)));
     let late = jobs.len() - jobs.partition_point(|job| job.at < model.horizon);
     if resample && length + NEARLY < DAY {
         let length = span(time::seconds(length));

@@ -3,6 +3,7 @@
 use super::owners::{AdmittingQueue, PRIORITY_LABEL, Progress, QUEUE_LABEL};
 use super::pods::RunningPod;
 use crate::base::dist::Dist;
+use crate::base::order::Arrange;
 use crate::base::time::{MINUTE, SECOND, Time, seconds};
 use crate::doc::{Node, Value};
 use crate::model::{Arrivals, Class, Life, Model, Owner, PlacedPod, PodSet, PodSpec, SnapshotJob};
@@ -84,7 +85,7 @@ pub fn add(pods: Vec<RunningPod>, remaining: Option<Dist>, place: &Node, model: 
         entries.push(entry(&grouping, place));
     }
     model.snapshot.workloads = entries.len();
-    model.snapshot.jobs.sort_by_key(|job| Reverse(job.age));
+    model.snapshot.jobs.arrange_by_key(|job| Reverse(job.age));
     entries
 }
 

@@ -2,6 +2,7 @@
 //! of jobs are pending again.
 
 use super::pods::RunningPod;
+use crate::base::order::Arrange;
 use crate::base::text::{counted, quoted};
 use crate::doc::Field;
 use crate::model::{Amounts, GPU_NAME, Model, NodeId, PodSpec};
@@ -26,7 +27,7 @@ pub fn move_displaced(field: &Field, pods: &mut [RunningPod], model: &Model) {
     if moving.is_empty() {
         return;
     }
-    moving.sort_by_cached_key(|&pod| Reverse([GPU_NAME, "cpu", "memory"].map(|name| pods[pod].spec.request(name))));
+    moving.arrange_by_key(|&pod| Reverse([GPU_NAME, "cpu", "memory"].map(|name| pods[pod].spec.request(name))));
     let rehoused = |stays: &dyn Fn(&RunningPod) -> bool| {
         let (free, movers) = (free_beside(pods, stays, model), moving.iter().map(|&pod| &pods[pod]));
         rehouse(movers.clone(), free.clone(), model, true).or_else(|_| rehouse(movers, free, model, false))

@@ -13,6 +13,7 @@ pub use rooms::{Rooms, may_relent};
 pub use stock::{OfferingId, Stock};
 
 use crate::api::{Event, Interests, NodeEvent, Orders, PodEvent, RunMetrics, Trial};
+use crate::base::order::Arrange;
 use crate::base::slab::SideTable;
 use crate::base::time::Time;
 use crate::cluster::{PodId, World};
@@ -80,7 +81,7 @@ impl Fleet {
     pub fn new(model: &Model) -> Self {
         let shapes = &model.catalog.shapes;
         let (mut order, mut ranks): (Vec<usize>, _) = ((0..shapes.len()).collect(), vec![0; shapes.len()]);
-        order.sort_by_key(|&shape| Reverse([CPU, MEMORY].map(|kind| shapes[shape].request[kind])));
+        order.arrange_by_key(|&shape| Reverse([CPU, MEMORY].map(|kind| shapes[shape].request[kind])));
         (0..).zip(order).for_each(|(rank, shape)| ranks[shape] = rank);
         let mut machines = SideTable::<Machine>::default();
         model.node_ids().filter(|&node| !model.nodes[node as usize].spare).for_each(|node| machines[node].changed = 0);

@@ -24,6 +24,8 @@ pub struct Gauges {
     /// Each batch has a gauge for each kind. One table is by node; the other has each changed node's new state.
     by_node: Vec<Gauge>,
     by_change: Vec<Gauge>,
+    /// One batch of any nodes.
+    gathered: Vec<Gauge>,
     /// How many changes each has taken in.
     seen_by_node: Option<u64>,
     seen_by_change: u64,
@@ -38,6 +40,7 @@ impl Gauges {
         if !self.kinds.contains(&kind) {
             self.kinds.push(kind);
             self.by_change.resize(RECENT * self.kinds.len(), Gauge::default());
+            self.gathered.push(Gauge::default());
         }
         self.kinds.iter().position(|&known| known == kind).unwrap_or(0)
     }
@@ -58,6 +61,15 @@ impl Gauges {
         let width = self.kinds.len();
         match batch {
             Batch::Changes(batch) => &self.by_change[batch as usize % RECENT * width..][..width],
+            Batch::These(listed) => {
+                let (used, sizes) = (listed.map(|node| nodes.used(node)), listed.map(|node| nodes.allocatable(node)));
+                for (gauge, &kind) in self.gathered.iter_mut().zip(&self.kinds) {
+                    for lane in 0..LANES {
+                        (gauge.used[lane], gauge.size[lane]) = (used[lane][kind] as f64, sizes[lane][kind] as f64);
+                    }
+                }
+                &self.gathered
+            }
             Batch::Nodes(batch) => {
                 if self.seen_by_node != Some(nodes.changes()) {
                     self.update_nodes(nodes);

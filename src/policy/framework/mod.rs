@@ -27,6 +27,7 @@ use super::queue::PodQueue;
 use super::ties::TieRule;
 use crate::api::{Placer, Scheduler, SchedulerSetup};
 use crate::base::random::Key;
+use crate::base::text::rounded;
 use crate::base::time::{self, Time};
 use crate::cluster::Nodes;
 use crate::doc::format::{COUNT, NUMBER};
@@ -171,6 +172,9 @@ impl SchedulerSetup for Framework {
     }
 
     fn describe(&self) -> Vec<String> {
-        self.profiles.iter().map(Profile::describe).collect()
+        let rate = (self.decision_time > 0).then(|| rounded(1.0 / time::seconds(self.decision_time)));
+        let burst = if self.burst > 1 { format!(", after a burst of {}", self.burst) } else { String::new() };
+        let pace = rate.map(|rate| format!("It binds at most {rate} pods a second{burst}."));
+        self.profiles.iter().map(Profile::describe).chain(pace).collect()
     }
 }

@@ -58,7 +58,7 @@ impl<'a> Picker<'a> {
         let plans = (0..).zip(&model.catalog.shapes).map(|(id, shape)| {
             let profile = framework.profile(id);
             let all = || profile.plugins.iter().enumerate();
-            let traits = (framework.profile_of[id as usize], Scoring::traits(shape));
+            let traits = (framework.profile_of[id as usize], Scoring::traits(shape, model));
             Plan {
                 twin: *twins.entry(traits).or_insert(id),
                 scoring: Scoring::new(&profile.local, shape, &mut gauges),

@@ -8,7 +8,7 @@ use super::gauges::{Floats, Gauge, Gauges};
 use super::local::{Local, Strategy};
 use crate::base::quantity::MIB;
 use crate::cluster::Nodes;
-use crate::model::{CPU, MEMORY, NodeId, NodeSet, PADDED_CPU, PADDED_MEMORY, STORAGE, Shape};
+use crate::model::{CPU, MEMORY, Model, NodeId, NodeSet, PADDED_CPU, PADDED_MEMORY, STORAGE, Shape};
 use crate::policy::rows::{Batch, LANES, Rater, UNFIT};
 use smallvec::SmallVec;
 
@@ -31,6 +31,7 @@ pub struct Scoring<'a> {
     pub unchanged: Box<[Term]>,
     /// The resources that it asks for and that a blend packs by, with weights that add up to the most that it gives.
     packed: Box<[Term]>,
+    minds_images: bool,
     /// The images that some node has, each with what it is worth.
     images: SmallVec<[(u32, i64); 2]>,
 }
@@ -63,18 +64,21 @@ impl<'a> Scoring<'a> {
         let asked = shape.asked.iter().map(|&kind| term(kind, shape.request[kind], 1.0)).collect();
         let packed = local.blend.iter().flat_map(|blend| blend.packed(shape));
         let packed = packed.map(|(kind, weight)| term(kind, shape.request[kind], weight)).collect();
-        Self { local, shape, asked, fit, balanced, unchanged, packed, images: SmallVec::new() }
+        let minds_images = !shape.spec.bare && local.weights[2] > 0;
+        Self { local, shape, asked, fit, balanced, unchanged, packed, minds_images, images: SmallVec::new() }
     }
 
     /// All that is read of a shape here. Shapes that agree in it have the same score on every node.
-    pub fn traits(shape: &'a Shape) -> impl std::hash::Hash + Eq + use<'a> {
-        (&shape.request, &shape.asked, shape.reach, shape.spec.padded_requests(), shape.spec.bare, &shape.images)
+    pub fn traits(shape: &'a Shape, model: &Model) -> impl std::hash::Hash + Eq + use<'a> {
+        let has_size = |&image: &u32| model.catalog.images[image as usize].bytes > 0;
+        let scored_images = (!shape.spec.bare && shape.images.iter().any(has_size)).then_some(&shape.images);
+        (&shape.request, &shape.asked, shape.reach, shape.spec.padded_requests(), scored_images)
     }
 
     /// Notes how widespread the shape's images are. What it gives changes whenever an image score may have.
     #[inline(always)]
     pub fn survey_images(&mut self, nodes: &Nodes) -> u64 {
-        if self.shape.spec.bare || self.local.weights[2] == 0 {
+        if !self.minds_images {
             return 0;
         }
         self.images.clear();

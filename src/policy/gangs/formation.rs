@@ -63,18 +63,18 @@ impl GangReading {
         WHOLE_KINDS.contains(&set.grouping.kind) || ["LeaderWorkerSet", "DisaggregatedSet"].contains(&set.grouping.kind)
     }
 
-/// Makes one gang of some sets, for a scheduler that knows only [`PodSet::gang`]. A stated minimum is made up from the sets in their order.
-pub fn form_gang(self, class: &mut Class, id: u32, members: &[usize]) {
-    let mut left = self.formation(&class.sets[members[0]]).min_member;
-    for &index in members {
-        let set = &mut class.sets[index];
-        let formation = self.formation(set);
-        let min = left.unwrap_or(if formation.unit > 0 { set.count } else { formation.core }).min(set.count);
-        left = left.map(|left| left - min);
-        set.gang = Some(Gang { id, min }).filter(|_| min > 0);
+    /// Makes one gang of some sets, for a scheduler that knows only [`PodSet::gang`]. A stated minimum is made up from the sets in their order.
+    pub fn form_gang(self, class: &mut Class, id: u32, members: &[usize]) {
+        let mut left = self.formation(&class.sets[members[0]]).min_member;
+        for &index in members {
+            let set = &mut class.sets[index];
+            let formation = self.formation(set);
+            let min = left.unwrap_or(if formation.unit > 0 { set.count } else { formation.core }).min(set.count);
+            left = left.map(|left| left - min);
+            set.gang = Some(Gang { id, min }).filter(|_| min > 0);
+        }
+        members.iter().for_each(|&index| class.sets[index].grouping.is_short = left.is_some_and(|left| left > 0));
     }
-    members.iter().for_each(|&index| class.sets[index].grouping.is_short = left.is_some_and(|left| left > 0));
-}
 
     pub fn formation(self, set: &PodSet) -> Formation {
         let (grouping, management) = (&set.grouping, &set.management);
@@ -107,6 +107,8 @@ pub fn form_gang(self, class: &mut Class, id: u32, members: &[usize]) {
 pub fn goes_to_kube(set: &PodSet, scheduler: &Field) -> bool {
     let (chosen, is_listed) = (scheduler.get("use").text(), |key| scheduler.get(key).is_written());
     let has_other = ["volcano", KAI_SCHEDULER].contains(&&*set.spec.scheduler)
-        || (!is_listed("kube") && set.spec.scheduler != PLUGINS_SCHEDULER && (is_listed("volcano") || is_listed("kai")));
+        || (!is_listed("kube")
+            && set.spec.scheduler != PLUGINS_SCHEDULER
+            && (is_listed("volcano") || is_listed("kai")));
     chosen == "kube" || (chosen.is_empty() && !has_other)
 }

@@ -3,6 +3,7 @@
 use super::book::{Book, GroupId};
 use super::session::Placement;
 use crate::api::Cycle;
+use crate::base::order::Arrange;
 use crate::cluster::{PodId, World};
 use crate::model::{CPU, GPU, NodeId, Pack};
 use std::collections::BTreeMap;
@@ -53,7 +54,7 @@ impl<'a> Search<'a> {
             }
         }
         // The pods that can go anywhere take what the others leave.
-        parts.sort_by_key(|part| part.0.is_none());
+        parts.arrange_by_key(|part| part.0.is_none());
         parts.iter().all(|(pack, pods)| match pack {
             Some(pack) => self.in_one_domain(cycle, pods, pack, depth, nodes),
             None => place_each(cycle, pods, Some(nodes), self.placement),
@@ -99,7 +100,7 @@ impl<'a> Search<'a> {
             asked(kind),
         );
         let mut roomy: Vec<_> = domains.into_values().filter(|nodes| free(nodes) >= asked).collect();
-        roomy.sort_by_cached_key(free);
+        roomy.arrange_by_key(free);
         roomy
     }
 }

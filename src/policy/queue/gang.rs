@@ -116,5 +116,7 @@ pub fn disrupted_with(victim: PodId, world: &World) -> Vec<PodId> {
 /// the gang is disrupted whole.
 fn gang_of(id: PodId, world: &World) -> Option<u32> {
     let (pod, set) = (&world.pods[id], world.set_of(id));
-    set.gang.filter(|gang| (!pod.replacement || set.grouping.is_disrupted_whole) && pod.index < gang.min).map(|gang| gang.id)
+    set.gang
+        .filter(|gang| (!pod.replacement || set.grouping.is_disrupted_whole) && pod.index < gang.min)
+        .map(|gang| gang.id)
 }

@@ -8,9 +8,10 @@ mod preemption;
 mod victims;
 
 use crate::api::{Backlog, Cycle, Placer, Scheduler, Unschedulable};
+use crate::base::order::Arrange;
 use crate::base::time::{NEVER, Time};
 use crate::cluster::{PodId, World};
-use crate::model::{Model, NodeId, ShapeId};
+use crate::model::{Model, ShapeId};
 use gang::Gangs;
 use lanes::{LaneId, Lanes};
 use preemption::Preemption;
@@ -181,10 +182,10 @@ impl<'m> PodQueue<'m> {
         while self.busy_until <= cycle.world().now
             && let Some((lane, pod)) = self.lanes.next(cycle.world())
         {
-            let shape = cycle.world().pods[pod].shape;
-            let fits = |&node: &NodeId| cycle.world().nodes.fits(node, self.model.shape(shape));
-            let hopeful = !self.confined[lane as usize] || cycle.freed.iter().any(fits);
-            let attempt = if hopeful { self.place(cycle, pod, lane) } else { Attempt::Failed };
+            let attempt = match self.confined[lane as usize] {
+                true => self.place_on_freed(cycle, pod, lane),
+                false => self.place(cycle, pod, lane),
+            };
             self.wake_next(cycle);
             if attempt == Attempt::Failed {
                 match self.remedies[lane as usize] {
@@ -202,7 +203,22 @@ impl<'m> PodQueue<'m> {
         false
     }
 
+    /// For a pod that fits no node but those that have just been freed. If only one of those fits, there is nothing
+    /// to score, but for the GPU that a share goes on.
     #[inline(always)]
+    fn place_on_freed(&mut self, cycle: &mut Cycle, pod: PodId, shape: ShapeId) -> Attempt {
+        let mut fitting = cycle.freed.iter().filter(|&&node| cycle.world().nodes.fits(node, self.model.shape(shape)));
+        let Some(&first) = fitting.next() else { return Attempt::Failed };
+        if fitting.any(|&other| other != first) || self.model.shape(shape).shares_gpu() {
+            return self.place(cycle, pod, shape);
+        }
+        let spot = cycle.spot(first, shape);
+        self.lanes.note_left(shape);
+        cycle.bind(pod, spot);
+        Attempt::Bound(1)
+    }
+
+    #[inline(never)]
     fn place(&mut self, cycle: &mut Cycle, pod: PodId, lane: LaneId) -> Attempt {
         if self.gangs.is_needed(pod, lane, cycle.world()) {
             let Some(members) = self.gangs.place(cycle, pod) else { return self.preempt_for_gang(cycle, pod) };
@@ -229,8 +245,8 @@ impl<'m> PodQueue<'m> {
             return Attempt::Failed;
         }
         let mut members = gang::members_of(first, world);
-        members.sort_by_key(|&member| member != first);
-        if !self.preemption.could_seat(cycle, &members) {
+        members.arrange_by_key(|&member| member != first);
+        if members.len() > 1 && !self.preemption.could_seat(cycle, &members) {
             return Attempt::Failed;
         }
         let mut attempt = Attempt::Failed;

@@ -5,6 +5,7 @@
 //! under it, and the least that any lane under it asks of each resource.
 
 use super::lanes::{LaneId, Turn};
+use crate::base::order::Arrange;
 use crate::cluster::Nodes;
 use crate::model::{KINDS, Model, NodeId, Resources, ShapeId};
 
@@ -102,7 +103,7 @@ fn arrange(lanes: &mut [(LaneId, Resources)], leaves: usize) {
     };
     let spreads: [f64; KINDS] = std::array::from_fn(spread);
     let kind = (0..KINDS).max_by(|&a, &b| spreads[a].total_cmp(&spreads[b])).unwrap_or(0);
-    lanes.sort_by_key(|lane| lane.1[kind]);
+    lanes.arrange_by_key(|lane| lane.1[kind]);
     let (left, right) = lanes.split_at_mut((leaves / 2).min(lanes.len()));
     arrange(left, leaves / 2);
     arrange(right, leaves / 2);

@@ -5,7 +5,7 @@ use super::gang::disrupted_with;
 use super::victims::{Surveys, lower_nominees, victims};
 use crate::api::{Cycle, Transaction};
 use crate::cluster::{PodId, Spot, Step};
-use crate::model::{Model, ShapeId};
+use crate::model::{Model, NodeId, ShapeId};
 
 pub struct Preemption {
     /// By shape, how many nodes are weighed. A pod that never preempts may still take a lower nominee's room.
@@ -77,14 +77,25 @@ impl Preemption {
         let (world, start) = (trial.world(), trial.savepoint());
         let never_preempts = pods.iter().any(|&pod| world.model.shape(world.pods[pod].shape).spec.never_preempts);
         let priority = pods.iter().map(|&pod| world.priority(pod)).min().filter(|_| !never_preempts);
-        let is_lower = |&pod: &PodId| world.pods[pod].step.is_bound() && Some(world.priority(pod)) < priority;
-        let lower: Vec<PodId> = world.pods.ids().filter(is_lower).collect();
-        lower.iter().for_each(|&pod| trial.evict(pod));
-        let fits = !lower.is_empty()
-            && pods.iter().all(|&pod| {
-                let shape = trial.world().pods[pod].shape;
-                trial.pick(shape).map(|spot| trial.place(pod, spot)).is_some()
-            });
+        // The first few nodes are usually enough, so they are cleared in ever larger batches.
+        let (count, from) = (world.nodes.len() as u64, world.pods[pods[0]].key.named("preemption"));
+        let mut nodes = (0..count).map(|step| ((from.below(count) + step) % count) as NodeId).peekable();
+        let (mut batch, mut fits) = (2 * pods.len(), false);
+        while !fits && priority.is_some() && nodes.peek().is_some() {
+            let world = trial.world();
+            let is_lower = |&pod: &PodId| world.pods[pod].step.is_bound() && Some(world.priority(pod)) < priority;
+            let tenants = nodes.by_ref().take(batch).flat_map(|node| world.tenants(node));
+            let lower: Vec<PodId> = tenants.filter(is_lower).collect();
+            lower.iter().for_each(|&pod| trial.evict(pod));
+            let cleared = trial.savepoint();
+            fits = !lower.is_empty()
+                && pods.iter().all(|&pod| {
+                    let shape = trial.world().pods[pod].shape;
+                    trial.pick(shape).map(|spot| trial.place(pod, spot)).is_some()
+                });
+            trial.roll_back(cleared);
+            batch *= 4;
+        }
         trial.roll_back(start);
         fits
     }

@@ -4,6 +4,8 @@
 //! *columns*, each of which is one resource on one kind of machine. A [`Tree`] holds the limits and never changes; a
 //! [`Usage`] holds what is in use.
 
+use crate::base::order::Arrange;
+
 mod share;
 #[cfg(test)]
 mod tests;
@@ -87,7 +89,7 @@ impl Tree {
         let cells = vec![Cell { quota: 0, kept: 0, ceiling: UNLIMITED }; specs.len() * resources.len()];
         let mut tree = Self { nodes: specs.iter().zip(&depths).map(node).collect(), resources, cells };
         let mut deepest_first: Vec<usize> = (0..specs.len()).collect();
-        deepest_first.sort_by_key(|&node| std::cmp::Reverse(depths[node]));
+        deepest_first.arrange_by_key(|&node| std::cmp::Reverse(depths[node]));
         deepest_first.iter().for_each(|&node| tree.add_up(node, &specs[node]));
         for node in 0..specs.len() {
             tree.nodes[node].root = tree.path(node).last().unwrap_or(node);
@@ -111,7 +113,7 @@ impl Tree {
             };
             columns.push(column);
         }
-        columns.sort_unstable_by_key(|&column| (self.resources[column], column));
+        columns.arrange_by_key(|&column| (self.resources[column], column));
         columns.dedup();
         if let Some(parent) = self.nodes[node].parent {
             for &column in &columns {

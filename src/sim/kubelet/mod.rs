@@ -183,7 +183,8 @@ impl Kubelet {
         }
         // The backoff of the main container goes on through a restart of the whole pod.
         let state = &mut kernel.world.pods[pod];
-        if state.failures > 0 && !kernel.model.shape(state.shape).spec.restarts_after.iter().any(|rule| rule.whole_pod) {
+        if state.failures > 0 && !kernel.model.shape(state.shape).spec.restarts_after.iter().any(|rule| rule.whole_pod)
+        {
             state.failures = 0;
         }
         kernel.set_running(pod, true);

@@ -1,6 +1,7 @@
 //! Sorts jobs into a few classes of like size.
 
 use super::setting::Setting;
+use crate::base::order::Arrange;
 use crate::history::{History, LoggedJob};
 use crate::input::init::Kind;
 use std::collections::{BTreeMap, BTreeSet};
@@ -135,7 +136,7 @@ pub fn of_recorded_size<'a>(history: &History, jobs: &[usize], kinds: &'a [Kind]
 
 /// The most frequent first, each with its kind in its name, and with its size if the kind has several.
 fn named(mut classes: Vec<FittedClass>) -> Vec<FittedClass> {
-    classes.sort_by_key(|class| std::cmp::Reverse(class.members.len()));
+    classes.arrange_by_key(|class| std::cmp::Reverse(class.members.len()));
     let kinds: Vec<&Kind> = classes.iter().map(|class| class.kind).collect();
     let mut names = BTreeSet::new();
     for class in &mut classes {

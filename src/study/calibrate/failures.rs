@@ -1,6 +1,7 @@
 //! How often nodes fail and running jobs are interrupted.
 
 use super::curve::{FittedCurve, ObservedTimes};
+use crate::base::order::Arrange;
 use crate::history::{History, State};
 
 /// Fewer events than this give no rate worth simulating.
@@ -19,7 +20,7 @@ impl NodeFailures {
     pub fn fit(log: &History) -> Option<Self> {
         let mut faults = log.faults.clone();
         let first = faults.iter().map(|fault| fault.start).reduce(f64::min)?;
-        faults.sort_by(|a, b| a.node.cmp(&b.node).then(a.start.total_cmp(&b.start)));
+        faults.arrange_by(|a, b| a.node.cmp(&b.node).then(a.start.total_cmp(&b.start)));
         faults.dedup_by(|later, earlier| {
             let overlaps = later.node == earlier.node && earlier.end.is_none_or(|end| later.start <= end);
             if overlaps {

@@ -3,6 +3,7 @@
 use super::curve::{FittedCurve, ObservedTimes};
 use super::manifests::{Manifest, owner_of};
 use super::starts::{is_slow_again, most_telling};
+use crate::base::order::Arrange;
 use crate::history::{PodStart, Spell};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -49,7 +50,7 @@ impl<'a> Pods<'a> {
         }
         let mut jobs: Vec<Vec<Attempt>> = Vec::new();
         for mut pods in owners.into_values() {
-            pods.sort_by(|a, b| scheduled(a).total_cmp(&scheduled(b)));
+            pods.arrange_by(|a, b| scheduled(a).total_cmp(&scheduled(b)));
             let is_together = |a: &&PodStart, b: &&PodStart| {
                 scheduled(b) - scheduled(a) <= TOGETHER && a.deleted.is_none_or(|deleted| deleted > scheduled(b))
             };

@@ -2,6 +2,7 @@
 //! upper part of the sample, censored values included.
 
 use crate::base::dist::normal_cdf;
+use crate::base::order::Arrange;
 
 /// How much log-likelihood another family must gain to be preferred to the log-normal.
 const CLEARLY_BETTER: f64 = 2.0;
@@ -108,7 +109,7 @@ fn minimum(height: impl Fn([f64; 3]) -> f64, start: [f64; 3]) -> [f64; 3] {
     let mut corners =
         [0, 1, 2, 3].map(|moved| corner([0, 1, 2].map(|i| start[i] + if i == moved { 0.5 } else { 0.0 })));
     for _ in 0..200 {
-        corners.sort_by(|a, b| a.0.total_cmp(&b.0));
+        corners.arrange_by(|a, b| a.0.total_cmp(&b.0));
         let [best, _, fair, worst] = corners;
         if worst.0 - best.0 < 1e-4 {
             break;

@@ -1,5 +1,6 @@
 //! Named replications side by side: which may win, in what order they stand, and whether one surely is best.
 
+use crate::base::order::Arrange;
 use crate::report::Measured;
 use crate::stats::{Better, Metric};
 use crate::study::requirement::{Check, Requirement};
@@ -66,7 +67,7 @@ impl<'a> Comparison<'a> {
         let is_out = |index: usize| !allowed[index] || loses_more[index];
         let badness: Vec<f64> = all().map(|index| self.badness(index)).collect();
         self.contenders = all().filter(|&index| !is_out(index)).count();
-        self.order.sort_by(|&a, &b| is_out(a).cmp(&is_out(b)).then(badness[a].total_cmp(&badness[b])));
+        self.order.arrange_by(|&a, &b| is_out(a).cmp(&is_out(b)).then(badness[a].total_cmp(&badness[b])));
         self.loses_more = loses_more;
         self.safest = safest;
     }

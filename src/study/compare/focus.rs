@@ -1,5 +1,6 @@
 //! Which metrics matter for a scenario.
 
+use crate::base::order::Arrange;
 use crate::input::metrics;
 use crate::report::Measured;
 use crate::stats::{Metric, Prominence};
@@ -74,7 +75,7 @@ pub fn shown(variants: &[Measured], goal: Metric) -> Vec<Metric> {
     // A system's own metrics are defined only where they are the point, so they come first.
     let own = metrics().filter(|metric| metric.prominence() != Prominence::Detail);
     let mut rest: Vec<Metric> = own.chain(COLUMNS.iter().copied()).filter(happens).filter(adds_to_goal).collect();
-    rest.sort_by_cached_key(|&metric| spread(variants, metric) == 0.0);
+    rest.arrange_by_key(|&metric| spread(variants, metric) == 0.0);
     shown.extend(rest);
     shown.truncate(MOST_SHOWN);
     shown

@@ -1,6 +1,7 @@
 //! The figures of the parts that a system reports on beside the workloads, such as its queues.
 
 use super::comparison::Comparison;
+use crate::base::order::Arrange;
 use crate::base::text::grouped;
 use crate::report::{Block, Cell, Chart, ChartAxis, Measured, Plot, Section, Table, common_key};
 use crate::sim::SIZES;
@@ -76,7 +77,7 @@ impl Comparison<'_> {
         let mut by_wait: Vec<(&str, f64)> =
             rows.iter().map(|row| (row.name, row.sample.estimate(Metric::WaitP95).mean.max(0.0))).collect();
         if rows.len() > most_rows {
-            by_wait.sort_by(|one, other| other.1.total_cmp(&one.1));
+            by_wait.arrange_by(|one, other| other.1.total_cmp(&one.1));
         }
         for (name, _) in by_wait {
             let next = places.len();
@@ -84,7 +85,7 @@ impl Comparison<'_> {
         }
         let shown = (most_rows / featured.len().max(1)).max(1);
         rows.retain(|row| places[row.name] < shown);
-        rows.sort_by_key(|row| places[row.name]);
+        rows.arrange_by_key(|row| places[row.name]);
 
         let happens = |metric: &Metric| rows.iter().any(|row| row.sample.estimate(*metric).mean > 0.0);
         let own = crate::input::metrics().filter(|metric| metric.prominence() != Prominence::Detail);

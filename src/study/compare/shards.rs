@@ -3,6 +3,7 @@
 use super::budget;
 use super::design::{Design, Task};
 use super::released;
+use crate::base::order::Arrange;
 use crate::base::text::{counted, some_of};
 use crate::doc::{Error, bytes};
 use crate::report::{Folder, Journal, json_text};
@@ -108,7 +109,7 @@ pub struct Merged {
 pub fn merge(folders: &[PathBuf]) -> Result<Merged, Error> {
     let labels = Error::all(folders.iter().map(|folder| ShardLabel::read(folder)))?;
     let mut shards: Vec<(&Path, ShardLabel)> = folders.iter().map(PathBuf::as_path).zip(labels).collect();
-    shards.sort_by_key(|shard| shard.1.shard.index);
+    shards.arrange_by_key(|shard| shard.1.shard.index);
     check_set(&shards)?;
     // A replication takes about as much room in memory as on disk.
     let sizes = folders.iter().filter_map(|folder| folder.join(Journal::NAME).metadata().ok());

@@ -2,6 +2,7 @@
 
 use super::comparison::Comparison;
 use super::tables::titled;
+use crate::base::order::Arrange;
 use crate::base::quantity::Quantity;
 use crate::base::time;
 use crate::report::{Chart, ChartAxis, Figure, Mark, Measured, Plot, Series};
@@ -108,7 +109,7 @@ impl Comparison<'_> {
         let series = |&first: &usize| {
             let members = self.variants.iter().zip(&lines).filter(|pair| *pair.1 == lines[first]);
             let mut points: Vec<_> = members.map(|(v, _)| (positions[swept.index_of(v)], v.estimate(metric))).collect();
-            points.sort_by(|a, b| a.0.total_cmp(&b.0));
+            points.arrange_by(|a, b| a.0.total_cmp(&b.0));
             Series::new(&lines[first], points)
         };
         let marks = self.limits_on(metric).map(|limit| Mark::Y(limit, "required".into())).collect();

@@ -8,6 +8,7 @@ mod workloads;
 pub use words::paragraph;
 pub use workloads::{WorstOff, change_cell, workload_metric, workload_table, worst_off};
 
+use crate::base::order::Arrange;
 use crate::report::figure_json;
 use crate::stats::{Better, Estimate, Measure, Metric, Replication, Sample, is_overloaded};
 use serde::Serialize;
@@ -146,7 +147,7 @@ impl Verdict {
         };
         let mut harmed: Vec<_> =
             self.workloads.iter().filter(|workload| workload.judgement == Judgement::Worse).collect();
-        harmed.sort_by(|a, b| harm(b).partial_cmp(&harm(a)).unwrap_or(std::cmp::Ordering::Equal));
+        harmed.arrange_by(|a, b| harm(b).partial_cmp(&harm(a)).unwrap_or(std::cmp::Ordering::Equal));
         harmed
     }
 

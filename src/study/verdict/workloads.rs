@@ -1,6 +1,7 @@
 //! How each workload fares. A few large jobs can starve while the cluster's figures look well.
 
 use super::NOTABLE_LOSS;
+use crate::base::order::Arrange;
 use crate::base::text::grouped;
 use crate::report::{Block, Cell, Measured, Section, Table, common_key};
 use crate::stats::{Better, Estimate, Metric, Pooling, Replication, Sample, Unit};
@@ -52,7 +53,7 @@ fn worst_first(runs: &[Replication], metric: Metric) -> Vec<WorstOff> {
         [if lost >= NOTABLE_LOSS { lost } else { 0.0 }, workload.figure.mean.max(0.0), lost]
     };
     let mut all: Vec<WorstOff> = Sample::workloads(runs).map(standing).collect();
-    all.sort_by(|a, b| badness(b).partial_cmp(&badness(a)).unwrap_or(std::cmp::Ordering::Equal));
+    all.arrange_by(|a, b| badness(b).partial_cmp(&badness(a)).unwrap_or(std::cmp::Ordering::Equal));
     all
 }
 

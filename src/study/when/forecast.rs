@@ -4,6 +4,7 @@ use super::sequel::Milestones;
 use super::{When, instant_text};
 use crate::api::{SavedJob, SavedState};
 use crate::base::cell::inert;
+use crate::base::order::Arrange;
 use crate::base::text::{counted, some_of};
 use crate::doc::Warning;
 use crate::report::Report;
@@ -61,7 +62,7 @@ impl StartRange {
     /// A further value from the same source falls within it four times in five, or a little more often.
     fn of(values: impl Iterator<Item = f64>) -> Self {
         let mut values: Vec<f64> = values.collect();
-        values.sort_by(f64::total_cmp);
+        values.sort_unstable_by(f64::total_cmp);
         let outside = ((values.len() + 1) / 10).saturating_sub(1);
         let [p10, p50, p90] =
             [outside, values.len() / 2, values.len() - 1 - outside].map(|rank| (values[rank] * 10.0).round() / 10.0);
@@ -132,8 +133,9 @@ impl<'a> Forecasts<'a> {
         let asked = when.roster.awaited().filter(|&index| when.is_asked(&saved.jobs[index]));
         let (mut waiting, mut unplaced): (Vec<_>, Vec<_>) = asked.map(forecast).partition(|own| own.job.is_waiting());
         unplaced.retain(|own| own.hindrance.cause == "room");
-        waiting
-            .sort_by(|a, b| a.admitted.p50.total_cmp(&b.admitted.p50).then(a.hindrance.place.cmp(&b.hindrance.place)));
+        waiting.arrange_by(|a, b| {
+            a.admitted.p50.total_cmp(&b.admitted.p50).then(a.hindrance.place.cmp(&b.hindrance.place))
+        });
         let reach = runs.iter().map(|run| f64::from(run.reach)).fold(f64::INFINITY, f64::min).floor();
         Self { when, waiting, unplaced, replications: runs.len(), reach }
     }

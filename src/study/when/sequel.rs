@@ -8,6 +8,7 @@ use crate::api::{
     Controller, ControllerSetup, Interests, JobRole, News, Order, Orders, PodOrder, RunMetrics, Submission, Trial,
 };
 use crate::base::dist::{Dist, normal_quantile};
+use crate::base::order::Arrange;
 use crate::base::random::Key;
 use crate::base::slab::SideTable;
 use crate::base::time::{self, MINUTE, NEVER, Time};
@@ -220,7 +221,7 @@ impl Controller for Player<'_> {
         let entries = &self.sequel.roster.entries;
         let mut active: Vec<(usize, u32)> =
             (0..entries.len()).filter_map(|job| Some((job, entries[job].class?))).collect();
-        active.sort_by_key(|&(job, _)| (entries[job].adoption.is_none(), Reverse(entries[job].past.admitted_for)));
+        active.arrange_by_key(|&(job, _)| (entries[job].adoption.is_none(), Reverse(entries[job].past.admitted_for)));
         for (job, class) in active {
             let (entry, measured) = (&entries[job], self.sequel.goals[job] != Goal::Nothing);
             let whole =

@@ -9,11 +9,10 @@ use crate::model::{Failure, LossRule, Owner, Reaction, Trigger};
 use crate::read::{Sets, WorkloadKind, name_of, replicas};
 
 pub const SYSTEM: System = System {
-    workloads: &[WorkloadKind::new("Sandbox", sandbox), WorkloadKind::new(POOL, warm_pool).service()],
+    workloads: &[WorkloadKind::new("Sandbox", sandbox), WorkloadKind::new("SandboxWarmPool", warm_pool).service()],
     ..System::named("agent-sandbox")
 };
 
-const POOL: &str = "SandboxWarmPool";
 /// A pool replaces a sandbox that is not Ready at this age.
 const READINESS_GRACE: Time = 5 * MINUTE;
 const POD_FAILED: Failure = Failure { reason: "PodFailed", words: "its pod failed" };
@@ -30,8 +29,9 @@ fn warm_pool(object: &Field, sets: &mut Sets) {
     let wanted = spec.at("sandboxTemplateRef.name").text();
     let Some(template) = referents.iter().find(|other| other.kind() == "SandboxTemplate" && name_of(other) == wanted)
     else {
-        let message = format!("names the SandboxTemplate {}; add that to the manifest or to cluster.objects", quoted(&wanted));
-        return spec.get("sandboxTemplateRef").unsimulated(POOL, message);
+        let message =
+            format!("names the SandboxTemplate {}; add that to the manifest or to cluster.objects", quoted(&wanted));
+        return spec.get("sandboxTemplateRef").invalid(message);
     };
     let pods = template.at("spec.podTemplate");
     if let Some(set) = sets.add_template(&name_of(object), replicas(&spec), &pods, Owner::Replicas) {
@@ -55,7 +55,8 @@ mod tests {
     fn a_pool_has_the_pods_of_its_template_and_replaces_those_that_are_slow() {
         let pool = "{kind: SandboxWarmPool, spec: {replicas: 2, sandboxTemplateRef: {name: t}}}";
         let both = format!("[{{kind: SandboxTemplate, metadata: {{name: t}}, spec: {{podTemplate: PROBED}}}}, {pool}]");
-        let scheduled = |boot| Story::new(&both, &format!("startup: {{boot: {{time: {boot}}}}}"), "[]").times("pod_scheduled");
+        let scheduled =
+            |boot| Story::new(&both, &format!("startup: {{boot: {{time: {boot}}}}}"), "[]").times("pod_scheduled");
         assert_eq!(scheduled("4m"), [0, 0]);
         assert_eq!(scheduled("6m")[..6], [0, 0, 300, 300, 600, 600]);
         assert!(Story::new(pool, "", "[]").refusal().contains("names the SandboxTemplate"));

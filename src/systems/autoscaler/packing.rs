@@ -1,6 +1,7 @@
 //! Which nodes the waiting pods would need.
 
 use crate::api::Trial;
+use crate::base::order::Arrange;
 use crate::cluster::{Presence, World};
 use crate::model::{NodeId, Pool, ShapeId};
 use std::collections::VecDeque;
@@ -37,12 +38,12 @@ pub fn nodes_for_waiting_pods(trial: &mut Trial) -> Vec<NodeId> {
 /// The nodes that could take pods, in the order in which they are filled.
 fn candidates(world: &World) -> Vec<NodeId> {
     let mut pools: Vec<&Pool> = world.model.pools.iter().filter(|pool| pool.autoscale.is_some()).collect();
-    pools.sort_by(|a, b| a.cost_per_hour.total_cmp(&b.cost_per_hour));
+    pools.arrange_by(|a, b| a.cost_per_hour.total_cmp(&b.cost_per_hour));
     let state = |node: NodeId| world.nodes.state(node);
     let all = pools.iter().flat_map(|pool| pool.nodes.iter().copied());
     let coming = all.filter(|&node| !state(node).is_present() && state(node).is_sound());
     let mut nodes: Vec<NodeId> = world.nodes.open().iter().chain(coming).collect();
-    nodes.sort_by_key(|&node| state(node).presence == Presence::Absent);
+    nodes.arrange_by_key(|&node| state(node).presence == Presence::Absent);
     nodes
 }
 

@@ -3,6 +3,7 @@
 use super::flags::Flags;
 use super::scanner::Scanner;
 use crate::api::{Orders, Trial};
+use crate::base::order::Arrange;
 use crate::base::time::{HOUR, SECOND, Time, next_tick};
 use crate::cluster::World;
 use crate::model::{CPU, MEMORY, NodeId, NodeSet, Ownership, PodSpec};
@@ -110,7 +111,7 @@ impl Scanner<'_> {
         let underused = self.members.iter().filter(|&node| self.is_underused(node, world));
         let mut nodes: Vec<NodeId> =
             underused.filter(|&node| is_above_least(node) && !self.fleet.is_leaving(node)).collect();
-        nodes.sort_by_cached_key(|&node| (!self.is_empty(node), self.records[node].unneeded_since.is_none()));
+        nodes.arrange_by_key(|&node| (!self.is_empty(node), self.records[node].unneeded_since.is_none()));
         nodes
     }
 

@@ -3,6 +3,7 @@
 use super::expander;
 use super::scanner::Scanner;
 use crate::api::{Orders, Trial};
+use crate::base::order::Arrange;
 use crate::base::time::{SECOND, Time};
 use crate::cluster::World;
 use crate::model::{CPU, HOSTNAME, MEMORY, NodeId, NodeSet, NodeSpec, Resources, ShapeId, ZONE};
@@ -107,7 +108,7 @@ impl Scanner<'_> {
                 .map(|&kind| model.shape(lot.shape).request[kind] as f64 / size[kind].max(1) as f64)
                 .sum::<f64>()
         };
-        lots.sort_by(|a, b| bulk(b).total_cmp(&bulk(a)));
+        lots.arrange_by(|a, b| bulk(b).total_cmp(&bulk(a)));
         let mut option =
             Expansion { pool, sample, nodes: Vec::new(), pods: 0, load: Resources::default(), shapes: Vec::new() };
         let (start, mut opened) = (self.fleet.rooms.bookmark(trial), NodeSet::default());
@@ -146,7 +147,7 @@ impl Scanner<'_> {
                 self.fleet.stock.offerings[id].bought as usize
                     + option.nodes.iter().filter(|&&other| other == id).count()
             };
-            zones.sort_by_cached_key(|&id| size(id));
+            zones.arrange_by_key(|&id| size(id));
         }
         zones.into_iter().find_map(|id| {
             let node = self.fleet.stock.borrow(id, trial)?;

@@ -69,7 +69,9 @@ fn profiles(scheduler: &Field) -> Vec<(String, bool)> {
 }
 
 fn warn_of_idle_group(set: &PodSet, field: &Field) {
-    let Some(group) = set.grouping.specs.iter().find(|spec| spec.name.is_some() && spec.api != groups::NATIVE) else { return };
+    let Some(group) = set.grouping.specs.iter().find(|spec| spec.name.is_some() && spec.api != groups::NATIVE) else {
+        return;
+    };
     let remedy = match group.api {
         groups::VOLCANO => "set `schedulerName: volcano`".into(),
         groups::KAI => format!("set `schedulerName: {}`", groups::KAI_SCHEDULER),

@@ -5,6 +5,7 @@ use super::config::Config;
 use super::host::{Host, Request};
 use super::pick::Picker;
 use crate::api::Working;
+use crate::base::order::Arrange;
 use crate::cluster::Spot;
 use crate::model::NodeId;
 
@@ -171,7 +172,7 @@ impl Config {
         };
         if explained {
             working.rejected.reverse();
-            working.rejected.sort_by_key(|rejected| rejected.0);
+            working.rejected.arrange_by_key(|rejected| rejected.0);
             working.rejected.dedup_by_key(|rejected| rejected.0);
             working.rejected.retain(|rejected| !nodes.contains(&rejected.0));
             working.scores = scores.into_iter().map(|(name, scores)| (name.into(), scores)).collect();

@@ -37,8 +37,10 @@ pub fn pod_sets(object: &Field, sets: &mut Sets) {
     }
     let set_replicas = replicas_of_set(&object.at("spec.replicas"), sets.objects == 1);
     let (first, mut awaited) = (sets.sets.len(), Vec::new());
-    let group_sizes: Vec<[i64; 2]> =
-        groups.iter().map(|group| sizes(&group.get("name").text(), replicas(group), group, "scaleConfig", sets)).collect();
+    let group_sizes: Vec<[i64; 2]> = groups
+        .iter()
+        .map(|group| sizes(&group.get("name").text(), replicas(group), group, "scaleConfig", sets))
+        .collect();
     for (index, clique) in cliques.iter().enumerate() {
         let (spec, name) = (clique.get("spec"), &names[index]);
         let [count, needed] = sizes(name, replicas(&spec).max(1), &spec, "autoScalingConfig", sets);
@@ -62,7 +64,8 @@ pub fn pod_sets(object: &Field, sets: &mut Sets) {
             Copies { object, replicas: set_replicas, group, termination_delay }.add(sets, set, min_available);
             for (index, set) in sets.sets.iter_mut().enumerate().skip(before) {
                 let copy = set.clique.and_then(|clique| clique.group);
-                let is_there = |when: usize| copy.is_none_or(|copy| i64::from(copy.replica) < group_sizes[copy.id as usize][when]);
+                let is_there =
+                    |when: usize| copy.is_none_or(|copy| i64::from(copy.replica) < group_sizes[copy.id as usize][when]);
                 set.management.scaling = HPA.between(count * i64::from(is_there(0)), needed * i64::from(is_there(1)));
                 set.grouping.specs.extend(ranked.clone());
                 set.grouping.packs = topology::scoped([&of_set, &of_group, &of_clique], index, copy);
@@ -92,7 +95,8 @@ fn sizes(name: &str, first: i64, holder: &Field, key: &'static str, sets: &mut S
     if !config.exists() {
         return [first; 2];
     }
-    let bounds = config.get("minReplicas").or(REPLICAS, first).max(1)..=config.get("maxReplicas").or(REPLICAS, REPLICAS.1);
+    let bounds =
+        config.get("minReplicas").or(REPLICAS, first).max(1)..=config.get("maxReplicas").or(REPLICAS, REPLICAS.1);
     [first, sets.needs.of(name, first, bounds, (&config, key))]
 }
 

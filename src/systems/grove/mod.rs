@@ -176,7 +176,11 @@ mod tests {
 
     #[test]
     fn an_autoscaler_adds_and_removes_pods_and_whole_replicas_of_a_group() {
-        let clique = |name: &str, more: &str| format!("{{name: {name}, spec: {{replicas: 2, minAvailable: 1, podSpec: {{containers: [{{name: a}}]}}, {more}}}}}");
+        let clique = |name: &str, more: &str| {
+            format!(
+                "{{name: {name}, spec: {{replicas: 2, minAvailable: 1, podSpec: {{containers: [{{name: a}}]}}, {more}}}}}"
+            )
+        };
         let bounds = "{minReplicas: 1, maxReplicas: 3}";
         let manifest = format!(
             "{{kind: PodCliqueSet, spec: {{replicas: 1, template: {{terminationDelay: 10m, cliques: [{}, {}], \
@@ -184,11 +188,22 @@ mod tests {
             clique("a", &format!("autoScalingConfig: {bounds}")),
             clique("b", "")
         );
-        for (needed, added, gone) in [("a: 2, g: 2", 0, 0), ("a: 9, g: 2", 1, 0), ("a: 1, g: 3", 2, 1), ("a: 2, g: 1", 0, 2)] {
+        for (needed, added, gone) in
+            [("a: 2, g: 2", 0, 0), ("a: 9, g: 2", 1, 0), ("a: 1, g: 3", 2, 1), ("a: 2, g: 1", 0, 2)]
+        {
             for scheduler in ["kube", "kai", "volcano"] {
-                let story = Story::new(&manifest, &format!("replicasNeeded: {{{needed}}}"), "[]").set("scheduler", scheduler);
-                assert_eq!(story.times("pod_scheduled"), [vec![0; 6], vec![10; added]].concat(), "{needed} {scheduler}");
-                assert_eq!((story.times("pod_gone"), story.fate()), (vec![300; gone], String::new()), "{needed} {scheduler}");
+                let story =
+                    Story::new(&manifest, &format!("replicasNeeded: {{{needed}}}"), "[]").set("scheduler", scheduler);
+                assert_eq!(
+                    story.times("pod_scheduled"),
+                    [vec![0; 6], vec![10; added]].concat(),
+                    "{needed} {scheduler}"
+                );
+                assert_eq!(
+                    (story.times("pod_gone"), story.fate()),
+                    (vec![300; gone], String::new()),
+                    "{needed} {scheduler}"
+                );
             }
         }
         assert!(Story::new(&manifest, "", "[]").refusal().contains("ignore: [scaleConfig, autoScalingConfig]"));

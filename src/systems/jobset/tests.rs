@@ -84,13 +84,20 @@ fn a_success_policy_is_refused_only_where_it_ends_the_job_set_early() {
 #[test]
 fn a_restart_in_place_keeps_the_other_pods_on_their_nodes() {
     let manifest = |action: &str, most: u32| {
-        let rules = format!("restartPolicy: Never, restartPolicyRules: [{{action: {action}, exitCodes: {{operator: NotIn, values: [0]}}}}]");
+        let rules = format!(
+            "restartPolicy: Never, restartPolicyRules: [{{action: {action}, exitCodes: {{operator: NotIn, values: [0]}}}}]"
+        );
         let pod = format!("{{spec: {{containers: [{{name: a, image: 'a:1', {rules}}}]}}}}");
-        let jobs = format!("[{{name: a, template: {{spec: {{parallelism: 2, backoffLimit: 2147483647, template: {pod}}}}}}}]");
-        format!("{{kind: JobSet, spec: {{replicatedJobs: {jobs}, failurePolicy: {{restartStrategy: InPlaceRestart, maxRestarts: {most}}}}}}}")
+        let jobs =
+            format!("[{{name: a, template: {{spec: {{parallelism: 2, backoffLimit: 2147483647, template: {pod}}}}}}}]");
+        format!(
+            "{{kind: JobSet, spec: {{replicatedJobs: {jobs}, failurePolicy: {{restartStrategy: InPlaceRestart, maxRestarts: {most}}}}}}}"
+        )
     };
     let life = "runtime: 150s, crashes: {every: 100s}, checkpoint: {every: 1s}, startup: {init: {time: 30s}}";
-    for (action, most, fate) in [("Restart", 1, "completed 180"), ("RestartAllContainers", 1, "completed 210"), ("Restart", 0, "failed 130")] {
+    for (action, most, fate) in
+        [("Restart", 1, "completed 180"), ("RestartAllContainers", 1, "completed 210"), ("Restart", 0, "failed 130")]
+    {
         let story = Story::new(&manifest(action, most), life, "[]");
         assert_eq!((story.fate(), story.times("pod_scheduled")), (fate.into(), vec![0, 0]), "{action}");
         assert_eq!(story.times("pod_restarted").len(), 2 * most as usize, "{action}");

@@ -3,6 +3,7 @@
 use super::config::{Action, Config};
 use super::queues::{self, COUNTED};
 use super::solver::{Eviction, Solver, evictions};
+use crate::base::order::Arrange;
 use crate::base::time::Time;
 use crate::model::{CPU, GPU, NodeId, Resources};
 use crate::policy::gangs::{
@@ -54,7 +55,7 @@ impl Config {
                 && world.nodes.allocatable(node)[kind] >= shape.request[kind]
         };
         let mut nodes: Vec<NodeId> = world.nodes.reach(shape).both(world.nodes.open()).filter(is_short).collect();
-        nodes.sort_by_key(|&node| Reverse(world.nodes.free(node, kind)));
+        nodes.arrange_by_key(|&node| Reverse(world.nodes.free(node, kind)));
         let (mut candidates, mut groups) = (Vec::new(), Vec::new());
         for node in nodes {
             for other in world.tenants(node).into_iter().filter_map(|pod| book.group_of(pod)) {

@@ -1,6 +1,7 @@
 //! A SchedulingShard, or the `config.yaml` that KAI's operator makes of one.
 
 use crate::api::Kindless;
+use crate::base::order::Arrange;
 use crate::base::text::{quoted, suggest};
 use crate::base::time::{MINUTE, Time};
 use crate::doc::format::{COUNT, Choice, Flag, GoDuration, INT32, Text};
@@ -108,7 +109,7 @@ impl Config {
                 enabled.push((-field.unlisted().get("priority").or(INT32, priority), action));
             }
         }
-        enabled.sort_by_key(|entry| entry.0);
+        enabled.arrange_by_key(|entry| entry.0);
         let (args, placement) = (spec.get("args"), plugins.unlisted().at("nodeplacement.arguments"));
         let overridden = |key, usual| placement.get(key).opt(STRATEGY).map_or(usual, |strategy| strategy == "spread");
         let moved = args

@@ -1,6 +1,7 @@
 //! KAI's Queues, and each one's fair share: its quota, and then its part of what is left over.
 
 use super::config::refuse_min_runtime;
+use crate::base::order::Arrange;
 use crate::base::text::suggest;
 use crate::doc::Field;
 use crate::doc::format::{INT32, Real, Text};
@@ -80,7 +81,7 @@ pub fn divide(queues: &mut Queues) {
 fn divide_below(queues: &mut Queues, parent: Option<usize>, kind: usize, amount: i64) {
     let mut siblings: Vec<usize> =
         (0..queues.specs.len()).filter(|&queue| queues.specs[queue].parent == parent).collect();
-    siblings.sort_by_key(|&queue| -queues.specs[queue].priority);
+    siblings.arrange_by_key(|&queue| -queues.specs[queue].priority);
     let claim = |&queue: &usize| {
         let spec = &queues.specs[queue];
         let most = queues.loads[queue].requested[kind].min(spec.limit[kind]);
@@ -112,7 +113,7 @@ fn round_to_whole_gpus(claims: &mut [QueueClaim], quotas: &[f64]) {
     };
     let mut parts: Vec<(usize, f64)> =
         claims.iter().zip(quotas).map(part).enumerate().filter(|part| part.1 > 1e-3).collect();
-    parts.sort_by(|one, other| other.1.total_cmp(&one.1));
+    parts.arrange_by(|one, other| other.1.total_cmp(&one.1));
     let mut left: f64 = parts.iter().map(|part| part.1).sum();
     for (place, part) in parts {
         let given = left.min(whole).min(claims[place].most - claims[place].has + part);

@@ -88,9 +88,7 @@ impl Solver<'_> {
         let last = world.pods[pods[pods.len() - 1]].shape;
         let (shape, alike): (&Shape, _) =
             (world.model.shape(last), pods.iter().filter(|&&pod| world.pods[pod].shape == last).count());
-        let usable = world.nodes.reach(shape).both(world.nodes.open());
-        let (mut room, mut relief) =
-            (usable.map(|node| world.nodes.room_for(node, shape)).sum::<i64>(), Resources::default());
+        let (mut room, mut relief) = (session.cycle.room_for(last, alike), Resources::default());
         for (place, eviction) in candidates.iter().enumerate() {
             for &pod in &eviction.pods {
                 let node = session.cycle.world().pods[pod].node;

@@ -3,6 +3,7 @@
 use super::Settings;
 use super::node_pool::NODE_POOL;
 use crate::api::{Orders, Trial};
+use crate::base::order::Arrange;
 use crate::model::{HOSTNAME, Model, NodeId, NodeSet, Resources, Shape, ShapeId};
 use crate::policy::fleet::{Fleet, Lot, OfferingId, Stock, may_relent};
 use rustc_hash::FxHashMap;
@@ -43,7 +44,7 @@ impl Menu {
             menu.ambassadors.extend(represented.insert((node_pool, domain)).then_some(id));
             menu.largest.push((offering.price, offering.room));
         }
-        menu.largest.sort_by(|a, b| a.0.total_cmp(&b.0));
+        menu.largest.arrange_by(|a, b| a.0.total_cmp(&b.0));
         let mut most = Resources::default();
         for (_, room) in &mut menu.largest {
             most = Resources(std::array::from_fn(|kind| most[kind].max(room[kind])));
@@ -52,7 +53,7 @@ impl Menu {
         menu.ambassadors.retain(|_| domains.len() > 1);
         menu.types
             .iter_mut()
-            .for_each(|types| types.sort_by(|&a, &b| stock.offerings[a].price.total_cmp(&stock.offerings[b].price)));
+            .for_each(|types| types.arrange_by(|&a, &b| stock.offerings[a].price.total_cmp(&stock.offerings[b].price)));
         menu
     }
 

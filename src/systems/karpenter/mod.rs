@@ -13,6 +13,7 @@ mod tests;
 mod traps;
 
 use crate::api::{Context, Controller, ControllerEntry, ControllerSetup, FileKey, Interests, System};
+use crate::base::order::Arrange;
 use crate::base::random::Key;
 use crate::base::text::{counted, quoted};
 use crate::base::time::{self, NEVER};
@@ -55,7 +56,7 @@ fn read(context: &mut Context) -> Option<Box<dyn ControllerSetup>> {
     for (node_pool, object) in read.iter().filter(|(node_pool, _)| !names.insert(&node_pool.name)) {
         object.at("metadata.name").invalid(format!("{} is the name of an earlier NodePool", quoted(&node_pool.name)));
     }
-    read.sort_by(|(a, _), (b, _)| (b.weight, &b.name).cmp(&(a.weight, &a.name)));
+    read.arrange_by(|(a, _), (b, _)| (b.weight, &b.name).cmp(&(a.weight, &a.name)));
     let (node_pools, objects): (Vec<NodePool>, Vec<_>) = read.into_iter().unzip();
     let keys = labelling::apply(&node_pools, context.model);
     traps::warn_of_cluster(context, &section);

@@ -31,7 +31,8 @@ pub fn read(context: &mut Context) -> Option<Box<dyn ControllerSetup>> {
             for &member in &members {
                 let set = &mut class.sets[member];
                 set.grouping.is_disrupted_whole = group.is_disrupted_whole;
-                set.spec.priority = group.priority.filter(|_| !field.get("priority").exists()).unwrap_or(set.spec.priority);
+                set.spec.priority =
+                    group.priority.filter(|_| !field.get("priority").exists()).unwrap_or(set.spec.priority);
             }
         }
     }
@@ -44,8 +45,9 @@ mod tests {
 
     /// A Job of two pods that name the group `g`, beside a PodGroup of this name and `spec`.
     fn wide(group: &str, spec: &str) -> String {
-        let group =
-            format!("{{apiVersion: scheduling.k8s.io/v1alpha2, kind: PodGroup, metadata: {{name: {group}}}, spec: {{{spec}}}}}");
+        let group = format!(
+            "{{apiVersion: scheduling.k8s.io/v1alpha2, kind: PodGroup, metadata: {{name: {group}}}, spec: {{{spec}}}}}"
+        );
         let template = "{spec: {schedulingGroup: {podGroupName: g}, SPEC}}";
         manifest("wide", &format!("[{group}, {{kind: Job, spec: {{parallelism: 2, template: {template}}}}}]"), 10, 50)
     }
@@ -63,7 +65,8 @@ mod tests {
             (gang(1, ""), "first 0, wide 100, small 150", "raise minCount to 2"),
             (gang(3, ""), "first 0, small 20", "a minCount of 3, and only 2 pods"),
         ] {
-            let scenario = scenario("{}", 2, &[job("first", [1, 8], 0, 100, ""), wide, job("small", [1, 8], 20, 10, "")]);
+            let scenario =
+                scenario("{}", 2, &[job("first", [1, 8], 0, 100, ""), wide, job("small", [1, 8], 20, 10, "")]);
             assert_eq!(starts(&scenario), story, "{remark}");
             assert!(remarks(&scenario).contains(remark), "{remark}");
         }
@@ -75,7 +78,8 @@ mod tests {
             let workloads = [gang(2, &format!("disruptionMode: {mode}")), job("high", [1, 8], 20, 100, "priority: 9")];
             let events = run(&scenario("{}", 2, &workloads), 1).0;
             assert_eq!(events.iter().filter(|event| event.event.name() == "pod_lost").count(), lost, "{mode}");
-            let is_back_early = |event: &&crate::sim::TraceEvent| event.job == "wide-0" && (21.0..120.0).contains(&event.t_s);
+            let is_back_early =
+                |event: &&crate::sim::TraceEvent| event.job == "wide-0" && (21.0..120.0).contains(&event.t_s);
             assert!(events.iter().filter(is_back_early).all(|event| event.event.name() != "pod_scheduled"), "{mode}");
         }
     }

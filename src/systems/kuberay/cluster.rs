@@ -35,7 +35,8 @@ pub fn add(name: &str, spec: &Field, sets: &mut Sets) -> Option<usize> {
     });
     for group in spec.get("workerGroupSpecs").items() {
         let (least, most) = (group.get("minReplicas").or(REPLICAS, 0), group.get("maxReplicas").or(COUNT, COUNT.1));
-        let (group_name, is_suspended) = (group.get("groupName").or(Text, "worker".into()), group.get("suspend").or(Flag, false));
+        let (group_name, is_suspended) =
+            (group.get("groupName").or(Text, "worker".into()), group.get("suspend").or(Flag, false));
         let replicas = if is_suspended { 0 } else { group.get("replicas").or(REPLICAS, 0).min(most).max(least) };
         let needed = match autoscales && !is_suspended {
             true => sets.needs.of(&group_name, replicas, least..=most, (&switch, AUTOSCALING)),

@@ -106,7 +106,11 @@ fn the_autoscaler_brings_a_group_to_what_the_load_needs() {
         ("replicas: 0", "upscalingMode: Conservative", 7, vec![0, 10, 10, 10, 10, 10, 30, 30], vec![]),
     ] {
         let spec = cluster(group, &format!("enableInTreeAutoscaling: true, autoscalerOptions: {{{options}}}"));
-        let story = Story::new(&format!("{{kind: RayCluster, spec: {spec}}}"), &format!("replicasNeeded: {{g: {needed}}}"), "[]");
+        let story = Story::new(
+            &format!("{{kind: RayCluster, spec: {spec}}}"),
+            &format!("replicasNeeded: {{g: {needed}}}"),
+            "[]",
+        );
         assert_eq!((story.times("pod_scheduled"), story.times("pod_gone")), (made, gone), "{group}");
     }
     let fixed = Story::new(&format!("{{kind: RayCluster, spec: {}}}", cluster("", "")), "replicasNeeded: {g: 1}", "[]");

@@ -4,6 +4,7 @@ use super::admission::Admission;
 use super::assignment::{Mode, Scan};
 use super::workload::Standing;
 use crate::api::{Note, Orders};
+use crate::base::order::Arrange;
 use crate::base::text::some_of;
 use crate::base::time::{self, NEVER};
 use crate::cluster::{JobId, World};
@@ -130,7 +131,7 @@ impl Admission<'_> {
             (other == queue || is_rival).then_some((amount, job, other))
         };
         let mut holders: Vec<_> = world.jobs.ids().filter_map(held).collect();
-        holders.sort_by_key(|holder| std::cmp::Reverse(holder.0));
+        holders.arrange_by_key(|holder| std::cmp::Reverse(holder.0));
         let name = |&(amount, job, other): &(i64, JobId, usize)| {
             let borrowed = if other == queue { String::new() } else { format!(", borrowed by {}", queues.name(other)) };
             format!("{} ({}{borrowed})", world.job_name(job), queues.columns[column].quantity(amount))

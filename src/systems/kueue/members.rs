@@ -69,7 +69,8 @@ pub fn queue_name(context: &Context, source: &WorkloadSource) -> Option<String> 
     // Kueue admits the pods of these kinds one by one, so their own label does as well.
     let template = |(kind, path)| Some(source.object(&[kind])?.at(path));
     let of_pods = || {
-        let template = [("Deployment", "spec.template"), ("Sandbox", "spec.podTemplate")].into_iter().find_map(template);
+        let template =
+            [("Deployment", "spec.template"), ("Sandbox", "spec.podTemplate")].into_iter().find_map(template);
         template?.at("metadata.labels").get(QUEUE_LABEL).opt(Text)
     };
     let labelled = || labels?.get(QUEUE_LABEL).opt(Text).or_else(of_pods);

@@ -8,6 +8,7 @@ use super::consumption::Consumption;
 use super::demand::{Demand, SetDemand};
 use super::members::Member;
 use super::queues::Queues;
+use crate::base::order::Arrange;
 use crate::model::{Class, NodeRules};
 use crate::policy::line::PlaceInLine;
 use rustc_hash::FxHashMap;
@@ -170,7 +171,7 @@ impl<'a> Waiting<'a> {
     pub fn in_order(&self, queue: usize, consumption: &Consumption) -> Vec<PlaceInLine> {
         let own = self.lines.all.iter().zip(&self.jobs).filter(|(line, _)| line.queue == queue);
         let mut places: Vec<PlaceInLine> = own.flat_map(|(_, jobs)| jobs).copied().collect();
-        places.sort_by_cached_key(|place| self.rank(place, consumption));
+        places.arrange_by_key(|place| self.rank(place, consumption));
         places
     }
 }

@@ -1,5 +1,6 @@
 //! A workload's `traffic`: how many cores its users ask for, over time.
 
+use crate::base::order::Arrange;
 use crate::base::text::quoted;
 use crate::base::time::{self, HOUR, MINUTE, NEVER, Time};
 use crate::doc::Field;
@@ -49,7 +50,7 @@ impl Demand {
             Some(Step { from: from.ok()?, cores: amount(&value) })
         };
         let mut steps: Vec<Step> = at.unlisted().entries().into_iter().filter_map(step).collect();
-        steps.sort_by_key(|step| step.from);
+        steps.arrange_by_key(|step| step.from);
         if steps.first().is_none_or(|first| first.from > 0) {
             at.missing("needs the cores at 0s, as in {0s: 2, 10m: 8}");
             steps.insert(0, Step { from: 0, cores: 0.0 });

@@ -1,5 +1,6 @@
 //! The Deployment controller: how many pods each of its ReplicaSets wants.
 
+use crate::base::order::Arrange;
 use crate::doc::Field;
 use crate::doc::format::{Choice, Text};
 use std::cmp::Reverse;
@@ -130,7 +131,7 @@ impl Deployment {
         if let [only] = &mut active[..] {
             return only.resize(replicas);
         }
-        active.sort_by_key(|set| (Reverse(set.wanted), i64::from(set.revision) * if grows { -1 } else { 1 }));
+        active.arrange_by_key(|set| (Reverse(set.wanted), i64::from(set.revision) * if grows { -1 } else { 1 }));
         for set in &mut active {
             let size = i64::from(set.wanted);
             let fair = (size as f64 * allowed as f64 / former as f64).round() as i64 - size;

@@ -25,7 +25,8 @@ const DRIVER_LOST: Failure = Failure { reason: "DriverFailed", words: "its drive
 /// Spark asks for executors when tasks have waited for a second, and gives up those that are idle for a minute.
 const DYNAMIC_ALLOCATION: Scaling = Scaling::new(SECOND, MINUTE);
 /// The keys of `sparkConf` that have one of these parts shape the pods, and are not read.
-const UNREAD: [&str; 5] = [".podTemplateFile", ".node.selector.", ".resource.", ".scheduler.name", ".minMemoryOverhead"];
+const UNREAD: [&str; 5] =
+    [".podTemplateFile", ".node.selector.", ".resource.", ".scheduler.name", ".minMemoryOverhead"];
 
 fn application(object: &Field, sets: &mut Sets) {
     let (name, spec, driver) = (name_of(object), object.get("spec"), sets.sets.len());
@@ -57,7 +58,8 @@ fn executors(spec: &Field, sets: &mut Sets) -> [i64; 2] {
     }
     let least = setting("dynamicAllocation.minExecutors", "spark.dynamicAllocation.minExecutors").or(REPLICAS, 0);
     let most = setting("dynamicAllocation.maxExecutors", "spark.dynamicAllocation.maxExecutors").or(COUNT, COUNT.1);
-    let initial = setting("dynamicAllocation.initialExecutors", "spark.dynamicAllocation.initialExecutors").opt(REPLICAS);
+    let initial =
+        setting("dynamicAllocation.initialExecutors", "spark.dynamicAllocation.initialExecutors").opt(REPLICAS);
     let first = initial.into_iter().chain(instances).fold(least, i64::max);
     [first, sets.needs.of(EXECUTOR.name, first, least..=most, (&switch, "dynamicAllocation"))]
 }

@@ -47,7 +47,9 @@ pub fn or_conf<'a>(own: Field<'a>, spec: &Field<'a>, key: &'static str) -> Field
 fn mebibytes(field: &Field, bare: i64) -> Option<i64> {
     let text = field.opt(Text)?.to_lowercase();
     let (digits, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
-    let power = ["b", "k", "m", "g", "t", "p"].iter().position(|known| unit.strip_suffix('b').unwrap_or(unit) == *known || unit == *known);
+    let power = ["b", "k", "m", "g", "t", "p"]
+        .iter()
+        .position(|known| unit.strip_suffix('b').unwrap_or(unit) == *known || unit == *known);
     let unit = if unit.is_empty() { Some(bare) } else { power.map(|power| 1 << (10 * power)) };
     let bytes = digits.parse::<i64>().ok().zip(unit).and_then(|(count, unit)| count.checked_mul(unit));
     if bytes.is_none_or(|bytes| bytes > 1 << 50) {
@@ -72,7 +74,8 @@ pub fn of(role: &Role, spec: &Field) -> (Amounts, Amounts) {
     if role.name == EXECUTOR.name {
         let python = mebibytes(&conf.get("spark.executor.pyspark.memory"), MIB).filter(|_| language == "Python");
         let is_off_heap = conf.get("spark.memory.offHeap.enabled").or(Flag, false);
-        memory += python.unwrap_or(0) + mebibytes(&conf.get("spark.memory.offHeap.size"), 1).filter(|_| is_off_heap).unwrap_or(0);
+        memory += python.unwrap_or(0)
+            + mebibytes(&conf.get("spark.memory.offHeap.size"), 1).filter(|_| is_off_heap).unwrap_or(0);
     }
     let mut requests = Amounts::from([("cpu".into(), cpu), ("memory".into(), memory * MIB)]);
     let device = own.at("gpu.name").opt(Text).zip(own.at("gpu.quantity").opt(Int(0, 1 << 20)));

@@ -7,11 +7,20 @@ fn app(spec: &str) -> String {
 #[test]
 fn the_requests_are_those_that_spark_works_out() {
     let python = "type: Python, executor: {memory: 10g}, sparkConf: {spark.executor.pyspark.memory: '512'}";
-    let off_heap = "sparkConf: {spark.memory.offHeap.enabled: 'true', spark.memory.offHeap.size: 1g, spark.driver.cores: '3'}";
+    let off_heap =
+        "sparkConf: {spark.memory.offHeap.enabled: 'true', spark.memory.offHeap.size: 1g, spark.driver.cores: '3'}";
     for (spec, cpu, [driver, executor]) in [
         ("", "driver 1x1000, executor 1x1000", [1408, 1408]),
-        ("driver: {cores: 2, memory: 10g}, executor: {instances: 3, cores: 2, coreRequest: 500m}", "driver 1x2000, executor 3x500", [11_264, 1408]),
-        ("memoryOverheadFactor: '0.5', executor: {memory: 2G, memoryOverhead: '100'}", "driver 1x1000, executor 1x1000", [1536, 2148]),
+        (
+            "driver: {cores: 2, memory: 10g}, executor: {instances: 3, cores: 2, coreRequest: 500m}",
+            "driver 1x2000, executor 3x500",
+            [11_264, 1408],
+        ),
+        (
+            "memoryOverheadFactor: '0.5', executor: {memory: 2G, memoryOverhead: '100'}",
+            "driver 1x1000, executor 1x1000",
+            [1536, 2148],
+        ),
         (python, "driver 1x1000, executor 1x1000", [1433, 14_848]),
         (off_heap, "driver 1x3000, executor 1x1000", [1408, 2432]),
     ] {
@@ -19,7 +28,10 @@ fn the_requests_are_those_that_spark_works_out() {
         assert_eq!(story.pods("cpu"), cpu, "{spec}");
         let memory = story.pods("memory");
         let [driver, executor] = [driver, executor].map(|mebibytes: i64| mebibytes << 20);
-        assert!(memory.starts_with(&format!("driver 1x{driver},")) && memory.ends_with(&format!("x{executor}")), "{memory}");
+        assert!(
+            memory.starts_with(&format!("driver 1x{driver},")) && memory.ends_with(&format!("x{executor}")),
+            "{memory}"
+        );
     }
     let gpus = app("executor: {gpu: {name: nvidia.com/gpu, quantity: 2}}");
     assert_eq!(Story::new(&gpus, "", "[]").pods("nvidia.com/gpu"), "driver 1x0, executor 1x2000");
@@ -30,9 +42,14 @@ fn executors_follow_the_driver_and_a_lost_driver_is_retried_as_the_policy_says()
     for (policy, scheduled, fate) in [
         ("{}", vec![0, 20], "failed 100"),
         ("{type: OnFailure, onFailureRetries: 1}", vec![0, 20, 100, 120], "requeued 100, completed 340"),
-        ("{type: OnFailure, onFailureRetries: 1, onFailureRetryInterval: 500}", vec![0, 20, 500, 520], "requeued 100, completed 740"),
+        (
+            "{type: OnFailure, onFailureRetries: 1, onFailureRetryInterval: 500}",
+            vec![0, 20, 500, 520],
+            "requeued 100, completed 740",
+        ),
     ] {
-        let story = Story::new(&app(&format!("restartPolicy: {policy}")), "runtime: 200s, startup: {init: {time: 20s}}", DRAIN);
+        let story =
+            Story::new(&app(&format!("restartPolicy: {policy}")), "runtime: 200s, startup: {init: {time: 20s}}", DRAIN);
         assert_eq!((story.times("pod_scheduled"), story.fate()), (scheduled, fate.into()), "{policy}");
     }
 }

@@ -3,6 +3,7 @@
 
 use super::actions::dominant_share;
 use super::config::{Action, Config, Duty, Enabled, Plugin, on_duty};
+use crate::base::order::Arrange;
 use crate::cluster::{PodId, Spot, World};
 use crate::model::{NodeId, Resources};
 use crate::policy::gangs::{GroupId, Placement, Rules, Session, TurnOutcome, counted_kinds};
@@ -126,7 +127,7 @@ impl Search<'_> {
                 |node: &NodeId| world.nodes.open().has(*node) && world.nodes.reach(world.model.shape(shape)).has(*node);
             let mut nodes: Vec<NodeId> = self.candidates.keys().copied().filter(is_usable).collect();
             let is_scored = self.duty == Duty::Preemptable;
-            nodes.sort_by_cached_key(|&node| {
+            nodes.arrange_by_key(|&node| {
                 (
                     Reverse(if is_scored { session.cycle.score(node, shape) } else { 0 }),
                     key.with(node.into()).below(1 << 32),
@@ -147,7 +148,7 @@ impl Search<'_> {
             self.candidates[&node].iter().copied().filter(|victim| !self.taken.contains(victim)).collect();
         let mut victims = self.victims(&candidates, session);
         // The last in the order of queues, of jobs and of a job's pods goes first.
-        victims.sort_by_cached_key(|victim| {
+        victims.arrange_by_key(|victim| {
             let (book, rule) = (&session.book, session.book.rule(victim.group));
             let queue =
                 self.config.queue_rank(&book.queues, rule.queue, &Resources::default()).map(|part| (part * 1e9) as i64);

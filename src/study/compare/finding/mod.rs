@@ -5,6 +5,7 @@ mod ranking;
 
 use super::comparison::Comparison;
 use super::tables::titled;
+use crate::base::order::Arrange;
 use crate::base::text::some_of;
 use crate::report::{Cell, common_key};
 use crate::stats::{Better, Metric, Unit, is_overloaded};
@@ -127,7 +128,7 @@ impl Comparison<'_> {
     /// The variants that lose more jobs than the safest, whatever their means.
     fn on_losers(&self) -> String {
         let mut losers: Vec<usize> = (0..self.variants.len()).filter(|&variant| self.loses_more[variant]).collect();
-        losers.sort_by(|&a, &b| self.lost(b).total_cmp(&self.lost(a)));
+        losers.arrange_by(|&a, &b| self.lost(b).total_cmp(&self.lost(a)));
         let Some(&worst) = losers.first() else { return String::new() };
         let verdict = self.verdict(worst, self.safest);
         let verb = match (verdict.surely_loses_more(), losers.len()) {

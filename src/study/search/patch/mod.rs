@@ -7,7 +7,7 @@ mod private;
 
 pub use crate::doc::edit::flow;
 
-use crate::doc::edit::{Address, changed_lines};
+use crate::doc::edit::{Address, changed_lines, unified_diff};
 use crate::doc::{self, KeyInfo, KeyKind, Node, PathStep, Source, Value, Warning};
 use crate::input::Scenario;
 use private::Public;
@@ -163,8 +163,7 @@ impl Patched {
 
     /// What `patch` applies to the original, unless the lines that change may hold a secret.
     fn diff(&self, public: &Public) -> Option<String> {
-        let (name, lines) = (&self.source.name, similar::TextDiff::from_lines(&self.before, &self.after));
-        let diff = lines.unified_diff().context_radius(0).header(name, name).to_string();
+        let diff = unified_diff(&self.source.name, &self.before, &self.after);
         public.allows_excerpt(without_heading(&diff), &self.before).then_some(diff)
     }
 

@@ -1,5 +1,6 @@
 //! The cheapest point that is enough, given that more of anything never hurts.
 
+use crate::base::order::Arrange;
 use crate::study::search::axis::{farthest, moved};
 use crate::study::search::trials::Point;
 
@@ -33,7 +34,7 @@ impl Costs {
     fn dearest_first(&self) -> Vec<usize> {
         let price = |&axis: &usize| self.0[axis].get(1).map_or(0.0, |second| second - self.0[axis][0]);
         let mut axes: Vec<usize> = (0..self.0.len()).collect();
-        axes.sort_by(|a, b| price(b).total_cmp(&price(a)));
+        axes.arrange_by(|a, b| price(b).total_cmp(&price(a)));
         axes
     }
 
@@ -125,7 +126,7 @@ impl Costs {
             }
             let raised = |axis: usize| (guess[axis] + strides * self.resolution(axis, guess[axis])).min(top[axis]);
             tries = (0..top.len()).map(|axis| moved(guess, axis, raised(axis))).collect();
-            tries.sort_by(|a, b| self.of(a).total_cmp(&self.of(b)));
+            tries.arrange_by(|a, b| self.of(a).total_cmp(&self.of(b)));
             tries.push((0..top.len()).map(raised).collect());
             tries.dedup();
             strides *= 2;

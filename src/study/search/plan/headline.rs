@@ -256,6 +256,9 @@ impl PlanResult<'_> {
                  `requeue-sim calibrate` measures both from your job history.",
                 busier.as_deref().unwrap_or_default()
             )),
+            Guess::Replicas => {
+                Some("How far the jobs' autoscalers take them is a guess; write it under `replicasNeeded`.".into())
+            }
             Guess::Nodes => Some("The nodes are a guess; give `kubectl get nodes -o yaml` as `cluster.nodes`.".into()),
             Guess::StartTimes => waits_for_start.then(|| {
                 "How long pods take to start is a guess; `requeue-sim calibrate` measures it from \

@@ -2,6 +2,7 @@
 
 use super::bill::HOURS_A_MONTH;
 use super::result::PlanResult;
+use crate::base::order::Arrange;
 use crate::base::text::{counted, rounded};
 use crate::model::Pool;
 use crate::report::{Block, Cell, Table};
@@ -45,7 +46,7 @@ impl PlanResult<'_> {
         let mut items: Vec<Item> =
             pools.iter().zip(pools.iter().enumerate().map(item)).map(|(pool, nodes)| Item { pool, nodes }).collect();
         items.retain(|item| item.nodes > 0.0);
-        items.sort_by(|a, b| b.per_month().total_cmp(&a.per_month()));
+        items.arrange_by(|a, b| b.per_month().total_cmp(&a.per_month()));
         items
     }
 

@@ -4,6 +4,7 @@
 //! jobs use most of, and each step brings as much of the others as those jobs take with it.
 
 use super::allotment::Allotment;
+use crate::base::order::Arrange;
 use crate::base::time::{self, seconds};
 use crate::model::{Arrivals, Model, in_thousandths};
 use crate::study::search::trials::Point;
@@ -110,7 +111,7 @@ impl Flavor {
             (queues.len() > 1).then(|| stakes.collect()).map(|stakes| Self { name: name.into(), stakes, resources })
         };
         let mut flavors: Vec<Self> = by_flavor.into_iter().filter_map(flavor).collect();
-        flavors.sort_by(|a, b| b.resources[0].load.total_cmp(&a.resources[0].load));
+        flavors.arrange_by(|a, b| b.resources[0].load.total_cmp(&a.resources[0].load));
         flavors
     }
 
@@ -185,7 +186,7 @@ fn pots<'a>(allotments: impl Iterator<Item = &'a Allotment>, running: &[f64]) ->
     }
     let mut pots: Vec<Pot> =
         pots.into_values().map(|pot| Pot { load: pot.load / pot.total.max(1) as f64, ..pot }).collect();
-    pots.sort_by(|a, b| (precedence(b, b.load)).total_cmp(&precedence(a, a.load)));
+    pots.arrange_by(|a, b| (precedence(b, b.load)).total_cmp(&precedence(a, a.load)));
     pots
 }
 

@@ -4,6 +4,7 @@
 //! can be compared, and the fairest split is the one whose worst strain is least.
 
 use super::flavor::Stake;
+use crate::base::order::Arrange;
 use crate::base::time;
 use crate::doc::Error;
 use crate::sim::Simulation;
@@ -137,7 +138,7 @@ impl Goals {
         }
         let strains = self.findings(runs, today).into_iter().filter(|finding| finding.strain > content);
         let mut score: Vec<i64> = strains.map(|finding| (finding.strain / GRAIN).ceil() as i64).collect();
-        score.sort_unstable_by(|a, b| b.cmp(a));
+        score.arrange_by(|a, b| b.cmp(a));
         score
     }
 

@@ -4,6 +4,7 @@ use super::allotment::Allotment;
 use super::flavor::Flavor;
 use super::goals::{Reckoning, SplitStanding};
 use super::result::{QuotaAdvice, real};
+use crate::base::order::Arrange;
 use crate::base::text::{counted, rounded, some_of};
 use crate::doc::Warning;
 use crate::model::quantity_of;
@@ -70,7 +71,7 @@ impl QuotaAdvice<'_> {
 
     fn headline(&self) -> String {
         let mut findings = self.findings(&self.best);
-        findings.sort_by(|a, b| b.strain.total_cmp(&a.strain));
+        findings.arrange_by(|a, b| b.strain.total_cmp(&a.strain));
         let missed = findings.iter().filter(|finding| !finding.check.met);
         let missed = some_of(&missed.map(miss_in_words).collect::<Vec<_>>(), 3);
         let more = "The queues need more quota in all, or easier targets.".to_string();

@@ -4,6 +4,7 @@
 use super::flavor::Flavor;
 use super::goals::Goals;
 use super::response::{Response, fairest_sizes};
+use crate::base::order::Arrange;
 use crate::study::search::trials::{Point, Trials};
 use std::slice::from_ref;
 
@@ -94,7 +95,7 @@ impl<'a> Splitter<'a> {
         while !self.score(&best).is_empty() {
             let (strains, score) = (self.strains(flavor, &best), self.score(&best));
             let mut order: Vec<usize> = (0..strains.len()).collect();
-            order.sort_by(|&a, &b| strains[a].total_cmp(&strains[b]));
+            order.arrange_by(|&a, &b| strains[a].total_cmp(&strains[b]));
             let Some((&taker, givers)) = order.split_last() else { break };
             let candidates: Vec<Point> =
                 givers.iter().filter_map(|&giver| moved(flavor, &best, giver, taker)).collect();

@@ -14,7 +14,7 @@ pub const TAIL_MARGIN: f64 = 1.25;
 /// Otherwise a stream of small jobs would queue for pulls as none does in a real cluster.
 const MOST_TIME_PULLING: f64 = 0.25;
 /// A short run has at least this many jobs, and this many of each workload.
-const JOBS_IN_A_SHORT_RUN: f64 = 400.0;
+pub const JOBS_IN_A_SHORT_RUN: f64 = 400.0;
 const JOBS_OF_A_WORKLOAD: f64 = 40.0;
 /// It also lasts this many times as long as a slow job.
 const JOB_LENGTHS_IN_A_SHORT_RUN: f64 = 8.0;

@@ -3,6 +3,7 @@
 use super::descend::{optimise, refine};
 use super::objective::Objective;
 use super::polish::rounded;
+use crate::base::order::Arrange;
 use crate::study::requirement::Requirement;
 use crate::study::search::axis::{Axis, home};
 use crate::study::search::limit::Limit;
@@ -47,7 +48,7 @@ pub fn trace(trials: &mut Trials, axes: &[Axis], objective: &Objective, opening:
 pub fn unbeaten(trials: &Trials, objective: &Objective, points: &[Point], count: usize) -> Vec<Point> {
     let allowed = distinct(points).into_iter().filter(|point| objective.meets(trials, point, count));
     let mut scored: Vec<_> = allowed.map(|point| (scores(trials, objective, point, count), point)).collect();
-    scored.sort_by(|(a, _), (b, _)| a[0].total_cmp(&b[0]).then(a[1].total_cmp(&b[1])));
+    scored.arrange_by(|(a, _), (b, _)| a[0].total_cmp(&b[0]).then(a[1].total_cmp(&b[1])));
     scored.dedup_by(|later, kept| later.0[1] >= kept.0[1]);
     scored.into_iter().map(|(_, point)| point.clone()).collect()
 }

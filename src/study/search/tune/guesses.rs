@@ -7,6 +7,7 @@ use super::param::Param;
 use super::safety::FEW_LOST;
 use super::unknowns::{CLEARLY_BETTER, IMAGES, RETRIES, SCALED, STUCK, Scaled, Unknown};
 use super::world::Circumstances;
+use crate::base::order::Arrange;
 use crate::input::Scenario;
 use crate::model::Model;
 use crate::stats::{Estimate, Metric, Replication, Sample, Unit};
@@ -131,7 +132,9 @@ impl Guesses<'_> {
         let best = &finding.decision.best;
         let baseline: Point = self.params.iter().map(|param| param.axis.home).collect();
         let mut axes: Vec<usize> = (0..self.params.len()).collect();
-        axes.sort_by_key(|&n| (!self.params[n].is_startup_timeout(), finding.ranges[n] == self.params[n].searched()));
+        axes.arrange_by_key(|&n| {
+            (!self.params[n].is_startup_timeout(), finding.ranges[n] == self.params[n].searched())
+        });
         let mut rivals = Vec::new();
         if let Some(&n) = axes.iter().find(|&&n| best[n] < self.params[n].axis.size() || !self.params[n].axis.ordered) {
             let param = &self.params[n];

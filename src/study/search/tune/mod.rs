@@ -120,8 +120,8 @@ impl<'a> Tune<'a> {
         let unknowns = 1 + params.len() + usize::from(self.limits.iter().any(|limit| !limit.is_guard));
         let searching = match assumptions::expected_jobs(&self.built.simulation.model) {
             ..30.0 => 600 * unknowns,
-            _ if self.short.is_empty() => 300 * unknowns,
-            // Each run then has hundreds of jobs.
+            ..assumptions::JOBS_IN_A_SHORT_RUN => 300 * unknowns,
+            // Each run then has hundreds of jobs, whether or not it is cut short.
             _ => 250 + 75 * unknowns,
         };
         let usual = searching * self.goals.len() + 12 * self.replications();

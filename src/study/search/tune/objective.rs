@@ -1,5 +1,6 @@
 //! What makes one candidate better than another: first the limits that it meets, and then its goals.
 
+use crate::base::order::Arrange;
 use crate::report::figure_json;
 use crate::stats::{Estimate, Replication, is_overloaded};
 use crate::study::search::limit::Limit;
@@ -123,7 +124,7 @@ impl Objective {
     /// Best first. Equals keep their order.
     pub fn rank(&self, trials: &Trials, points: &[Point], count: usize) -> Vec<Point> {
         let mut ranked: Vec<_> = points.iter().map(|point| (self.standing(trials, point, count), point)).collect();
-        ranked.sort_by(|(a, _), (b, _)| a.partial_cmp(b).unwrap_or(std::cmp::Ordering::Equal));
+        ranked.arrange_by(|(a, _), (b, _)| a.partial_cmp(b).unwrap_or(std::cmp::Ordering::Equal));
         ranked.into_iter().map(|(_, point)| point.clone()).collect()
     }
 

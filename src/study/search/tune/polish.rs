@@ -3,6 +3,7 @@
 
 use super::objective::Objective;
 use super::race::NEGLIGIBLE;
+use crate::base::order::Arrange;
 use crate::study::search::axis::{Axis, farthest, moved};
 use crate::study::search::trials::{Point, Trials};
 
@@ -122,7 +123,7 @@ fn rounder(axis: &Axis, from: usize) -> Vec<usize> {
         });
         found.extend(records.take(3));
     }
-    found.sort_by_key(|&value| (axis.roughness[value], value.abs_diff(from)));
+    found.arrange_by_key(|&value| (axis.roughness[value], value.abs_diff(from)));
     found
 }
 

@@ -5,6 +5,7 @@
 
 use super::objective::{Merit, Objective};
 use super::polish::round_values_between;
+use crate::base::order::Arrange;
 use crate::stats::Estimate;
 use crate::study::search::axis::{Axis, moved};
 use crate::study::search::limit::Limit;
@@ -63,7 +64,7 @@ fn line(axis: &Axis, from: usize, is_fine: bool) -> Vec<usize> {
     let mut values: Vec<usize> = (0..=STRETCHES).map(|n| rungs[n * (rungs.len() - 1) / STRETCHES]).collect();
     values.extend(rungs.iter().rfind(|&&rung| rung < from).into_iter().chain(rungs.iter().find(|&&rung| rung > from)));
     values.extend((from.saturating_sub(2).max(axis.least)..axis.size().min(from + 3)).filter(|_| is_fine));
-    values.sort_by_key(|&value| (axis.roughness[value], value.abs_diff(from)));
+    values.arrange_by_key(|&value| (axis.roughness[value], value.abs_diff(from)));
     values
 }
 
@@ -144,9 +145,9 @@ impl Sweep<'_, '_> {
         let axes = self.axes;
         let ordered = (0..axes.len()).filter(|&n| axes[n].ordered);
         let mut levers: Vec<Lever> = ordered.filter_map(|n| self.lever(&best, n)).collect();
-        levers.sort_by(|a, b| b.effect.total_cmp(&a.effect));
+        levers.arrange_by(|a, b| b.effect.total_cmp(&a.effect));
         levers.truncate(TRADED);
-        levers.sort_by_key(|lever| self.axes[lever.axis].size());
+        levers.arrange_by_key(|lever| self.axes[lever.axis].size());
         for (place, coarse) in levers.iter().enumerate() {
             for fine in &levers[place + 1..] {
                 let mut field = vec![best.clone()];
@@ -169,7 +170,7 @@ impl Sweep<'_, '_> {
         points.retain(|point| !self.trials.runs(point).is_empty());
         points.sort();
         let mut ends = [points.first()?, points.last()?].map(|point| (self.score(point, 2), point[axis]));
-        ends.sort_by(|a, b| a.0.total_cmp(&b.0));
+        ends.arrange_by(|a, b| a.0.total_cmp(&b.0));
         let [(least, bold), (most, safe)] = ends;
         (most - least > 3.0 * WORTH_A_CHANGE * least.abs()).then_some(Lever { axis, effect: most - least, safe, bold })
     }

@@ -72,7 +72,10 @@ fn order(set: &PodSet, sets: &[PodSet]) -> Option<String> {
 
 fn scaling(set: &PodSet) -> Option<String> {
     let Scaling { first, needed, .. } = set.management.scaling?;
-    Some(format!("It is made with {}, and its autoscaler brings it to {needed} once the job is up.", counted(first as usize, "pod")))
+    Some(format!(
+        "It is made with {}, and its autoscaler brings it to {needed} once the job is up.",
+        counted(first as usize, "pod")
+    ))
 }
 
 fn waves(set: &PodSet) -> Option<String> {

@@ -7,6 +7,7 @@ mod pods;
 pub use manifest::{KIND, pod_sets};
 
 use crate::api::{SavedCluster, SavedJob, SavedState};
+use crate::base::order::Arrange;
 use crate::base::time::{SECOND, Time};
 use crate::doc::format::{COUNT, Flag, INT32, Text};
 use crate::doc::{Error, Field, Node, Reader};
@@ -35,7 +36,7 @@ pub fn read(objects: &[Node]) -> Result<SavedCluster, Error> {
         let latest = node.visit(|node| node.at("status.conditions").items().iter().filter_map(beat).max());
         saved.latest = saved.latest.max(latest.unwrap_or(0));
     }
-    saved.jobs.sort_by_key(|job| job.created);
+    saved.jobs.arrange_by_key(|job| job.created);
     let completeness = completeness::check(&all, tells_ready, &mut saved);
     reader.result().and(completeness).map(|()| saved)
 }

@@ -1,5 +1,6 @@
 //! The domains of a flavor's topology, and how pods are dealt out over them.
 
+use crate::base::order::Arrange;
 use crate::model::{HOSTNAME, NodeId, NodeSpec};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -106,14 +107,14 @@ impl Layout {
             });
             chosen = fill_roomiest(children.map(|domain| with_room(level + 1, domain)).collect(), count)?;
         }
-        chosen.sort_unstable_by_key(|portion| portion.domain);
+        chosen.arrange_by_key(|portion| portion.domain);
         Some(chosen)
     }
 }
 
 /// Fills the roomiest domains until one can take the rest, which goes to the tightest that can.
 fn fill_roomiest(mut domains: Vec<Portion>, mut count: i64) -> Option<Vec<Portion>> {
-    domains.sort_unstable_by_key(|own| (Reverse(own.pods), own.domain));
+    domains.arrange_by_key(|own| (Reverse(own.pods), own.domain));
     for index in 0..domains.len() {
         if domains[index].pods >= count {
             let last = *domains[index..].iter().filter(|own| own.pods >= count).min_by_key(|own| own.pods)?;
@@ -127,7 +128,7 @@ fn fill_roomiest(mut domains: Vec<Portion>, mut count: i64) -> Option<Vec<Portio
 }
 
 fn fill_tightest(mut domains: Vec<Portion>, mut count: i64) -> Option<Vec<Portion>> {
-    domains.sort_unstable_by_key(|own| (own.pods, own.domain));
+    domains.arrange_by_key(|own| (own.pods, own.domain));
     domains.retain_mut(|own| {
         own.pods = own.pods.min(count);
         count -= own.pods;
