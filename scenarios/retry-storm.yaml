@@ -15,6 +15,10 @@ cluster:
     workers: {count: 4, allocatable: {cpu: 64, memory: 256Gi}}
   bottlenecks:
     record: {contended: true}
+# The experiment has no scheduler, so this one binds with no limit on its rate.
+scheduler:
+  kube:
+    config: {apiVersion: kubescheduler.config.k8s.io/v1, kind: KubeSchedulerConfiguration, clientConnection: {qps: -1}}
 workloads:
   clients:
     pods: {requests: {cpu: 100m}}

@@ -191,12 +191,15 @@ fn an_open_range_widens_and_a_clear_answer_is_exact() {
     let pools = "{p: {count: 1, allocatable: {cpu: 1}}}";
     let sandbox =
         sandbox(&format!("{HEAD}backtest: {{sizeError: -0.1}}\ncluster: {{pools: {pools}}}\nworkloads: {workloads}"));
-    let result = sandbox.json("plan s.yaml --require wait_mean_s<=0 --replications 2");
+    let result = sandbox.json("plan s.yaml --require wait_mean_s<=5 --replications 2");
     assert_eq!(
         (&result["best"]["params"]["p.count"], &result["best"]["range"]["p.count"]),
         (&json!(301), &json!([273, 335]))
     );
     assert!(result["finding"].to_string().contains("from 273 to 335 nodes"));
+    // The scheduler needs 4 s for them all, however many nodes there are.
+    let never = sandbox.run("plan s.yaml --require wait_max_s<=1 --replications 2");
+    assert!(never.status == Some(1) && never.out.replace('\n', " ").contains("is 4.02 s"), "{}", never.out);
 }
 
 #[test]

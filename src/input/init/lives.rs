@@ -102,7 +102,7 @@ pub fn assume(workloads: &[(String, Option<&Node>)], stated: &Simulation, draft:
         let lives = stated.model.workloads.iter().zip(&stated.model.lives).filter(|(other, _)| *other == name);
         let groups: Vec<_> = lives.flat_map(|(_, life)| &life.autoscaled_groups).collect();
         for (group, replicas) in &groups {
-            draft.assume(&["workloads", name, "replicasNeeded", group], &replicas.to_string());
+            draft.assume(&["workloads", name, "replicasNeeded", group], replicas.to_string());
         }
         guesses.extend((!groups.is_empty()).then_some(Guess::Replicas));
         let mut stage = |stage: &str, yaml: &str| draft.assume(&["workloads", name, "startup", stage], yaml);

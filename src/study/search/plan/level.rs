@@ -16,6 +16,8 @@ const LOADS: [i128; 2] = [5, 2000];
 const LOAD_STEP: usize = 50;
 /// How often an open range is widened, if its largest cluster is too small.
 const WIDENINGS: u32 = 3;
+/// If no range is enough, a wider one counts where it cuts a miss to less than this share.
+const NEARER: f64 = 0.5;
 /// A measured bill has to fall by this share before a change is worth advising.
 pub const LEAST_SAVING: f64 = 0.005;
 /// Beside an autoscaler, a range is widened while its largest pool is busier than this: more might still pay.
@@ -110,6 +112,7 @@ impl Plan<'_> {
     }
 
     /// The counts to try for each pool: the narrowest ranges whose largest cluster has room for every workload.
+    /// If none has, those beyond which more nodes no longer help.
     fn ranges(&self, planner: &mut Planner, load: usize) -> Result<Vec<Vec<usize>>, Error> {
         let ranges = |widening| -> Vec<Vec<usize>> {
             self.planned.iter().map(|planned| planned.counts(load as f64 / TODAY as f64, widening)).collect()
@@ -118,6 +121,7 @@ impl Plan<'_> {
             ranges(widening).iter().filter_map(|counts| counts.last().copied()).chain([load]).collect()
         };
         let mut narrowest_enough = None;
+        let mut nearest_miss = (0, Vec::new());
         for widening in 0..=WIDENINGS {
             let top = top_of(widening);
             let someone_waits = match planner.start_from(&top) {
@@ -134,9 +138,14 @@ impl Plan<'_> {
                     return Ok(ranges(widening));
                 }
                 narrowest_enough.get_or_insert(widening);
+            } else {
+                let misses = planner.misses(&top);
+                if widening == 0 || misses.iter().zip(&nearest_miss.1).any(|(now, before)| *now < NEARER * before) {
+                    nearest_miss = (widening, misses);
+                }
             }
         }
-        let widening = narrowest_enough.unwrap_or(0);
+        let widening = narrowest_enough.unwrap_or(nearest_miss.0);
         planner.start_from(&top_of(widening))?;
         Ok(ranges(widening))
     }

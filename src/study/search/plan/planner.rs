@@ -5,7 +5,7 @@ use super::cheapest::{Costs, Room};
 use super::targets::{Role, Target, Targets};
 use crate::doc::Error;
 use crate::stats::{Metric, Replication, is_overloaded};
-use crate::study::requirement::Check;
+use crate::study::requirement::{Check, Requirement};
 use crate::study::runner::{Caps, Runner};
 use crate::study::search::trials::{Point, Subject, Trials};
 use serde::Serialize;
@@ -153,6 +153,16 @@ impl<'a> Planner<'a> {
             let is_enough = self.decide(&point, Among::HelpedTargets).1 == Room::Enough;
             is_enough.then(|| bill(&point, self.fresh.first(&point, count)))
         }))
+    }
+
+    /// By how much a point missed each requirement at its quick look. Without end, if its queue only grows.
+    pub fn misses(&self, point: &Point) -> Vec<f64> {
+        let runs = self.search.runs(point);
+        let miss = |required: &Requirement| match runs.is_empty() || is_overloaded(runs) {
+            true => f64::INFINITY,
+            false => required.check(runs, self.search.first(&self.anchor, runs.len())).gap.mean.max(0.0),
+        };
+        self.targets.required().map(miss).collect()
     }
 
     /// Judges a point on the mean of a few replications that are never reported.
