@@ -2,9 +2,9 @@
 //! 150,000 pods. Each benchmark also prints the command's peak memory where /proc gives it.
 //!
 //! `cargo bench --bench read` writes up to 1.4 GB at a time into the temporary folder.
-#![allow(missing_docs, reason = "criterion's macros make undocumented functions")]
 
-use criterion::{Criterion, SamplingMode, Throughput, criterion_group, criterion_main};
+mod timing;
+
 use serde_json::{Value, json};
 use std::fs::File;
 use std::io::{BufWriter, Write};
@@ -39,17 +39,12 @@ fn explain(files: &[PathBuf]) -> u64 {
 }
 
 /// `make` runs only if the benchmark is chosen.
-fn measure(criterion: &mut Criterion, name: &str, rows: u64, make: impl Fn(&Path) -> Vec<PathBuf>) {
-    let (folder, mut files, mut peak) = (tempfile::tempdir().unwrap(), None, 0);
-    let mut group = criterion.benchmark_group("read");
-    group.sample_size(10).sampling_mode(SamplingMode::Flat).throughput(Throughput::Elements(rows));
-    group.bench_function(name, |bencher| {
-        let files = files.get_or_insert_with(|| make(folder.path()));
-        bencher.iter(|| peak = explain(files).max(peak));
-    });
-    group.finish();
-    if peak > 0 {
-        println!("read/{name}: peak memory {peak} MB");
+fn measure(name: &str, rows: u64, make: impl Fn(&Path) -> Vec<PathBuf>) {
+    if timing::is_wanted(name) {
+        let folder = tempfile::tempdir().unwrap();
+        let files = make(folder.path());
+        let [(seconds, peak)] = timing::race([|| explain(&files)]);
+        println!("{name}: {seconds:.1} s, {:.0} rows a second, {peak} MB", rows as f64 / seconds);
     }
 }
 
@@ -57,7 +52,7 @@ fn date(second: u64) -> String {
     jiff::Timestamp::from_second(1_700_000_000 + second as i64).unwrap().strftime("%Y-%m-%dT%H:%M:%S").to_string()
 }
 
-fn histories(criterion: &mut Criterion) {
+fn histories() {
     let sacct: fn(u64, [u64; 3]) -> String = |n, [submit, wait, run]| {
         let (times, gpus) = ([submit, submit + wait, submit + wait + run].map(date).join("|"), 1 << (n % 4));
         format!("{n}|COMPLETED|{times}|{run}|cpu={},gres/gpu={gpus},mem={}G,node=1\n", 8 * gpus, 60 * gpus)
@@ -71,7 +66,7 @@ fn histories(criterion: &mut Criterion) {
         ("swf", "; MaxProcs: 32768\n", swf),
         ("csv", "id,submitted,wait,runtime,cpu,memory,gpus\n", csv),
     ] {
-        measure(criterion, name, JOBS, |folder| {
+        measure(name, JOBS, |folder| {
             let rows = (0..JOBS).map(|n| row(n, [3 * n, n * 31 % 600, n * 7919 % 7200]));
             vec![write(folder.join("jobs"), std::iter::once(header.into()).chain(rows))]
         });
@@ -124,7 +119,7 @@ fn yaml(value: &Value, indent: usize) -> String {
     }
 }
 
-fn dumps(criterion: &mut Criterion) {
+fn dumps() {
     let as_yaml: fn(u64, Value) -> String = |_, item| format!("- {}\n", yaml(&item, 2));
     let as_json = |n, item| {
         format!("{}\n{item:#}", if n > 0 { "," } else { "" }).replace("  ", "    ").replace('\n', "\n        ")
@@ -141,11 +136,13 @@ fn dumps(criterion: &mut Criterion) {
         let list = |path, count, object: fn(u64) -> Value| {
             write(path, std::iter::once(top.into()).chain((0..count).map(|n| item(n, object(n)))).chain([end.into()]))
         };
-        measure(criterion, name, NODES + PODS, |folder| {
+        measure(name, NODES + PODS, |folder| {
             vec![list(folder.join("nodes"), NODES, node), list(folder.join("pods"), PODS, pod)]
         });
     }
 }
 
-criterion_group!(benches, histories, dumps);
-criterion_main!(benches);
+fn main() {
+    histories();
+    dumps();
+}

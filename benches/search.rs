@@ -1,6 +1,7 @@
-//! How long `tune` and `plan` take on two threads, from the command line to the answer.
+//! What `tune` and `plan` cost beside a `run` of their scenario, and on two threads, from the command line to the answer.
 
-use criterion::{Criterion, SamplingMode};
+mod timing;
+
 use std::process::Command;
 
 /// A week of small jobs and gangs that needs about 600 nodes.
@@ -9,6 +10,7 @@ apiVersion: requeue-sim/v1
 kind: Scenario
 horizon: 7d
 warmup: 1d
+replications: 32
 cluster:
   pools:
     gpu: {count: 800, allocatable: {cpu: 96, memory: 1Ti, nvidia.com/gpu: 8}, costPerHour: 55}
@@ -26,22 +28,25 @@ workloads:
 fn main() {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("large.yaml"), LARGE_POOL).unwrap();
-    let commands = [
-        (
-            "tune three keys of requeue-growth",
-            "tune requeue-growth --param timeInSeconds=30..3600 --param growthType=none,linear,exponential \
-             --param maxTimeInSeconds=600..14400 --minimize time_to_ready_mean_s",
-        ),
-        ("plan one pool of 1 to 1000 nodes", "plan large.yaml --param gpu.count=1..1000 --require wait_p95_s<=10m"),
+    let three_keys = "--param timeInSeconds=30..3600 --param growthType=none,linear,exponential \
+                      --param maxTimeInSeconds=600..14400 --minimize time_to_ready_mean_s";
+    let searches = [
+        ("tune", "requeue-growth", three_keys),
+        ("plan", "large.yaml", "--param gpu.count=1..1000 --require wait_p95_s<=10m"),
     ];
-    let mut criterion = Criterion::default().configure_from_args();
-    let mut group = criterion.benchmark_group("search");
-    group.sample_size(10).sampling_mode(SamplingMode::Flat);
-    for (name, line) in commands {
+    let call = |line: String| {
         let mut command = Command::new(env!("CARGO_BIN_EXE_requeue-sim"));
-        command.args(line.split_whitespace()).args(["--threads", "2"]).current_dir(folder.path());
-        group.bench_function(name, |bencher| bencher.iter(|| assert!(command.output().unwrap().status.success())));
+        assert!(command.args(line.split_whitespace()).current_dir(&folder).output().unwrap().status.success());
+    };
+    for (search, scenario, flags) in searches.into_iter().filter(|search| timing::is_wanted(search.0)) {
+        let lines = [("run", "", 1), (search, flags, 1), (search, flags, 2)];
+        let works =
+            lines.map(|(name, flags, threads)| move || call(format!("{name} {scenario} {flags} --threads {threads}")));
+        let [run, one, two] = timing::race(works).map(|timed| timed.0);
+        println!(
+            "{search}: {one:.2} s, or {:.1} runs; on two threads {two:.2} s, or {:.2} times as fast",
+            one / run,
+            one / two
+        );
     }
-    group.finish();
-    criterion.final_summary();
 }

@@ -1,17 +1,18 @@
-//! The speed of whole simulations on one thread, each beside what it is compared with. The two take turns three times,
-//! and the best time of each counts. Arguments pick the rows whose names contain them. `docs/performance.md` has the
-//! figures.
+//! The speed of whole simulations on one thread, each beside what it is compared with. Arguments pick the rows whose
+//! names contain them. `docs/performance.md` has the figures.
 
 mod floor;
 mod models;
 mod packing;
 mod simcore_queue;
+#[path = "../timing/mod.rs"]
+mod timing;
 
 use models::*;
 use requeue_sim::Scenario;
 use serde_json::{Value, json};
 use std::hint::black_box;
-use std::time::Instant;
+use timing::{is_wanted, race};
 
 /// Does some work, and gives the number of pods that it placed.
 type Work = Box<dyn Fn() -> f64>;
@@ -39,21 +40,6 @@ fn million_jobs(queue: fn(u64) -> f64) -> Work {
 
 fn placement_floor(nodes: usize) -> Work {
     Box::new(move || floor::placement(nodes, 500_000) as f64)
-}
-
-fn is_wanted(name: &str) -> bool {
-    let words: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with("--")).collect();
-    words.is_empty() || words.iter().any(|word| name.contains(word))
-}
-
-/// For each, its best seconds and its pods.
-fn race<const N: usize>(works: [Work; N]) -> [(f64, f64); N] {
-    let mut best = [(f64::INFINITY, 0.0); N];
-    for (index, work) in works.iter().enumerate().cycle().take(3 * N) {
-        let (began, pods) = (Instant::now(), work());
-        best[index] = (best[index].0.min(began.elapsed().as_secs_f64()), pods);
-    }
-    best
 }
 
 fn compare(name: &str, works: impl Fn() -> [Work; 2]) {

@@ -94,6 +94,8 @@ pub struct Job {
     /// How many of its gates have let it pass.
     pub level: u8,
     pub measured: bool,
+    /// An autoscaler has yet to give it all the pods that it needs. Until then it does not count as bound or ready.
+    pub grows: bool,
     pub was_bound: bool,
     pub was_ready: bool,
     /// Its next run begins with a restore.

@@ -108,7 +108,11 @@ impl<'m> World<'m> {
             self.choices[job] = (0..self.class(job).sets.len() as u32).map(|set| self.choice(job, set)).collect();
         }
         let before = std::mem::replace(&mut self.choices[job][set as usize], choice);
+        let mut sets = self.class(job).sets.iter().zip(&self.choices[job]);
+        let grows =
+            sets.any(|(set, choice)| set.management.scaling.is_some_and(|scaling| choice.count < scaling.needed));
         let state = &mut self.jobs[job];
+        state.grows = grows;
         state.customized = true;
         state.wanted = state.wanted + choice.count - before.count;
     }

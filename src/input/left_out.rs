@@ -53,7 +53,8 @@ pub fn refuse(cluster: &Field, workloads: &[WorkloadSource]) {
                 continue;
             }
             note_signs_of_pods(&object);
-            let name = quoted(&object.at("metadata.name").text());
+            let name = object.at("metadata.name").opt(Text);
+            let name = quoted(&name.unwrap_or_else(|| object.at("metadata.generateName").text()));
             object.get("kind").unsimulated(object.kind(), format!("{} {name} is not simulated: {loss}", object.kind()));
         }
     }

@@ -5,6 +5,7 @@ use super::grouping::Grouping;
 use super::labels::{Labels, Toleration};
 use super::management::Management;
 use super::pod::{Container, PodSpec};
+use super::resources::Amounts;
 use crate::base::dist::Dist;
 use crate::base::time::Time;
 
@@ -271,6 +272,8 @@ pub struct PodSet {
     pub spec: PodSpec,
     /// Those of its template's annotations that a controller acts on.
     pub annotations: Labels,
+    /// The part of each pod's requests that a queue is not told of, and so charges no quota for.
+    pub undeclared: Amounts,
     pub owner: Owner,
     /// A new pod has the name of the one before it, so it cannot be made until that one's object is gone.
     pub fixed_names: bool,

@@ -203,6 +203,20 @@ fn an_open_range_widens_and_a_clear_answer_is_exact() {
 }
 
 #[test]
+fn there_is_room_for_the_pods_that_a_job_grows_by() {
+    let pod = "{spec: {containers: [{name: a, resources: {requests: {cpu: 1}}}]}}";
+    let spec = format!(
+        "{{enableInTreeAutoscaling: true, headGroupSpec: {{template: {pod}}}, \
+         workerGroupSpecs: [{{groupName: g, maxReplicas: 20, template: {pod}}}]}}"
+    );
+    let workloads = format!("{{ray: {{manifest: {{kind: RayCluster, spec: {spec}}}, replicasNeeded: {{g: 10}}}}}}");
+    let pools = "{p: {count: 1, allocatable: {cpu: 4, memory: 64Gi}}}";
+    let sandbox = sandbox(&format!("{HEAD}cluster: {{pools: {pools}}}\nworkloads: {workloads}"));
+    // With its autoscaler, the head takes 1.5 CPUs.
+    assert_eq!(sandbox.json("plan s.yaml --require wait_p95_s<=1m")["best"]["params"]["p.count"], 3);
+}
+
+#[test]
 fn too_few_jobs_cannot_show_that_failures_are_rare() {
     let ended = queue(SMALL).run("plan s.yaml --set horizon=3d --replications 2 --require failed_share<=0.001%");
     assert!(ended.status == Some(1) && ended.out.replace('\n', " ").contains("at least 600,000 jobs"), "{}", ended.out);

@@ -168,7 +168,7 @@ impl Branch {
     /// The parsed text of this branch, with the objects in their places.
     fn filled(&self, node: Node) -> Node {
         if !self.given.is_empty() {
-            return node.list(self.given.iter().flat_map(|given| given.objects.iter().cloned()));
+            return self.given[0].objects[0].list(self.given.iter().flat_map(|given| given.objects.iter().cloned()));
         }
         let children: std::collections::HashMap<&str, &Self> = self.children.iter().map(|c| (&*c.key, c)).collect();
         node.changing(|entry| {

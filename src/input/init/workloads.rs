@@ -50,7 +50,8 @@ pub fn passed_over(files: &[File]) -> Vec<Warning> {
     let mut names = BTreeMap::<(&str, &str), Vec<String>>::new();
     for (object, loss) in objects(files).filter_map(|(_, object)| Some((object, left_out::loss(object)?))) {
         let kind = kind_of(object).unwrap_or_default();
-        names.entry((kind, loss)).or_default().push(quoted(object.name().unwrap_or_default()));
+        let name = object.name().or_else(|| object.peek("metadata")?.peek("generateName")?.text());
+        names.entry((kind, loss)).or_default().push(quoted(name.unwrap_or_default()));
     }
     let warning = |((kind, loss), names): ((&str, &str), Vec<String>)| {
         let message = format!("the kind {} ({}) is not simulated: {loss}", quoted(kind), some_of(&names, 3));

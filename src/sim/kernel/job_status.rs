@@ -23,7 +23,7 @@ fn settle_binding(job: &mut Job, ledger: &mut Ledger, now: Time) -> bool {
     if job.bound != job.wanted {
         return false;
     }
-    if !std::mem::replace(&mut job.was_bound, true) && job.measured {
+    if !job.grows && !std::mem::replace(&mut job.was_bound, true) && job.measured {
         ledger.wait.add(now - job.submitted);
     }
     let was_scheduling = job.phase == Phase::Scheduling;
@@ -91,7 +91,7 @@ impl Kernel<'_, '_> {
         if job.up != job.wanted || !job.phase.is_dispatched() {
             return;
         }
-        let is_first = !std::mem::replace(&mut job.was_ready, true);
+        let is_first = !job.grows && !std::mem::replace(&mut job.was_ready, true);
         if is_first {
             self.books.note_ready(job);
         }
@@ -100,7 +100,7 @@ impl Kernel<'_, '_> {
         if is_first && job.measured {
             ledger.time_to_ready.add(now - job.submitted);
         }
-        job.due = now.saturating_add(job.work);
+        job.due = if job.grows { NEVER } else { now.saturating_add(job.work) };
         if let Some(Checkpoint { every, cost, restore }) = self.model.lives[job.workload as usize].checkpoint {
             let saving = (job.work.saturating_sub(1) / every).saturating_mul(cost);
             job.due = job.due.saturating_add(saving).saturating_add(if job.restores { restore } else { 0 });

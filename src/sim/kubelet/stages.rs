@@ -48,6 +48,7 @@ pub fn starts_at_once(model: &Model, workload: usize) -> bool {
             routes: _,
             created_with: _,
             restarted_with: _,
+            undeclared: _,
         } = set;
         let probes = |shape| model.shape(shape).probes;
         starts_after.is_empty()

@@ -47,12 +47,16 @@ fn ray_cron_job(object: &Field, sets: &mut Sets) {
 fn add(object: &Field, sets: &mut Sets, read: impl FnOnce(&str, &mut Sets)) -> usize {
     let (name, first) = (name_of(object), sets.sets.len());
     read(&name, sets);
-    if object.unlisted().at("metadata.labels").get(GANG_LABEL).opt(Text).is_some() {
+    let label = |key| object.unlisted().at("metadata.labels").get(key).opt(Text);
+    // Only an operator that hands its clusters to Volcano reads the label with Volcano's queue.
+    let batch_scheduler =
+        || label("ray.io/scheduler-name").or(label("volcano.sh/queue-name").map(|_| "volcano".into()));
+    if label(GANG_LABEL).is_some() {
         let id = sets.gang_named(format!("ray {first}"));
         for set in sets.sets[first..].iter_mut().filter(|set| !set.management.assists) {
             set.gang = Some(Gang { id, min: set.management.scaling.map_or(set.count, |scaling| scaling.first) });
         }
-    } else if let Some(scheduler) = object.unlisted().at("metadata.labels").get("ray.io/scheduler-name").opt(Text) {
+    } else if let Some(scheduler) = batch_scheduler() {
         let id = sets.gang_named(format!("ray {first}"));
         for set in sets.sets[first..].iter_mut().filter(|set| !set.management.assists) {
             set.spec.scheduler.clone_from(&scheduler);

@@ -116,3 +116,12 @@ fn the_autoscaler_brings_a_group_to_what_the_load_needs() {
     let fixed = Story::new(&format!("{{kind: RayCluster, spec: {}}}", cluster("", "")), "replicasNeeded: {g: 1}", "[]");
     assert!(fixed.refusal().contains("is no group that an autoscaler sizes"));
 }
+
+#[test]
+fn the_label_of_volcanos_queue_makes_a_gang() {
+    for (labels, pods) in [("{}", 64), ("{volcano.sh/queue-name: default}", 0)] {
+        let manifest =
+            format!("{{kind: RayCluster, metadata: {{labels: {labels}}}, spec: {}}}", cluster("replicas: 64", ""));
+        assert_eq!(Story::new(&manifest, "", "[]").times("pod_scheduled").len(), pods, "{labels}");
+    }
+}

@@ -165,10 +165,10 @@ fn needs(set: &PodSet, wish: Option<&Wish>, queue: &ClusterQueue, queues: &Queue
         suits(flavor, set).then_some(FlavorChoice { offer, compactness })
     };
     let need = |(index, group): (usize, &ResourceGroup)| {
-        let each =
-            |name: &String| if name == "pods" { 1 } else { set.spec.request(name) * i64::from(counts(name, config)) };
+        let declared = |name: &String| set.spec.request(name) - set.undeclared.get(name).unwrap_or(&0);
+        let each = |name: &String| if name == "pods" { 1 } else { declared(name) * i64::from(counts(name, config)) };
         let each: SmallVec<_> = group.resources.iter().map(each).collect();
-        let only_counts_pods = group.resources.iter().all(|name| set.spec.request(name) == 0);
+        let only_counts_pods = group.resources.iter().all(|name| declared(name) == 0);
         let flavors = group.offers.iter().map(|offer| &queues.flavors[offer.flavor]).enumerate();
         let choices = flavors.filter_map(|(offer, flavor)| choice(offer, flavor, only_counts_pods));
         each.iter().any(|&amount| amount > 0).then(|| Need { group: index, each, choices: choices.collect() })

@@ -6,7 +6,9 @@ mod tests;
 use crate::api::System;
 use crate::doc::Field;
 use crate::doc::format::{Choice, Int, Text};
-use crate::model::{Awaited, Extent, Handover, LossRule, Owner, Reaction, Rerun, Selector, StartCondition, Trigger};
+use crate::model::{
+    Awaited, Extent, GroupSpec, Handover, LossRule, Owner, Reaction, Rerun, Selector, StartCondition, Trigger,
+};
 use crate::read::{REPLICAS, Sets, WorkloadKind, claim_domain, looks_at, name_of, replicas};
 
 pub const SYSTEM: System = System {
@@ -74,6 +76,8 @@ fn add_groups(object: &Field, name: &str, prefix: &str, groups: i64, sets: &mut 
             // Leaders and workers belong to StatefulSets, so they spread by default.
             set.spec.siblings =
                 Some(Selector::of(&labels.into_iter().map(|(key, value)| (key.into(), value)).collect()));
+            // A controller whose pods go to Volcano is taken to make a PodGroup for each group.
+            set.grouping.specs.extend((set.spec.scheduler == "volcano").then(GroupSpec::default));
             let management = &mut set.management;
             management.object = Some(first);
             management.unit = each as u32;

@@ -39,3 +39,14 @@ fn a_disaggregated_set_has_each_role_in_each_slice() {
     let story = Story::new(&format!("{{kind: DisaggregatedSet, spec: {{slices: 2, roles: [{role}]}}}}"), "", "[]");
     assert_eq!(story.pods("cpu"), "decode-leader 6x1000, decode-worker 12x1000");
 }
+
+#[test]
+fn under_volcano_each_group_is_a_gang() {
+    for (scheduler, pods) in [("default-scheduler", 4), ("volcano", 3)] {
+        let pod = format!(
+            "{{spec: {{schedulerName: {scheduler}, containers: [{{name: a, resources: {{requests: {{cpu: 16}}}}}}]}}}}"
+        );
+        let manifest = groups("replicas: 2", "size: 3").replace("PROBED", &pod);
+        assert_eq!(Story::new(&manifest, "", "[]").times("pod_scheduled").len(), pods, "{scheduler}");
+    }
+}

@@ -82,6 +82,7 @@ fn add_role<'s>(role: &Role, app: &str, count: i64, spec: &Field, sets: &'s mut 
     own.not_simulated("template", "only the keys beside it count");
     let set = sets.add(role.name, count, &own, &own, Owner::Replicas)?;
     let (requests, limits) = resources::of(role, spec);
+    set.undeclared = resources::undeclared(role, spec, &requests);
     let image = own.get("image").opt(Text).unwrap_or_else(|| spec.get("image").text());
     let always_pull = spec.get("imagePullPolicy").text() == "Always";
     let name = format!("spark-kubernetes-{}", role.name);

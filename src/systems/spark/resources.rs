@@ -85,3 +85,12 @@ pub fn of(role: &Role, spec: &Field) -> (Amounts, Amounts) {
     limits.extend(setting("coreLimit", role.core_limit).opt(Quantity).map(|cpu| ("cpu".into(), cpu.milli())));
     (requests, limits)
 }
+
+/// How far these `requests` exceed those that Kueue works out, from the role's own keys and with no overhead.
+pub fn undeclared(role: &Role, spec: &Field, requests: &Amounts) -> Amounts {
+    let own = spec.get(role.name);
+    let cpu = own.get("coreRequest").opt(Quantity).or_else(|| own.get("coreLimit").opt(Quantity));
+    let memory = mebibytes(&own.get("memory"), MIB);
+    let declared = [("cpu", cpu.map_or(0, |cpu| cpu.milli())), ("memory", memory.unwrap_or(0) * MIB)];
+    declared.into_iter().map(|(name, amount)| (name.into(), requests[name] - amount)).collect()
+}

@@ -72,3 +72,19 @@ fn what_shapes_the_pods_and_is_not_read_is_refused() {
         assert!(Story::new(&app(spec), "", "[]").refusal().contains(word), "{spec}");
     }
 }
+
+#[test]
+fn kueue_charges_the_memory_without_its_overhead_and_no_cores() {
+    let manifest = "{kind: SparkApplication, metadata: {labels: {kueue.x-k8s.io/queue-name: q}}, \
+                    spec: {image: 'spark:4', driver: {memory: 1g}, executor: {memory: 1g, coreRequest: 500m}}}";
+    for (cpu, memory, fate) in [("500m", "2Gi", "completed 200"), ("499m", "2Gi", ""), ("500m", "2047Mi", "")] {
+        let quotas = format!("[{{name: cpu, nominalQuota: {cpu}}}, {{name: memory, nominalQuota: {memory}}}]");
+        let group = format!("{{coveredResources: [cpu, memory], flavors: [{{name: f, resources: {quotas}}}]}}");
+        let queues = format!(
+            "[{{kind: ResourceFlavor, metadata: {{name: f}}}}, {{kind: LocalQueue, metadata: {{name: q}}, spec: {{clusterQueue: q}}}}, \
+             {{kind: ClusterQueue, metadata: {{name: q}}, spec: {{namespaceSelector: {{}}, resourceGroups: [{group}]}}}}]"
+        );
+        let story = Story::new(manifest, "runtime: 200s", "[]").set("controllers.kueue.queues", &queues);
+        assert_eq!(story.fate(), fate, "{cpu} {memory}");
+    }
+}

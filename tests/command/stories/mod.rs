@@ -68,7 +68,8 @@ fn a_loop_in_which_time_stands_still_is_an_error() {
     let scenario = format!(
         "{{cluster: {{pools: {{{POOL}}}}}, workloads: {{w: {{pods: {{}}, startup: {{init: {{fail: 1}}}}, retry: {{backoff: {{initial: 0s}}}}}}}}}}"
     );
-    let sandbox = Sandbox::new().write("s.yaml", scenario);
+    let sandbox = Sandbox::new();
+    sandbox.write("s.yaml", scenario);
     assert!(sandbox.refusal("run s.yaml --set clientConnection.qps=-1").contains("time does not advance"));
     assert!(sandbox.refusal("run s.yaml").contains("time barely advances"));
 }
