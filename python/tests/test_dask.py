@@ -13,7 +13,7 @@ import requeue_sim
 from requeue_sim._command import call
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def client() -> Iterator[Client]:
     # Even with no dashboard the scheduler serves a health page, by default on a fixed port.
     health = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
@@ -24,6 +24,36 @@ def client() -> Iterator[Client]:
 
 def files_of(folder: Path) -> dict[Path, bytes]:
     return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_workers_need_none_of_the_clients_files(client: Client, queue: Path, tmp_path: Path) -> None:
+    call("run", ["--jobs", f"--out={tmp_path / 'my history'}"], [queue])
+    replay = tmp_path / "replay.yaml"
+    text = queue.read_text().replace("{perHour: 30}", "{history: my history/jobs.csv}")
+    replay.write_text(text[: text.index("    runtime:")])
+    expected = requeue_sim.run(replay, require="wait_mean_s<=1h")
+    submit = client.submit
+
+    def submit_without_files(task: Callable[..., object], *arguments: object, pure: bool) -> object:
+        for path in (replay, tmp_path / "my history" / "jobs.csv"):
+            path.unlink(missing_ok=True)
+        return submit(task, *arguments, pure=pure)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(client, "submit", submit_without_files)
+        frame = requeue_sim.run(replay, require="wait_mean_s<=1h", client=client)
+    pd.testing.assert_frame_equal(frame, expected)
+    assert frame.attrs == expected.attrs
+
+
+def test_finished_shards_outlive_a_failed_call(client: Client, queue: Path, tmp_path: Path) -> None:
+    (tmp_path / "taken" / "mine").mkdir(parents=True)
+    with pytest.raises(requeue_sim.Error, match="is not empty"):
+        requeue_sim.run(queue, client=client, out=tmp_path / "taken")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("requeue_sim._cluster.run_shard", None)
+        frame = requeue_sim.run(queue, client=client, out=tmp_path / "taken", force=True)
+    pd.testing.assert_frame_equal(frame, requeue_sim.run(queue))
 
 
 def test_killing_a_worker_midway_changes_nothing(client: Client, queue: Path, tmp_path: Path) -> None:
@@ -56,33 +86,3 @@ def test_killing_a_worker_midway_changes_nothing(client: Client, queue: Path, tm
     pd.testing.assert_frame_equal(frame, run("local", None))
     assert files_of(tmp_path / "dask") == files_of(tmp_path / "local")
     assert not (tmp_path / "dask.shards").exists()
-
-
-def test_workers_need_none_of_the_clients_files(client: Client, queue: Path, tmp_path: Path) -> None:
-    call("run", ["--jobs", f"--out={tmp_path / 'my history'}"], [queue])
-    replay = tmp_path / "replay.yaml"
-    text = queue.read_text().replace("{perHour: 30}", "{history: my history/jobs.csv}")
-    replay.write_text(text[: text.index("    runtime:")])
-    expected = requeue_sim.run(replay, require="wait_mean_s<=1h")
-    submit = client.submit
-
-    def submit_without_files(task: Callable[..., object], *arguments: object, pure: bool) -> object:
-        for path in (replay, tmp_path / "my history" / "jobs.csv"):
-            path.unlink(missing_ok=True)
-        return submit(task, *arguments, pure=pure)
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(client, "submit", submit_without_files)
-        frame = requeue_sim.run(replay, require="wait_mean_s<=1h", client=client)
-    pd.testing.assert_frame_equal(frame, expected)
-    assert frame.attrs == expected.attrs
-
-
-def test_finished_shards_outlive_a_failed_call(client: Client, queue: Path, tmp_path: Path) -> None:
-    (tmp_path / "taken" / "mine").mkdir(parents=True)
-    with pytest.raises(requeue_sim.Error, match="is not empty"):
-        requeue_sim.run(queue, client=client, out=tmp_path / "taken")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("requeue_sim._cluster.run_shard", None)
-        frame = requeue_sim.run(queue, client=client, out=tmp_path / "taken", force=True)
-    pd.testing.assert_frame_equal(frame, requeue_sim.run(queue))

@@ -3,8 +3,8 @@
 //! Every draw has a [`Key`] made of what it is for: seed, replication, workload, job number, attempt, purpose.
 //! So two variants meet the same jobs and faults, and a draw added in one place moves no other.
 
-use rand::rngs::Xoshiro256PlusPlus;
-use rand::{Rng, SeedableRng};
+use rand_xoshiro::Xoshiro256PlusPlus;
+use rand_xoshiro::rand_core::{Rng, SeedableRng};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Key(u64);

@@ -79,7 +79,7 @@ fn reader<R: Read>(stream: R, separator: u8, quoting: bool) -> csv::Reader<R> {
 
 /// That of the first line. A cell further down may hold the other.
 fn line_end(head: &[u8]) -> u8 {
-    match head.iter().position(|byte| matches!(byte, b'\r' | b'\n')).map(|place| &head[place..]) {
+    match memchr::memchr2(b'\r', b'\n', head).map(|place| &head[place..]) {
         Some([b'\r', b'\r' | b'\n', ..]) if head.contains(&b'\n') => b'\n',
         Some([first, ..]) => *first,
         _ => b'\n',

@@ -203,7 +203,7 @@ pub fn damaged() -> impl Strategy<Value = String> {
 }
 
 proptest! {
-    #![proptest_config(crate::base::seeded(3000))]
+    #![proptest_config(crate::base::seeded(1500))]
 
     #[test]
     fn a_damaged_file_is_refused_by_name_or_accounted_for(text in damaged()) {

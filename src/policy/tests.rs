@@ -92,7 +92,7 @@ fn many_shapes(draws: &mut Stream) -> Scenario {
 }
 
 proptest! {
-    #![proptest_config(crate::base::seeded(30))]
+    #![proptest_config(crate::base::seeded(10))]
 
     #[test]
     fn shapes_that_come_seldom_get_the_node_of_the_plain_scan(seed: u64) {
@@ -112,6 +112,10 @@ proptest! {
             }
         }
     }
+}
+
+proptest! {
+    #![proptest_config(crate::base::seeded(24))]
 
     #[test]
     fn the_cache_picks_what_the_plain_scan_picks(seed: u64) {

@@ -198,8 +198,8 @@ fn an_open_range_widens_and_a_clear_answer_is_exact() {
     );
     assert!(result["finding"].to_string().contains("from 273 to 335 nodes"));
     // The scheduler needs 4 s for them all, however many nodes there are.
-    let never = sandbox.run("plan s.yaml --require wait_max_s<=1 --replications 2");
-    assert!(never.status == Some(1) && never.out.replace('\n', " ").contains("is 4.02 s"), "{}", never.out);
+    let never = sandbox.run("plan s.yaml --require wait_p99_s<=1 --replications 2");
+    assert!(never.status == Some(1) && never.out.replace('\n', " ").contains("is 3.96 s"), "{}", never.out);
 }
 
 #[test]

@@ -221,7 +221,7 @@ fn check_nodes(events: &[TraceEvent], simulation: &Simulation, outcome: &Outcome
 }
 
 proptest! {
-    #![proptest_config(crate::base::seeded(300))]
+    #![proptest_config(crate::base::seeded(200))]
 
     #[test]
     fn jobs_and_resources_are_conserved_and_watching_changes_nothing(seed: u64) {

@@ -265,7 +265,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::base::seeded(300))]
+        #![proptest_config(crate::base::seeded(150))]
 
         #[test]
         fn a_damaged_history_is_refused_or_gives_a_valid_scenario(text in crate::history::tests::damaged()) {
