@@ -55,7 +55,7 @@ pub struct Ceilings {
 struct Request {
     slot: usize,
     /// The same in every place. Multiplied as one number, it would be widened to 32 bits.
-    share: [u16; 16],
+    share: Values,
     halvings: u32,
 }
 
@@ -63,14 +63,14 @@ impl Request {
     fn new(term: &Term, sizes: &[Sizes]) -> Self {
         let share = (term.request * f64::from(FULL) / sizes[term.slot].smallest.max(1) as f64) as u64;
         let halvings = (u64::BITS - (share >> 16).leading_zeros()).min(15);
-        Self { slot: term.slot, share: [(share >> halvings).min(u16::MAX.into()) as u16; 16], halvings }
+        Self { slot: term.slot, share: [(share >> halvings).min(u16::MAX.into()) as u16; 64], halvings }
     }
 
     /// The share of each node that is used with the pod on it, at the least.
     #[inline(always)]
     fn at_least(&self, shares: &[Shares]) -> Values {
         let (Shares { used, smallness }, most) = (&shares[self.slot], u16::MAX >> self.halvings);
-        let more = each(|place| scaled(smallness[place], self.share[place % 16]));
+        let more = each(|place| scaled(smallness[place], self.share[place]));
         let more = if self.halvings == 0 { more } else { each(|place| more[place].min(most) << self.halvings) };
         each(|place| used[place].saturating_add(more[place]))
     }
@@ -119,7 +119,7 @@ struct Formula {
     asked: SmallVec<[Request; 4]>,
     /// Each with its weight, doubled so that the inverse of their sum is below 1.
     fit: SmallVec<[(Request, u16); 4]>,
-    inverse_of_weights: [u16; 16],
+    inverse_of_weights: Values,
     is_least: bool,
     balanced: SmallVec<[Request; 2]>,
     unchanged: SmallVec<[Request; 2]>,
@@ -136,7 +136,7 @@ impl Formula {
         (weights <= 600 && fit_weight + balanced_weight <= 600).then(|| Self {
             asked: scoring.asked.iter().map(request).collect(),
             fit: scoring.fit.iter().map(|term| (request(term), 2 * term.weight as u16)).collect(),
-            inverse_of_weights: [(1_u32 << 16).div_ceil(weights) as u16; 16],
+            inverse_of_weights: [(1_u32 << 16).div_ceil(weights) as u16; 64],
             is_least: matches!(scoring.local.strategy, Strategy::Least),
             balanced: scoring.balanced.iter().map(request).collect(),
             unchanged: scoring.unchanged.iter().map(request).collect(),
@@ -167,7 +167,7 @@ impl Formula {
         };
         let [fit_weight, balanced_weight] = self.weights;
         let mut totals = each(|place| {
-            1 + scaled(sum[place], self.inverse_of_weights[place % 16]) * fit_weight + balanced[place] * balanced_weight
+            1 + scaled(sum[place], self.inverse_of_weights[place]) * fit_weight + balanced[place] * balanced_weight
         });
         for request in &self.asked {
             let share = request.at_least(shares);
