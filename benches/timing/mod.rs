@@ -1,5 +1,5 @@
-//! How every benchmark is timed. The machine's speed drifts, so things that are compared take turns three times, and the
-//! best time of each counts.
+//! Times things that are compared. The machine's speed drifts, so they take turns three times, and the best
+//! time of each counts.
 
 use std::time::Instant;
 

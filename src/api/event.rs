@@ -2,7 +2,7 @@
 
 use crate::base::time::Time;
 use crate::cluster::{JobId, PodId};
-use crate::model::{NodeId, ShapeId};
+use crate::model::{DaemonId, NodeId, ShapeId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Event {
@@ -83,6 +83,11 @@ pub enum NodeEvent {
     Repaired,
     Cordoned(&'static str),
     Uncordoned,
+    /// A DaemonSet's pod has been preempted, or with `is_running` is back.
+    Daemon {
+        daemon: DaemonId,
+        is_running: bool,
+    },
     /// It had been there `since` then, or with `joined` false only on its way.
     Removed {
         since: Time,

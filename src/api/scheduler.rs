@@ -7,7 +7,7 @@ use super::{Transaction, WorkloadGroup};
 use crate::base::random::Key;
 use crate::base::time::Time;
 use crate::cluster::{Nodes, PodId, Spot, Step, World};
-use crate::model::{Model, NodeId, ShapeId};
+use crate::model::{DaemonId, Model, NodeId, ShapeId};
 use crate::stats::Values;
 use std::ops::{Deref, DerefMut};
 
@@ -166,6 +166,8 @@ pub enum Decision {
     /// The pod starts on the spot that is held for it.
     Bind(PodId),
     Preempt(PodId),
+    /// A DaemonSet's pod has given up its room on this node, or with `true` has it again.
+    Daemon(NodeId, DaemonId, bool),
     /// The room that was held on this node for a nominated pod is free again.
     Release(NodeId),
     /// The pod cannot be made, for this reason, which breaks its job.
@@ -228,6 +230,12 @@ impl<'t, 's> Cycle<'t, 's> {
     /// Evicts a pod. It keeps its room until it is gone, which is at the earliest when this cycle is over.
     pub fn preempt(&mut self, victim: PodId) {
         self.decisions.push(Decision::Preempt(victim));
+    }
+
+    /// Preempts a DaemonSet's pod, which is gone at once, or puts it back on its node.
+    pub fn set_daemon_running(&mut self, node: NodeId, daemon: DaemonId, is_running: bool) {
+        self.transaction.set_daemon_running(node, daemon, is_running);
+        self.decisions.push(Decision::Daemon(node, daemon, is_running));
     }
 
     pub fn reject(&mut self, pod: PodId, reason: &'static str) {

@@ -3,7 +3,7 @@
 
 use super::{Placer, Scheduler, Unschedulable};
 use crate::cluster::{NONE, PodId, Spot, Step, World};
-use crate::model::{GPU, NodeId, NodeSpec, ShapeId};
+use crate::model::{DaemonId, GPU, NodeId, NodeSpec, ShapeId};
 use std::ops::{Deref, DerefMut};
 
 /// The placers of all schedulers of a cluster.
@@ -65,7 +65,7 @@ enum Change {
 }
 
 /// A point in a transaction to roll back to.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Savepoint(usize);
 
 /// Changes to the nodes that are all undone when it is dropped.
@@ -169,6 +169,12 @@ impl<'t, 's> Transaction<'t, 's> {
         self.apply(Change::Pod { pod, shape: state.shape, spot: state.spot(), sign: -1 });
     }
 
+    /// Imagines a DaemonSet's pod gone from its node, or with `is_running` back.
+    pub fn imagine_daemon(&mut self, node: NodeId, daemon: DaemonId, is_running: bool) {
+        let (shape, spot) = (self.world.model.daemon_shape(daemon), Spot { node, devices: 0 });
+        self.apply(Change::Pod { pod: NONE, shape, spot, sign: if is_running { 1 } else { -1 } });
+    }
+
     /// Imagines that a node which has not joined is there, so that it counts as a domain for spreading.
     pub fn add_node(&mut self, node: NodeId) {
         self.apply(Change::Node { node, sign: 1 });
@@ -183,6 +189,9 @@ impl<'t, 's> Transaction<'t, 's> {
     pub fn declare_node(&mut self, spec: NodeSpec) -> NodeId {
         let node = self.world.declare_node(spec);
         self.placers.all.iter_mut().for_each(|placer| placer.extend(&self.world.nodes, node));
+        for &daemon in self.world.nodes.daemons.running_on(node) {
+            self.placers.count(self.world.model.daemon_shape(daemon), node, 1);
+        }
         node
     }
 
@@ -256,6 +265,11 @@ impl<'t, 's> Transaction<'t, 's> {
         let (spot, shape) = (state.spot(), state.shape);
         self.world.nodes.release(spot, self.world.model.shape(shape));
         self.placers.count(shape, spot.node, -1);
+    }
+
+    pub(super) fn set_daemon_running(&mut self, node: NodeId, daemon: DaemonId, is_running: bool) {
+        self.world.nodes.set_daemon_running(node, daemon, is_running);
+        self.placers.count(self.world.model.daemon_shape(daemon), node, if is_running { 1 } else { -1 });
     }
 
     /// Makes the trial placements real, and gives their pods.

@@ -1,5 +1,6 @@
 //! What changes during a run: nodes, jobs and pods. Systems read it, and only the kernel writes it.
 
+mod daemons;
 mod disruptions;
 mod fragmentation;
 mod job;

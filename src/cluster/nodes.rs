@@ -1,8 +1,9 @@
 //! The nodes of a run: which there are, their state, and what each holds. This is the only code that moves resources.
 
+use super::daemons::DaemonPods;
 use super::{NodeState, Presence};
 use crate::model::{
-    CPU, GPU, KINDS, MEMORY, Model, NodeId, NodeSet, NodeSpec, PODS, Resources, Shape, USUAL_KINDS, WHOLE_GPU,
+    CPU, DaemonId, GPU, KINDS, MEMORY, Model, NodeId, NodeSet, NodeSpec, PODS, Resources, Shape, USUAL_KINDS, WHOLE_GPU,
 };
 use std::borrow::Cow;
 
@@ -25,6 +26,7 @@ pub struct Nodes<'m> {
     declared: Vec<NodeSpec>,
     /// What DaemonSets hold on each of those.
     daemon_loads: Vec<Resources>,
+    pub daemons: DaemonPods,
     /// These three begin as the catalog's, and grow with the nodes.
     sizes: Vec<Resources>,
     size_of: Vec<u32>,
@@ -42,7 +44,7 @@ pub struct Nodes<'m> {
     images: Vec<(NodeSet, u32)>,
     /// How many nodes exist now.
     pub present: u32,
-    /// CPU, memory and GPUs that simulated pods hold.
+    /// CPU, memory and GPUs that simulated pods hold, less what preempted residents have given up.
     pub held: [i64; 3],
     /// CPU, memory and GPUs that residents leave on the nodes which exist and are not cordoned.
     pub offered: [i64; 3],
@@ -60,6 +62,7 @@ impl<'m> Nodes<'m> {
             model,
             declared: Vec::new(),
             daemon_loads: Vec::new(),
+            daemons: DaemonPods::new(model),
             sizes: model.catalog.sizes.clone(),
             size_of: model.catalog.size_of.clone(),
             reaches: Cow::Borrowed(&model.catalog.reaches),
@@ -114,6 +117,7 @@ impl<'m> Nodes<'m> {
         let daemons = self.model.daemon_load(&spec);
         self.used.push(daemons);
         self.daemon_loads.push(daemons);
+        self.daemons.declare(&spec, self.model);
         self.declared.push(spec);
         self.add_devices(node);
         self.announce(node);
@@ -135,12 +139,29 @@ impl<'m> Nodes<'m> {
         listed.get(node as usize).unwrap_or_else(|| &self.declared[node as usize - listed.len()])
     }
 
-    /// What is held on a node for good. It is part of [`Self::used`].
+    /// What a node's residents ask for, whether or not any has been preempted.
     pub fn resident_load(&self, node: NodeId) -> Resources {
         match (node as usize).checked_sub(self.model.nodes.len()) {
             Some(declared) => self.daemon_loads[declared],
             None => self.model.catalog.resident_load(node),
         }
+    }
+
+    /// The part of [`Self::used`] that residents hold now.
+    pub fn held_by_residents(&self, node: NodeId) -> Resources {
+        let mut held = self.resident_load(node);
+        for &(_, daemon) in self.daemons.pending().iter().filter(|pending| pending.0 == node) {
+            held -= &self.model.shape(self.model.daemon_shape(daemon)).request;
+        }
+        held
+    }
+
+    /// Takes a DaemonSet's pod off its node, or puts it back.
+    pub fn set_daemon_running(&mut self, node: NodeId, daemon: DaemonId, is_running: bool) {
+        let shape = self.model.shape(self.model.daemon_shape(daemon));
+        self.daemons.set_running(node, daemon, is_running);
+        self.add_unannounced(Spot { node, devices: 0 }, shape, if is_running { 1 } else { -1 });
+        self.announce(node);
     }
 
     #[inline]

@@ -224,6 +224,11 @@ impl Node {
         self.peek_text("name").or_else(|| self.peek("metadata")?.peek_text("name"))
     }
 
+    /// An object's name, or else the stem from which the API server makes one.
+    pub fn name_or_stem(&self) -> Option<&str> {
+        self.name().or_else(|| Some(self.peek("metadata")?.peek_text("generateName")?.trim_end_matches('-')))
+    }
+
     pub fn at(&self, path: &[PathStep]) -> Option<&Node> {
         path.iter().try_fold(self, |node, step| match step {
             PathStep::Key(key) => node.peek(key),

@@ -53,8 +53,7 @@ pub fn refuse(cluster: &Field, workloads: &[WorkloadSource]) {
                 continue;
             }
             note_signs_of_pods(&object);
-            let name = object.at("metadata.name").opt(Text);
-            let name = quoted(&name.unwrap_or_else(|| object.at("metadata.generateName").text()));
+            let name = quoted(object.node().and_then(Node::name_or_stem).unwrap_or_default());
             object.get("kind").unsimulated(object.kind(), format!("{} {name} is not simulated: {loss}", object.kind()));
         }
     }

@@ -4,7 +4,7 @@ use super::namesakes::OwnLabels;
 use super::policies::{Admission, Policies};
 use super::resources::USUAL_KINDS;
 use super::resources::{CPU, FIXED_NAMES, GPU, KINDS, MEMORY, PADDED_CPU, PADDED_MEMORY, PODS, Resources, WHOLE_GPU};
-use super::{Life, Model, NodeId, NodeRules, NodeSpec, NodeTraits, PodSpec, Probes, Route, Selector, Shapes};
+use super::{Daemons, Life, Model, NodeId, NodeRules, NodeSpec, NodeTraits, PodSpec, Probes, Route, Selector, Shapes};
 use crate::base::gpus::share_of_gpu;
 use crate::base::text::some_of;
 use crate::base::time;
@@ -148,6 +148,8 @@ pub struct Catalog {
     pub admissions: Vec<Admission>,
     /// By quota, what residents take of it.
     pub resident_charges: Vec<i64>,
+    /// By node; empty if no DaemonSet's pod can be preempted.
+    pub preemptible_daemons: Vec<Daemons>,
     /// The positions of accelerators other than NVIDIA's whole GPUs, each with the thousandths of a GPU that one is.
     accelerators: Vec<(usize, i64)>,
     /// What residents hold on each node; empty if there are none.
@@ -192,11 +194,18 @@ impl Catalog {
 
     fn add_residents(&mut self, model: &Model) {
         self.resident_charges = vec![0; model.policies.quotas.len()];
+        if !model.snapshot.daemons.is_empty() {
+            self.preemptible_daemons.resize(model.nodes.len(), Daemons::new());
+        }
         let mut known = FxHashMap::default();
         for resident in &model.residents {
-            let (request, admission) = known
-                .entry(Arc::as_ptr(&resident.spec))
-                .or_insert_with(|| (self.request_of(&resident.spec), model.policies.admission(&resident.spec)));
+            let (request, admission, daemon) = known.entry(Arc::as_ptr(&resident.spec)).or_insert_with(|| {
+                let spec = &resident.spec;
+                (self.request_of(spec), model.policies.admission(spec), model.snapshot.preemptible(spec))
+            });
+            if let Some(daemon) = daemon {
+                self.preemptible_daemons[resident.node as usize].push(*daemon);
+            }
             self.resident_loads.resize(model.nodes.len(), Resources::default());
             self.resident_loads[resident.node as usize] += request;
             if !model.nodes[resident.node as usize].spare {

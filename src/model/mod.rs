@@ -34,7 +34,7 @@ pub use resources::{
     Amounts, CPU, GPU, GPU_NAME, KINDS, MEMORY, MOST_EXTENDED, PADDED_CPU, PADDED_MEMORY, PODS, Resources, STORAGE,
     USUAL_KINDS, WHOLE_GPU, in_thousandths, is_extended, quantity_of,
 };
-pub use snapshot::{PlacedPod, Snapshot, SnapshotJob, Whereabouts};
+pub use snapshot::{DaemonId, Daemons, PlacedPod, PreemptibleDaemon, Snapshot, SnapshotJob, Whereabouts};
 pub use workload::{
     Arrivals, Checkpoint, Class, Clique, Gang, ImageChanges, Life, Owner, Per, Pieces, PodSet, Prerequisite, Replay,
     Replayed, Replicated, Route, ScalingGroup, Serving, Shapes, Stage,
@@ -172,9 +172,21 @@ impl Model {
         load
     }
 
-    /// How many pods of this shape fit beside a node's residents.
+    pub fn daemon_shape(&self, daemon: DaemonId) -> ShapeId {
+        self.classes[self.snapshot.daemons[daemon as usize].class as usize].sets[0].shapes[0].steady
+    }
+
+    /// How many pods of this shape fit beside the residents of a node that they cannot preempt. An autoscaler adds no
+    /// node for a pod that would have to preempt there.
     pub fn idle_room(&self, node: NodeId, shape: &Shape) -> i64 {
-        let (size, held) = (self.allocatable(node), self.catalog.resident_load(node));
+        let (size, mut held) = (self.allocatable(node), self.catalog.resident_load(node));
+        if !shape.spec.never_preempts && !self.nodes[node as usize].spare {
+            let daemons = self.catalog.preemptible_daemons.get(node as usize).into_iter().flatten();
+            let daemons = daemons.map(|&daemon| self.shape(self.daemon_shape(daemon)));
+            daemons
+                .filter(|daemon| daemon.spec.priority < shape.spec.priority)
+                .for_each(|daemon| held -= &daemon.request);
+        }
         let asked = shape.asked.iter().map(|&kind| (size[kind] - held[kind]).max(0) / shape.request[kind]);
         asked.min().unwrap_or(0)
     }

@@ -150,7 +150,7 @@ impl Daemon {
     }
 }
 
-/// A pod that holds its node throughout: a daemon's, or a running one that nothing in the scenario can disturb.
+/// A pod that comes and goes with its node: a daemon's, or a running one that nothing in the scenario can disturb.
 #[derive(Clone, Debug)]
 pub struct Resident {
     pub node: NodeId,

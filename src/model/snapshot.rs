@@ -1,8 +1,10 @@
 //! What is under way in the cluster when a run's clock starts.
 
-use super::NodeId;
+use super::{NodeId, PodSpec};
 use crate::base::dist::Dist;
 use crate::base::time::Time;
+use smallvec::SmallVec;
+use std::sync::Arc;
 
 /// Pods that nothing in the scenario can disturb are not here. They are the model's residents.
 #[derive(Clone, Debug, Default)]
@@ -12,6 +14,29 @@ pub struct Snapshot {
     /// The oldest first.
     pub jobs: Vec<SnapshotJob>,
     pub places: Vec<Whereabouts>,
+    pub daemons: Vec<PreemptibleDaemon>,
+}
+
+/// A place in [`Snapshot::daemons`].
+pub type DaemonId = u32;
+pub type Daemons = SmallVec<[DaemonId; 4]>;
+
+/// A DaemonSet's pod that some other pod has the priority to preempt. It is a resident of each node that it belongs on.
+#[derive(Clone, Debug)]
+pub struct PreemptibleDaemon {
+    /// The DaemonSet's.
+    pub name: String,
+    /// The one that those residents share.
+    pub spec: Arc<PodSpec>,
+    /// No job is of this class. It gives the pod a shape, by which schedulers can weigh it.
+    pub class: u32,
+}
+
+impl Snapshot {
+    /// Which of [`Self::daemons`] a resident's pod is.
+    pub fn preemptible(&self, pod: &Arc<PodSpec>) -> Option<DaemonId> {
+        self.daemons.iter().position(|daemon| Arc::ptr_eq(&daemon.spec, pod)).map(|id| id as DaemonId)
+    }
 }
 
 /// A job, or one pod of a service.
@@ -32,8 +57,6 @@ pub struct SnapshotJob {
     pub running: Vec<PlacedPod>,
     /// Its queue has yet to admit it.
     pub is_gated: bool,
-    /// It is a DaemonSet's pod, whose successors belong on the same node.
-    pub is_daemon: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

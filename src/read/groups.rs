@@ -13,6 +13,11 @@ pub const KAI: &str = "scheduling.run.ai";
 pub const COSCHEDULING: &str = "scheduling.x-k8s.io";
 pub const NATIVE: &str = "scheduling.k8s.io";
 
+/// What the PodGroups of an API group call their least number of pods.
+pub fn key_of_minimum(api: &str) -> &'static str {
+    if api == NATIVE { "minCount" } else { "minMember" }
+}
+
 /// The `schedulerName` of KAI's pods.
 pub const KAI_SCHEDULER: &str = "kai-scheduler";
 /// The label that names their queue.

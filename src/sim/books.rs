@@ -207,6 +207,15 @@ impl Books {
                 self.pool_of.extend(declared.map(|node| world.nodes.spec(node).pool as u32));
             }
             NodeEvent::Joined { requested } => self.node_time(node, requested..world.now, false, world),
+            // Residents are booked for all their node's time. This takes back the time to come, or adds it again.
+            NodeEvent::Daemon { daemon, is_running } => {
+                let span = world.model.measured(world.now, NEVER) as f64 * if is_running { 1.0 } else { -1.0 };
+                let held = self.requests[world.model.daemon_shape(daemon) as usize].map(|amount| amount * span);
+                let loads = &mut self.pool_loads[world.nodes.spec(node).pool][0];
+                [&mut self.resident[..], loads]
+                    .into_iter()
+                    .for_each(|sums| sums.iter_mut().zip(held).for_each(|(sum, held)| *sum += held));
+            }
             NodeEvent::Removed { since, joined, .. } => self.node_time(node, since..world.now, joined, world),
             _ => {}
         }

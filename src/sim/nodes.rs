@@ -53,6 +53,15 @@ fn clear(kernel: &mut Kernel, kubelet: &mut Kubelet, node: NodeId, reason: &'sta
     }
 }
 
+/// The next node in the place of one that is removed has all its DaemonSet pods.
+fn restore_daemons(kernel: &mut Kernel, kubelet: &mut Kubelet, node: NodeId) {
+    while let Some(&(_, daemon)) = kernel.world.nodes.daemons.pending().iter().find(|pending| pending.0 == node) {
+        kernel.world.nodes.set_daemon_running(node, daemon, true);
+        kernel.scheduling.placers.count(kernel.model.daemon_shape(daemon), node, 1);
+        kubelet.note_daemon(kernel, node, daemon, true);
+    }
+}
+
 fn plan_eviction(kernel: &mut Kernel, pod: PodId, is_held: bool) {
     let own = kernel.model.shape(kernel.world.pods[pod].shape).spec.eviction_delay;
     let due = if is_held { NEVER } else { kernel.world.after(own.unwrap_or(kernel.model.eviction_delay)) };
@@ -112,6 +121,7 @@ impl NodeLifecycle {
             self.draining.retain(|&other| other != node);
             set_presence(kernel, node, Presence::Absent);
             clear(kernel, kubelet, node, "its node was removed");
+            restore_daemons(kernel, kubelet, node);
             kubelet.wipe_node(kernel, node);
             self.review_evictions(kernel);
             kernel

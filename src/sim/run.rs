@@ -246,6 +246,11 @@ impl<'s, 'w> Run<'s, 'w> {
                 kernel.emit(Event::Pod(victim, PodEvent::Preempted));
                 self.kubelet.lose(kernel, victim, Loss::Evicted, "preempted");
             }
+            Decision::Daemon(node, daemon, is_running) => {
+                self.kubelet.note_daemon(kernel, node, daemon, is_running);
+                kernel.scheduling.note_freed(node, kernel.world.now);
+                kernel.controllers.unsettle();
+            }
             Decision::Release(node) => {
                 kernel.scheduling.note_freed(node, kernel.world.now);
                 kernel.controllers.unsettle();

@@ -37,6 +37,18 @@ pub struct Scheduling<'s> {
     pub decisions: Vec<Decision>,
 }
 
+/// A preempted DaemonSet pod goes back as soon as its node has room. A waiting pod of a higher priority preempts it anew.
+#[cold]
+fn return_daemons(cycle: &mut Cycle) {
+    let pending = cycle.world().nodes.daemons.pending().iter().copied();
+    for (node, daemon) in pending.filter(|(node, _)| cycle.freed.contains(node)).collect::<Vec<_>>() {
+        let shape = cycle.world().model.daemon_shape(daemon);
+        if cycle.has_room(node, shape) {
+            cycle.set_daemon_running(node, daemon, true);
+        }
+    }
+}
+
 impl<'s> Scheduling<'s> {
     pub fn new(simulation: &'s Simulation, key: Key) -> Self {
         let (mut schedulers, mut placers) = (Vec::new(), Vec::new());
@@ -164,6 +176,9 @@ impl<'s> Scheduling<'s> {
         let (now, is_changed) = (world.now, self.rebound || !self.freed.is_empty());
         let mut cycle =
             Cycle::new(Transaction::new(world, &mut self.placers), &mut self.decisions, &self.freed, self.rebound);
+        if !cycle.world().nodes.daemons.pending().is_empty() {
+            return_daemons(&mut cycle);
+        }
         if self.pins.has_waiting_pods() {
             self.pins.bind(&mut cycle);
         }
@@ -175,6 +190,7 @@ impl<'s> Scheduling<'s> {
             }
             all = Backlog { due: all.due.min(backlog.due), waiting: all.waiting | backlog.waiting };
         }
+        all.waiting |= !cycle.world().nodes.daemons.pending().is_empty();
         drop(cycle);
         self.backlog = Backlog { due: all.due.max(now), ..all };
         self.freed.clear();

@@ -29,6 +29,8 @@ pub enum Happening {
     PodGone,
     NodeUp,
     NodeDown,
+    DaemonPreempted,
+    DaemonReturned,
     /// A system's own, by its name.
     Note(&'static str),
 }
@@ -133,6 +135,10 @@ impl<'w> Tracer<'w> {
                     NodeEvent::Cordoned(reason) if is_present && cordons == 1 => (H::NodeDown, reason),
                     NodeEvent::Uncordoned if is_present && cordons == 0 => (H::NodeUp, "uncordoned"),
                     NodeEvent::Removed { joined: true, reason, .. } => (H::NodeDown, reason),
+                    NodeEvent::Daemon { daemon, is_running } if is_present => {
+                        let happening = if is_running { H::DaemonReturned } else { H::DaemonPreempted };
+                        (happening, &*world.model.snapshot.daemons[daemon as usize].name)
+                    }
                     _ => return,
                 };
                 self.write(line(happening, Subject::Node(node), Some(reason), world));

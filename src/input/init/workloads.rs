@@ -36,9 +36,8 @@ fn named_workloads<'f>(cast: &[Cast<'f>]) -> Vec<(String, Cast<'f>)> {
     let workloads = cast.iter().copied().filter(|one| matches!(one.role, FileRole::Manifest | FileRole::Once));
     let workloads = workloads.filter(|one| pod_group(one.object).is_none_or(|group| groups.insert(group)));
     let named = workloads.map(|one| {
-        let generated = || Some(one.object.peek("metadata")?.peek_text("generateName")?.trim_end_matches('-'));
         let group = pod_group(one.object).map(|(_, name)| name);
-        let name = group.or(one.object.name()).or_else(generated).filter(|name| !name.is_empty());
+        let name = group.or(one.object.name_or_stem()).filter(|name| !name.is_empty());
         let name = name.map_or_else(|| kind(one.object).to_lowercase(), String::from);
         (unused(&name, |name| taken.insert(name.to_string())), one)
     });
@@ -50,8 +49,7 @@ pub fn passed_over(files: &[File]) -> Vec<Warning> {
     let mut names = BTreeMap::<(&str, &str), Vec<String>>::new();
     for (object, loss) in objects(files).filter_map(|(_, object)| Some((object, left_out::loss(object)?))) {
         let kind = kind_of(object).unwrap_or_default();
-        let name = object.name().or_else(|| object.peek("metadata")?.peek("generateName")?.text());
-        names.entry((kind, loss)).or_default().push(quoted(name.unwrap_or_default()));
+        names.entry((kind, loss)).or_default().push(quoted(object.name_or_stem().unwrap_or_default()));
     }
     let warning = |((kind, loss), names): ((&str, &str), Vec<String>)| {
         let message = format!("the kind {} ({}) is not simulated: {loss}", quoted(kind), some_of(&names, 3));

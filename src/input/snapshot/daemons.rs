@@ -1,10 +1,9 @@
-//! DaemonSets and static pods: those that are written down, and those that running pods show. Each is a fixed load on
-//! every node that it belongs on, unless some pod has the priority to preempt it.
+//! DaemonSets and static pods: those that are written down, and those that running pods show. Each is a resident of
+//! every node that it belongs on.
 
-use super::pods::RunningPod;
-use crate::base::time::NEVER;
+use super::pods::{Distinct, RunningPod};
 use crate::doc::Field;
-use crate::model::{Daemon, Model, NodeId, NodeRules, NodeSpec, Owner, PodSpec, Resident, Selector, Toleration};
+use crate::model::{Daemon, Model, NodeId, NodeRules, NodeSpec, PodSpec, Resident, Selector, Toleration};
 use crate::read::{self, Surroundings};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
@@ -19,6 +18,7 @@ const CONDITIONS: [&str; 6] =
 struct Sightings {
     /// With the names of their nodes.
     pods: Vec<(String, Arc<PodSpec>)>,
+    specs: Distinct<PodSpec>,
     /// A static pod is the kubelet's own, so deleting it through the API does not stop it.
     is_static: bool,
 }
@@ -38,15 +38,14 @@ impl Seen {
         };
         // The controller has replaced the required affinity by the node's name.
         spec.rules.required.clear();
-        let Sightings { pods, is_static } = self.0.entry((spec.namespace.clone(), name)).or_default();
+        let Sightings { pods, specs, is_static } = self.0.entry((spec.namespace.clone(), name)).or_default();
         *is_static = daemon_set.is_none();
-        let alike = pods.last().map(|last| &last.1).filter(|last| ***last == spec).cloned();
-        pods.push((node, alike.unwrap_or_else(|| Arc::new(spec))));
+        pods.push((node, specs.share(spec)));
     }
 }
 
-/// `exported` has the pool of each node of `cluster.nodes`, even of one that a lower `count` has removed. Gives the
-/// pods below `priority`, which can be preempted; the others become residents.
+/// `exported` has the pool of each node of `cluster.nodes`, even of one that a lower `count` has removed. Gives one
+/// of each kind of pod below `priority`, as those can be preempted.
 pub fn add(
     objects: &[Field],
     mut seen: Seen,
@@ -55,7 +54,7 @@ pub fn add(
     priority: i64,
     model: &mut Model,
 ) -> Vec<RunningPod> {
-    let mut yielding = Vec::new();
+    let mut preemptible = Vec::new();
     for object in objects.iter().filter(|object| object.kind() == "DaemonSet") {
         let spec = Arc::new(template(object, surroundings, model));
         let daemon = Daemon { name: read::name_of(object), specs: vec![Some(spec.clone()); model.pools.len()] };
@@ -64,13 +63,13 @@ pub fn add(
         };
         let key = seen.0.keys().find(|key| is_its(key)).cloned();
         let sightings = key.and_then(|key| seen.0.remove(&key)).unwrap_or_default();
-        yielding.extend(settle(daemon, &sightings, |_| true, priority, model));
+        preemptible.extend(settle(daemon, &sightings, |_| true, priority, model));
     }
     for ((_, name), sightings) in seen.0 {
         let daemon = inferred(name, &sightings, exported, model);
-        yielding.extend(settle(daemon, &sightings, |node| !exported.contains_key(&node.name), priority, model));
+        preemptible.extend(settle(daemon, &sightings, |node| !exported.contains_key(&node.name), priority, model));
     }
-    yielding
+    preemptible
 }
 
 fn template(object: &Field, surroundings: &Surroundings, model: &Model) -> PodSpec {
@@ -119,8 +118,7 @@ fn inferred(name: String, sightings: &Sightings, exported: &FxHashMap<String, us
     Daemon { name, specs }
 }
 
-/// Puts its pods where they were seen, and on each other node that is `open` to it. On a node that an autoscaler may
-/// take away, they are residents whatever their priority.
+/// Puts its pods where they were seen, and on each other node that is `open` to it.
 fn settle(
     daemon: Daemon,
     sightings: &Sightings,
@@ -129,33 +127,28 @@ fn settle(
     model: &mut Model,
 ) -> Vec<RunningPod> {
     let seen: FxHashMap<&str, &Arc<PodSpec>> = sightings.pods.iter().map(|(node, spec)| (&**node, spec)).collect();
-    let (mut yielding, mut patterns) = (Vec::new(), FxHashMap::default());
     for (id, node) in (0 as NodeId..).zip(&model.nodes) {
-        let Some(spec) = seen.get(&*node.name).copied().or_else(|| daemon.pod_on(node).filter(|_| open(node))) else {
-            continue;
-        };
-        if spec.priority >= priority || sightings.is_static || model.pools[node.pool].autoscale.is_some() {
-            model.residents.push(Resident { node: id, spec: spec.clone() });
-        } else {
-            let pattern = patterns.entry(Arc::as_ptr(spec)).or_insert_with(|| preemptible(spec)).clone();
-            yielding.push(RunningPod { name: format!("{}-{}", daemon.name, node.name), node: Some(id), ..pattern });
-        }
+        let spec = seen.get(&*node.name).copied().or_else(|| daemon.pod_on(node).filter(|_| open(node)));
+        model.residents.extend(spec.map(|spec| Resident { node: id, spec: spec.clone() }));
     }
+    let mut known = FxHashSet::default();
+    let specs = sightings.pods.iter().map(|pod| &pod.1).chain(daemon.specs.iter().flatten());
+    let lower =
+        specs.filter(|spec| !sightings.is_static && spec.priority < priority && known.insert(Arc::as_ptr(spec)));
+    let preemptible = lower.map(|spec| stand_in(&daemon.name, spec)).collect();
     model.daemons.push(daemon);
-    yielding
+    preemptible
 }
 
-/// No scheduler finds a node for its successor, which the `snapshot` system puts back where it was.
-fn preemptible(spec: &PodSpec) -> RunningPod {
-    let mut spec = PodSpec { bare: true, eviction_delay: Some(NEVER), never_preempts: true, ..spec.clone() };
+/// It belongs on no node, so that no pool counts as of use for its sake.
+fn stand_in(name: &str, residents: &Arc<PodSpec>) -> RunningPod {
+    let mut spec = PodSpec { bare: true, never_preempts: true, ..(**residents).clone() };
     spec.rules = NodeRules { selector: Selector::nothing(), ..NodeRules::default() };
-    let labels = Arc::new(std::mem::take(&mut spec.labels));
     RunningPod {
+        name: name.into(),
+        labels: Arc::new(std::mem::take(&mut spec.labels)),
         spec: Arc::new(spec),
-        labels,
-        replaced_by: Owner::Replicas,
-        is_daemon: true,
-        deadline: NEVER,
+        residents: Some(residents.clone()),
         ..RunningPod::default()
     }
 }

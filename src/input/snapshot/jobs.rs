@@ -6,7 +6,7 @@ use crate::base::dist::Dist;
 use crate::base::order::Arrange;
 use crate::base::time::{MINUTE, SECOND, Time, seconds};
 use crate::doc::{Node, Value};
-use crate::model::{Arrivals, Class, Life, Model, Owner, PlacedPod, PodSet, PodSpec, SnapshotJob};
+use crate::model::{Arrivals, Class, Life, Model, Owner, PlacedPod, PodSet, PodSpec, PreemptibleDaemon, SnapshotJob};
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -61,6 +61,10 @@ pub fn add(pods: Vec<RunningPod>, remaining: Option<Dist>, place: &Node, model: 
         for pods in jobs {
             let (class, running) = classes.add(pods, model);
             let (first, time_run) = (&pods[0], clock.time_run(pods));
+            if let Some(spec) = first.residents.clone() {
+                model.snapshot.daemons.push(PreemptibleDaemon { name: first.name.clone(), spec, class });
+                continue;
+            }
             let name = first.job.as_ref().unwrap_or(&first.name);
             model.snapshot.jobs.push(SnapshotJob {
                 name: format!("{}/{name}", first.spec.namespace.as_deref().unwrap_or("default")),
@@ -70,7 +74,6 @@ pub fn add(pods: Vec<RunningPod>, remaining: Option<Dist>, place: &Node, model: 
                 remaining: first.ends.then(|| remaining.clone().unwrap_or_else(|| guess(time_run, first.progress))),
                 time_left: first.deadline.saturating_sub(time_run.unwrap_or(0)).min(model.end()),
                 is_gated: running.is_empty() && first.is_gated,
-                is_daemon: first.is_daemon,
                 running,
             });
         }

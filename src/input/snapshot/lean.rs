@@ -74,7 +74,7 @@ pub fn drop_what_has_no_bearing(pods: &mut [RunningPod], model: &Model) {
             (pod.spec.clone(), spec)
         });
     }
-    let (mut specs, mut known) = (Distinct::new(), FxHashMap::default());
+    let (mut specs, mut known) = (Distinct::default(), FxHashMap::default());
     for pod in pods {
         let address = Arc::as_ptr(&pod.spec);
         let labelled = || {

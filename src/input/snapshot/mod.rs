@@ -41,10 +41,10 @@ pub fn read(setting: &SnapshotContext, model: &mut Model) -> Vec<Node> {
     let (mut pods, seen) = pods::read(&field.unlisted(), setting, model);
     heirs::hand_over(&mut pods, setting.workloads, model);
     let threat = Threat::of(&pods, model);
-    let yielding = daemons::add(setting.objects, seen, setting.exported, setting.surroundings, threat.priority, model);
-    warn_of_preemption(&setting.cluster, &yielding, model);
-    pods.extend(yielding);
+    let daemons = daemons::add(setting.objects, seen, setting.exported, setting.surroundings, threat.priority, model);
+    warn_of_preemption(&setting.cluster, &daemons, model);
     moving::move_displaced(&field, &mut pods, model);
+    pods.extend(daemons);
     lean::drop_what_has_no_bearing(&mut pods, model);
     for pod in pods.extract_if(.., |pod| !threat.reaches(pod)) {
         model.residents.extend(pod.node.map(|node| Resident { node, spec: pod.spec }));
@@ -58,7 +58,7 @@ pub fn read(setting: &SnapshotContext, model: &mut Model) -> Vec<Node> {
         );
         setting.reader.warn("assumed", message);
     }
-    field.node().map_or(Vec::new(), |place| jobs::add(pods, written, place, model))
+    field.node().or(setting.cluster.node()).map_or(Vec::new(), |place| jobs::add(pods, written, place, model))
 }
 
 fn warn_of_preemption(cluster: &Field, daemons: &[RunningPod], model: &Model) {
@@ -66,8 +66,8 @@ fn warn_of_preemption(cluster: &Field, daemons: &[RunningPod], model: &Model) {
     let priority = own.map(|set| set.spec.priority).max();
     if let Some(pod) = daemons.iter().find(|pod| Some(pod.spec.priority) < priority) {
         let message = format!(
-            "has DaemonSet pods, such as {}, whose priority is below a workload's, so a pod that fits nowhere can preempt \
-             them; to prevent that, give them `priorityClassName: system-node-critical`",
+            "has DaemonSets, such as {}, whose priority is below a workload's, so a pod that fits nowhere can preempt \
+             their pods; to prevent that, give them `priorityClassName: system-node-critical`",
             quoted(&pod.name)
         );
         cluster.warn("trap", message);

@@ -27,8 +27,8 @@ pub struct RunningPod {
     /// A lower `count` has removed its node.
     pub is_displaced: bool,
     pub is_gated: bool,
-    /// It is a DaemonSet's, and belongs on its node.
-    pub is_daemon: bool,
+    /// It is no pod of its own, but stands for a DaemonSet's residents, which have this spec.
+    pub residents: Option<Arc<PodSpec>>,
     pub owners: Arc<Vec<Reference>>,
     /// The name of the owner with whose other pods it makes one job.
     pub job: Option<String>,
@@ -44,13 +44,10 @@ pub struct RunningPod {
 }
 
 /// Gives one copy of each distinct value.
+#[derive(Default)]
 pub struct Distinct<T>(FxHashSet<Arc<T>>);
 
 impl<T: Hash + Eq> Distinct<T> {
-    pub fn new() -> Self {
-        Self(FxHashSet::default())
-    }
-
     pub fn share(&mut self, value: T) -> Arc<T> {
         self.0.get(&value).cloned().unwrap_or_else(|| {
             let shared = Arc::new(value);
@@ -84,9 +81,9 @@ pub fn read(field: &Field, setting: &SnapshotContext, model: &Model) -> (Vec<Run
         model,
         ids: named.map(|(id, node)| (&*node.name, id)).collect(),
         owners: Owners::read(field),
-        specs: Distinct::new(),
-        labels: Distinct::new(),
-        lineages: Distinct::new(),
+        specs: Distinct::default(),
+        labels: Distinct::default(),
+        lineages: Distinct::default(),
         pods: Vec::new(),
         daemons: Seen::default(),
         homeless: 0,
@@ -144,7 +141,7 @@ impl Reading<'_> {
             node,
             is_displaced: is_bound && node.is_none(),
             is_gated,
-            is_daemon: false,
+            residents: None,
             progress,
             owners: self.lineages.share(owners),
             job,

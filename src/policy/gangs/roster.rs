@@ -261,8 +261,7 @@ impl GangReading {
 
     /// Warns of what is amiss with the group of a workload that has `set` first, `pods` in all and a minimum of `min`.
     pub fn check_group(self, set: &PodSet, min: u32, pods: u32, workload: usize, model: &Model, field: &Field) {
-        let (named, key) =
-            (self.named(set), if self.api == crate::read::groups::NATIVE { "minCount" } else { "minMember" });
+        let (named, key) = (self.named(set), crate::read::groups::key_of_minimum(self.api));
         let name = quoted(named.and_then(|group| group.name.as_deref()).unwrap_or_default());
         let others = model.classes.iter().filter(|class| class.workload != workload).flat_map(|class| &class.sets);
         let is_shared = || named.is_some() && others.into_iter().any(|other| self.named(other) == named);

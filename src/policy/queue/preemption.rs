@@ -2,7 +2,7 @@
 //! victims go.
 
 use super::gang::disrupted_with;
-use super::victims::{Surveys, lower_nominees, victims};
+use super::victims::{Surveys, Victim, lower_nominees, victims};
 use crate::api::{Cycle, Transaction};
 use crate::cluster::{PodId, Spot, Step};
 use crate::model::{Model, NodeId, ShapeId};
@@ -67,7 +67,10 @@ impl Preemption {
         cycle.nominate(pod, Spot { node, devices: 0 });
         self.nominees.push(pod);
         for victim in victims {
-            disrupted_with(victim, cycle.world()).into_iter().for_each(|pod| cycle.preempt(pod));
+            match victim {
+                Victim::Pod(pod) => disrupted_with(pod, cycle.world()).into_iter().for_each(|pod| cycle.preempt(pod)),
+                Victim::Daemon(daemon) => cycle.set_daemon_running(node, daemon, false),
+            }
         }
         Some(displaced)
     }
@@ -76,19 +79,21 @@ impl Preemption {
     pub fn could_seat(&self, trial: &mut Transaction, pods: &[PodId]) -> bool {
         let (world, start) = (trial.world(), trial.savepoint());
         let never_preempts = pods.iter().any(|&pod| world.model.shape(world.pods[pod].shape).spec.never_preempts);
-        let priority = pods.iter().map(|&pod| world.priority(pod)).min().filter(|_| !never_preempts);
+        let Some(priority) = pods.iter().map(|&pod| world.priority(pod)).min().filter(|_| !never_preempts) else {
+            return false;
+        };
         // The first few nodes are usually enough, so they are cleared in ever larger batches.
         let (count, from) = (world.nodes.len() as u64, world.pods[pods[0]].key.named("preemption"));
         let mut nodes = (0..count).map(|step| ((from.below(count) + step) % count) as NodeId).peekable();
         let (mut batch, mut fits) = (2 * pods.len(), false);
-        while !fits && priority.is_some() && nodes.peek().is_some() {
-            let world = trial.world();
-            let is_lower = |&pod: &PodId| world.pods[pod].step.is_bound() && Some(world.priority(pod)) < priority;
-            let tenants = nodes.by_ref().take(batch).flat_map(|node| world.tenants(node));
-            let lower: Vec<PodId> = tenants.filter(is_lower).collect();
-            lower.iter().for_each(|&pod| trial.evict(pod));
+        while !fits && nodes.peek().is_some() {
+            let uncleared = trial.savepoint();
+            for node in nodes.by_ref().take(batch) {
+                let lower = Victim::below(priority, node, trial.world());
+                lower.into_iter().for_each(|victim| victim.imagine(node, false, trial));
+            }
             let cleared = trial.savepoint();
-            fits = !lower.is_empty()
+            fits = cleared != uncleared
                 && pods.iter().all(|&pod| {
                     let shape = trial.world().pods[pod].shape;
                     trial.pick(shape).map(|spot| trial.place(pod, spot)).is_some()

@@ -6,7 +6,7 @@
 use crate::api::{Cycle, Transaction};
 use crate::base::time::Time;
 use crate::cluster::{JOURNAL, Nodes, PodId, World};
-use crate::model::{NodeId, NodeSet, ShapeId};
+use crate::model::{DaemonId, NodeId, NodeSet, ShapeId};
 use crate::policy::ties::nth_node;
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
@@ -82,7 +82,7 @@ impl Surveys {
                         survey.hopeless.set(node, true);
                         continue;
                     };
-                    survey.harms[node as usize] = harm(&victims, cycle.world());
+                    survey.harms[node as usize] = harm(&victims, node, cycle.world());
                 }
                 let harm = survey.harms[node as usize];
                 if best.is_none_or(|(least, _)| harm < least) {
@@ -105,25 +105,55 @@ pub fn lower_nominees(nominees: &[PodId], node: NodeId, priority: i64, world: &W
     nominees.iter().copied().filter(|&pod| world.pods[pod].node == node && world.priority(pod) < priority).collect()
 }
 
+#[derive(Clone, Copy)]
+pub enum Victim {
+    Pod(PodId),
+    Daemon(DaemonId),
+}
+
+impl Victim {
+    /// The pods of a node that are below a priority. Those of DaemonSets came first.
+    pub fn below(priority: i64, node: NodeId, world: &World) -> Vec<Self> {
+        let daemons = world.nodes.daemons.running_on(node).iter().map(|&daemon| Self::Daemon(daemon));
+        let pods = world.tenants(node).into_iter().filter(|&pod| world.pods[pod].step.is_bound()).map(Self::Pod);
+        daemons.chain(pods).filter(|victim| victim.priority(world) < priority).collect()
+    }
+
+    fn priority(self, world: &World) -> i64 {
+        match self {
+            Self::Pod(pod) => world.priority(pod),
+            Self::Daemon(daemon) => world.model.snapshot.daemons[daemon as usize].spec.priority,
+        }
+    }
+
+    /// Imagines it gone from its node, or with `stays` back.
+    pub fn imagine(self, node: NodeId, stays: bool, trial: &mut Transaction) {
+        match self {
+            Self::Pod(pod) if stays => trial.place(pod, trial.world().pods[pod].spot()),
+            Self::Pod(pod) => trial.evict(pod),
+            Self::Daemon(daemon) => trial.imagine_daemon(node, daemon, stays),
+        }
+    }
+}
+
 /// The fewest and least important pods whose going lets a pod onto a node, the most important first.
-pub fn victims(trial: &mut Transaction, node: NodeId, shape: ShapeId, nominees: &[PodId]) -> Option<Vec<PodId>> {
+pub fn victims(trial: &mut Transaction, node: NodeId, shape: ShapeId, nominees: &[PodId]) -> Option<Vec<Victim>> {
     let world = trial.world();
     let spec = &world.model.shape(shape).spec;
-    let is_lower = |&pod: &PodId| world.pods[pod].step.is_bound() && world.priority(pod) < spec.priority;
-    let mut lower: Vec<PodId> =
-        world.tenants(node).into_iter().filter(|pod| !spec.never_preempts && is_lower(pod)).collect();
+    let mut lower = if spec.never_preempts { Vec::new() } else { Victim::below(spec.priority, node, world) };
     let nominees = lower_nominees(nominees, node, spec.priority, world);
     if lower.is_empty() && nominees.is_empty() {
         return None;
     }
-    lower.sort_by_key(|&pod| Reverse(world.priority(pod)));
+    lower.sort_by_key(|victim| Reverse(victim.priority(world)));
     let start = trial.savepoint();
-    lower.iter().chain(&nominees).for_each(|&pod| trial.evict(pod));
+    lower.iter().for_each(|victim| victim.imagine(node, false, trial));
+    nominees.iter().for_each(|&pod| trial.evict(pod));
     let possible = trial.has_room(node, shape);
     // Each is put back in turn, and stays if the preemptor still fits.
-    lower.retain(|&pod| {
+    lower.retain(|victim| {
         let without = trial.savepoint();
-        trial.place(pod, trial.world().pods[pod].spot());
+        victim.imagine(node, true, trial);
         let in_the_way = possible && !trial.has_room(node, shape);
         if in_the_way {
             trial.roll_back(without);
@@ -134,7 +164,9 @@ pub fn victims(trial: &mut Transaction, node: NodeId, shape: ShapeId, nominees: 
     (possible && lower.len() + nominees.len() > 0).then_some(lower)
 }
 
-fn harm(victims: &[PodId], world: &World) -> Harm {
-    let sum: i64 = victims.iter().map(|&pod| world.priority(pod) + (1 << 31)).sum();
-    victims.first().map(|&top| (world.priority(top), sum, victims.len() as u32, Reverse(world.pods[top].launched)))
+fn harm(victims: &[Victim], node: NodeId, world: &World) -> Harm {
+    let sum: i64 = victims.iter().map(|victim| victim.priority(world) + (1 << 31)).sum();
+    let top = *victims.first()?;
+    let started = if let Victim::Pod(pod) = top { world.pods[pod].launched } else { world.nodes.state(node).since };
+    Some((top.priority(world), sum, victims.len() as u32, Reverse(started)))
 }

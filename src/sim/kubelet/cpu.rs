@@ -179,6 +179,13 @@ impl Cpus {
         cpu.share(kernel);
     }
 
+    /// `more` is in thousandths of a core.
+    pub fn add_spare(&mut self, kernel: &mut Kernel, node: NodeId, more: i64) {
+        let cpu = self.of(node, &kernel.world);
+        cpu.spare += more;
+        cpu.share(kernel);
+    }
+
     #[inline(always)]
     pub fn use_steadily(&mut self, kernel: &mut Kernel, pod: PodId) {
         if self.matters {

@@ -28,7 +28,7 @@ impl Kubelet {
     #[cold]
     fn kill_for_memory(&mut self, kernel: &mut Kernel, started: PodId) {
         let (node, key) = (kernel.world.pods[started].node, kernel.world.pods[started].key.with(kernel.world.now));
-        let free = kernel.world.nodes.allocatable(node)[MEMORY] - kernel.world.nodes.resident_load(node)[MEMORY];
+        let free = kernel.world.nodes.allocatable(node)[MEMORY] - kernel.world.nodes.held_by_residents(node)[MEMORY];
         loop {
             let mut pods = kernel.world.tenants(node);
             let uses = || pods.iter().map(|&pod| memory_use(&kernel.world, pod));

@@ -9,10 +9,10 @@ mod stages;
 mod stopping;
 
 use super::kernel::Kernel;
-use crate::api::{Event, Loss, PodEvent};
+use crate::api::{Event, Loss, NodeEvent, PodEvent};
 use crate::base::time::{MILLISECOND, MINUTE, NEVER, SECOND, Time, doubled};
 use crate::cluster::{Pod, PodId, Step, World};
-use crate::model::{Model, NodeId, Prerequisite, ShapeId};
+use crate::model::{CPU, DaemonId, Model, NodeId, Prerequisite, ShapeId};
 use bottlenecks::{Bottlenecks, User};
 use cpu::Cpus;
 pub use exits::KILLED;
@@ -296,6 +296,13 @@ impl Kubelet {
         } else if step == Step::Unbound && !kernel.is_refused(pod) {
             kernel.reshape_unbound(pod, shape);
         }
+    }
+
+    /// A DaemonSet's pod has been preempted, or with `is_running` is back.
+    pub fn note_daemon(&mut self, kernel: &mut Kernel, node: NodeId, daemon: DaemonId, is_running: bool) {
+        let request = kernel.model.shape(kernel.model.daemon_shape(daemon)).request[CPU];
+        self.cpus.add_spare(kernel, node, if is_running { -request } else { request });
+        kernel.emit(Event::Node(node, NodeEvent::Daemon { daemon, is_running }));
     }
 
     pub fn set_load(&mut self, kernel: &mut Kernel, pod: PodId, load: u64) {

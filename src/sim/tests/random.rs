@@ -120,7 +120,7 @@ fn scenario(draws: &mut Stream) -> Value {
         json!([[], [{"at": "1h", "for": "30m", "count": 2}, {"at": "80m", "for": "30m", "drain": true}]]),
     );
     let kubelet = json!({"maxParallelImagePulls": 1 + draws.below(2)});
-    let cluster = json!({"pools": {"all": pool}, "outages": outages, "kubelet": kubelet, "bottlenecks": {"disk": {"capacity": 2}, "record": {"contended": true}}});
+    let mut cluster = json!({"pools": {"all": pool}, "outages": outages, "kubelet": kubelet, "bottlenecks": {"disk": {"capacity": 2}, "record": {"contended": true}}});
     let cube = json!({"config": {"common": {"default_headless_service_nodes_num": 2}}, "errors": {"transport": 0.1, "PullImageTimeOut": 0.2}});
     let scheduler = one_of(
         draws,
@@ -128,6 +128,9 @@ fn scenario(draws: &mut Stream) -> Value {
     );
     let workloads: Value =
         (0..1 + draws.below(3)).map(|index| (format!("w{index}"), workload(draws, queues.clone()))).collect();
+    let logs = json!({"containers": [{"name": "logs", "resources": {"requests": {"cpu": 1}}}]});
+    let daemon_set = json!({"kind": "DaemonSet", "metadata": {"name": "logs"}, "spec": {"template": {"spec": logs}}});
+    cluster["objects"] = one_of(draws, json!([[], [daemon_set]]));
     json!({"horizon": "5h", "warmup": 0, "overtime": "3h", "cluster": cluster, "scheduler": scheduler, "controllers": controllers, "workloads": workloads})
 }
 
@@ -203,12 +206,22 @@ fn check_jobs(events: &[TraceEvent], outcome: &Outcome, horizon: f64) {
 fn check_nodes(events: &[TraceEvent], simulation: &Simulation, outcome: &Outcome) {
     let (model, mut used, mut gpu_hours) = (&simulation.model, BTreeMap::<&str, Resources>::new(), 0.0);
     let oversells = simulation.schedulers[0].oversells();
-    for event in events.iter().filter(|event| matches!(event.event.name(), "pod_scheduled" | "pod_gone")) {
-        let request =
-            model.shape(model.classes[event.job[1..2].parse::<usize>().unwrap()].sets[0].shapes[0].steady).request;
+    let daemon = model.catalog.resident_load(0);
+    for event in events {
+        let pod = || model.shape(model.classes[event.job[1..2].parse::<usize>().unwrap()].sets[0].shapes[0].steady);
+        let (sign, request) = match event.event.name() {
+            "pod_scheduled" => (1, pod().request),
+            "pod_gone" => (-1, pod().request),
+            "daemon_returned" => (1, daemon),
+            "daemon_preempted" => (-1, daemon),
+            "node_up" if event.reason.as_deref() == Some("added by the autoscaler") => {
+                used.remove(event.node.as_deref().unwrap());
+                continue;
+            }
+            _ => continue,
+        };
         let (used, hours_left) =
-            (used.entry(event.node.as_deref().unwrap()).or_default(), (5.0 - event.t_s / 3600.0).max(0.0));
-        let sign = if event.event.name() == "pod_gone" { -1 } else { 1 };
+            (used.entry(event.node.as_deref().unwrap()).or_insert(daemon), (5.0 - event.t_s / 3600.0).max(0.0));
         (0..4).for_each(|kind| used[kind] += sign * request[kind]);
         gpu_hours += (sign * request[2]) as f64 / 1000.0 * hours_left;
         assert!(

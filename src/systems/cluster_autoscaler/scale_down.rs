@@ -43,7 +43,7 @@ impl Scanner<'_> {
         let (size, used) = (nodes.allocatable(node), nodes.used(node));
         let amounts = |of| [catalog.gpus_in(of), of[CPU], of[MEMORY]];
         let (size, used) = (amounts(size), amounts(used));
-        let daemons = self.flags.ignores_daemons.then(|| nodes.resident_load(node));
+        let daemons = self.flags.ignores_daemons.then(|| nodes.held_by_residents(node));
         let ignored = daemons.map_or([0; 3], |load| [catalog.gpus_in(&load), load[CPU], load[MEMORY]]);
         let is_within = |kind: usize, share: f64| {
             (used[kind] - ignored[kind]) as f64 <= share * (size[kind] - ignored[kind]) as f64

@@ -144,7 +144,7 @@ impl Operator<'_> {
             survey.free[place].saturating_add(new_room.map_or(0, |room| room[MAIN_KINDS[place]]))
         });
         for &node in nodes {
-            let (daemons, used) = (world.nodes.resident_load(node), world.nodes.used(node));
+            let (daemons, used) = (world.nodes.held_by_residents(node), world.nodes.used(node));
             for (room, kind) in room.iter_mut().zip(MAIN_KINDS) {
                 *room -= used[kind] - daemons[kind]
                     + if survey.targets.has(node) { world.nodes.free(node, kind).max(0) } else { 0 };

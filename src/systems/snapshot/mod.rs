@@ -1,5 +1,5 @@
-//! Starts a run from `cluster.running`: it adopts the jobs that are under way, keeps the room of the scenario's
-//! own running workloads for them, and puts a DaemonSet's pods back where they were preempted.
+//! Starts a run from `cluster.running`: it adopts the jobs that are under way, and keeps the room of the scenario's
+//! own running workloads for them.
 
 use crate::api::{
     Adoption, Context, Controller, ControllerEntry, ControllerSetup, Event, Interests, NodeOrder, Orders, PodEvent,
@@ -7,7 +7,7 @@ use crate::api::{
 };
 use crate::base::random::Key;
 use crate::base::text::{counted, some_of};
-use crate::cluster::{Past, PodRef, Step, World};
+use crate::cluster::{Past, World};
 use crate::model::{Model, NodeId, ShapeId, SnapshotJob};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -16,20 +16,13 @@ pub const SYSTEM: System = System { controller: ControllerEntry::implied(read), 
 struct Setup {
     /// The workloads that have places.
     heirs: FxHashSet<usize>,
-    /// The node of each DaemonSet pod that can be preempted, by the name of its job.
-    homes: FxHashMap<String, NodeId>,
-    /// The workload of those jobs.
-    of_daemons: Option<usize>,
 }
 
 fn read(context: &mut Context) -> Option<Box<dyn ControllerSetup>> {
-    let Model { snapshot, residents, daemons, classes, .. } = &*context.model;
+    let Model { snapshot, residents, daemons, .. } = &*context.model;
     let heirs: FxHashSet<usize> = snapshot.places.iter().map(|place| place.workload).collect();
     let is_empty = heirs.is_empty() && snapshot.jobs.is_empty() && residents.is_empty() && daemons.is_empty();
-    let mut yielding = snapshot.jobs.iter().filter(|job| job.is_daemon);
-    let homes = yielding.clone().map(|job| (job.name.clone(), job.running[0].node)).collect();
-    let of_daemons = yielding.next().map(|job| classes[job.class as usize].workload);
-    (!is_empty).then(|| Box::new(Setup { heirs, homes, of_daemons }) as _)
+    (!is_empty).then(|| Box::new(Setup { heirs }) as _)
 }
 
 impl ControllerSetup for Setup {
@@ -38,11 +31,11 @@ impl ControllerSetup for Setup {
     }
 
     fn governs(&self, workload: usize) -> bool {
-        self.heirs.contains(&workload) || self.of_daemons == Some(workload)
+        self.heirs.contains(&workload)
     }
 
     fn interests(&self) -> Interests {
-        Interests { pods: true, scheduling: !self.homes.is_empty(), ..Interests::NONE }
+        Interests { pods: true, ..Interests::NONE }
     }
 
     fn start<'a>(&'a self, model: &'a Model, key: Key) -> Option<Box<dyn Controller + 'a>> {
@@ -50,8 +43,7 @@ impl ControllerSetup for Setup {
         for place in model.snapshot.places.iter().rev() {
             places.entry((place.workload, place.set)).or_default().push(place.node);
         }
-        (!places.is_empty() || !model.snapshot.jobs.is_empty())
-            .then(|| Box::new(Starter { setup: self, key, places, displaced: Vec::new() }) as _)
+        (!places.is_empty() || !model.snapshot.jobs.is_empty()).then(|| Box::new(Starter { key, places }) as _)
     }
 
     fn describe(&self, model: &Model, workload: Option<usize>) -> Vec<String> {
@@ -61,7 +53,7 @@ impl ControllerSetup for Setup {
         }
         let is_pending = |job: &SnapshotJob| job.running.len() < model.classes[job.class as usize].pods as usize;
         let jobs = |wanted: &dyn Fn(&SnapshotJob) -> bool| -> Vec<&str> {
-            model.snapshot.jobs.iter().filter(|job| !job.is_daemon && wanted(job)).map(|job| &*job.name).collect()
+            model.snapshot.jobs.iter().filter(|job| wanted(job)).map(|job| &*job.name).collect()
         };
         let lists = [
             ("On every node that suits them", model.daemons.iter().map(|daemon| &*daemon.name).collect()),
@@ -70,20 +62,18 @@ impl ControllerSetup for Setup {
             ("Pending, ahead of new pods of their priority", jobs(&is_pending)),
         ];
         let lists = lists.into_iter().filter(|(_, names)| !names.is_empty());
-        let fixed = model.residents.iter().filter(|pod| !model.nodes[pod.node as usize].spare).count();
+        let present = model.residents.iter().filter(|pod| !model.nodes[pod.node as usize].spare);
+        let fixed = present.filter(|pod| model.snapshot.preemptible(&pod.spec).is_none()).count();
         let fixed =
             (fixed > 0).then(|| format!("A fixed load, which nothing here disturbs: {}.", counted(fixed, "pod")));
         lists.map(|(about, names)| format!("{about}: {}.", some_of(&names, 8))).chain(fixed).collect()
     }
 }
 
-struct Starter<'a> {
-    setup: &'a Setup,
+struct Starter {
     key: Key,
     /// By workload and set, the nodes that no pod has been sent to yet, the next one last.
     places: FxHashMap<(usize, u32), Vec<NodeId>>,
-    /// The DaemonSet pods that wait for room on their nodes.
-    displaced: Vec<(PodRef, NodeId)>,
 }
 
 /// Each place, with the shape of the pod that it is kept for.
@@ -94,7 +84,7 @@ fn reservations(model: &Model) -> impl Iterator<Item = (NodeId, ShapeId)> {
     })
 }
 
-impl Controller for Starter<'_> {
+impl Controller for Starter {
     fn begin(&mut self, world: &World, orders: &mut Orders) {
         let model = world.model;
         for job in &model.snapshot.jobs {
@@ -125,20 +115,6 @@ impl Controller for Starter<'_> {
         let places = self.places.get_mut(&(world.jobs[pod.job].workload as usize, pod.set));
         if let Some(node) = places.and_then(Vec::pop) {
             orders.give_pod(world.pod_ref(id), PodOrder::Bind(node));
-        } else if self.setup.of_daemons == Some(world.jobs[pod.job].workload as usize) {
-            let home = self.setup.homes.get(&world.job_name(pod.job));
-            self.displaced.extend(home.map(|&node| (world.pod_ref(id), node)));
         }
-    }
-
-    fn review(&mut self, trial: &mut Trial, orders: &mut Orders) {
-        let world = trial.world();
-        self.displaced.retain(|&(pod, node)| {
-            let Some(waiting) = world.find(pod).filter(|found| found.step == Step::Unbound) else { return false };
-            if world.nodes.open().has(node) && world.nodes.has_room(node, world.model.shape(waiting.shape)) {
-                orders.give_pod(pod, PodOrder::Pin(node));
-            }
-            true
-        });
     }
 }

@@ -73,6 +73,55 @@ fn a_preempted_daemon_returns_to_its_own_node_when_there_is_room() {
     assert_eq!((trace.times("high-0", "ready"), trace.times("late-0", "ready")), (vec![0.0], vec![]));
 }
 
+/// A DaemonSet that takes 1 CPU of each node, and has no priority class.
+fn daemon_set() -> String {
+    format!(
+        "objects: [{{kind: DaemonSet, metadata: {{name: logs}}, spec: {{template: {{spec: {{{}}}}}}}}}]",
+        containers(1)
+    )
+}
+
+#[test]
+fn a_daemon_on_a_node_that_an_autoscaler_added_is_preempted_and_does_not_keep_that_node() {
+    let node_pool = "{apiVersion: karpenter.sh/v1, kind: NodePool, metadata: {name: all}, spec: {template: {spec: {requirements: []}}}}";
+    let pool = "pools: {p: {count: 0, allocatable: {cpu: 8, memory: 64Gi}, autoscale: {max: 3, provision: 1m}}}";
+    let workloads = "workloads: {first: {pods: {requests: {cpu: 4}}, priority: 9, runtime: 2h}, \
+        high: {pods: {requests: {cpu: 4}}, priority: 9, arrivals: {at: [30m]}, runtime: 1h}}";
+    for autoscaler in [
+        String::new(),
+        "autoscaler: {clusterAutoscaler: {}}".into(),
+        format!("autoscaler: {{karpenter: {{nodePools: [{node_pool}]}}}}"),
+    ] {
+        let trace = trace(&format!("{pool}, {}, {autoscaler}", daemon_set()), workloads);
+        assert_eq!(trace.times("high-0", "ready"), [1800.0], "{autoscaler}");
+        assert_eq!(["daemon_preempted", "daemon_returned"].map(|event| trace.times("", event)), [[1800.0], [5400.0]]);
+        assert_eq!(trace.of("", "node_up").count(), 1, "{autoscaler}");
+        assert!(matches!(trace.times("", "node_down")[..], [time, ..] if time > 7200.0), "{autoscaler}");
+    }
+}
+
+#[test]
+fn no_node_is_added_for_a_pod_that_would_fit_only_in_a_daemons_place() {
+    for (count, ready) in [(0, vec![]), (1, vec![0.0])] {
+        let pool =
+            format!("pools: {{p: {{count: {count}, allocatable: {{cpu: 8}}, autoscale: {{max: 3, provision: 1m}}}}}}");
+        let trace = trace(&format!("{pool}, {}", daemon_set()), &newcomer(8, 9));
+        assert_eq!((trace.times("w-0", "ready"), trace.of("", "node_up").count()), (ready, 0));
+    }
+}
+
+#[test]
+fn a_preempted_daemon_holds_no_cpu_until_it_is_back() {
+    let scenario = format!(
+        "{{horizon: 4h, warmup: 0s, cluster: {{pools: {{p: {{count: 1, allocatable: {{cpu: 8}}}}}}, {}}}, {}}}",
+        daemon_set(),
+        newcomer(8, 9)
+    );
+    let out = Sandbox::new().write("s.yaml", scenario).ok("run s.yaml --format json");
+    let result: Value = serde_json::from_str(&out).unwrap();
+    assert_eq!(result["variants"][0]["metrics"]["cpu_allocation"]["mean"], (8.0 + 3.0 * 1.0) / 32.0);
+}
+
 #[test]
 fn a_pending_pod_is_ahead_of_new_ones_of_its_priority() {
     let running = [pod("first", "Job/first", "a", 8, 5), pod("next", "Job/next", "", 8, 1)];
