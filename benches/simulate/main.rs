@@ -103,7 +103,10 @@ fn growth() {
     ] {
         let name =
             format!("2,000 nodes against 200, under {scheduler}{}", if preempts { " with preemption" } else { "" });
-        compare(&name, || [2000, 200].map(|nodes| ours(of_size(nodes, scheduler, preempts))));
+        // The small cluster is run ten times, so that both take about as long.
+        compare(&name, || {
+            [(2000, 1), (200, 10)].map(|(nodes, runs)| on_threads(of_size(nodes, scheduler, preempts), 1, runs))
+        });
     }
     compare("a backlog of a million against a tenth", || [2e6, 2e5].map(|jobs| ours(queue(jobs, 2.0))));
     compare("one thread against two", || [1, 2].map(|threads| on_threads(queue(5e5, 0.9), threads, 8)));

@@ -234,7 +234,8 @@ impl<'m> World<'m> {
     pub fn remove_tenant(&mut self, node: NodeId, pod: PodId) {
         if let Some(index) = self.tenants.get_mut() {
             let tenants = &mut index[node as usize];
-            tenants.iter().position(|&other| other == pod).map(|place| tenants.swap_remove(place));
+            // They stay in order, or nearly so, which makes them quick to sort.
+            tenants.iter().position(|&other| other == pod).map(|place| tenants.remove(place));
         }
     }
 }

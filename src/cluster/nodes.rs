@@ -50,6 +50,8 @@ pub struct Nodes<'m> {
     pub offered: [i64; 3],
     /// How often any node's state has changed.
     pub state_changes: u64,
+    /// How often a node has gained or lost an image.
+    pub image_changes: u64,
     /// The nodes of the latest changes, from which score caches catch up.
     journal: Box<[NodeId; JOURNAL]>,
     changes: u64,
@@ -81,6 +83,7 @@ impl<'m> Nodes<'m> {
             held: [0; 3],
             offered: [0; 3],
             state_changes: 0,
+            image_changes: 0,
             journal: Box::new([0; JOURNAL]),
             changes: 0,
         };
@@ -335,6 +338,7 @@ impl<'m> Nodes<'m> {
             holders.0.resize(self.open.0.len(), 0);
             holders.set(node, there);
             *count = if there { *count + 1 } else { *count - 1 };
+            self.image_changes += 1;
             self.announce(node);
         }
     }

@@ -67,12 +67,6 @@ impl Queue {
         self.soon.0.len() + self.later.len()
     }
 
-    /// How many of them are not due soon.
-    #[inline(always)]
-    pub fn distant(&self) -> usize {
-        self.later.len()
-    }
-
     #[inline(always)]
     pub fn first(&self) -> Option<Timer> {
         self.soon.first()

@@ -289,6 +289,39 @@ impl Row {
         None
     }
 
+    /// Whether no block has to be scored anew.
+    #[inline(always)]
+    pub fn is_fresh(&self) -> bool {
+        self.stale == 0
+    }
+
+    /// [`Self::window`] and [`Self::keep_best`] in one pass, for a fresh row and no filter.
+    #[inline(always)]
+    pub fn best_in_window(&mut self, (start, mut want): (NodeId, u32), found: &mut Vec<(u32, u64)>) -> Option<NodeId> {
+        let (blocks, mut index, from_start) = (self.blocks.len(), start / 64, u64::MAX << (start % 64));
+        let (mut part, mut top, mut next) = (from_start, 0, None);
+        found.clear();
+        for left in (0..=blocks).rev() {
+            let mut word = self.blocks[index as usize].fit & part;
+            if word.count_ones() > want {
+                let bit = nth_bit(word, want);
+                (word, next) = (word & ((1 << bit) - 1), Some(index * 64 + bit));
+            }
+            if let Some((best, tied)) = self.best_among(index, word, top) {
+                found.truncate(if best > top { 0 } else { blocks + 1 });
+                found.push((index, tied));
+                top = best;
+            }
+            if next.is_some() {
+                break;
+            }
+            want -= word.count_ones();
+            index = if index as usize + 1 == blocks { 0 } else { index + 1 };
+            part = if left == 1 { !from_start } else { u64::MAX };
+        }
+        next
+    }
+
     /// Keeps those of the listed nodes that have the best score among them.
     #[inline(always)]
     pub fn keep_best(&mut self, listed: &mut Vec<(u32, u64)>) {

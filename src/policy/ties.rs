@@ -129,15 +129,43 @@ pub fn nth_node(tied: &[(u32, u64)], mut skip: u32) -> Option<NodeId> {
     None
 }
 
-/// The position of the set bit that has `skip` set bits below it.
-#[inline(always)]
-pub fn nth_bit(word: u64, mut skip: u32) -> u32 {
-    let mut position = 0;
-    for width in [32, 16, 8, 4, 2, 1] {
-        let below = (word >> position & ((1 << width) - 1)).count_ones();
-        let past = u32::from(skip >= below);
-        skip -= past * below;
-        position += past * width;
+/// By byte, the positions of its set bits.
+static BITS_OF_BYTE: [[u8; 8]; 256] = {
+    let (mut table, mut byte) = ([[0; 8]; 256], 0);
+    while byte < table.len() {
+        let (mut rest, mut found) = (byte, 0);
+        while rest != 0 {
+            table[byte][found] = rest.trailing_zeros() as u8;
+            (rest, found) = (rest & (rest - 1), found + 1);
+        }
+        byte += 1;
     }
-    position
+    table
+};
+
+/// The position of the set bit that has `skip` set bits below it. All eight bytes are counted and compared at once.
+#[inline(always)]
+pub fn nth_bit(word: u64, skip: u32) -> u32 {
+    const EACH_BYTE: u64 = u64::MAX / 255;
+    let pairs = word - (word >> 1 & (0x55 * EACH_BYTE));
+    let fours = (pairs & (0x33 * EACH_BYTE)) + (pairs >> 2 & (0x33 * EACH_BYTE));
+    // Each byte counts the bits that are set up to its end.
+    let sums = ((fours + (fours >> 4)) & (0x0f * EACH_BYTE)).wrapping_mul(EACH_BYTE);
+    let passed = ((u64::from(skip | 0x80) * EACH_BYTE) - sums) & (0x80 * EACH_BYTE);
+    let start = 8 * passed.count_ones() % 64;
+    let left = skip - u32::from((sums << 8 >> start) as u8);
+    start + u32::from(BITS_OF_BYTE[usize::from((word >> start) as u8)][left as usize % 8])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_nth_bit_is_the_one_that_counting_finds() {
+        let drawn = (0..300).map(|number| Key::default().with(number).below(u64::MAX) >> (number % 64));
+        for word in drawn.chain([1, 1 << 63, u64::MAX]) {
+            assert!((0..).zip(NodeSet::members(0, word)).all(|(skip, bit)| nth_bit(word, skip) == bit), "{word:x}");
+        }
+    }
 }

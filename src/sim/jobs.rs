@@ -5,6 +5,7 @@ use super::kernel::Kernel;
 use super::kubelet::Kubelet;
 use super::run::Run;
 use crate::api::{Adoption, Cause, Event, JobEvent, News, Submission};
+use crate::base::slab::prefetch;
 use crate::base::time::{NEVER, Time};
 use crate::cluster::{JobId, NONE, Origin, Past, Phase, PodId, SetChoice};
 use crate::model::{Lingering, Scaling};
@@ -262,6 +263,9 @@ impl Run<'_, '_> {
         let mut pod = self.kernel.world.jobs[job].first_pod;
         while pod != NONE {
             let next = self.kernel.world.pods[pod].next;
+            if next != NONE {
+                prefetch(&self.kernel.world.pods[next]);
+            }
             act(&mut self.kubelet, &mut self.kernel, pod);
             pod = next;
         }

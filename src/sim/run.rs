@@ -20,7 +20,7 @@ use crate::cluster::{JobId, Step};
 use crate::engine::Timer;
 use std::collections::VecDeque;
 
-/// With no more timers than this, their jobs and pods stay in the processor's cache.
+/// This many pods, and their jobs, stay in the processor's cache.
 const FITS_CACHE: usize = 2048;
 
 /// A job that a gate has let pass.
@@ -112,8 +112,7 @@ impl<'s, 'w> Run<'s, 'w> {
     /// The next timer, in a run so large that its subject is seldom in the cache.
     #[inline(always)]
     fn distant_timer(&self) -> Option<Timer> {
-        let timers = &self.kernel.agenda.timers;
-        if timers.distant() > FITS_CACHE { timers.first() } else { None }
+        if self.kernel.world.pods.ids().len() > FITS_CACHE { self.kernel.agenda.timers.first() } else { None }
     }
 
     #[inline(always)]

@@ -1,7 +1,7 @@
 //! The nodes' use and size of each resource as floats, laid out so that a batch of nodes is scored at once.
 
 use crate::cluster::{JOURNAL, Nodes};
-use crate::model::NodeId;
+use crate::model::{CPU, MEMORY, NodeId, PADDED_CPU, PADDED_MEMORY, PODS};
 use crate::policy::rows::{Batch, LANES};
 
 pub type Floats = [f64; LANES];
@@ -17,7 +17,9 @@ pub struct Gauge {
 /// The latest changes are kept for this many batches.
 const RECENT: usize = 64;
 
-#[derive(Default)]
+/// Nearly every shape is filtered or scored on these, so they have the first gauges and are written without a loop.
+const USUAL: [usize; 5] = [CPU, MEMORY, PODS, PADDED_CPU, PADDED_MEMORY];
+
 pub struct Gauges {
     /// The positions of the resources that any shape is filtered or scored on.
     pub kinds: Vec<usize>,
@@ -29,6 +31,13 @@ pub struct Gauges {
     /// How many changes each has taken in.
     seen_by_node: Option<u64>,
     seen_by_change: u64,
+}
+
+impl Default for Gauges {
+    fn default() -> Self {
+        let [by_change, gathered] = [RECENT, 1].map(|batches| vec![Gauge::default(); batches * USUAL.len()]);
+        Self { kinds: USUAL.into(), by_node: Vec::new(), by_change, gathered, seen_by_node: None, seen_by_change: 0 }
+    }
 }
 
 impl Gauges {
@@ -99,7 +108,14 @@ impl Gauges {
 #[inline(always)]
 fn write(table: &mut [Gauge], kinds: &[usize], place: usize, nodes: &Nodes, node: NodeId) {
     let (used, size) = (nodes.used(node), nodes.allocatable(node));
-    for (gauge, &kind) in table[place / LANES * kinds.len()..].iter_mut().zip(kinds) {
+    let set = |gauge: &mut Gauge, kind: usize| {
         (gauge.used[place % LANES], gauge.size[place % LANES]) = (used[kind] as f64, size[kind] as f64);
+    };
+    let (usual, others) = table[place / LANES * kinds.len()..][..kinds.len()].split_at_mut(USUAL.len());
+    for slot in 0..USUAL.len() {
+        set(&mut usual[slot], USUAL[slot]);
+    }
+    for (gauge, &kind) in others.iter_mut().zip(&kinds[USUAL.len()..]) {
+        set(gauge, kind);
     }
 }

@@ -152,7 +152,8 @@ fn pick_cached(picker: &mut Picker, nodes: &Nodes, shape: ShapeId) -> Option<Nod
     let (plan, profile) = (&mut plans[shape as usize], framework.profile(shape));
     let plugins = &mut plugins[framework.profile_of[shape as usize]];
     let (basis, want) = (plan.scoring.survey_images(nodes), profile.want(nodes.present));
-    let is_plain = want == nodes.present && plan.filters.is_empty() && plan.rankers.is_empty();
+    let is_local = plan.filters.is_empty() && plan.rankers.is_empty();
+    let is_plain = is_local && want == nodes.present;
     // A change costs several times as much as a node of a block that is scored whole.
     let most_changes = (want as usize / 4).clamp(16, Gauges::MOST_CHANGES);
     let is_rare = missed > most_changes as u64;
@@ -167,8 +168,12 @@ fn pick_cached(picker: &mut Picker, nodes: &Nodes, shape: ShapeId) -> Option<Nod
     if is_plain {
         return row.best_of_all(nodes, rater, ties, found);
     }
-    let admit = |block, word| plan.filters.iter().fold(word, |word, &index| plugins[index].admit(shape, block, word));
     let from = if want == nodes.present { 0 } else { *start };
+    if is_local && row.is_fresh() {
+        *start = row.best_in_window((from, want), found).unwrap_or(*start);
+        return ties.choose(found);
+    }
+    let admit = |block, word| plan.filters.iter().fold(word, |word, &index| plugins[index].admit(shape, block, word));
     *start = row.window(nodes, rater, (from, want), admit, found).unwrap_or(*start);
     if plan.rankers.is_empty() {
         row.keep_best(found);

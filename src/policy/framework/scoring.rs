@@ -34,6 +34,10 @@ pub struct Scoring<'a> {
     minds_images: bool,
     /// The images that some node has, each with what it is worth.
     images: SmallVec<[(u32, i64); 2]>,
+    /// The score of a node that has them all.
+    full_image_score: i32,
+    /// The changes to nodes' states and images that the last survey knew of, and what it gave.
+    survey: (u64, u64),
 }
 
 /// Works out each lane. Unlike `array::from_fn`, it is always inlined, and so compiled for the processor at hand.
@@ -65,7 +69,20 @@ impl<'a> Scoring<'a> {
         let packed = local.blend.iter().flat_map(|blend| blend.packed(shape));
         let packed = packed.map(|(kind, weight)| term(kind, shape.request[kind], weight)).collect();
         let minds_images = !shape.spec.bare && local.weights[2] > 0;
-        Self { local, shape, asked, fit, balanced, unchanged, packed, minds_images, images: SmallVec::new() }
+        let (images, survey) = (SmallVec::new(), (u64::MAX, 0));
+        Self {
+            local,
+            shape,
+            asked,
+            fit,
+            balanced,
+            unchanged,
+            packed,
+            minds_images,
+            images,
+            full_image_score: 0,
+            survey,
+        }
     }
 
     /// All that is read of a shape here. Shapes that agree in it have the same score on every node.
@@ -78,17 +95,24 @@ impl<'a> Scoring<'a> {
     /// Notes how widespread the shape's images are. What it gives changes whenever an image score may have.
     #[inline(always)]
     pub fn survey_images(&mut self, nodes: &Nodes) -> u64 {
-        if !self.minds_images {
-            return 0;
+        let changes = nodes.state_changes + nodes.image_changes;
+        if self.minds_images && self.survey.0 != changes {
+            self.survey = (changes, self.survey_anew(nodes));
         }
+        self.survey.1
+    }
+
+    #[inline(never)]
+    fn survey_anew(&mut self, nodes: &Nodes) -> u64 {
         self.images.clear();
         for &image in &self.shape.images {
             let spread = f64::from(nodes.holders(image).1) / f64::from(nodes.present);
             let worth = (nodes.model.catalog.images[image as usize].bytes as f64 * spread) as i64;
             self.images.extend((worth > 0).then_some((image, worth)));
         }
+        self.full_image_score = self.image_score(self.images.iter().map(|image| image.1).sum()) as i32;
         match self.images[..] {
-            [(_, worth)] => self.image_score(worth) as u64,
+            [_] => self.full_image_score as u64,
             _ => self
                 .images
                 .iter()
@@ -110,6 +134,9 @@ impl<'a> Scoring<'a> {
 
     #[inline(always)]
     fn image(&self, nodes: &Nodes, node: NodeId) -> i32 {
+        if let [(only, _)] = self.images[..] {
+            return self.full_image_score * i32::from(nodes.has_image(only, node));
+        }
         let worth = self.images.iter().filter(|image| nodes.has_image(image.0, node)).map(|image| image.1).sum();
         self.image_score(worth) as i32
     }

@@ -5,7 +5,7 @@ use super::lines::{Likeness, LineId, Lines};
 use super::queues::{Load, Queues, counted_kinds};
 use super::roster::{GroupRule, Member, Roster};
 use crate::api::{Stay, Unschedulable};
-use crate::base::slab::{SideTable, Slab};
+use crate::base::slab::{SideTable, Slab, prefetch};
 use crate::base::time::{NEVER, Time};
 use crate::cluster::{JobId, NONE, PodId, World};
 use crate::model::{Resources, ShapeId};
@@ -252,7 +252,12 @@ impl Book {
     /// Gives true if it calls for a cycle that freed room would not bring about.
     #[inline]
     pub(super) fn track(&mut self, pod: PodId, stay: Stay, world: &World) -> bool {
-        let (state, is_own) = (&world.pods[pod], self.member(pod, world).is_some());
+        let (state, is_own, group) = (&world.pods[pod], self.member(pod, world).is_some(), self.group_of(pod));
+        // In a large cluster these have long left the cache. The next job to arrive takes over the second.
+        if let Some(group) = group.filter(|_| stay == Stay::Ends) {
+            prefetch(&self.groups[group]);
+            prefetch(&self.of_job[state.job]);
+        }
         let mut change = Resources::default();
         match stay {
             Stay::Begins | Stay::Resized(_) => change += &world.model.shape(state.shape).request,
@@ -267,7 +272,6 @@ impl Book {
             self.queues.foreign += &change;
             self.queues.is_stale = true;
         }
-        let group = self.group_of(pod);
         match (stay, group) {
             // It was running before the run began.
             (Stay::Begins, None) => {
@@ -319,6 +323,10 @@ impl Book {
         if !group.is_empty() && world.jobs[group.job].customized && !rule.cores.is_empty() {
             let cores = rule.cores.iter().map(|&(set, core)| core.min(world.choice(group.job, set).count));
             group.min = cores.sum::<u32>().max(1);
+        }
+        if group.waiting.is_empty() {
+            // Its memory serves the next group while it is still in the cache.
+            group.waiting = VecDeque::new();
         }
         let holds_nothing = group.bound.is_empty() && group.nominated.is_empty();
         if holds_nothing && (group.standing.has_started || group.waiting.is_empty()) {

@@ -128,7 +128,7 @@ impl Lanes {
     }
 
     /// One of a lane's pods is bound or deleted.
-    #[inline]
+    #[inline(always)]
     pub fn note_left(&mut self, lane: LaneId) {
         let state = &mut self.lanes[lane as usize];
         state.live -= 1;

@@ -92,7 +92,7 @@ impl Kernel<'_, '_> {
     }
 
     /// `due` is when the step ends.
-    #[inline]
+    #[inline(always)]
     pub fn set_step(&mut self, id: PodId, step: Step, due: Time) {
         let pod = &mut self.world.pods[id];
         pod.step = step;

@@ -105,6 +105,7 @@ impl Kernel<'_, '_> {
     }
 
     /// Gives the refused pods that now fit to their schedulers.
+    #[inline]
     pub fn retry_refused_pods(&mut self) {
         while let Some(pod) = self.quotas.as_mut().and_then(|quotas| quotas.admit_next(self.model)) {
             self.emit(Event::Pod(pod, PodEvent::Created));

@@ -56,9 +56,12 @@ impl NodeCpu {
     #[inline]
     fn level(&self, world: &World) -> f64 {
         let spare = self.spare as f64 / 1000.0;
-        if self.boots.iter().map(|boot| boot.most).sum::<f64>() + self.load as f64 / CpuUse::PER_CORE <= spare {
-            return f64::INFINITY;
-        }
+        let wanted = self.boots.iter().map(|boot| boot.most).sum::<f64>() + self.load as f64 / CpuUse::PER_CORE;
+        if wanted <= spare { f64::INFINITY } else { self.level_when_short(spare, world) }
+    }
+
+    #[inline(never)]
+    fn level_when_short(&self, spare: f64, world: &World) -> f64 {
         let boots = self.boots.iter().map(|boot| Claim { most: boot.most, weight: boot.weight });
         let claims = boots.chain(self.loaded.iter().map(|&pod| Claim::of_traffic(pod, world)));
         // Each round finds more claims that are met in full, and shares what they leave among the rest.
@@ -114,6 +117,7 @@ impl NodeCpu {
 }
 
 /// Lets the controllers of a pod with traffic see what its boot uses.
+#[inline(always)]
 fn publish_boot(kernel: &mut Kernel, pod: PodId, rate: f64) {
     let job = kernel.world.pods[pod].job;
     if kernel.world.life(job).has_traffic() {
@@ -143,22 +147,31 @@ impl Cpus {
         Self { matters: matters || model.lives.iter().any(|life| life.has_traffic()), nodes: Vec::new() }
     }
 
-    #[inline]
+    #[inline(always)]
     fn of(&mut self, node: NodeId, world: &World) -> &mut NodeCpu {
+        if node as usize >= self.nodes.len() {
+            self.extend_to(node, world);
+        }
+        &mut self.nodes[node as usize]
+    }
+
+    #[cold]
+    fn extend_to(&mut self, node: NodeId, world: &World) {
         for next in self.nodes.len() as NodeId..=node {
             let spare = world.nodes.allocatable(next)[CPU] - world.nodes.resident_load(next)[CPU];
             self.nodes.push(NodeCpu { spare, ..NodeCpu::default() });
         }
-        &mut self.nodes[node as usize]
     }
 
     /// `work` is in core-seconds, and can use at most `parallelism` cores.
     #[inline]
     pub fn start_boot(&mut self, kernel: &mut Kernel, pod: PodId, work: f64, parallelism: f64) {
-        kernel.set_step(pod, Step::Computing, NEVER);
-        let boot = Boot { pod, left: work, since: kernel.world.now, parallelism, most: 0.0, weight: 0.0, rate: 0.0 };
-        self.of(kernel.world.pods[pod].node, &kernel.world).boots.push(boot);
-        self.resize(kernel, pod);
+        let state = &mut kernel.world.pods[pod];
+        (state.step, state.due) = (Step::Computing, NEVER);
+        let (node, most) = (state.node, kernel.model.shape(state.shape).cpu_limit.min(parallelism));
+        let (cpu, weight) = (self.of(node, &kernel.world), weight(pod, &kernel.world));
+        cpu.boots.push(Boot { pod, left: work, since: kernel.world.now, parallelism, most, weight, rate: 0.0 });
+        cpu.share(kernel);
     }
 
     /// Takes a pod's request and limit from its shape.

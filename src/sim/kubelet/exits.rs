@@ -103,10 +103,11 @@ impl Kubelet {
         let blocks = |(stage, last): (Step, Step)| {
             let is_ahead = pod.step <= last || (stage == Step::Booting && pod.step == Step::CrashBackoff);
             let is_needed = is_ahead && (stage != Step::Pulling || !self.pulls.has_images(id, world));
-            try_at(world, id, stage).filter(|_| is_needed).is_some_and(|attempt: Try| {
-                let is_lasting = attempt.stage.per != Per::Pod || attempt.stage.fail == 1.0;
-                attempt.hangs() || (attempt.fails() && (is_lasting || (is_fatal && stage >= Step::Initializing)))
-            })
+            is_needed
+                && try_at(world, id, stage).is_some_and(|attempt: Try| {
+                    let is_lasting = attempt.stage.per != Per::Pod || attempt.stage.fail == 1.0;
+                    attempt.hangs() || (attempt.fails() && (is_lasting || (is_fatal && stage >= Step::Initializing)))
+                })
         };
         pod.step == Step::Stranded
             || self.pulls.waits_on_hung_pull(id, world)
@@ -118,9 +119,9 @@ impl Kubelet {
 /// Whether a probe has killed its boot, or will even if it gets all the CPU that it can use.
 fn boots_too_slowly(world: &World, id: PodId) -> bool {
     let (pod, shape) = (&world.pods[id], world.model.shape(world.pods[id].shape));
-    let boot = try_at(world, id, Step::Booting).filter(|_| pod.step < Step::Probing);
+    let probe = shape.probes.killer().filter(|_| pod.step < Step::Probing);
     pod.too_slow
-        || boot.zip(shape.probes.killer()).is_some_and(|(boot, probe)| {
+        || probe.and_then(|probe| Some((try_at(world, id, Step::Booting)?, probe))).is_some_and(|(boot, probe)| {
             let computing = time::from_seconds(boot.cpu_work() / shape.cpu_limit.min(boot.stage.parallelism));
             boot.time().saturating_add(computing)
                 > probe.delay.saturating_add(probe.period.saturating_mul(probe.failures.into()))

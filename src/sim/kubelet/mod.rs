@@ -139,7 +139,7 @@ impl Kubelet {
     }
 
     /// Begins a stage. Gives true if it is over already, and without an error.
-    #[inline]
+    #[inline(always)]
     fn begin(&mut self, kernel: &mut Kernel, pod: PodId, step: Step) -> bool {
         kernel.world.pods[pod].failing = false;
         let Some(attempt) = try_at(&kernel.world, pod, step) else { return true };
@@ -319,7 +319,7 @@ fn must_wait(world: &World, pod: PodId) -> bool {
         let ready = world.live_pods(world.pods[pod].job).filter(|other| other.set == needed.set && other.ready);
         ready.count() < needed.ready as usize
     };
-    world.set_of(pod).starts_after.iter().any(is_short)
+    world.class(world.pods[pod].job).has_order_of_start && world.set_of(pod).starts_after.iter().any(is_short)
 }
 
 #[inline]

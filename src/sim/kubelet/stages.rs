@@ -75,12 +75,13 @@ impl Try<'_> {
         self.stage.fail > 0.0 && self.key.named("fail").unit() < self.stage.fail
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn time(&self) -> Time {
         if self.hangs() { NEVER } else { self.stage.time.draw(self.key) }
     }
 
     /// In core-seconds.
+    #[inline]
     pub fn cpu_work(&self) -> f64 {
         self.stage.cpu_time.as_ref().map_or(0.0, |work| time::seconds(work.draw(self.key.named("cpu"))))
     }
