@@ -23,10 +23,15 @@ pub fn hours(time: Time) -> f64 {
 
 /// Rounds to the nearest nanosecond; negative values become zero.
 #[inline]
+#[allow(unsafe_code, reason = "the safe conversion tests the range twice more")]
 pub fn from_seconds(seconds: f64) -> Time {
     let time = seconds * SECOND as f64 + 0.5;
-    // The processor converts to signed numbers in one step.
-    if (0.0..9e18).contains(&time) { time as i64 as Time } else { super::seldom(time as Time) }
+    // Positive floats are ordered as their bits are. Negative ones and NaN have higher bits than any of those.
+    if time.to_bits() >= 9e18_f64.to_bits() {
+        return super::seldom(time as Time);
+    }
+    // SAFETY: it is at least 0 and below 9e18, so it fits.
+    unsafe { time.to_int_unchecked::<i64>() as Time }
 }
 
 /// The first tick at or after `time` of a clock that ticks at `first` and then every `period`.

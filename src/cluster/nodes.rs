@@ -258,12 +258,15 @@ impl<'m> Nodes<'m> {
         shape.asked.iter().map(|&kind| self.free(node, kind).max(0) / shape.request[kind]).min().unwrap_or(0)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn has_devices(&self, node: NodeId, shape: &Shape) -> bool {
-        !self.per_device || {
-            let (count, each) = shape.gpu_parts();
-            self.devices(node).iter().filter(|&&free| i64::from(free) >= each).count() as i64 >= count
-        }
+        !self.per_device || self.has_enough_devices(node, shape)
+    }
+
+    #[inline]
+    fn has_enough_devices(&self, node: NodeId, shape: &Shape) -> bool {
+        let (count, each) = shape.gpu_parts();
+        self.devices(node).iter().filter(|&&free| i64::from(free) >= each).count() as i64 >= count
     }
 
     #[inline(always)]

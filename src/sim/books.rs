@@ -5,7 +5,7 @@ use super::outcome::Occupancy;
 use crate::api::{Event, JobEvent, NodeEvent, PodEvent, SAMPLES};
 use crate::base::random::Key;
 use crate::base::time::{NEVER, Time};
-use crate::cluster::{Job, JobId, Pod, PodId, Presence, Typical, World};
+use crate::cluster::{Job, JobId, Phase, Pod, PodId, Presence, Typical, World};
 use crate::model::{CPU, GPU, MEMORY, Model, NodeId, PODS, Resources, Serving};
 
 pub struct Books {
@@ -109,7 +109,7 @@ impl Books {
     fn sample(&mut self, before: Time, world: &World) {
         let own = self.cohorts.partition_point(|cohort| cohort.0 < world.model.own_workloads().len());
         let (nodes, own) = (&world.nodes, &self.ledgers[..own]);
-        let backlog = own.iter().map(|ledger| ledger.waiting).sum::<i64>() as f64;
+        let backlog = own.iter().map(Ledger::backlog).sum::<i64>() as f64;
         let capacity = |kind: usize| nodes.offered[kind] as f64 + self.withheld[1][kind];
         let [cpu, memory, gpu] =
             [CPU, MEMORY, GPU].map(|kind| (nodes.held[kind] as f64 + self.withheld[0][kind]) / capacity(kind));
@@ -122,7 +122,7 @@ impl Books {
             let taken = self.fragmentation.len();
             self.fragmentation.push(fragmentation);
             for ledger in &mut self.ledgers {
-                ledger.backlogs[4 * taken / SAMPLES] += ledger.waiting as f64;
+                ledger.backlogs[4 * taken / SAMPLES] += ledger.backlog() as f64;
             }
         }
         self.next_sample = self.instants(world.model).into_iter().min().unwrap_or(NEVER);
@@ -240,7 +240,7 @@ impl Books {
         self.peak_never_ready = self.peak_never_ready.max(self.never_ready);
         let ledger = self.of(job);
         ledger.count(job, Sum::Submitted);
-        ledger.waiting += 1;
+        ledger.in_phase[Phase::Queued as usize] += 1;
     }
 
     /// A job is ready for the first time.

@@ -32,7 +32,8 @@ pub enum Sum {
 #[derive(Clone, Default)]
 pub struct Ledger {
     pub sums: [f64; Sum::Phases as usize + Phase::Ended as usize + 1],
-    pub waiting: i64,
+    /// How many jobs are in each [`Phase`] now.
+    pub in_phase: [i64; Phase::Ended as usize + 1],
     /// The backlog, summed over the samples of each quarter of the measured time.
     pub backlogs: [f64; 4],
     pub wait: Tally,
@@ -53,6 +54,11 @@ impl Ledger {
         total
     }
 
+    /// The jobs that wait for a dispatch or for nodes now.
+    pub fn backlog(&self) -> i64 {
+        [Phase::Queued, Phase::Scheduling, Phase::Requeued].map(|phase| self.in_phase[phase as usize]).iter().sum()
+    }
+
     #[inline(always)]
     pub fn add(&mut self, sum: Sum, amount: f64) {
         self.sums[sum as usize] += amount;
@@ -69,7 +75,8 @@ impl Ledger {
     /// The job is about to leave its phase for the `next`.
     #[inline(always)]
     pub fn leave_phase(&mut self, job: &Job, next: Phase, now: Time) {
-        self.waiting += i64::from(next.is_waiting()) - i64::from(job.phase.is_waiting());
+        self.in_phase[job.phase as usize] -= 1;
+        self.in_phase[next as usize] += 1;
         if now != job.since && job.measured {
             self.sums[Sum::Phases as usize + job.phase as usize] += (now - job.since) as i64 as f64;
         }

@@ -49,6 +49,16 @@ fn return_daemons(cycle: &mut Cycle) {
     }
 }
 
+/// Gives a scheduler a cycle if one is due, or if it has pods that the change to the cluster may help.
+#[inline(always)]
+fn give_turn(scheduler: &mut dyn Scheduler, backlog: &mut Backlog, is_changed: bool, cycle: &mut Cycle) -> Backlog {
+    if backlog.due <= cycle.world().now || (backlog.waiting && is_changed) {
+        *backlog = scheduler.cycle(cycle);
+        cycle.undo_all();
+    }
+    *backlog
+}
+
 impl<'s> Scheduling<'s> {
     pub fn new(simulation: &'s Simulation, key: Key) -> Self {
         let (mut schedulers, mut placers) = (Vec::new(), Vec::new());
@@ -182,15 +192,16 @@ impl<'s> Scheduling<'s> {
         if self.pins.has_waiting_pods() {
             self.pins.bind(&mut cycle);
         }
-        let mut all = Backlog { due: NEVER, waiting: self.pins.has_waiting_pods() };
-        for (scheduler, backlog) in self.schedulers.iter_mut().zip(&mut self.backlogs) {
-            if backlog.due <= now || (backlog.waiting && is_changed) {
-                *backlog = scheduler.cycle(&mut cycle);
-                cycle.undo_all();
+        let mut all = Backlog { due: NEVER, waiting: false };
+        if let ([only], [backlog]) = (&mut self.schedulers[..], &mut self.backlogs[..]) {
+            all = give_turn(&mut **only, backlog, is_changed, &mut cycle);
+        } else {
+            for (scheduler, backlog) in self.schedulers.iter_mut().zip(&mut self.backlogs) {
+                let left = give_turn(&mut **scheduler, backlog, is_changed, &mut cycle);
+                all = Backlog { due: all.due.min(left.due), waiting: all.waiting | left.waiting };
             }
-            all = Backlog { due: all.due.min(backlog.due), waiting: all.waiting | backlog.waiting };
         }
-        all.waiting |= !cycle.world().nodes.daemons.pending().is_empty();
+        all.waiting |= self.pins.has_waiting_pods() | !cycle.world().nodes.daemons.pending().is_empty();
         drop(cycle);
         self.backlog = Backlog { due: all.due.max(now), ..all };
         self.freed.clear();

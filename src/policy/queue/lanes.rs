@@ -188,36 +188,54 @@ impl Lanes {
             lane: id,
         });
         lane.standing = if turn.is_some() { Standing::AwaitsRoom } else { Standing::Idle };
-        self.awaiting_room.get_or_insert_with(|| Parked::new(world.model));
-        self.set_awaiting(id, turn);
-    }
-
-    #[inline]
-    fn set_awaiting(&mut self, lane: LaneId, turn: Option<Turn>) {
-        if let Some(parked) = &mut self.awaiting_room {
-            parked.set(lane, turn);
-            self.any_awaits_room = parked.first().is_some();
-        }
+        let parked = self.awaiting_room.get_or_insert_with(|| Parked::new(world.model));
+        parked.set(id, turn);
+        self.any_awaits_room = parked.first().is_some();
     }
 
     #[inline]
     fn stop_awaiting(&mut self, lane: LaneId) {
-        self.set_awaiting(lane, None);
+        if let Some(parked) = &mut self.awaiting_room {
+            parked.set(lane, None);
+            self.any_awaits_room = parked.first().is_some();
+        }
         self.activate(lane);
     }
 
-    /// Activates the first lane that awaits room and fits one of the `freed` nodes, and gives it.
-    #[inline]
-    pub fn wake_first_fitting(&mut self, world: &World, freed: &[NodeId]) -> Option<LaneId> {
+    /// The first lane that awaits room and fits one of the `freed` nodes, and its first pod.
+    #[inline(always)]
+    pub fn first_fitting(&mut self, world: &World, freed: &[NodeId]) -> Option<(LaneId, PodId)> {
         loop {
             let turn = self.awaiting_room.as_ref()?.first_fitting(&world.nodes, freed)?;
-            if self.lanes[turn.lane as usize].first_waiting(world).is_some_and(|pod| pod.ticket == turn.ticket.0) {
-                self.stop_awaiting(turn.lane);
-                return Some(turn.lane);
+            match self.lanes[turn.lane as usize].first_waiting(world) {
+                Some(pod) if pod.ticket == turn.ticket.0 => return Some((turn.lane, pod.id)),
+                // The pod that gave it its turn has gone.
+                _ => self.await_room(turn.lane, world),
             }
-            // The pod that gave it its turn has gone.
-            self.await_room(turn.lane, world);
         }
+    }
+
+    /// Activates that lane, and gives it.
+    #[inline(never)]
+    pub fn wake_first_fitting(&mut self, world: &World, freed: &[NodeId]) -> Option<LaneId> {
+        let (lane, _) = self.first_fitting(world, freed)?;
+        self.stop_awaiting(lane);
+        Some(lane)
+    }
+
+    /// That lane's first pod has been bound, and its next one awaits room.
+    #[inline(always)]
+    pub fn await_more_room(&mut self, id: LaneId, world: &World) {
+        let lane = &mut self.lanes[id as usize];
+        lane.live -= 1;
+        lane.pods.pop_front();
+        self.await_room(id, world);
+    }
+
+    /// Whether some lanes await room, and no other pod waits.
+    #[inline(always)]
+    pub fn all_await_room(&self) -> bool {
+        self.any_awaits_room && self.active.is_empty() && self.parked.is_empty()
     }
 
     pub fn wake_all_that_await_room(&mut self) {

@@ -140,6 +140,24 @@ impl<'m> PodQueue<'m> {
         false
     }
 
+    /// The usual cycle of a full cluster: pods wait for nothing but room, and at most one node has gained some. They
+    /// take it in turn, without their lanes' being woken. Gives true if that leaves nothing to do.
+    #[inline(never)]
+    fn refill_node(&mut self, cycle: &mut Cycle) -> bool {
+        let &[node] = cycle.freed else { return cycle.freed.is_empty() };
+        while let Some((lane, pod)) = self.lanes.first_fitting(cycle.world(), &[node]) {
+            let (now, shape) = (cycle.world().now, self.model.shape(lane));
+            if self.paced_after(now, 1).saturating_sub(self.leeway) > now || shape.shares_gpu() {
+                return false;
+            }
+            let spot = cycle.spot(node, lane);
+            cycle.bind(pod, spot);
+            self.lanes.await_more_room(lane, cycle.world());
+            self.pace(now, 1);
+        }
+        true
+    }
+
     #[inline(never)]
     fn serve_all(&mut self, cycle: &mut Cycle) -> Backlog {
         if self.preemption.has_nominees() {
@@ -171,8 +189,13 @@ impl<'m> PodQueue<'m> {
     /// Books the time of the decisions for some pods.
     #[inline(always)]
     fn pace(&mut self, now: Time, pods: u64) {
-        self.paced_until = self.paced_until.max(now).saturating_add(self.decision_time.saturating_mul(pods));
+        self.paced_until = self.paced_after(now, pods);
         self.busy_until = self.paced_until.saturating_sub(self.leeway);
+    }
+
+    #[inline(always)]
+    fn paced_after(&self, now: Time, pods: u64) -> Time {
+        self.paced_until.max(now).saturating_add(self.decision_time.saturating_mul(pods))
     }
 
     /// Gives true if it has stopped for a preemption to be carried out.
@@ -281,8 +304,12 @@ impl Scheduler for PodQueue<'_> {
     }
 
     fn cycle(&mut self, cycle: &mut Cycle) -> Backlog {
-        if !self.preemption.has_nominees() && self.place_alone(cycle) {
-            return Backlog { due: NEVER, waiting: false };
+        if !self.preemption.has_nominees() {
+            if self.place_alone(cycle) {
+                return Backlog { due: NEVER, waiting: false };
+            } else if self.lanes.all_await_room() && self.refill_node(cycle) {
+                return Backlog { due: NEVER, waiting: self.lanes.has_parked() };
+            }
         }
         self.serve_all(cycle)
     }

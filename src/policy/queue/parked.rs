@@ -15,6 +15,8 @@ pub struct Parked {
     least: Vec<Resources>,
     /// By lane.
     leaf: Vec<u32>,
+    /// How many lanes it has.
+    parked: usize,
 }
 
 impl Parked {
@@ -36,14 +38,15 @@ impl Parked {
             least[branch] =
                 Resources(std::array::from_fn(|kind| least[2 * branch][kind].min(least[2 * branch + 1][kind])));
         }
-        Self { first: vec![None; 2 * leaves], least, leaf }
+        Self { first: vec![None; 2 * leaves], least, leaf, parked: 0 }
     }
 
     /// Parks a lane with this turn, or with none takes it out.
     #[inline]
     pub fn set(&mut self, lane: LaneId, turn: Option<Turn>) {
         let mut place = self.leaf[lane as usize] as usize;
-        self.first[place] = turn;
+        let before = std::mem::replace(&mut self.first[place], turn);
+        self.parked = self.parked + usize::from(turn.is_some()) - usize::from(before.is_some());
         while place > 1 {
             place /= 2;
             self.first[place] = self.first[2 * place].max(self.first[2 * place + 1]);
@@ -56,9 +59,17 @@ impl Parked {
     }
 
     /// The first lane whose pods fit one of the `freed` nodes.
-    #[inline]
+    #[inline(always)]
     pub fn first_fitting(&self, nodes: &Nodes, freed: &[NodeId]) -> Option<Turn> {
-        let mut best = None;
+        let (first, mut best) = (self.first()?, None);
+        // Often the first of all fits, or there is no other.
+        if let &[node] = freed {
+            if nodes.fits(node, nodes.model.shape(first.lane)) {
+                return Some(first);
+            } else if self.parked == 1 {
+                return None;
+            }
+        }
         freed.iter().for_each(|&node| self.search(1, nodes, node, &mut best));
         best
     }

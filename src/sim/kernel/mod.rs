@@ -91,13 +91,14 @@ impl<'s, 'w> Kernel<'s, 'w> {
             Event::Node(..) => true,
         };
         if is_seen {
-            self.show_viewers(event);
+            // With a copy, the event is put together only in this branch.
+            self.show_viewers(&{ event });
         }
     }
 
     #[cold]
     #[inline(never)]
-    fn show_viewers(&mut self, event: Event) {
+    fn show_viewers(&mut self, &event: &Event) {
         self.controllers.show(event, &self.world);
         if self.is_watched {
             self.tracer.iter_mut().for_each(|tracer| tracer.see(event, &self.world));
