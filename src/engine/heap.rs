@@ -51,10 +51,11 @@ fn rise(heap: &mut [Timer], mut hole: usize, timer: Timer) {
 fn sink(heap: &mut [Timer], timer: Timer) {
     let mut hole = 0;
     while let Some(children) = heap.get(4 * hole + 1..).and_then(<[Timer]>::first_chunk::<4>) {
-        let (left, right) = (usize::from(children[1] < children[0]), 2 + usize::from(children[3] < children[2]));
-        let least = select_unpredictable(children[right] < children[left], right, left);
-        heap[hole] = children[least];
-        hole = 4 * hole + 1 + least;
+        let lesser = |one: (Timer, usize), other: (Timer, usize)| select_unpredictable(other.0 < one.0, other, one);
+        let (least, child) =
+            lesser(lesser((children[0], 1), (children[1], 2)), lesser((children[2], 3), (children[3], 4)));
+        heap[hole] = least;
+        hole = 4 * hole + child;
     }
     if let Some(least) = (4 * hole + 1..heap.len()).min_by_key(|&child| heap[child]) {
         heap[hole] = heap[least];

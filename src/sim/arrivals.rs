@@ -8,6 +8,9 @@ use crate::cluster::Origin;
 use crate::engine::{Heap, Timer};
 use crate::model::{Arrivals, Life, Model, Pieces, Replay, Replayed};
 
+/// Jobs are drawn this many at a time, which lets the processor work on several draws at once.
+const BATCH: usize = 16;
+
 /// One workload's place in its arrivals.
 struct Feed {
     key: Key,
@@ -26,6 +29,8 @@ struct Feed {
     piece: u64,
     /// The jobs of the run-in that are yet to come, the next one last.
     earlier: Vec<Arrival>,
+    /// The next few jobs, each with its time on the run's clock, the next one last.
+    ahead: Vec<(Time, NewJob)>,
 }
 
 /// A job that is about to be submitted.
@@ -52,6 +57,7 @@ impl Feed {
             end: 0,
             piece: 0,
             earlier: Vec::new(),
+            ahead: Vec::new(),
         }
     }
 
@@ -88,12 +94,46 @@ impl Feed {
 
     /// When its next job comes, on the run's clock.
     #[inline(always)]
-    fn plan(&mut self, arrivals: &Arrivals, model: &Model) -> Time {
-        if let Some(arrival) = self.earlier.last() {
-            return arrival.time;
+    fn plan(&mut self, workload: usize, model: &Model) -> Time {
+        if self.ahead.is_empty() {
+            self.draw_ahead(&model.lives[workload], model);
         }
-        self.advance(arrivals, model.end() - model.run_in);
-        self.time.saturating_add(model.run_in)
+        self.ahead.last().map_or(NEVER, |next| next.0)
+    }
+
+    #[inline(never)]
+    fn draw_ahead(&mut self, life: &Life, model: &Model) {
+        let (origin, key) = if self.earlier.is_empty() {
+            (Origin::Arrival, self.key)
+        } else {
+            (Origin::RunIn, self.key.named("run-in"))
+        };
+        let history = match &life.arrivals {
+            Arrivals::Replay(replay) if origin == Origin::RunIn && replay.pieces.is_none() => &replay.inherited[..],
+            Arrivals::Replay(replay) => &replay.jobs,
+            _ => &[],
+        };
+        let (mut ahead, first_class) = (std::mem::take(&mut self.ahead), self.first_class);
+        let job = |Arrival { time, number, recorded }| {
+            let (class, work) = history.get(recorded).map_or((0, NEVER), |job| (job.class, job.runtime));
+            (time, NewJob { origin, class: first_class + class, number, key, work })
+        };
+        if origin == Origin::RunIn {
+            ahead.extend(self.earlier.drain(self.earlier.len().saturating_sub(BATCH)..).map(job));
+        } else {
+            let last = model.end() - model.run_in;
+            while ahead.len() < BATCH && self.time <= last {
+                self.advance(&life.arrivals, last);
+                ahead.push(job(Arrival { time: self.time.saturating_add(model.run_in), ..self.next_arrival() }));
+                self.count += 1;
+            }
+            ahead.reverse();
+        }
+        for (_, job) in &mut ahead {
+            job.key = key.with(job.number);
+            job.work = drawn_work(life, job.key).unwrap_or(job.work);
+        }
+        self.ahead = ahead;
     }
 
     /// Moves on to the next job.
@@ -176,6 +216,7 @@ fn swung(mut from: Time, mut gap: f64, swing: &[f64]) -> Time {
 }
 
 /// A job that is about to be made.
+#[derive(Clone, Copy)]
 pub struct NewJob {
     pub origin: Origin,
     pub class: u32,
@@ -219,7 +260,7 @@ impl<'s> Feeds<'s> {
             } else if let Arrivals::Replay(replay) = &life.arrivals {
                 feed.earlier = inherited(replay, model.run_in);
             }
-            all.next.push(Timer::new(feed.plan(&life.arrivals, model), 0, 0, workload as u32));
+            all.next.push(Timer::new(feed.plan(workload, model), 0, 0, workload as u32));
             all.feeds.push(feed);
         }
         all.next_time = all.next.first().map_or(NEVER, Timer::time);
@@ -238,24 +279,10 @@ impl<'s> Feeds<'s> {
             return None;
         }
         let workload = self.next.first()?.subject();
-        let (feed, life) = (&mut self.feeds[workload as usize], &self.model.lives[workload as usize]);
-        let (arrival, origin, key) = match feed.earlier.pop() {
-            Some(arrival) => seldom((arrival, Origin::RunIn, feed.key.named("run-in"))),
-            None => (feed.next_arrival(), Origin::Arrival, feed.key),
-        };
-        feed.count += u64::from(origin == Origin::Arrival);
-        let (class, recorded_work) = match &life.arrivals {
-            Arrivals::Replay(replay) => {
-                let jobs =
-                    if origin == Origin::RunIn && replay.pieces.is_none() { &replay.inherited } else { &replay.jobs };
-                (jobs[arrival.recorded].class, jobs[arrival.recorded].runtime)
-            }
-            _ => (0, NEVER),
-        };
-        let (key, class) = (key.with(arrival.number), feed.first_class + class);
-        let work = drawn_work(life, key).unwrap_or(recorded_work);
-        self.next.replace_first(Timer::new(feed.plan(&life.arrivals, self.model), 0, 0, workload));
+        let feed = &mut self.feeds[workload as usize];
+        let (_, job) = feed.ahead.pop()?;
+        self.next.replace_first(Timer::new(feed.plan(workload as usize, self.model), 0, 0, workload));
         self.next_time = self.next.first().map_or(NEVER, Timer::time);
-        Some(NewJob { origin, class, number: arrival.number, key, work })
+        Some(job)
     }
 }

@@ -219,11 +219,11 @@ impl<'s, 'w> Run<'s, 'w> {
     fn schedule(&mut self) {
         self.kernel.scheduling.round(&mut self.kernel.world);
         let mut next = 0;
-        while let Some(&decision) = self.kernel.scheduling.decisions.get(next) {
+        while let Some(decision) = self.kernel.scheduling.decisions.get(next) {
             next += 1;
-            match decision {
+            match *decision {
                 Decision::Bind(pod) => self.kubelet.start(&mut self.kernel, pod),
-                other => self.carry_out_decision(other),
+                _ => self.carry_out_decision(next - 1),
             }
         }
         let Kernel { scheduling, controllers, world, tracer, .. } = &mut self.kernel;
@@ -238,9 +238,9 @@ impl<'s, 'w> Run<'s, 'w> {
     }
 
     #[cold]
-    fn carry_out_decision(&mut self, decision: Decision) {
+    fn carry_out_decision(&mut self, index: usize) {
         let kernel = &mut self.kernel;
-        match decision {
+        match kernel.scheduling.decisions[index] {
             Decision::Preempt(victim) if kernel.world.pods[victim].step.is_live() => {
                 kernel.emit(Event::Pod(victim, PodEvent::Preempted));
                 self.kubelet.lose(kernel, victim, Loss::Evicted, "preempted");

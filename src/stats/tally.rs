@@ -7,6 +7,8 @@ use crate::base::time::{SECOND, Time};
 const STEP_BITS: u32 = 7;
 /// Up to this many values are kept as they are.
 const EXACT: usize = 512;
+/// From then on they go to their buckets this many at a time, so that the processor can fetch those side by side.
+const BATCH: usize = 32;
 
 #[inline(always)]
 fn bucket_of(value: f64) -> usize {
@@ -31,20 +33,8 @@ impl Tally {
             self.zeros += 1;
             return;
         }
-        let value = time as f64;
-        match self.buckets.get_mut(bucket_of(value).wrapping_sub(self.first)) {
-            Some(slot) => *slot = (slot.0 + 1, slot.1 + value),
-            None => self.add_beyond_buckets(time),
-        }
-    }
-
-    #[inline(never)]
-    fn add_beyond_buckets(&mut self, time: Time) {
-        if !self.buckets.is_empty() {
-            return self.add_to(bucket_of(time as f64), 1, time as f64);
-        }
         self.recent.push(time);
-        if self.recent.len() > EXACT {
+        if self.recent.len() > if self.buckets.is_empty() { EXACT } else { BATCH } {
             self.fold_recent();
         }
     }
@@ -54,15 +44,19 @@ impl Tally {
         self.never += 1;
     }
 
+    #[inline(never)]
     fn fold_recent(&mut self) {
         for index in 0..self.recent.len() {
             let value = self.recent[index] as f64;
-            self.add_to(bucket_of(value), 1, value);
+            match self.buckets.get_mut(bucket_of(value).wrapping_sub(self.first)) {
+                Some(slot) => *slot = (slot.0 + 1, slot.1 + value),
+                None => self.add_to(bucket_of(value), 1, value),
+            }
         }
         self.recent.clear();
     }
 
-    #[inline]
+    #[inline(never)]
     fn add_to(&mut self, bucket: usize, count: u64, sum: f64) {
         if self.buckets.is_empty() {
             self.first = bucket;
