@@ -20,7 +20,7 @@ pub use pod::{CpuUse, Pod, PodId, PodRef, Step};
 pub use refusal::{refusal, why_unplaced};
 
 use crate::base::random::Key;
-use crate::base::slab::{SideTable, Slab};
+use crate::base::slab::{SideTable, Slab, prefetch};
 use crate::base::time::Time;
 use crate::model::{Class, Life, Model, NodeId, NodeSpec, PodSet};
 use smallvec::SmallVec;
@@ -215,6 +215,7 @@ impl<'m> World<'m> {
     /// The pods on a node, those that are being deleted too, in the order in which they were bound.
     pub fn tenants(&self, node: NodeId) -> Tenants {
         let mut pods = self.tenant_index()[node as usize].clone();
+        pods.iter().for_each(|&pod| prefetch(&self.pods[pod]));
         pods.sort_unstable_by_key(|&pod| (self.pods[pod].launched, self.pods[pod].ticket));
         pods
     }

@@ -2,7 +2,6 @@
 
 use crate::base::logarithm::ln;
 use crate::base::random::{Key, Stream};
-use crate::base::seldom;
 use crate::base::time::{self, DAY, HOUR, NEVER, Time};
 use crate::cluster::Origin;
 use crate::engine::{Heap, Timer};

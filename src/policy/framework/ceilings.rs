@@ -15,6 +15,9 @@ use smallvec::SmallVec;
 const POINT_BITS: u32 = 9;
 const FULL: u16 = 100 << POINT_BITS;
 
+/// A factor by which no error of a float can round a share up.
+const JUST_BELOW_ONE: f64 = 1.0 - 1e-12;
+
 type Values = [u16; 64];
 
 /// One resource of a block of nodes: the share that is used, and the smallest node's size as a share of each one's own,
@@ -32,6 +35,10 @@ struct Sizes {
     /// The least above zero.
     smallest: i64,
     is_lacking: bool,
+    /// Some node has more than the least.
+    is_mixed: bool,
+    /// The highest share that any node has had in use.
+    most_used: u16,
 }
 
 #[derive(Default)]
@@ -57,19 +64,30 @@ struct Request {
     /// The same in every place. Multiplied as one number, it would be widened to 32 bits.
     share: Values,
     halvings: u32,
+    /// It is that share of every node, and has not been halved.
+    is_even: bool,
 }
 
 impl Request {
     fn new(term: &Term, sizes: &[Sizes]) -> Self {
-        let share = (term.request * f64::from(FULL) / sizes[term.slot].smallest.max(1) as f64) as u64;
+        let share = (term.request * f64::from(FULL) / sizes[term.slot].smallest.max(1) as f64 * JUST_BELOW_ONE) as u64;
         let halvings = (u64::BITS - (share >> 16).leading_zeros()).min(15);
-        Self { slot: term.slot, share: [(share >> halvings).min(u16::MAX.into()) as u16; 64], halvings }
+        let is_even = halvings == 0 && !sizes[term.slot].is_mixed;
+        Self { slot: term.slot, share: [(share >> halvings).min(u16::MAX.into()) as u16; 64], halvings, is_even }
+    }
+
+    /// Whether any node may be too full for it.
+    fn may_not_fit(&self, sizes: &[Sizes]) -> bool {
+        self.halvings > 0 || sizes[self.slot].most_used.saturating_add(self.share[0]) > FULL
     }
 
     /// The share of each node that is used with the pod on it, at the least.
     #[inline(always)]
     fn at_least(&self, shares: &[Shares]) -> Values {
         let (Shares { used, smallness }, most) = (&shares[self.slot], u16::MAX >> self.halvings);
+        if self.is_even {
+            return each(|place| used[place].saturating_add(self.share[place]));
+        }
         let more = each(|place| scaled(smallness[place], self.share[place]));
         let more = if self.halvings == 0 { more } else { each(|place| more[place].min(most) << self.halvings) };
         each(|place| used[place].saturating_add(more[place]))
@@ -134,7 +152,7 @@ impl Formula {
         let weights = 2 * scoring.fit.iter().map(|term| term.weight as u32).sum::<u32>().max(1);
         let request = |term: &Term| Request::new(term, sizes);
         (weights <= 600 && fit_weight + balanced_weight <= 600).then(|| Self {
-            asked: scoring.asked.iter().map(request).collect(),
+            asked: scoring.asked.iter().map(request).filter(|request| request.may_not_fit(sizes)).collect(),
             fit: scoring.fit.iter().map(|term| (request(term), 2 * term.weight as u16)).collect(),
             inverse_of_weights: [(1_u32 << 16).div_ceil(weights) as u16; 64],
             is_least: matches!(scoring.local.strategy, Strategy::Least),
@@ -204,7 +222,7 @@ impl Ceilings {
             |kind: usize| nodes.ids().map(|node| nodes.allocatable(node)[kind]).filter(|&size| size > 0).min();
         self.sizes = kinds
             .iter()
-            .map(|&kind| Sizes { smallest: smallest(kind).unwrap_or(i64::MAX), is_lacking: false })
+            .map(|&kind| Sizes { smallest: smallest(kind).unwrap_or(i64::MAX), ..Sizes::default() })
             .collect();
         nodes.ids().for_each(|node| _ = self.update(node, nodes, kinds));
     }
@@ -220,11 +238,12 @@ impl Ceilings {
             } else if size < sizes.smallest {
                 return false;
             } else {
-                // Just below 1, so that no error of a float rounds a share up.
-                let inverse = (1.0 - 1e-12) / size as f64;
+                let inverse = JUST_BELOW_ONE / size as f64;
                 shares.used[place] = (nodes.used(node)[kind] as f64 * f64::from(FULL) * inverse) as u16;
                 shares.smallness[place] = (sizes.smallest as f64 * 65_536.0 * inverse) as u16;
             }
+            sizes.is_mixed |= size > sizes.smallest;
+            sizes.most_used = sizes.most_used.max(shares.used[place]);
         }
         true
     }

@@ -71,11 +71,8 @@ impl Gauges {
         match batch {
             Batch::Changes(batch) => &self.by_change[batch as usize % RECENT * width..][..width],
             Batch::These(listed) => {
-                let (used, sizes) = (listed.map(|node| nodes.used(node)), listed.map(|node| nodes.allocatable(node)));
-                for (gauge, &kind) in self.gathered.iter_mut().zip(&self.kinds) {
-                    for lane in 0..LANES {
-                        (gauge.used[lane], gauge.size[lane]) = (used[lane][kind] as f64, sizes[lane][kind] as f64);
-                    }
+                for (lane, &node) in listed.iter().enumerate() {
+                    write(&mut self.gathered, &self.kinds, lane, nodes, node);
                 }
                 &self.gathered
             }

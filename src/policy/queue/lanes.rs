@@ -5,6 +5,7 @@
 
 use super::parked::Parked;
 use crate::api::Unschedulable;
+use crate::base::slab::prefetch;
 use crate::cluster::{PodId, PodRef, Step, World};
 use crate::model::{Model, NodeId, ShapeId};
 use std::cmp::Reverse;
@@ -229,6 +230,11 @@ impl Lanes {
         let lane = &mut self.lanes[id as usize];
         lane.live -= 1;
         lane.pods.pop_front();
+        // In a long line, the pods that come next have left the cache.
+        if let (Some(next), Some(later)) = (lane.pods.front(), lane.pods.get(1)) {
+            prefetch(&world.jobs[world.pods[next.id].job]);
+            prefetch(&world.pods[later.id]);
+        }
         self.await_room(id, world);
     }
 

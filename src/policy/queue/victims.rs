@@ -40,6 +40,16 @@ impl Survey {
         }
     }
 
+    /// Gives true if preemption would let the shape onto the node.
+    #[inline(never)]
+    fn weigh(&mut self, trial: &mut Transaction, node: NodeId, shape: ShapeId, nominees: &[PodId]) -> bool {
+        let victims = victims(trial, node, shape, nominees);
+        self.known.set(node, true);
+        self.hopeless.set(node, victims.is_none());
+        self.harms[node as usize] = harm(victims.as_deref().unwrap_or_default(), node, trial.world());
+        victims.is_some()
+    }
+
     fn forget(&mut self, node: NodeId) {
         self.known.set(node, false);
         self.hopeless.set(node, false);
@@ -73,30 +83,28 @@ impl Surveys {
         let start = nth_node(&usable, key.named("preemption").below(count.into()) as u32)?;
         let (first, from_start) = (start as usize / 64, u64::MAX << (start % 64));
         let [head, tail] = [from_start, !from_start].map(|part| [(start / 64, usable[first].1 & part)]);
-        let (mut best, mut weighed) = (None, 0);
-        'blocks: for &(block, word) in head.iter().chain(&usable[first + 1..]).chain(&usable[..first]).chain(&tail) {
-            for node in NodeSet::members(block as usize, word & !survey.hopeless.0[block as usize]) {
-                if !survey.known.has(node) {
-                    survey.known.set(node, true);
-                    let Some(victims) = victims(cycle, node, shape, nominees) else {
-                        survey.hopeless.set(node, true);
-                        continue;
-                    };
-                    survey.harms[node as usize] = harm(&victims, node, cycle.world());
+        let (mut best, mut wanted) = (None::<NodeId>, candidates);
+        for &(block, word) in head.iter().chain(&usable[first + 1..]).chain(&usable[..first]).chain(&tail) {
+            let mut hopeful = word & !survey.hopeless.0[block as usize];
+            let (known, mut rest) = (survey.known.0[block as usize], hopeful);
+            while rest != 0 && wanted > 0 {
+                let (node, bit) = (block * 64 + rest.trailing_zeros(), rest & rest.wrapping_neg());
+                rest ^= bit;
+                if known & bit == 0 && !survey.weigh(cycle, node, shape, nominees) {
+                    hopeful ^= bit;
+                } else {
+                    wanted -= 1;
                 }
-                let harm = survey.harms[node as usize];
-                if best.is_none_or(|(least, _)| harm < least) {
-                    best = Some((harm, node));
-                }
-                weighed += 1;
-                if weighed == candidates {
-                    break 'blocks;
-                }
+            }
+            let weighed = NodeSet::members(block as usize, hopeful & !rest);
+            best = best.into_iter().chain(weighed).min_by_key(|&node| &survey.harms[node as usize]);
+            if wanted == 0 {
+                break;
             }
         }
         // A pod that was bound in this round becomes a possible victim afterwards, with no further change to its node.
         cycle.just_bound().for_each(|pod| survey.forget(cycle.world().pods[pod].node));
-        best.map(|(_, node)| node)
+        best
     }
 }
 
