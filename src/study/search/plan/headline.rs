@@ -308,8 +308,9 @@ fn about_guard((target, check): &(&Target, Check)) -> String {
             format!("{}. If that workload may wait, say how long: --require '{name}<=1d'.", check.in_words())
         }
         _ => format!(
-            "more jobs are lost than today ({name} is {}). To allow that, say how many: --require '{name}<=1%'.",
-            Unit::Share.show(check.figure.mean)
+            "more jobs are lost than today ({name} is {}). To allow that, say how many: --require '{name}<={}%'.",
+            Unit::Share.show(check.figure.mean),
+            (100.0 * check.figure.high()).ceil().clamp(1.0, 100.0)
         ),
     }
 }

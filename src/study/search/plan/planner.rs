@@ -242,12 +242,20 @@ impl Planner<'_> {
         }
         let mut seen = (Grade::Unsure, Room::Close);
         for times in LOOKS {
-            seen = self.look(point, among, times * self.replications, CONFIDENCE);
-            if seen.1 != Room::Close {
+            let count = times * self.replications;
+            seen = self.look(point, among, count, CONFIDENCE);
+            if seen.1 == Room::Short || (seen.1 == Room::Enough && !self.loses_more(point, count)) {
                 break;
             }
         }
         seen
+    }
+
+    /// Whether a point loses more jobs than today, by however little. The guard puts a small rise down to chance, and
+    /// the cheapest point tends to have one that is real, so it takes more replications to tell.
+    fn loses_more(&self, point: &Point, count: usize) -> bool {
+        let checks = self.targets.checks(self.fresh.first(point, count), self.fresh.first(&self.anchor, count));
+        checks.iter().any(|(target, check)| target.role == Role::AgainstLoss && check.figure.mean > check.limit)
     }
 
     fn look(&mut self, point: &Point, among: Among, count: usize, confidence: f64) -> (Grade, Room) {
